@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use castellan_actors::asking::{AnswerError, Desk, Sequel};
 use castellan_actors::session::Operation;
-use castellan_actors::transport::{CodeSource, Credentials};
+use castellan_transport::asking::{AnswerError, AnswerOutcome, PendingQuestions};
+use castellan_transport::{CodeSource, Credentials};
 use futures::future::OptionFuture;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -90,22 +90,22 @@ fn withhold_secrets_of_other_logins(config: &mut Config, account: &Details, has_
     }
 }
 
-/// Without a desk, nobody can be asked.
-pub fn credentials(config: &Config, desk: Option<Desk>) -> Credentials {
+/// Without `questions`, nobody can be asked.
+pub fn credentials(config: &Config, questions: Option<PendingQuestions>) -> Credentials {
     let CredentialSettings { key, mut codes, mfa_method } = config.credentials.clone();
     if let Some(CodeSource::Command(command)) = &mut codes {
         command.environment = machine::environment(config);
     }
-    Credentials { key, codes, mfa_method, desk }
+    Credentials { key, codes, mfa_method, questions }
 }
 
 /// A person's answer to a login's question, or with `None` their refusal. The audit learns that it came, and no more.
-pub async fn answer(server: &Server, id: &str, answer: Option<SecretString>) -> Result<Sequel, AnswerError> {
-    let desk = &server.core().settings().desk;
-    let ask = desk.questions().into_iter().find(|question| question.id == id).ok_or(AnswerError::NotOpen)?.ask;
-    let sequel = match &answer {
-        Some(answer) => desk.hand_over(id, answer).map(Some)?,
-        None => desk.decline(id).map(|()| None)?,
+pub async fn answer(server: &Server, id: &str, answer: Option<SecretString>) -> Result<AnswerOutcome, AnswerError> {
+    let questions = &server.core().settings().questions;
+    let ask = questions.list().into_iter().find(|question| question.id == id).ok_or(AnswerError::NotOpen)?.ask;
+    let outcome = match &answer {
+        Some(answer) => questions.hand_over(id, answer).map(Some)?,
+        None => questions.decline(id).map(|()| None)?,
     };
     let record = async {
         let Ok(session) = server.session().await else { return };
@@ -113,6 +113,6 @@ pub async fn answer(server: &Server, id: &str, answer: Option<SecretString>) -> 
         let attempt = session.attempt(None, Operation::Other("login-question")).of(Some(&what)).by_person();
         attempt.note(if answer.is_some() { "answered" } else { "declined" }).await;
     };
-    let (sequel, ()) = tokio::join!(OptionFuture::from(sequel), record);
-    Ok(sequel.unwrap_or(Sequel::Unknown))
+    let (outcome, ()) = tokio::join!(OptionFuture::from(outcome), record);
+    Ok(outcome.unwrap_or(AnswerOutcome::Unknown))
 }

@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, Weak};
 
-use castellan_actors::asking::Desk;
-use castellan_actors::audit::AuditSettings;
-use castellan_actors::gateway::BastionLogin;
 use castellan_actors::{Advice, Advisor, Code, Core, Failure, Routes, Session, Settings};
+use castellan_audit::AuditSettings;
 use castellan_policy::Verdict;
 use castellan_policy::gate::{Gate, Machine};
 use castellan_policy::redact::Redactor;
+use castellan_transport::BastionLogin;
+use castellan_transport::asking::PendingQuestions;
 use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -87,7 +87,7 @@ impl Server {
     pub async fn switch_account(&self, account: Option<Account>) -> Result<(), Failure> {
         let (login, core) = (Login::new(self.config(), account), self.core());
         login.config.secrets().iter().for_each(|secret| core.settings().redactor.add_secret(secret));
-        core.switch_login(bastion_login(&login.config, Some(core.settings().desk.clone()))).await?;
+        core.switch_login(bastion_login(&login.config, Some(core.settings().questions.clone()))).await?;
         // The same names may stand for other hosts there.
         self.0.topology.send_replace(None);
         *self.0.login.write().unwrap_or_else(PoisonError::into_inner) = login;
@@ -171,10 +171,10 @@ pub fn gate(config: &Config) -> Gate {
 
 pub(crate) fn settings(config: &Config, redactor: Redactor) -> Settings {
     let judge = Judge::new(&config.risk_judge, redactor.clone());
-    let desk = Desk::new(redactor.clone(), terminal_command(config, "approve"));
-    desk.set_login_timeout(config.login_timeout);
+    let questions = PendingQuestions::new(redactor.clone(), terminal_command(config, "approve"));
+    questions.set_login_timeout(config.login_timeout);
     Settings {
-        bastion: bastion_login(config, Some(desk.clone())).into(),
+        bastion: bastion_login(config, Some(questions.clone())).into(),
         routes: Routes {
             local: config.routes.local,
             spawn: config.routes.spawn.clone(),
@@ -183,7 +183,7 @@ pub(crate) fn settings(config: &Config, redactor: Redactor) -> Settings {
         gate: gate(config),
         approval: config.approval,
         approve_command: terminal_command(config, "approve"),
-        desk,
+        questions,
         advisor: judge.map(|judge| Arc::new(judge) as Arc<dyn Advisor>),
         change_board: None,
         redactor,
@@ -217,7 +217,7 @@ pub fn missing_connection_keys(config: &Config) -> Vec<&'static str> {
     keys.into_iter().filter(|(_, value)| value.is_none()).map(|(key, _)| key).collect()
 }
 
-pub fn bastion_login(config: &Config, desk: Option<Desk>) -> Result<BastionLogin, Failure> {
+pub fn bastion_login(config: &Config, questions: Option<PendingQuestions>) -> Result<BastionLogin, Failure> {
     let (Some(host), Some(username)) = (config.host.clone(), config.username.clone()) else {
         let missing = missing_connection_keys(config);
         let how = format!(
@@ -240,7 +240,7 @@ pub fn bastion_login(config: &Config, desk: Option<Desk>) -> Result<BastionLogin
         port: config.port,
         username,
         password: config.password.clone(),
-        credentials: crate::login::credentials(config, desk),
+        credentials: crate::login::credentials(config, questions),
         pinned: config.host_fingerprint.clone(),
         known_hosts: config.known_hosts_path.clone(),
         login_guard: config.data_dir.join("login-guard.json"),

@@ -5,10 +5,10 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use castellan_policy::consent::Claim;
+use castellan_system::clock::{self, Moment};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::clock::{self, Moment};
 use crate::{Code, Failure};
 
 #[derive(Debug, Default)]

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use castellan_policy::consent::{Answer, Approvals};
+use castellan_system::clock::{self, Moment};
 use castellan_terminal::koko::Listing;
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Session;
-use crate::clock::{self, Moment};
 use crate::pty_owner::LINK_LOST;
 
 pub const ARMED_FOR: Duration = Duration::from_secs(30 * 60);

@@ -4,14 +4,12 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use castellan_system::clock::{self, Moment};
+use castellan_transport::{ConnectError, Dialer, Link};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
 use tokio::task::AbortHandle;
-
-use crate::clock::{self, Moment};
-pub use crate::transport::{BastionLogin, ConnectError};
-use crate::transport::{Dialer, Link};
 
 /// The pause before each try at reconnecting.
 const BACKOFF: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
@@ -237,3 +235,6 @@ impl<D: Dial> Drop for GatewayState<D> {
         self.enter(Phase::Idle);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,20 +1,18 @@
-//! Castellan's supervision tree and the transports it owns.
+//! Castellan's supervision tree.
 
-pub mod asking;
-pub mod audit;
+mod audit_sink;
 mod call;
 mod census;
-pub mod clock;
 mod conversation;
 mod events;
 mod failure;
 mod faults;
-pub mod gateway;
+mod gateway;
 mod host_quirks;
 mod lane;
+mod login_failure;
 pub mod mirror;
 pub mod output;
-pub mod private_file;
 mod pty_owner;
 mod report;
 mod root;
@@ -25,7 +23,6 @@ mod settings;
 mod slot;
 mod ssh_gateways;
 mod ssh_route;
-pub mod transport;
 mod work;
 mod worker;
 

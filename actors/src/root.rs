@@ -4,24 +4,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use castellan_audit::{Archived, Losses};
 use castellan_terminal::koko::Asset;
+use castellan_transport::openssh::SshError;
+use castellan_transport::{BastionLogin, Dialer};
 use dashmap::DashMap;
 use futures::future::join_all;
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SpawnErr, SupervisionEvent};
 use tokio_util::task::TaskTracker;
 
-use crate::audit::{Archived, AuditMessage, AuditSink, Losses};
+use crate::audit_sink::{AuditMessage, AuditSink};
 use crate::census::{Census, Kind, Supervision};
 use crate::conversation::Conversation;
 use crate::events::Events;
-use crate::gateway::{BastionLogin, Gateway, GatewayMessage};
+use crate::gateway::{Gateway, GatewayMessage};
 use crate::output::Spool;
 use crate::semaphore::{Semaphore, SemaphoreMessage};
 use crate::session::Operation;
 use crate::slot::{Slot, restarted};
 use crate::ssh_gateways::{self, SshGateways};
-use crate::transport::Dialer;
-use crate::transport::openssh::SshError;
 use crate::{Code, Failure, Session, Settings};
 
 /// How long work that has been told to stop may take to reach the audit.

@@ -6,9 +6,9 @@ use std::ffi::OsString;
 use castellan_policy::Target;
 use castellan_terminal::koko::Asset;
 use castellan_terminal::shell::{LOGIN_COLUMNS, OWN_SHELL, SHELL_ROWS};
+use castellan_transport::{Terminal, TerminalSize, local};
 use futures::future::join_all;
 
-use crate::transport::{Terminal, TerminalSize, local};
 use crate::{Code, Failure, Session, Settings, SshHost};
 
 pub(crate) const LOGIN_SIZE: TerminalSize = TerminalSize { columns: LOGIN_COLUMNS, rows: SHELL_ROWS };

@@ -3,16 +3,16 @@
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
+use castellan_audit::AuditSettings;
 use castellan_policy::gate::Gate;
 use castellan_policy::redact::Redactor;
 use castellan_policy::{ApprovalMode, Verdict};
+use castellan_transport::BastionLogin;
+use castellan_transport::asking::PendingQuestions;
+use castellan_transport::openssh::SshSettings;
 use futures::future::BoxFuture;
 
-use crate::asking::Desk;
-use crate::audit::AuditSettings;
-use crate::gateway::BastionLogin;
 use crate::session::ChangeBoard;
-use crate::transport::openssh::SshSettings;
 use crate::{Failure, Routes};
 
 pub struct Settings {
@@ -23,7 +23,7 @@ pub struct Settings {
     /// How a person answers this server from a terminal, such as `castellan approve`.
     pub approve_command: String,
     /// Where logins put their questions to a person.
-    pub desk: Desk,
+    pub questions: PendingQuestions,
     pub advisor: Option<Arc<dyn Advisor>>,
     pub change_board: Option<Arc<dyn ChangeBoard>>,
     pub redactor: Redactor,

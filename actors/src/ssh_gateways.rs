@@ -4,20 +4,20 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use castellan_system::clock::{self, Moment};
+use castellan_transport::Link;
+use castellan_transport::asking::{Asker, PendingQuestions};
+use castellan_transport::openssh::{OpenSsh, Problem, Route, SshError};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use ractor::{ActorCell, ActorRef, SpawnErr};
 use tokio::sync::watch;
 
 use crate::Settings;
-use crate::asking::{Asker, Desk};
 use crate::census::{Census, Kind};
-use crate::clock::{self, Moment};
 use crate::gateway::{Dial, Gateway, GatewayMessage};
 use crate::root::RootMessage;
 use crate::slot::{Slot, ask, is_running};
-use crate::transport::Link;
-use crate::transport::openssh::{OpenSsh, Problem, Route, SshError};
 
 /// Connections kept without a shell. A survey of a thousand hosts must not use up the process's descriptors.
 const MAX_IDLE: usize = 128;
@@ -27,7 +27,7 @@ const REFUSAL_STANDS: Duration = Duration::from_secs(15);
 pub(crate) struct SshGateways {
     pub client: OpenSsh,
     pub root: Slot<RootMessage>,
-    desk: Desk,
+    questions: PendingQuestions,
     idle_timeout: Duration,
     entries: Mutex<HashMap<Arc<Route>, Arc<Entry>>>,
 }
@@ -71,14 +71,14 @@ impl SshGateways {
         Arc::new(Self {
             client: OpenSsh::new(settings.ssh.clone(), settings.connect_timeout),
             root: Slot::default(),
-            desk: settings.desk.clone(),
+            questions: settings.questions.clone(),
             idle_timeout: settings.ssh.idle_timeout,
             entries: Mutex::default(),
         })
     }
 
     pub fn asker(&self, route: &Route) -> Asker {
-        self.desk.asker(&label(route))
+        self.questions.asker(&label(route))
     }
 
     /// A jump host is in use whenever a host behind it is, so it is never the first to close.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::asking::Unconfirmed;
+use castellan_transport::openssh::{Problem, Route, SshError};
+use castellan_transport::{Link, OpenError, Terminal, TerminalSize};
+
+use crate::login_failure::{AFTER_UNCONFIRMED, unconfirmed_code};
 use crate::ssh_gateways::{Request, SshGateways};
-use crate::transport::openssh::{Problem, Route, SshError};
-use crate::transport::{Link, OpenError, Terminal, TerminalSize};
 use crate::{Code, Failure, Session};
 
 /// An enabled alias as it was resolved. A terminal opened on it goes there, whatever the files say by then.
@@ -110,7 +111,7 @@ fn failure(alias: &str, SshError { hop, problem }: SshError) -> Failure {
     match problem {
         Problem::NotAnAlias | Problem::Undeclared => failure.next("list the aliases with jumpserver_assets"),
         Problem::Network { .. } | Problem::TimedOut { .. } => failure,
-        Problem::Unconfirmed(_) => failure.next(Unconfirmed::NEXT),
+        Problem::Unconfirmed(_) => failure.next(AFTER_UNCONFIRMED),
         Problem::ChangedKey { expected, presented, .. } => failure
             .detail(format!("expected={expected} presented={presented}"))
             .next("do not retry. Tell the user, who must confirm the new key with the host's administrator"),
@@ -129,6 +130,6 @@ fn code_of(problem: &Problem) -> Code {
         Problem::ChangedKey { .. } | Problem::Revoked { .. } | Problem::BadCertificate { .. } => Code::HostKeyMismatch,
         Problem::TrustUnreadable { .. } => Code::HostKeyStoreUnreadable,
         Problem::LoginRefused { .. } => Code::AuthFailed,
-        Problem::Unconfirmed(unconfirmed) => unconfirmed.code(),
+        Problem::Unconfirmed(unconfirmed) => unconfirmed_code(unconfirmed),
     }
 }

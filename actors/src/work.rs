@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use castellan_system::clock::{self, Moment};
 use castellan_terminal::shell::{Delivery, Note, StopCause};
 use tokio::sync::watch;
 
 use crate::call::given_up;
-use crate::clock::{self, Moment};
 use crate::output::OutputLog;
 use crate::report::{JobState, Report};
 use crate::{Call, Code, Failure, Place};

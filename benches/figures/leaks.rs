@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
-use castellan_actors::audit::AuditSettings;
-use castellan_actors::gateway::BastionLogin;
 use castellan_actors::session::{Command, Destination};
 use castellan_actors::{CallOptions, Core, JobState, Settings};
+use castellan_audit::AuditSettings;
 use castellan_lab::Lab;
+use castellan_transport::BastionLogin;
 use serde_json::json;
 
 use crate::measure::memory_mib;
@@ -116,7 +116,7 @@ fn settings(lab: &Lab, data: &Path) -> Settings {
         gate: Default::default(),
         approval: Default::default(),
         approve_command: String::new(),
-        desk: castellan_actors::asking::Desk::new(Default::default(), String::new()),
+        questions: castellan_transport::asking::PendingQuestions::new(Default::default(), String::new()),
         advisor: None,
         change_board: None,
         redactor: Default::default(),

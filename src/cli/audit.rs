@@ -16,7 +16,7 @@ pub enum Command {
 
 pub fn audit(config: &Config, command: Command) -> Outcome {
     let Command::Verify { file } = command;
-    let verification = castellan_actors::audit::verify(file.as_ref().unwrap_or(&config.audit_path))?;
+    let verification = castellan_audit::verify(file.as_ref().unwrap_or(&config.audit_path))?;
     print(verification.to_string().trim_end())?;
     Ok(exit_code(verification.is_intact()))
 }

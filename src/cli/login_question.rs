@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
-use castellan_actors::asking::{AnswerError, Ask, Audience, Kind, OpenQuestion};
+use castellan_transport::asking::{AnswerError, Ask, Audience, Kind, OpenQuestion};
 use secrecy::SecretString;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -10,7 +10,7 @@ use super::question::has_person;
 use crate::login;
 use crate::server::Server;
 
-/// Above the longest answer that the desk takes, so that it is refused and never cut.
+/// Above the longest answer that a login takes, so that it is refused and never cut.
 const MAX_LINE_BYTES: u64 = 1536;
 
 pub fn describe(ask: &Ask) -> String {
@@ -55,15 +55,15 @@ pub async fn read_answer(ask: &Ask) -> io::Result<Option<SecretString>> {
 
 /// Answers this process's own logins from its terminal, until dropped. Without a terminal, they fail at once.
 pub fn attend(server: &Server) -> Option<AbortOnDropHandle<()>> {
-    let desk = server.core().settings().desk.clone();
+    let questions = server.core().settings().questions.clone();
     let is_present = cfg!(unix) && has_person();
-    desk.set_audience(if is_present { Audience::Present } else { Audience::Nobody });
-    let (server, mut changes) = (server.clone(), desk.changes());
+    questions.set_audience(if is_present { Audience::Present } else { Audience::Nobody });
+    let (server, mut changes) = (server.clone(), questions.changes());
     let attending = async move {
         let mut announced = Vec::new();
         loop {
             changes.mark_unchanged();
-            match desk.questions().into_iter().find(|question| !announced.contains(&question.id)) {
+            match questions.list().into_iter().find(|question| !announced.contains(&question.id)) {
                 Some(OpenQuestion { id, ask }) if ask.kind.is_a_wait() => {
                     let _ = writeln!(io::stderr(), "{}; Ctrl+C gives up", describe(&ask));
                     announced.push(id);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use castellan_actors::transport::{AgentKey, CodeCommand, CodeSource, KeySource, Totp};
+use castellan_transport::{AgentKey, CodeCommand, CodeSource, KeySource, Totp};
 use secrecy::SecretString;
 
 use super::load::Loader;

@@ -30,10 +30,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use castellan_actors::transport::Fingerprint;
 use castellan_facts::runbook::Runbook;
 use castellan_policy::scope::Scope;
 use castellan_policy::{ApprovalMode, Classifier, PermissionMode};
+use castellan_transport::Fingerprint;
 use jiff::tz::TimeZone;
 use secrecy::{ExposeSecret, SecretString};
 

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use castellan_actors::transport::openssh::SshCredential;
-pub use castellan_actors::transport::openssh::SshSettings;
+use castellan_transport::openssh::SshCredential;
+pub use castellan_transport::openssh::SshSettings;
 use secrecy::SecretString;
 use serde::Deserialize;
 

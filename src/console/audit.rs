@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use castellan_actors::audit::{self, Archived, Cursor, VerifyError};
+use castellan_audit::{self as audit, Archived, Cursor, VerifyError};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};

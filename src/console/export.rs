@@ -7,7 +7,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use castellan_actors::audit::{self, Cursor};
+use castellan_audit::{self as audit, Cursor};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;

@@ -3,7 +3,7 @@
 use std::sync::PoisonError;
 use std::time::Duration;
 
-use castellan_actors::clock;
+use castellan_system::clock;
 use jiff::Timestamp;
 
 use super::Console;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use castellan_actors::asking::{AnswerError, OpenQuestion};
+use castellan_transport::asking::{AnswerError, OpenQuestion};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
@@ -21,7 +21,7 @@ pub struct Given {
 }
 
 pub fn open(console: &Console) -> Vec<OpenQuestion> {
-    console.server.core().settings().desk.questions()
+    console.server.core().settings().questions.list()
 }
 
 pub async fn get(State(console): State<Arc<Console>>) -> Json<Vec<OpenQuestion>> {
@@ -38,7 +38,7 @@ pub async fn decline(State(console): State<Arc<Console>>, Posted(ById { id }): P
 
 async fn settle(console: Arc<Console>, id: String, answer: Option<SecretString>) -> Answer {
     match login::answer(&console.server, &id, answer).await {
-        Ok(sequel) => Ok(Json(json!(sequel))),
+        Ok(outcome) => Ok(Json(json!(outcome))),
         Err(error @ AnswerError::NotOpen) => Err(Problem::NotFound.because(error)),
         Err(error @ AnswerError::Unfit(_)) => Err(Problem::InvalidArgument.because(error)),
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use castellan_actors::private_file::load_json;
+use castellan_system::private_file::load_json;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};

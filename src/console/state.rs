@@ -6,7 +6,8 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::{Extension, Json};
 use castellan_actors::session::{PendingApproval, millis};
-use castellan_actors::{Ending, Session, Supervision, Work, clock};
+use castellan_actors::{Ending, Session, Supervision, Work};
+use castellan_system::clock;
 use castellan_terminal::koko::Asset;
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
@@ -32,7 +33,7 @@ impl Moment {
     pub fn now(console: &Console) -> Self {
         let core = console.server.core();
         let changed = |mut news: watch::Receiver<()>| async move { drop(news.changed().await) }.boxed();
-        let mut changes = vec![changed(core.events().state()), changed(core.settings().desk.changes())];
+        let mut changes = vec![changed(core.events().state()), changed(core.settings().questions.changes())];
         let mut losses = core.audit_losses().changes();
         changes.push(async move { drop(losses.changed().await) }.boxed());
         for session in core.sessions() {

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
-use castellan_actors::audit::{self, Cursor};
+use castellan_audit::{self as audit, Cursor};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;

@@ -12,10 +12,10 @@ mod wire;
 
 use std::time::Duration;
 
-use castellan_actors::asking::{OpenQuestion, Sequel};
 use castellan_actors::session::PendingApproval;
 use castellan_actors::{Code, Failure, Session};
 use castellan_policy::consent::{Answer, Approver};
+use castellan_transport::asking::{AnswerOutcome, OpenQuestion};
 pub use client::{Endpoint, ask_all};
 pub use listener::listen;
 use secrecy::{ExposeSecret, SecretString};
@@ -87,7 +87,7 @@ pub enum Response {
         questions: Vec<OpenQuestion>,
     },
     Answered {
-        sequel: Sequel,
+        outcome: AnswerOutcome,
     },
     ConsoleLink {
         url: String,
@@ -104,10 +104,10 @@ async fn respond(server: &Server, request: Request) -> Result<Response, Failure>
         Request::Show { id } => gather(server, |session| async move { session.approval(id).await }).await,
         Request::Approve { id } => answer(server, id, Answer::Approved(Approver::Terminal)).await,
         Request::Deny { id } => answer(server, id, Answer::Denied(Approver::Terminal)).await,
-        Request::Questions => Ok(Response::Questions { questions: server.core().settings().desk.questions() }),
+        Request::Questions => Ok(Response::Questions { questions: server.core().settings().questions.list() }),
         Request::Answer { id, answer } => {
-            let sequel = login::answer(server, id, answer.as_ref().map(|secret| secret.0.clone())).await;
-            Ok(Response::Answered { sequel: sequel.map_err(|error| Failure::new(Code::Failed, error.to_string()))? })
+            let outcome = login::answer(server, id, answer.as_ref().map(|secret| secret.0.clone())).await;
+            Ok(Response::Answered { outcome: outcome.map_err(|error| Failure::new(Code::Failed, error.to_string()))? })
         }
         Request::ConsoleLink { lifetime } => {
             Ok(Response::ConsoleLink { url: server.console()?.operator_link(*lifetime).await.url })

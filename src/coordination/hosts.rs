@@ -98,7 +98,7 @@ impl ChangeBoard for Coordination {
         let wanted = self.entry(change);
         let asking = Asking {
             fingerprint: claim.call,
-            arrived: Time::now().minus(castellan_actors::clock::since(claim.arrived)),
+            arrived: Time::now().minus(castellan_system::clock::since(claim.arrived)),
         };
         let consulting = self.with_hosts(move |hosts| {
             let standing = hosts.consult(&wanted, &asking, Time::now());

@@ -10,9 +10,9 @@ mod network;
 mod tests;
 mod veto;
 
-use castellan_actors::clock;
 use castellan_policy::redact::Redactor;
 use castellan_policy::{Risk, Verdict};
+use castellan_system::clock;
 
 use self::cache::Cache;
 use self::client::Client;

@@ -7,9 +7,9 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use castellan_actors::clock::{self, Moment};
 use castellan_actors::{Call, Dialog, Progress, Question, Session};
 use castellan_policy::consent::APPROVAL_LIFETIME;
+use castellan_system::clock::{self, Moment};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequest, ElicitRequestParams,
     InputRequest, InputRequiredResult, JsonObject, ProgressNotificationParam, ServerRequest,

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use castellan_actors::private_file::{FileLock, load_json, save_json};
+use castellan_system::private_file::{FileLock, load_json, save_json};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use castellan_actors::audit::{self, SEARCH_LIMIT_BYTES};
 use castellan_actors::mirror::{Happening, MAIN_SHELL, TerminalRecord};
 use castellan_actors::{Code, Failure};
+use castellan_audit::{self as audit, SEARCH_LIMIT_BYTES};
 use castellan_policy::consent::visible;
 use castellan_terminal::output::{MAX_READ_CHARS, first_chars};
 use jiff::Timestamp;

@@ -176,9 +176,11 @@ fn the_layers_keep_to_themselves() {
         paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
     }
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    for (tree, name, home) in [("src", "rmcp::", "src/mcp"), ("actors/src", "russh::", "actors/src/transport")] {
-        for path in sources(&root.join(tree)).iter().filter(|path| !path.starts_with(root.join(home))) {
-            assert!(!std::fs::read_to_string(path).unwrap().contains(name), "{} names {name}", path.display());
+    for (name, homes) in [("rmcp::", &["src/mcp"][..]), ("russh::", &["crates/transport", "crates/lab"])] {
+        let all = ["src", "actors", "crates"].into_iter().flat_map(|tree| sources(&root.join(tree)));
+        let code = all.filter(|path| path.extension().is_some_and(|extension| extension == "rs"));
+        for path in code.filter(|path| !homes.iter().any(|home| path.starts_with(root.join(home)))) {
+            assert!(!std::fs::read_to_string(&path).unwrap().contains(name), "{} names {name}", path.display());
         }
     }
     for pure in ["terminal", "policy", "facts"] {

@@ -6,11 +6,12 @@
 use std::sync::{Mutex, PoisonError};
 
 use castellan_terminal::koko::Question;
+use castellan_transport::asking::{Ask, Asker, Kind, PendingQuestions, Unanswered};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::asking::{Ask, Asker, Desk, Kind, Unanswered};
+use crate::login_failure::question_failure;
 use crate::{Code, Failure};
 
 pub(crate) struct Answers {
@@ -43,21 +44,28 @@ impl Answers {
         &self.subject
     }
 
-    pub(super) fn asker(&self, desk: &Desk) -> Asker {
-        desk.asker(&self.topic)
+    pub(super) fn asker(&self, questions: &PendingQuestions) -> Asker {
+        questions.asker(&self.topic)
     }
 
     /// Waits only for a person who is at this process's terminal. Otherwise it fails, and the question stays open.
-    pub(super) async fn obtain(&self, desk: &Desk, question: &Question) -> Result<SecretString, Failure> {
+    pub(super) async fn obtain(
+        &self,
+        questions: &PendingQuestions,
+        question: &Question,
+    ) -> Result<SecretString, Failure> {
         if let Some(answer) = self.recall(question) {
             return Ok(answer);
         }
         if !self.known.borrow().is_asking {
-            self.start_asking(self.asker(desk), question.clone());
+            self.start_asking(self.asker(questions), question.clone());
         }
         let mut known = self.known.subscribe();
         let answered = async { drop(known.wait_for(|known| !known.is_asking).await) };
-        self.asker(desk).unless_asked(answered).await.map_err(for_asset)?;
+        self.asker(questions)
+            .unless_asked(answered)
+            .await
+            .map_err(|question| for_asset(question_failure(questions, &question)))?;
         self.recall(question).ok_or_else(|| {
             Failure::new(Code::AssetInputRequired, format!("no answer was given for the login to {}", self.subject))
         })

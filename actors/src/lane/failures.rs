@@ -6,12 +6,12 @@ use castellan_policy::gate::Host;
 use castellan_policy::scope::Denial;
 use castellan_terminal::koko::{self, Account, Asset};
 use castellan_terminal::shell::LoginError;
+use castellan_transport::OpenError;
 use serde_json::json;
 
 use super::AccountChoice;
 use crate::conversation::COOLDOWN;
 use crate::pty_owner::NavigationError;
-use crate::transport::OpenError;
 use crate::{Code, Failure};
 
 const CHANNEL_REFUSED: &str = "channelRefused";

@@ -17,6 +17,7 @@ pub(crate) use answers::Answers;
 use castellan_policy::Target;
 use castellan_policy::gate::Host;
 use castellan_terminal::koko::{Account, Asset, MENU_COLUMNS, MENU_ROWS};
+use castellan_transport::{OpenError, Terminal, TerminalSize};
 pub(crate) use entering::AccountChoice;
 pub(crate) use failures::{is_channel_refusal, not_in_asset};
 use ractor::ActorCell;
@@ -24,7 +25,6 @@ use ractor::ActorCell;
 use crate::mirror::MAIN_SHELL;
 use crate::pty_owner::{Navigation, Readiness, Shell};
 use crate::routes::Direct;
-use crate::transport::{OpenError, Terminal, TerminalSize};
 use crate::{Failure, Session};
 
 const MENU_SIZE: TerminalSize = TerminalSize { columns: MENU_COLUMNS, rows: MENU_ROWS };

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use castellan_terminal::koko::{self, Account, Asset, Question};
+use castellan_transport::asking::{Ask, Kind};
 use secrecy::SecretString;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::answers::{Answers, for_asset};
 use super::{AccountChoice, Lane};
-use crate::asking::{Ask, Kind};
+use crate::login_failure::question_failure;
 use crate::pty_owner::{Arrival, Navigation, NavigationError, Readiness, Shell};
 use crate::{Failure, Session};
 
@@ -64,7 +65,7 @@ impl Lane {
             if entry.answered.contains(&discriminant(question)) {
                 answers.forget();
             }
-            let answer = match answers.obtain(&settings.desk, question).await {
+            let answer = match answers.obtain(&settings.questions, question).await {
                 Ok(answer) => answer,
                 Err(failure) => {
                     self.close_channel().await;
@@ -102,8 +103,15 @@ impl Lane {
     pub(super) async fn await_reviewer(&mut self, session: &Session) -> Result<Arrived, Failure> {
         let is_shared = self.is_shared();
         let Some(Review { entry, verdict }) = &mut self.review else { return Ok(Err(NavigationError::OutOfPlace)) };
-        let asker = entry.answers(session).asker(&session.settings().desk);
-        let verdict = if is_shared { asker.unless_asked(verdict).await.map_err(for_asset)? } else { verdict.await };
+        let asker = entry.answers(session).asker(&session.settings().questions);
+        let verdict = if is_shared {
+            asker
+                .unless_asked(verdict)
+                .await
+                .map_err(|question| for_asset(question_failure(&session.settings().questions, &question)))?
+        } else {
+            verdict.await
+        };
         self.review = None;
         Ok(verdict.unwrap_or(Err(NavigationError::ChannelClosed)))
     }
@@ -112,7 +120,8 @@ impl Lane {
 impl Review {
     fn open(session: &Session, entry: Entry, consent: SecretString) -> Self {
         let (answers, shell) = (entry.answers(session), entry.shell.clone());
-        let (asker, notice) = (answers.asker(&session.settings().desk), Ask::new(Kind::Reviewer, answers.subject()));
+        let (asker, notice) =
+            (answers.asker(&session.settings().questions), Ask::new(Kind::Reviewer, answers.subject()));
         let verdict = tokio::spawn(async move {
             tokio::select! {
                 biased;

@@ -7,13 +7,13 @@ use castellan_policy::gate::Cleared;
 use castellan_terminal::Charset;
 use castellan_terminal::koko::{MENU_COLUMNS, MENU_ROWS, Menu};
 use castellan_terminal::shell::{Delivery, Effect, Outcome, Request, StopCause, Streams, Untypeable, change_directory};
+use castellan_transport::TerminalSize;
 use ractor::RpcReplyPort;
 use tokio::sync::oneshot;
 
 use super::{Phase, State};
 use crate::mirror::Happening;
 use crate::output::OutputWriter;
-use crate::transport::TerminalSize;
 
 /// How often text that may yet be drawn over is looked at again, and so how late an unfinished row can be seen.
 const SETTLE_EVERY: Duration = Duration::from_millis(250);

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use castellan_terminal::shell::StopCause;
+use castellan_transport::Terminal;
 use ractor::{Actor, ActorCell, ActorRef};
 use tokio::sync::watch;
 
@@ -11,7 +12,6 @@ use crate::census::Kind;
 use crate::mirror::SessionState;
 use crate::routes::Direct;
 use crate::slot::{ask, restarted};
-use crate::transport::Terminal;
 use crate::{Failure, Session};
 
 /// What a channel can be asked to do next.

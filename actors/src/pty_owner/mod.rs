@@ -12,6 +12,7 @@ use castellan_policy::gate::Host;
 use castellan_policy::redact::Redactor;
 use castellan_terminal::koko::{Asset, Menu};
 use castellan_terminal::shell::{Framer, LOGIN_COLUMNS, Login, SHELL_ROWS, StopCause, Token};
+use castellan_transport::{Closure, Terminal, TerminalEvent, TerminalInput, TerminalOutput, TerminalSize};
 pub(crate) use commands::{Capture, Run, RunError, RunResult, Typed};
 pub(crate) use handle::{Readiness, Shell};
 pub(crate) use navigation::{Arrival, Navigation, NavigationError};
@@ -22,7 +23,6 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::host_quirks::HostQuirks;
 use crate::mirror::{Happening, Mirror, SessionState};
 use crate::routes::Direct;
-use crate::transport::{Closure, Terminal, TerminalEvent, TerminalInput, TerminalOutput, TerminalSize};
 
 /// After a read of this size the thread looks at its other sockets, which tokio would do only every 61 tasks.
 const LARGE_READ: usize = 4096;

@@ -3,12 +3,13 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use castellan_audit::{ApprovalResult, AuditActor, AuditRecord, Lost};
 use castellan_policy::consent::Approver;
 use castellan_policy::{CLASSIFIER_VERSION, Verdict};
 use castellan_terminal::shell::Delivery;
 
 use super::{Session, new_id};
-use crate::audit::{ApprovalResult, AuditActor, AuditMessage, AuditRecord, Lost};
+use crate::audit_sink::AuditMessage;
 use crate::lane::Place;
 use crate::report::Report;
 use crate::{Call, Code, Failure};

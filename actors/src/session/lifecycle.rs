@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use castellan_system::clock;
 use castellan_terminal::shell::StopCause;
+use castellan_transport::{BASTION_TOPIC, ConnectError, Link};
 use futures::future::join_all;
 use ractor::ActorCell;
 
 use super::{Operation, Session};
-use crate::asking::Unconfirmed;
 use crate::census::Kind;
-use crate::clock;
 use crate::conversation::ConversationMessage;
-use crate::gateway::{ConnectError, GatewayMessage};
+use crate::gateway::GatewayMessage;
 use crate::lane::Answers;
+use crate::login_failure::{AFTER_UNCONFIRMED, unconfirmed_code};
 use crate::pty_owner::Readiness;
-use crate::transport::{BASTION_TOPIC, Link};
 use crate::{Call, Code, Failure};
 
 /// Above the longest that stopping a command can take.
@@ -31,7 +31,7 @@ impl Session {
         self.settings().bastion.login()?;
         self.presence().wants_link = true;
         let login = self.0.services.gateway.ask(GatewayMessage::Connect);
-        let asker = self.settings().desk.asker(BASTION_TOPIC);
+        let asker = self.settings().questions.asker(BASTION_TOPIC);
         let link = self.await_login(&[asker], login).await??.map_err(connect_failure)?;
         self.adopt_link(&link);
         Ok(link)
@@ -195,7 +195,7 @@ fn connect_failure(error: ConnectError) -> Failure {
         | ConnectError::NoCode { .. }
         | ConnectError::Unanswered(_) => failure(Code::AuthFailed).next("do not retry. Tell the user"),
         ConnectError::Uncounted { .. } => failure(Code::AuthFailed).next("tell the user"),
-        ConnectError::Unconfirmed(unconfirmed) => failure(unconfirmed.code()).next(Unconfirmed::NEXT),
+        ConnectError::Unconfirmed(unconfirmed) => failure(unconfirmed_code(unconfirmed)).next(AFTER_UNCONFIRMED),
         ConnectError::TimedOut | ConnectError::OtherLogin => failure(Code::ConnectionTimeout),
         ConnectError::HostKeyMismatch { expected, presented, .. } => failure(Code::HostKeyMismatch)
             .detail(format!("expected={expected} presented={presented}"))

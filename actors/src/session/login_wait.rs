@@ -3,13 +3,14 @@
 use std::future::pending;
 use std::time::Duration;
 
+use castellan_transport::asking::{Ask, Asker, Audience, Kind, OpenQuestion};
 use futures::future::OptionFuture;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Session;
-use crate::asking::{Ask, Asker, Audience, Kind, OpenQuestion};
 use crate::call::WeakCall;
+use crate::login_failure::question_failure;
 use crate::{Call, Failure, Progress, Question};
 
 /// The share of `replyWithin` that a call waits for a confirmation, so that it can still say what it waits for.
@@ -18,11 +19,11 @@ const SHARE_WAITED: f32 = 0.8;
 impl Session {
     /// Ends early, saying what is needed, if a person who is not at this terminal must be told. The login goes on.
     pub(crate) async fn await_login<T>(&self, askers: &[Asker], login: impl Future<Output = T>) -> Result<T, Failure> {
-        let desk = &self.settings().desk;
+        let questions = &self.settings().questions;
         let answer_by = self.settings().reply_within.map(|within| Instant::now() + within.mul_f32(SHARE_WAITED));
         let open = || askers.iter().find_map(Asker::question);
         let until_other_than = async |known: &Option<OpenQuestion>| {
-            let mut changes = desk.changes();
+            let mut changes = questions.changes();
             while open() == *known {
                 let _ = changes.changed().await;
             }
@@ -46,10 +47,12 @@ impl Session {
 
     /// Resolves when the call should stop waiting.
     async fn attend_to(&self, question: Option<&OpenQuestion>, answer_by: Option<Instant>) -> Failure {
-        let desk = &self.settings().desk;
-        let Some(question) = question.filter(|_| desk.audience() != Audience::Present) else { return pending().await };
+        let questions = &self.settings().questions;
+        let Some(question) = question.filter(|_| questions.audience() != Audience::Present) else {
+            return pending().await;
+        };
         if question.ask.kind != Kind::Confirmation {
-            return desk.failure(question);
+            return question_failure(questions, question);
         }
         let message = self.redact(&question.ask.announcement());
         tracing::warn!("{message}");
@@ -57,7 +60,7 @@ impl Session {
             call.report_progress(Progress { done: 0, total: 0, message: message.clone() });
         }
         // A process that ends with its call would take the login with it.
-        let can_repeat = desk.audience() == Audience::Elsewhere;
+        let can_repeat = questions.audience() == Audience::Elsewhere;
         let (answer_by, delay) =
             (answer_by.filter(|_| can_repeat), question.ask.interrupt_after.filter(|_| can_repeat));
         tokio::select! {
@@ -65,13 +68,13 @@ impl Session {
             Some(()) = OptionFuture::from(delay.map(|delay| self.until_only_the_model_can_tell(question, delay))) => {}
             else => pending().await,
         }
-        desk.failure(question)
+        question_failure(questions, question)
     }
 
     /// Never resolves if a dialog has shown the server's words, or an earlier call has passed them on.
     async fn until_only_the_model_can_tell(&self, question: &OpenQuestion, delay: Duration) {
         sleep(delay).await;
-        if !self.settings().desk.may_interrupt(&question.id) || self.show_in_dialog(&question.ask).await {
+        if !self.settings().questions.may_interrupt(&question.id) || self.show_in_dialog(&question.ask).await {
             pending::<()>().await;
         }
     }

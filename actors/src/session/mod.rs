@@ -26,6 +26,8 @@ use std::time::Duration;
 
 pub use attempt::{Attempt, Operation, millis};
 pub use batch::{BatchTask, TaskResult};
+use castellan_system::clock::{self, Moment};
+use castellan_transport::Link;
 pub use command::{Command, CommandResult, Destination};
 pub use consent::{PendingApproval, Underway};
 use dashmap::DashMap;
@@ -40,7 +42,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::call::WeakCall;
 use crate::census::Census;
-use crate::clock::{self, Moment};
 use crate::conversation::ConversationMessage;
 use crate::events::Events;
 use crate::lane::{Answers, Lane, Place, SharedView};
@@ -48,7 +49,6 @@ use crate::mirror::{Mirror, SessionState};
 use crate::output::Spool;
 use crate::root::Services;
 use crate::slot::Slot;
-use crate::transport::Link;
 use crate::work::Work;
 use crate::{Call, CallOptions, Settings};
 

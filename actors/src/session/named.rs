@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use castellan_system::clock::{self, Moment};
 use castellan_terminal::output::CompiledBudget;
 use castellan_terminal::shell::StopCause;
 
 use super::lifecycle::STOP_TIMEOUT;
 use super::{Attempt, Operation, Session, new_id};
-use crate::clock::{self, Moment};
 use crate::lane::{Lane, Place, SharedView};
 use crate::{Call, Code, Failure};
 

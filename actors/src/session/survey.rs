@@ -301,8 +301,8 @@ impl Session {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::audit::AuditSettings;
     use crate::{Core, Settings};
+    use castellan_audit::AuditSettings;
 
     const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -313,7 +313,7 @@ mod tests {
             gate: Default::default(),
             approval: Default::default(),
             approve_command: String::new(),
-            desk: crate::asking::Desk::new(Default::default(), String::new()),
+            questions: castellan_transport::asking::PendingQuestions::new(Default::default(), String::new()),
             advisor: None,
             change_board: None,
             redactor: Default::default(),

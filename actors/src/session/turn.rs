@@ -1,10 +1,10 @@
 //! Taking turns at the conversation's own shell, and at its named ones.
 
 use castellan_policy::Target;
+use castellan_system::clock;
 use tokio::sync::OwnedMutexGuard;
 
 use super::{Activity, NamedShell, Queued, Session};
-use crate::clock;
 use crate::lane::{Lane, Place};
 use crate::{Call, Code, Failure};
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::io::IsTerminal;
 use std::path::Path;
 
-use castellan_actors::asking::{ID_PREFIX, OpenQuestion, Sequel};
+use castellan_transport::asking::{AnswerOutcome, ID_PREFIX, OpenQuestion};
 use secrecy::SecretString;
 
 use super::{print, running};
@@ -64,10 +64,14 @@ impl Waiting {
                 return Ok(false);
             };
             match self.send(Some(answer)).await? {
-                Sequel::Asks { question } => self.question = question,
-                Sequel::Failed { reason } => return Err(reason.into()),
-                Sequel::LoggedIn => return Ok(print("logged in. Tell the agent to repeat its call").map(|()| true)?),
-                Sequel::Unknown => return Ok(print("answered. Tell the agent to repeat its call").map(|()| true)?),
+                AnswerOutcome::Asks { question } => self.question = question,
+                AnswerOutcome::Failed { reason } => return Err(reason.into()),
+                AnswerOutcome::LoggedIn => {
+                    return Ok(print("logged in. Tell the agent to repeat its call").map(|()| true)?);
+                }
+                AnswerOutcome::Unknown => {
+                    return Ok(print("answered. Tell the agent to repeat its call").map(|()| true)?);
+                }
             }
         }
     }
@@ -77,10 +81,10 @@ impl Waiting {
         Ok(print(format_args!("{self}\ngave up this login"))?)
     }
 
-    async fn send(&self, answer: Option<SecretString>) -> Result<Sequel, Box<dyn Error>> {
+    async fn send(&self, answer: Option<SecretString>) -> Result<AnswerOutcome, Box<dyn Error>> {
         let request = Request::Answer { id: self.question.id.clone(), answer: answer.map(Secret) };
         match self.server.ask(&request).await? {
-            Some(Response::Answered { sequel }) => Ok(sequel),
+            Some(Response::Answered { outcome }) => Ok(outcome),
             _ => Err(format!("{} is no longer waiting: its server ended", self.question.id).into()),
         }
     }

@@ -3,8 +3,8 @@
 use std::io;
 use std::net::SocketAddr;
 
-use castellan_actors::transport::{BastionLogin, ConnectError, LoginGuard};
 use castellan_actors::{CallOptions, Code, Failure, Session};
+use castellan_transport::{BastionLogin, ConnectError, LoginGuard};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 

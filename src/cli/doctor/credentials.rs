@@ -1,6 +1,6 @@
 //! Whether a login could be tried: the key or password, the second factor, and the pause after failures.
 
-use castellan_actors::transport::{CodeSource, KeyError, KeySource};
+use castellan_transport::{CodeSource, KeyError, KeySource};
 
 use super::{Check, Verdict};
 use crate::cli::variable;

@@ -10,7 +10,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::path::Path;
 use std::time::Duration;
 
-use castellan_actors::private_file::{load_json, open_for_append};
+use castellan_system::private_file::{load_json, open_for_append};
 use serde::de::IgnoredAny;
 
 use super::{Outcome, exit_code, load_config, print};

@@ -10,7 +10,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use castellan_actors::private_file::FileLock;
+use castellan_system::private_file::FileLock;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

@@ -3,8 +3,8 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use castellan_actors::audit::{self, AdoptError, Adopted, AuditActor, AuditRecord, VerifyError};
-use castellan_actors::transport::Fingerprint;
+use castellan_audit::{self as audit, AdoptError, Adopted, AuditActor, AuditRecord, VerifyError};
+use castellan_transport::Fingerprint;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 

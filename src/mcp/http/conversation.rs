@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use castellan_actors::clock::{self, Moment};
 use castellan_actors::{Code, Core, Failure, Session};
+use castellan_system::clock::{self, Moment};
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 

@@ -5,8 +5,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use castellan_actors::Code;
 use castellan_actors::session::millis;
-use castellan_actors::{Code, private_file};
+use castellan_system::private_file;
 use serde_json::{Map, Value, json};
 
 use super::machine::off_thread;

@@ -1,10 +1,10 @@
 //! The conversation's approvals, as the terminal and the console read and answer them.
 
+use castellan_audit::ApprovalResult;
 use castellan_policy::consent::{Answer, Approvals, Approver, Request, Subject};
+use castellan_system::clock;
 
 use super::PendingApproval;
-use crate::audit::ApprovalResult;
-use crate::clock;
 use crate::conversation::ConversationMessage;
 use crate::lane::Place;
 use crate::session::Operation;

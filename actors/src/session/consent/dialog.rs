@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use castellan_policy::consent::{APPROVAL_LIFETIME, Answer, Approver, Request};
+use castellan_system::clock;
 use tokio::sync::oneshot;
 
 use super::prompt::dialog_text;
-use crate::{Call, Failure, Question, Session, clock};
+use crate::{Call, Failure, Question, Session};
 
 /// The requests that this call has already put to a person.
 #[derive(Clone, Default)]

@@ -12,12 +12,12 @@ pub use action::Underway;
 use castellan_policy::consent::{Answer, Approval, Approvals, Approver, Request, Standing, Subject};
 use castellan_policy::gate::{Judged, Ruling};
 use castellan_policy::{ApprovalMode, Risk};
+use castellan_system::clock;
 pub(super) use dialog::{Asked, Inquiry};
 pub use prompt::PendingApproval;
 
 use super::command::Errand;
 use super::{Operation, Session, new_id};
-use crate::clock;
 use crate::lane::Place;
 use crate::report::bastion_reason;
 use crate::{Call, Code, Failure};

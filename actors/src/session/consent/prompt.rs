@@ -2,9 +2,9 @@
 
 use castellan_policy::Risk;
 use castellan_policy::consent::{Action, Answer, Approver, Request, Subject, visible};
+use castellan_system::clock;
 use serde::{Deserialize, Serialize};
 
-use crate::clock;
 use crate::{Code, Failure, Session};
 
 /// A request as a person sees it: secrets masked, hidden characters spelled out.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use castellan_system::clock;
+
 use super::{PATIENCE, Rig, call};
-use crate::clock;
 use crate::work::Stage;
 use crate::{Code, Ending, JobState};
 

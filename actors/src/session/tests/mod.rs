@@ -8,17 +8,17 @@ mod races;
 use std::sync::Arc;
 use std::time::Duration;
 
+use castellan_audit::AuditSettings;
 use castellan_lab::{Asset, Lab};
 use castellan_policy::gate::Gate;
 use castellan_policy::redact::Redactor;
 use castellan_policy::{ApprovalMode, PermissionMode};
 use castellan_terminal::shell::Delivery;
+use castellan_transport::BastionLogin;
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{Command, CommandResult, Destination};
-use crate::audit::AuditSettings;
-use crate::gateway::BastionLogin;
 use crate::{Call, CallOptions, Core, Ending, Report, Session, Settings, Work};
 
 /// Only a hang takes this long.
@@ -66,7 +66,7 @@ impl Rig {
             gate: Gate { mode: PermissionMode::FullAccess, ..Gate::default() },
             approval: ApprovalMode::Confirm,
             approve_command: String::new(),
-            desk: crate::asking::Desk::new(Default::default(), String::new()),
+            questions: castellan_transport::asking::PendingQuestions::new(Default::default(), String::new()),
             advisor: None,
             change_board: None,
             redactor: Redactor::default(),

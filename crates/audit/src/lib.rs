@@ -1,0 +1,26 @@
+//! The audit log: JSON Lines under a SHA-256 chain, shared by every process that uses the path.
+//!
+//! A server has one [`LogWriter`]. The readers block, take no lock, and never load the whole file.
+
+mod adopt;
+mod archive;
+mod chain;
+mod lines;
+mod log;
+mod losses;
+mod read;
+mod record;
+#[cfg(test)]
+mod tests;
+mod verification;
+mod verify;
+mod writer;
+
+pub use adopt::{AdoptError, Adopted, adopt};
+pub use archive::Archived;
+pub use losses::{Losses, Lost};
+pub use read::{Cursor, Page, SEARCH_LIMIT_BYTES, Tail, page, tail, tail_of};
+pub use record::{ApprovalResult, AuditActor, AuditRecord};
+pub use verification::{Damage, Finding, Location, OpenIntent, Verification};
+pub use verify::{VerifyError, verify};
+pub use writer::{AuditError, AuditSettings, Durability, LogWriter, WriterStopped};

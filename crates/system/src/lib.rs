@@ -1,0 +1,4 @@
+//! This machine's clock and files.
+
+pub mod clock;
+pub mod private_file;

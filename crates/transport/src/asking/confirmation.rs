@@ -1,0 +1,160 @@
+//! A login that the server holds until a person has acted elsewhere: confirmed a push, or opened a link.
+//!
+//! SSH has no message for this. The server sends a banner, an instruction or nothing, and then does not answer. So a
+//! silence counts as such a wait once the server has said something or has been shown a credential. A server that
+//! hangs at that point looks the same, and fails after `loginTimeout` instead of `connectTimeout`.
+
+use std::future::pending;
+use std::time::Duration;
+
+use castellan_system::clock;
+use tokio::sync::watch;
+
+use super::question::{needs_reading, readable};
+use super::{Ask, Asker, Kind, Unanswered};
+
+/// A server that answers within this was not waiting for anyone.
+const SHORT_SILENCE: Duration = Duration::from_secs(1);
+
+/// What a server has told the person during one login.
+#[derive(Debug, Clone, Default)]
+pub struct Words(watch::Sender<Said>);
+
+#[derive(Debug, Default)]
+struct Said {
+    text: String,
+    /// Some of it came as a keyboard-interactive instruction. A banner may be only a legal notice.
+    is_instruction: bool,
+    has_credential: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Unconfirmed {
+    #[error(
+        "it was waiting for a person to confirm a push or open a link, and gave no answer within loginTimeout \
+         ({seconds} s){quoted}"
+    )]
+    TimedOut { seconds: u64, quoted: String },
+    #[error("a person gave up waiting for its confirmation{quoted}")]
+    GivenUp { quoted: String },
+}
+
+impl Words {
+    pub fn add_banner(&self, text: &str) {
+        self.add(text, false);
+    }
+
+    pub fn add_instruction(&self, name: &str, text: &str) {
+        self.add(&format!("{name} {text}"), true);
+    }
+
+    /// A prompt is kept only for a link or a code in it.
+    pub fn keep_if_needed(&self, prompt: &str) {
+        if needs_reading(prompt) {
+            self.add(prompt, true);
+        }
+    }
+
+    fn add(&self, text: &str, is_instruction: bool) {
+        let text = readable(text);
+        self.0.send_if_modified(|said| {
+            // A server that polls repeats itself.
+            let is_new = !said.text.contains(&text);
+            if is_new {
+                said.text = readable(&format!("{} {text}", said.text));
+                said.is_instruction |= is_instruction;
+            }
+            is_new
+        });
+    }
+
+    pub fn note_credential(&self) {
+        self.0.send_modify(|said| said.has_credential = true);
+    }
+
+    pub fn has_instruction(&self) -> bool {
+        self.0.borrow().is_instruction
+    }
+
+    /// Safe to show.
+    pub fn text(&self) -> String {
+        self.0.borrow().text.clone()
+    }
+
+    /// The end of a message, or nothing.
+    pub fn quoted(&self) -> String {
+        let text = self.text();
+        if text.is_empty() { text } else { format!("; the server said: \"{text}\"") }
+    }
+}
+
+impl Asker {
+    /// Limits a login's wait for its server. `Ok(None)` if the server stays silent for `limit` with no person to wait
+    /// for. Time stops while a question is open, and starts afresh after the answer.
+    pub async fn within<T>(
+        &self,
+        limit: Duration,
+        subject: &str,
+        words: &Words,
+        login: impl Future<Output = T>,
+    ) -> Result<Option<T>, Unconfirmed> {
+        let expiry = async {
+            loop {
+                tokio::select! {
+                    ended = self.await_confirmation(limit, subject, words) => return ended,
+                    () = self.until_asking(true) => {}
+                }
+                self.until_asking(false).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            done = login => Ok(Some(done)),
+            ended = expiry => ended.map_or(Ok(None), Err),
+        }
+    }
+
+    /// Resolves only when the wait has failed.
+    async fn await_confirmation(&self, limit: Duration, subject: &str, words: &Words) -> Option<Unconfirmed> {
+        let mut said = words.0.subscribe();
+        let was_addressed = async {
+            drop(said.wait_for(|said| said.is_instruction || needs_reading(&said.text)).await);
+            tokio::time::sleep(SHORT_SILENCE).await;
+        };
+        let is_early = tokio::time::timeout(limit, was_addressed).await.is_ok();
+        if said.borrow().text.is_empty() && !said.borrow().has_credential {
+            return None;
+        }
+        let showing = async {
+            loop {
+                let notice = notice(subject, &said.borrow(), if is_early { limit } else { Duration::ZERO });
+                let shown = notice.instructions.clone();
+                let said_more = async { drop(said.wait_for(|said| said.text != shown).await) };
+                tokio::select! {
+                    () = said_more => {}
+                    () = self.until_given_up(notice) => return,
+                }
+            }
+        };
+        let patience = self.login_timeout();
+        Some(match clock::timeout(patience, showing).await {
+            Some(()) => Unconfirmed::GivenUp { quoted: words.quoted() },
+            None => Unconfirmed::TimedOut { seconds: patience.as_secs(), quoted: words.quoted() },
+        })
+    }
+
+    async fn until_given_up(&self, notice: Ask) {
+        if matches!(self.ask(notice).await, Err(Unanswered::TooMany)) {
+            pending::<()>().await;
+        }
+    }
+}
+
+/// A legal notice may hold a link too, and a password may just be slow to check. So a banner's link interrupts nobody
+/// for `doubt`, unless the server holds the login before it has seen any credential.
+fn notice(subject: &str, said: &Said, doubt: Duration) -> Ask {
+    let delay = if said.is_instruction || !said.has_credential { Duration::ZERO } else { doubt };
+    let mut notice = Ask::new(Kind::Confirmation, subject);
+    (notice.instructions, notice.interrupt_after) = (said.text.clone(), needs_reading(&said.text).then_some(delay));
+    notice
+}

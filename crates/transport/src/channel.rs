@@ -1,0 +1,170 @@
+//! The task that owns one SSH channel from its opening to its close.
+
+use std::time::Duration;
+
+use russh::client::Msg;
+use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
+
+use super::terminal::{FarEnd, Input, OutputFeed};
+use super::{Closure, Link, OpenError, Terminal, TerminalSize};
+
+const TERM: &str = "xterm";
+/// How long the bastion may take to close a channel that we have finished with.
+const INVITATION: Duration = Duration::from_millis(300);
+/// How long input sent before a hang-up may delay the close.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+/// How long to wait for the close that should follow the server's end-of-file.
+const AFTER_EOF: Duration = Duration::from_secs(2);
+/// Ends the reason when a channel was granted, but not a terminal on it.
+const DECLINED: &str = "request was declined";
+
+impl OpenError {
+    /// Whether the server gives this login no terminal at all, rather than no further one.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Refused { reason } if reason.ends_with(DECLINED))
+    }
+}
+
+type Opened = oneshot::Sender<Result<Terminal, OpenError>>;
+
+pub(super) enum Purpose {
+    /// The login shell, or else a command that starts one.
+    Shell(TerminalSize, Option<&'static str>),
+    /// A shell that is the bastion's menu.
+    Menu(TerminalSize),
+    /// To carry another SSH connection.
+    Tunnel { host: String, port: u16 },
+}
+
+pub(super) async fn run(link: Link, purpose: Purpose, mut opened: Opened) {
+    // Never abandoned half-way: only the server's answer gives us a channel that we can close.
+    let (mut reader, writer) = match link.open_channel(&purpose).await {
+        Ok(channel) => channel.split(),
+        Err(error) => return drop(opened.send(Err(error))),
+    };
+    let (terminal, mut far) = Terminal::pair(link.valve().clone());
+    let command = if let Purpose::Shell(_, command) = purpose { command } else { None };
+    let started = match purpose {
+        Purpose::Shell(size, _) | Purpose::Menu(size) => tokio::select! {
+            biased;
+            () = opened.closed() => Err(OpenError::TimedOut),
+            started = start_shell(&mut reader, &writer, size, command, &far.output) => started,
+        },
+        Purpose::Tunnel { .. } => Ok(()),
+    };
+    let closure = match started {
+        Ok(()) => {
+            // If the caller has gone the terminal is dropped here, which hangs it up.
+            drop(opened.send(Ok(terminal)));
+            relay(&link, &mut reader, &writer, &mut far).await
+        }
+        Err(error) => {
+            drop(opened.send(Err(error)));
+            Closure::LinkLost
+        }
+    };
+    link.note_channel_close();
+    far.output.close(closure);
+    if let Purpose::Menu(_) = purpose {
+        invite_close(&mut reader, &writer).await;
+    }
+    // With the reader gone, russh discards what still arrives instead of waiting for room.
+    drop(reader);
+    let _ = writer.close().await;
+}
+
+/// russh keeps about 4 KiB until the login ends for each channel that we close first. KoKo takes end-of-file as it
+/// takes a close, and then closes the channel itself. OpenSSH would let the shell run on.
+async fn invite_close(reader: &mut ChannelReadHalf, writer: &ChannelWriteHalf<Msg>) {
+    let closed = async { while !matches!(reader.wait().await, None | Some(ChannelMsg::Close)) {} };
+    let invited = async {
+        let _ = writer.eof().await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        () = closed => {}
+        () = invited => {}
+        () = sleep(INVITATION) => {}
+    }
+}
+
+/// Asks for the PTY and the shell in one round trip.
+async fn start_shell(
+    reader: &mut ChannelReadHalf,
+    writer: &ChannelWriteHalf<Msg>,
+    size: TerminalSize,
+    command: Option<&str>,
+    output: &OutputFeed,
+) -> Result<(), OpenError> {
+    let (columns, rows) = (size.columns.into(), size.rows.into());
+    writer.request_pty(true, TERM, columns, rows, 0, 0, &[]).await.map_err(|_| OpenError::Lost)?;
+    let requested = match command {
+        Some(command) => writer.exec(true, command).await,
+        None => writer.request_shell(true).await,
+    };
+    requested.map_err(|_| OpenError::Lost)?;
+    for request in ["PTY", "shell"] {
+        loop {
+            match reader.wait().await.ok_or(OpenError::Lost)? {
+                ChannelMsg::Success => break,
+                ChannelMsg::Failure | ChannelMsg::Close => {
+                    return Err(OpenError::Refused { reason: format!("the {request} {DECLINED}") });
+                }
+                ChannelMsg::Data { data } | ChannelMsg::ExtendedData { data, .. } => output.push(&data),
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Reads and writes independently, so that a write waiting for window space never stops the reading.
+async fn relay(link: &Link, reader: &mut ChannelReadHalf, writer: &ChannelWriteHalf<Msg>, far: &mut FarEnd) -> Closure {
+    let FarEnd { input, hung_up, overflowed, output } = far;
+    let write = async {
+        while let Some((input, _room)) = input.recv().await {
+            // A failed write means a lost connection. The reader reports it, after the output that did arrive.
+            let _ = match input {
+                Input::Bytes(bytes) => writer.data_bytes(bytes).await,
+                Input::Resize(size) => writer.window_change(size.columns.into(), size.rows.into(), 0, 0).await,
+            };
+        }
+    };
+    let hang_up = async {
+        hung_up.cancelled().await;
+        link.note_channel_close();
+        sleep(LAST_WORDS).await;
+    };
+    tokio::select! {
+        closure = read(reader, output) => closure,
+        () = write => Closure::ByPeer,
+        () = hang_up => Closure::ByPeer,
+        () = overflowed.cancelled() => {
+            tracing::warn!("closing a terminal that does not take its input");
+            Closure::LinkLost
+        }
+        () = output.neglected(link.timeouts().unread) => {
+            tracing::warn!("closing a terminal whose unread output holds up the connection");
+            Closure::LinkLost
+        }
+    }
+}
+
+async fn read(reader: &mut ChannelReadHalf, output: &OutputFeed) -> Closure {
+    loop {
+        match reader.wait().await {
+            Some(ChannelMsg::Data { data } | ChannelMsg::ExtendedData { data, .. }) => output.push(&data),
+            Some(ChannelMsg::Eof) => {
+                let closed = async { while !matches!(reader.wait().await, None | Some(ChannelMsg::Close)) {} };
+                let _ = timeout(AFTER_EOF, closed).await;
+                return Closure::ByPeer;
+            }
+            Some(ChannelMsg::Close) => return Closure::ByPeer,
+            Some(_) => {}
+            None => return Closure::LinkLost,
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! A file in which processes count attempts to log in. Everything here blocks.
+//!
+//! While the data directory is full or read-only the count is kept in the temporary directory, so that logins neither
+//! stop nor go uncounted. That spare copy is the newer one for as long as it exists.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use castellan_system::private_file::{self, FileLock};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
+use super::ConnectError;
+
+pub(super) const VERSION: u64 = 1;
+
+pub(super) struct GuardFile {
+    path: PathBuf,
+    patience: Duration,
+}
+
+/// The right to present a credential. Without a lock if nothing can be written.
+pub(super) struct Turn(io::Result<FileLock>);
+
+impl GuardFile {
+    pub fn new(path: PathBuf, patience: Duration) -> Self {
+        Self { path, patience }
+    }
+
+    pub fn take_turn(&self) -> Result<Turn, ConnectError> {
+        let is_held = |error: &io::Error| error.kind() == io::ErrorKind::TimedOut;
+        let lock = FileLock::acquire(&self.path, self.patience).or_else(|error| match is_held(&error) {
+            true => Err(error),
+            false => match self.spare(true).map(|spare| FileLock::acquire(&spare, self.patience)) {
+                Some(lock) if lock.as_ref().err().is_none_or(is_held) => lock,
+                _ => Err(error),
+            },
+        });
+        if lock.as_ref().is_err_and(is_held) { Err(ConnectError::OtherLogin) } else { Ok(Turn(lock)) }
+    }
+
+    /// `what` is the file's content, as the error names it.
+    pub fn load<T: DeserializeOwned + Default>(&self, what: &str) -> Result<T, ConnectError> {
+        for path in self.spare(false).iter().chain([&self.path]) {
+            let stored = private_file::load_json(path, VERSION).map_err(|reason| {
+                let reason = format!("{what} in {} cannot be read ({reason})", path.display());
+                ConnectError::LoginsPaused { reason, retry_after: None }
+            })?;
+            if let Some(store) = stored {
+                return Ok(store);
+            }
+        }
+        Ok(T::default())
+    }
+
+    pub fn save(&self, store: &impl Serialize, turn: &Turn) -> Result<(), ConnectError> {
+        if self.write(turn, |path, lock| private_file::save_json(path, store, lock))? == self.path {
+            self.spare(false).inspect(|spare| drop(std::fs::remove_file(spare)));
+        }
+        Ok(())
+    }
+
+    /// Whether a save would work. It waits for no disk, since it comes before each first login.
+    pub fn check_writable(&self, turn: &Turn) -> Result<(), ConnectError> {
+        let probe =
+            |path: &Path, _: &FileLock| tempfile::tempfile_in(private_file::directory_of(path))?.write_all(b"0");
+        self.write(turn, probe).map(drop)
+    }
+
+    /// Gives the place that took it.
+    fn write(&self, turn: &Turn, write: impl Fn(&Path, &FileLock) -> io::Result<()>) -> Result<PathBuf, ConnectError> {
+        let failed = |error: &io::Error| ConnectError::Uncounted { path: self.path.clone(), reason: error.to_string() };
+        let lock = turn.0.as_ref().map_err(failed)?;
+        let Err(error) = write(&self.path, lock) else { return Ok(self.path.clone()) };
+        self.spare(true).filter(|spare| write(spare, lock).is_ok()).ok_or_else(|| failed(&error))
+    }
+
+    fn spare(&self, create: bool) -> Option<PathBuf> {
+        let digest = Sha256::digest(self.path.as_os_str().as_encoded_bytes());
+        Some(own_temporary_folder(create)?.join(format!("{}.json", hex::encode(&digest[..16]))))
+    }
+}
+
+/// `None` unless it is this user's alone, since anyone can make a folder of that name.
+#[cfg(unix)]
+fn own_temporary_folder(create: bool) -> Option<PathBuf> {
+    use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+
+    let user = rustix::process::geteuid().as_raw();
+    let folder = std::env::temp_dir().join(format!("castellan-logins-{user}"));
+    if create {
+        let _ = std::fs::DirBuilder::new().mode(0o700).create(&folder);
+    }
+    let found = folder.symlink_metadata().ok()?;
+    (found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0).then_some(folder)
+}
+
+/// Here each user has a temporary directory of their own.
+#[cfg(not(unix))]
+fn own_temporary_folder(create: bool) -> Option<PathBuf> {
+    let folder = std::env::temp_dir().join("castellan-logins");
+    if create {
+        let _ = std::fs::create_dir(&folder);
+    }
+    Some(folder)
+}

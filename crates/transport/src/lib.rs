@@ -1,0 +1,41 @@
+//! Terminals over SSH and on this machine. Nothing outside this crate names russh's client.
+
+pub mod asking;
+mod channel;
+mod code_command;
+mod code_guard;
+mod credentials;
+mod dial;
+mod error;
+mod fingerprint;
+mod first_factor;
+mod guard_file;
+mod handler;
+mod identity;
+mod known_hosts;
+mod link;
+pub mod local;
+mod login_guard;
+mod lookout;
+mod notices;
+pub mod openssh;
+mod rounds;
+mod second_factor;
+mod socket;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod totp;
+
+pub use code_command::CodeCommand;
+pub use credentials::BASTION_TOPIC;
+pub use credentials::{AgentKey, CodeSource, Credentials, KeySource};
+pub use dial::BastionLogin;
+pub use dial::Dialer;
+pub use error::{ConnectError, OpenError};
+pub use fingerprint::{Fingerprint, InvalidFingerprint};
+pub use identity::KeyError;
+pub use link::Link;
+pub use login_guard::LoginGuard;
+pub use terminal::{Closure, Terminal, TerminalEvent, TerminalInput, TerminalOutput, TerminalSize};
+pub use totp::{InvalidTotp, Totp};

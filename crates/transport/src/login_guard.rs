@@ -1,0 +1,175 @@
+//! Keeps a wrong password or key from locking the account.
+//!
+//! JumpServer locks a user out after seven failures, and every conversation may be its own process, so failures are
+//! counted in a file and processes take turns to present the password. Everything here blocks.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use castellan_system::clock;
+use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+
+use super::code_guard::CodeGuard;
+use super::guard_file::{GuardFile, Turn, VERSION};
+use super::{BastionLogin, ConnectError};
+
+pub(super) const FAILURES_ALLOWED: u32 = 2;
+const PAUSE: Duration = Duration::from_secs(30 * 60);
+/// Different wrong passwords remembered for one account.
+const MAX_CREDENTIALS: usize = 8;
+/// Unoptimised builds hash a hundred times slower. Each entry stores its own count, so builds can share the file.
+const ROUNDS: u32 = if cfg!(debug_assertions) { 1_000 } else { 600_000 };
+const MAX_ROUNDS: u32 = 2_000_000;
+
+#[derive(Serialize, Deserialize)]
+struct Store {
+    version: u64,
+    logins: BTreeMap<String, Account>,
+}
+
+impl Default for Store {
+    fn default() -> Self {
+        Self { version: VERSION, logins: BTreeMap::new() }
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Account {
+    failures: Vec<Failures>,
+}
+
+/// The failures of one credential.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Failures {
+    salt: String,
+    rounds: u32,
+    /// 24 bits of PBKDF2: enough to notice a changed password, too few to confirm a guess at it.
+    tag: String,
+    count: u32,
+    last_at_unix: i64,
+}
+
+impl Failures {
+    fn none_yet(password: &SecretString) -> Self {
+        let salt = hex::encode(rand::random::<[u8; 16]>());
+        Self { tag: tag(password, &salt, ROUNDS), salt, rounds: ROUNDS, count: 0, last_at_unix: 0 }
+    }
+
+    fn are_of(&self, password: &SecretString) -> bool {
+        self.tag == tag(password, &self.salt, self.rounds)
+    }
+}
+
+/// Until a failure is forgotten. A time far in the future is forgotten too, or a wrong clock could pause logins for years.
+pub(super) fn time_left(failed_at_unix: i64, now: Timestamp) -> Option<Duration> {
+    let age = Duration::from_secs(now.as_second().abs_diff(failed_at_unix));
+    let left = PAUSE.checked_sub(age)?.min(clock::time_until(end_of_pause(failed_at_unix)));
+    (!left.is_zero()).then_some(left)
+}
+
+pub(super) fn end_of_pause(failed_at_unix: i64) -> Timestamp {
+    Timestamp::from_second(failed_at_unix).and_then(|at| at.checked_add(PAUSE)).unwrap_or(Timestamp::MAX)
+}
+
+fn tag(password: &SecretString, salt: &str, rounds: u32) -> String {
+    let (password, rounds) = (password.expose_secret().as_bytes(), rounds.clamp(1, MAX_ROUNDS));
+    hex::encode(pbkdf2::pbkdf2_hmac_array::<Sha256, 3>(password, salt.as_bytes(), rounds))
+}
+
+/// The count of one account's failed logins.
+pub struct LoginGuard {
+    file: GuardFile,
+    account: String,
+    /// The bastion took this gateway's credential last time, so a disk that has filled since does not stop a reconnect.
+    has_worked: AtomicBool,
+}
+
+impl LoginGuard {
+    /// Forgets this account's failures, wrong codes too, and replaces a damaged file. For a person's explicit request only. Blocks.
+    pub fn reset(login: &BastionLogin) -> Result<(), ConnectError> {
+        CodeGuard::new(login).reset()?;
+        let guard = Self::new(login);
+        if guard.load().is_ok_and(|store| !store.logins.contains_key(&guard.account)) {
+            return Ok(());
+        }
+        let turn = guard.file.take_turn()?;
+        let mut store = guard.load().unwrap_or_default();
+        store.logins.remove(&guard.account);
+        guard.file.save(&store, &turn)
+    }
+
+    pub(super) fn new(login: &BastionLogin) -> Self {
+        let file = GuardFile::new(login.login_guard.clone(), login.connect_timeout);
+        Self { file, account: login.account(), has_worked: AtomicBool::new(false) }
+    }
+
+    pub(super) fn check(&self, password: &SecretString, now: Timestamp) -> Result<(), ConnectError> {
+        let account = self.recent(&self.load()?, now);
+        let Some(failures) = account.failures.iter().find(|f| f.count >= FAILURES_ALLOWED && f.are_of(password)) else {
+            return Ok(());
+        };
+        let what = format!("{} logins as {} failed with this credential", failures.count, self.account);
+        Err(ConnectError::paused(&what, time_left(failures.last_at_unix, now)))
+    }
+
+    /// Waits for other processes' attempts to be counted, then checks again.
+    pub(super) fn take_turn(&self, password: &SecretString, now: Timestamp) -> Result<Turn, ConnectError> {
+        let turn = self.file.take_turn()?;
+        self.check(password, now)?;
+        if !self.has_worked.load(Relaxed) {
+            self.file.check_writable(&turn)?;
+        }
+        Ok(turn)
+    }
+
+    /// A good password clears the bastion's count, and so ours.
+    pub(super) fn accepted(&self, turn: Turn) {
+        self.has_worked.store(true, Relaxed);
+        let mut store = self.load().unwrap_or_default();
+        if store.logins.remove(&self.account).is_some() {
+            self.save(&store, &turn);
+        }
+    }
+
+    pub(super) fn rejected(&self, turn: Turn, password: &SecretString, now: Timestamp) {
+        let mut store = self.load().unwrap_or_default();
+        let mut account = self.recent(&store, now);
+        let mut failures = match account.failures.iter().position(|failures| failures.are_of(password)) {
+            Some(index) => account.failures.remove(index),
+            None => Failures::none_yet(password),
+        };
+        failures.count = failures.count.saturating_add(1);
+        failures.last_at_unix = now.as_second();
+        clock::note_deadline(end_of_pause(failures.last_at_unix));
+        account.failures.insert(0, failures);
+        account.failures.truncate(MAX_CREDENTIALS);
+        store
+            .logins
+            .retain(|_, other| other.failures.iter().any(|failures| time_left(failures.last_at_unix, now).is_some()));
+        store.logins.insert(self.account.clone(), account);
+        self.has_worked.store(false, Relaxed);
+        self.save(&store, &turn);
+    }
+
+    fn recent(&self, store: &Store, now: Timestamp) -> Account {
+        let mut account = store.logins.get(&self.account).cloned().unwrap_or_default();
+        account.failures.retain(|failures| time_left(failures.last_at_unix, now).is_some());
+        account.failures.truncate(MAX_CREDENTIALS);
+        account
+    }
+
+    fn load(&self) -> Result<Store, ConnectError> {
+        self.file.load("the count of failed logins")
+    }
+
+    /// The bastion has answered by now, and its verdict matters more than this failure.
+    fn save(&self, store: &Store, turn: &Turn) {
+        let _ = self.file.save(store, turn).inspect_err(|error| tracing::warn!("{error}"));
+    }
+}

@@ -1,0 +1,223 @@
+//! From an alias to its route: whether it is a target at all, then what `ssh -G` makes of it and of its jump hosts.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use castellan_system::clock::{self, Moment};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use tokio::sync::{OnceCell, Semaphore};
+use tokio::time::timeout;
+
+use super::SshSettings;
+use super::catalogue::{Catalogue, Source};
+use super::error::{Problem, SshError};
+use super::local::Local;
+use super::options::{Hop, Options};
+use super::patterns::{fits, is_literal, selects};
+use super::route::{Route, Way};
+use super::text_file::quotable;
+
+const MAX_ALIAS_BYTES: usize = 253;
+const MAX_JUMPS: usize = 8;
+/// `ssh -G` processes at a time.
+const MAX_RUNNING: usize = 16;
+/// An edit is seen at once. This is for what else `Match exec` and DNS make the answer depend on.
+const ANSWER_KEPT: Duration = Duration::from_secs(60);
+const DEFAULT_PORT: u16 = 22;
+const SYSTEM_DIRECTORY: &str = "/etc/ssh";
+
+pub(super) struct Resolver {
+    pub local: Local,
+    enabled: Vec<String>,
+    /// For `ssh -F`. Without it `ssh` reads the account's file and the system's.
+    named_file: Option<PathBuf>,
+    sources: Vec<Source>,
+    patience: Duration,
+    running: Semaphore,
+    answers: Mutex<Answers>,
+}
+
+struct Answers {
+    digest: [u8; 32],
+    since: Moment,
+    by_hop: HashMap<Hop, Arc<OnceCell<Arc<Options>>>>,
+}
+
+impl Resolver {
+    /// Blocks.
+    pub fn new(settings: &SshSettings, patience: Duration) -> Self {
+        let local = Local::new(settings.environment.clone());
+        let base = local.home.join(".ssh");
+        let file = settings.config_file.clone().unwrap_or_else(|| base.join("config"));
+        let is_default = settings.config_file.is_none() && local.account_home.as_ref() == Some(&local.home);
+        let mut sources = vec![Source { file: file.clone(), base, required: settings.config_file.is_some() }];
+        if is_default {
+            let base = PathBuf::from(SYSTEM_DIRECTORY);
+            sources.push(Source { file: base.join("ssh_config"), base, required: false });
+        }
+        Self {
+            local,
+            enabled: settings.hosts.clone(),
+            named_file: (!is_default).then_some(file),
+            sources,
+            patience,
+            running: Semaphore::new(MAX_RUNNING),
+            answers: Mutex::new(Answers { digest: [0; 32], since: clock::now(), by_hop: HashMap::new() }),
+        }
+    }
+
+    pub async fn aliases(self: &Arc<Self>) -> Result<Vec<String>, Problem> {
+        let catalogue = self.catalogue().await?;
+        let named = self.enabled.iter().map(String::as_str).filter(|name| is_literal(name));
+        let mut seen = HashSet::new();
+        let aliases = catalogue.names().chain(named).filter(|name| check_enabled(&self.enabled, name).is_ok());
+        Ok(aliases.filter(|name| seen.insert(*name)).map(str::to_owned).collect())
+    }
+
+    /// `alias` has passed [`check_enabled`].
+    pub async fn resolve(self: &Arc<Self>, alias: &str) -> Result<Arc<Route>, SshError> {
+        let catalogue = self.catalogue().await.map_err(|problem| problem.at(alias))?;
+        if !catalogue.declares(alias) && !self.enabled.iter().any(|named| named == alias) {
+            return Err(Problem::Undeclared.at(alias));
+        }
+        let hop = Hop { name: alias.to_owned(), user: None, port: None };
+        self.route(&catalogue, hop, None, Vec::new()).await
+    }
+
+    /// As in `ssh`, only the first hop of a ProxyJump line goes its own way; the others go `through` the one before.
+    fn route<'a>(
+        &'a self,
+        catalogue: &'a Catalogue,
+        hop: Hop,
+        through: Option<Arc<Route>>,
+        mut waiting: Vec<Hop>,
+    ) -> BoxFuture<'a, Result<Arc<Route>, SshError>> {
+        async move {
+            let here = |problem: Problem| problem.at(&hop.name);
+            if through.is_none() && waiting.contains(&hop) {
+                let circle: Vec<&str> = waiting.iter().chain([&hop]).map(|hop| hop.name.as_str()).collect();
+                return Err(here(Problem::Config(format!("ProxyJump goes in a circle: {}", circle.join(" via ")))));
+            }
+            let too_long = || here(Problem::Config(format!("ProxyJump leads through more than {MAX_JUMPS} hosts")));
+            if waiting.len() > MAX_JUMPS {
+                return Err(too_long());
+            }
+            let options = self.options(catalogue, &hop).await.map_err(here)?;
+            if waiting.is_empty() && options.text("remotecommand").is_some() {
+                let reason = "it has a RemoteCommand, so its login shell may not be what the alias stands for; \
+                              use an alias with `RemoteCommand none`";
+                return Err(here(Problem::Config(reason.into())));
+            }
+            let (mut route, jumps) = Route::new(&hop.name, &options, catalogue, &self.local).map_err(here)?;
+            route.is_other_login = self.is_other_login(catalogue, &hop).await.map_err(here)?;
+            let mut last = through;
+            if let Some(jumps) = jumps.filter(|_| last.is_none()) {
+                waiting.push(hop.clone());
+                for jump in jumps.split(',') {
+                    last = Some(self.route(catalogue, jump.parse().map_err(here)?, last, waiting.clone()).await?);
+                }
+            }
+            if let Some(jump) = last {
+                if jump.path().count() > MAX_JUMPS {
+                    return Err(too_long());
+                }
+                route.way = Way::Jump(jump);
+            }
+            Ok(Arc::new(route))
+        }
+        .boxed()
+    }
+
+    /// An alias that leaves its user or port to the default leaves them to whoever jumps through it.
+    async fn is_other_login(&self, catalogue: &Catalogue, hop: &Hop) -> Result<bool, Problem> {
+        if hop.user.is_none() && hop.port.is_none() {
+            return Ok(false);
+        }
+        let own = self.options(catalogue, &Hop { name: hop.name.clone(), user: None, port: None }).await?;
+        let (user, port): (String, u16) = (own.required("user")?, own.required("port")?);
+        let is_other_user = hop.user.as_ref().is_some_and(|given| *given != user && user != self.local.user);
+        let is_other_port = hop.port.is_some_and(|given| given != port && port != DEFAULT_PORT);
+        Ok(catalogue.declares(&hop.name) && (is_other_user || is_other_port))
+    }
+
+    async fn catalogue(self: &Arc<Self>) -> Result<Catalogue, Problem> {
+        let resolver = Arc::clone(self);
+        super::blocking(move || Catalogue::read(&resolver.sources, &resolver.local.home)).await?
+    }
+
+    /// Callers that want the same hop at once share one process.
+    async fn options(&self, catalogue: &Catalogue, hop: &Hop) -> Result<Arc<Options>, Problem> {
+        let answer = {
+            let (mut answers, digest) =
+                (self.answers.lock().unwrap_or_else(PoisonError::into_inner), catalogue.digest());
+            if answers.digest != digest || clock::since(answers.since) > ANSWER_KEPT {
+                *answers = Answers { digest, since: clock::now(), by_hop: HashMap::new() };
+            }
+            Arc::clone(answers.by_hop.entry(hop.clone()).or_default())
+        };
+        answer.get_or_try_init(|| self.ask_ssh(hop)).await.cloned()
+    }
+
+    async fn ask_ssh(&self, hop: &Hop) -> Result<Arc<Options>, Problem> {
+        let _turn = self.running.acquire().await;
+        let mut ssh = self.local.command("ssh");
+        ssh.args(["-G", "-T"]).stdin(std::process::Stdio::null());
+        if let Some(file) = &self.named_file {
+            let absent = self.sources.iter().all(|source| !source.required) && !file.exists();
+            ssh.arg("-F").arg(if absent { "/dev/null".as_ref() } else { file.as_os_str() });
+        }
+        ssh.args(hop.user.iter().flat_map(|user| ["-l", user]));
+        ssh.args(hop.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
+        let output = timeout(self.patience, ssh.arg("--").arg(&hop.name).output())
+            .await
+            .map_err(|_| Problem::Config("`ssh -G` did not finish; check the `Match exec` commands".into()))?
+            .map_err(|error| Problem::NoSshProgram(error.to_string()))?;
+        if !output.status.success() {
+            let words = quotable(&String::from_utf8_lossy(&output.stderr));
+            return Err(Problem::Config(format!("`ssh -G` rejects the SSH configuration: {words}")));
+        }
+        Ok(Arc::new(Options::parse(&String::from_utf8_lossy(&output.stdout))))
+    }
+}
+
+/// An alias comes from a model and ends up in `ssh`'s arguments and, through `%h`, in the user's shell commands.
+pub(super) fn check_enabled(enabled: &[String], alias: &str) -> Result<(), Problem> {
+    let is_plain = alias.len() <= MAX_ALIAS_BYTES
+        && alias.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+        && alias.chars().all(|c| c.is_alphanumeric() || "._-+".contains(c));
+    if !is_plain {
+        return Err(Problem::NotAnAlias);
+    }
+    // DNS ignores case and a final dot, so neither may get round an exclusion.
+    let folded = alias.trim_end_matches('.').to_lowercase();
+    let mut exclusions = enabled.iter().filter_map(|pattern| pattern.strip_prefix('!'));
+    if !selects(enabled, alias) || exclusions.any(|pattern| fits(&pattern.to_lowercase(), &folded)) {
+        return Err(Problem::NotEnabled);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_alias_is_only_ever_a_name() {
+        let enabled = ["*".to_owned(), "!prod-?".to_owned()];
+        for alias in ["web-1", "10.0.0.1", "_a+b", "数据库"] {
+            assert_eq!(check_enabled(&enabled, alias), Ok(()), "{alias}");
+        }
+        let long = "a".repeat(254);
+        for alias in ["", "-V", "me@a", "a:22", "ssh://a", "a b", "a;b", "$(a)", "%h", "a\n", "../a", "a,b", "*", &long]
+        {
+            assert_eq!(check_enabled(&enabled, alias), Err(Problem::NotAnAlias), "{alias}");
+        }
+        for alias in ["prod-1", "PROD-1", "prod-1."] {
+            assert_eq!(check_enabled(&enabled, alias), Err(Problem::NotEnabled), "{alias}");
+        }
+        assert_eq!(check_enabled(&[], "web-1"), Err(Problem::NotEnabled));
+    }
+}

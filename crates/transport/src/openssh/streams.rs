@@ -1,0 +1,117 @@
+//! The byte streams that a connection can run over: TCP, a ProxyCommand, or a channel of a jump host.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::process::{Child, ChildStderr};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::local::Local;
+use super::text_file::quotable;
+use crate::{Terminal, TerminalEvent};
+
+const PIPE_BYTES: usize = 64 * 1024;
+const COMPLAINT_BYTES: usize = 512;
+/// How long a ProxyCommand gets to end by itself, and its last words to arrive.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+/// The head start of each of a host's addresses over the next.
+const STAGGER: Duration = Duration::from_millis(250);
+
+/// The first address to answer wins, so that a dead IPv6 route does not use up the whole timeout.
+pub(super) async fn tcp(host: &str, port: u16, ipv4: bool, ipv6: bool) -> io::Result<TcpStream> {
+    let addresses = lookup_host((host, port)).await?.filter(|address| if address.is_ipv4() { ipv4 } else { ipv6 });
+    let attempt = |(earlier, address)| {
+        Box::pin(async move {
+            if earlier > 0 {
+                tokio::time::sleep(STAGGER * earlier).await;
+            }
+            TcpStream::connect(address).await
+        })
+    };
+    let attempts: Vec<_> = (0..).zip(addresses).map(attempt).collect();
+    if attempts.is_empty() {
+        return Err(io::Error::other("it has no address of the configured AddressFamily"));
+    }
+    let (stream, _) = futures::future::select_ok(attempts).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
+/// `channel` goes on being read when this connection pauses, so it cannot block the jump host's session loop.
+pub(super) fn tunnel(channel: Terminal) -> DuplexStream {
+    let (near, far) = tokio::io::duplex(PIPE_BYTES);
+    let (Terminal { input, mut output }, (mut outgoing, mut incoming)) = (channel, tokio::io::split(far));
+    tokio::spawn(async move {
+        let send = async {
+            let mut buffer = vec![0; PIPE_BYTES];
+            while let Ok(length @ 1..) = outgoing.read(&mut buffer).await {
+                input.send(buffer[..length].to_vec());
+            }
+        };
+        let receive = async {
+            while let TerminalEvent::Data(bytes) = output.next().await
+                && incoming.write_all(&bytes).await.is_ok()
+            {}
+        };
+        tokio::select! { () = send => {}, () = receive => {} }
+    });
+    near
+}
+
+/// What a ProxyCommand wrote to its standard error.
+pub(super) struct Complaint(JoinHandle<Vec<u8>>);
+
+impl Complaint {
+    pub async fn words(self) -> String {
+        let bytes = timeout(2 * LAST_WORDS, self.0).await.ok().and_then(Result::ok).unwrap_or_default();
+        quotable(&String::from_utf8_lossy(&bytes))
+    }
+}
+
+/// The command ends with the stream.
+pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexStream, Complaint)> {
+    let shell = local.variable("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh");
+    let mut proxy = Proxy(local.command(shell).arg("-c").arg(format!("exec {command}")).spawn()?);
+    let (Some(mut input), Some(mut output), Some(errors)) =
+        (proxy.0.stdin.take(), proxy.0.stdout.take(), proxy.0.stderr.take())
+    else {
+        return Err(io::ErrorKind::BrokenPipe.into());
+    };
+    let (near, far) = tokio::io::duplex(PIPE_BYTES);
+    tokio::spawn(async move {
+        let (mut outgoing, mut incoming) = tokio::io::split(far);
+        tokio::select! {
+            _ = tokio::io::copy(&mut outgoing, &mut input) => {}
+            _ = tokio::io::copy(&mut output, &mut incoming) => {}
+        }
+        drop((outgoing, incoming, input));
+        let _ = timeout(LAST_WORDS, proxy.0.wait()).await;
+        drop(proxy);
+    });
+    Ok((near, Complaint(tokio::spawn(tail(errors)))))
+}
+
+struct Proxy(Child);
+
+/// A wrapper script's children go too. Once the leader has been reaped its id may be another's, and is left alone.
+#[cfg(unix)]
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        use rustix::process::{Pid, Signal, kill_process_group};
+
+        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+async fn tail(mut errors: ChildStderr) -> Vec<u8> {
+    let mut kept = Vec::with_capacity(2 * COMPLAINT_BYTES);
+    while matches!(errors.read_buf(&mut kept).await, Ok(1..)) {
+        kept.drain(..kept.len().saturating_sub(COMPLAINT_BYTES));
+    }
+    kept
+}
