@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use castellan_actors::{Code, Failure};
 use castellan_terminal::koko::Asset;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,24 +12,27 @@ use super::reply::{error_json, nested_error};
 use super::{Context, Reply};
 use crate::config::{AssetGroup, Config};
 
-#[derive(Deserialize, Default)]
-#[serde(rename_all = "camelCase", default)]
-struct Arguments {
-    filter: String,
-    group: String,
-    refresh: bool,
-    include_raw_text: bool,
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Arguments {
+    /// Substring of name, address, platform, node or comment
+    filter: Option<String>,
+    /// A configured asset group
+    group: Option<String>,
+    /// Skip the cache
+    refresh: Option<bool>,
+    include_raw_text: Option<bool>,
 }
 
-pub async fn assets(context: Context) -> Result<Reply, Failure> {
-    let arguments: Arguments = context.arguments()?;
-    let filter = Some(arguments.filter.trim()).filter(|filter| !filter.is_empty());
-    let group = Some(arguments.group.trim()).filter(|group| !group.is_empty());
+pub async fn assets(context: Context, arguments: Arguments) -> Result<Reply, Failure> {
+    let filter = arguments.filter.as_deref().map(str::trim).filter(|filter| !filter.is_empty());
+    let group = arguments.group.as_deref().map(str::trim).filter(|group| !group.is_empty());
     let group = group.map(|name| find_group(context.config(), name)).transpose()?;
 
-    let mut description = String::from(if arguments.refresh { "p (refresh)" } else { "p" });
+    let refresh = arguments.refresh == Some(true);
+    let mut description = String::from(if refresh { "p (refresh)" } else { "p" });
     description.extend(filter.map(|filter| format!(" (filter={filter})")));
-    let listed = context.session.assets(&context.call, arguments.refresh, &description).await?;
+    let listed = context.session.assets(&context.call, refresh, &description).await?;
     let listing = &listed.listing;
     let in_group: Vec<&Asset> =
         listing.assets.iter().filter(|asset| group.is_none_or(|group| belongs(asset, group))).collect();
@@ -88,7 +92,7 @@ pub async fn assets(context: Context) -> Result<Reply, Failure> {
     for (key, _, error) in missing.into_iter().flatten() {
         structured[key] = error.into();
     }
-    if arguments.include_raw_text {
+    if arguments.include_raw_text == Some(true) {
         let raw_text = redactor.redact_output(&listing.raw_text);
         text.extend(context.room.map(|_| format!("\n--- rawText ---\n{raw_text}")));
         structured["rawText"] = raw_text.into();

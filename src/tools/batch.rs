@@ -7,34 +7,37 @@ use castellan_actors::session::{BatchTask, Command, TaskResult, Visit, millis};
 use castellan_actors::{Code, Failure, Session};
 use castellan_policy::Target;
 use castellan_terminal::output::Budget;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::commands::{CommandView, command_timeout, compile, fit_outputs};
 use super::reply::{Standard, error_json, nested_error};
+use super::schema::{ANY_LENGTH, HostArguments};
 use super::{Context, Reply, echo};
 
 const MAX_TASKS: usize = 1_000;
 const MAX_COMMANDS: usize = 10_000;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
     tasks: Vec<Task>,
     budget: Option<Budget>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Deserialize, JsonSchema)]
 struct Task {
-    target: String,
+    #[serde(flatten)]
+    host: HostArguments,
+    #[schemars(inner(length(max = ANY_LENGTH)))]
     commands: Vec<String>,
-    account_index: Option<u32>,
+    /// Seconds for each command
     timeout: Option<f64>,
 }
 
-pub async fn batch(context: Context) -> Result<Reply, Failure> {
+pub async fn batch(context: Context, arguments: Arguments) -> Result<Reply, Failure> {
     let (session, began) = (&context.session, Instant::now());
-    let results = session.batch(&context.call, plan(&context)?, context.config().batch_concurrency).await;
+    let results = session.batch(&context.call, plan(&context, arguments)?, context.config().batch_concurrency).await;
     let (commands, duration_ms) = (results.iter().map(|task| task.commands.len()).sum(), millis(began.elapsed()));
     let reply = fit_outputs(&context, commands, |max_chars| answer(&context, &results, duration_ms, max_chars));
     Ok(context.within_limits(reply, "batch", "results"))
@@ -72,8 +75,7 @@ fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars
         .finish()
 }
 
-fn plan(context: &Context) -> Result<Vec<BatchTask>, Failure> {
-    let Arguments { tasks, budget } = context.arguments()?;
+fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Result<Vec<BatchTask>, Failure> {
     let invalid = |message: String| Failure::new(Code::InvalidBatch, message);
     if tasks.is_empty() {
         return Err(invalid("a batch needs at least one task".to_owned()));
@@ -86,11 +88,11 @@ fn plan(context: &Context) -> Result<Vec<BatchTask>, Failure> {
         let timeout = command_timeout(context.config(), task.timeout);
         let commands = task.commands.into_iter().filter(|text| !text.trim().is_empty());
         let commands: Vec<Command> = commands.map(|text| Command { text, timeout, budget: budget.clone() }).collect();
-        match task.target.trim() {
+        match task.host.target.trim() {
             "" => Err(invalid(format!("tasks[{index}] has no target"))),
             _ if commands.is_empty() => Err(invalid(format!("tasks[{index}] has no commands"))),
             target => Ok(BatchTask {
-                visit: Visit { target: target.to_owned(), account_index: task.account_index },
+                visit: Visit { target: target.to_owned(), account_index: task.host.account_index },
                 commands,
             }),
         }

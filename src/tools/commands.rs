@@ -8,10 +8,12 @@ use castellan_actors::{Ending, Failure, Session, Work};
 use castellan_policy::consent::visible;
 use castellan_terminal::output::{Budget, BudgetReport, CompiledBudget, Excerpt};
 use castellan_terminal::shell::Delivery;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::reply::{Reply, Standard};
+use super::schema::{ANY_LENGTH, HostArguments};
 use super::{Context, echo, invalid_arguments};
 use crate::config::Config;
 
@@ -19,33 +21,45 @@ const MAX_TIMEOUT_SECONDS: f64 = 600.0;
 /// The least that is worth showing of one command: its verdict, a short excerpt, and the job that holds the rest.
 const MIN_COMMAND_BYTES: usize = 400;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Arguments {
-    target: Option<String>,
+#[derive(Deserialize, JsonSchema)]
+struct CommandArguments {
+    #[schemars(length(max = ANY_LENGTH))]
     command: String,
-    account_index: Option<u32>,
+    /// Seconds, 1 to 600
     timeout: Option<f64>,
     budget: Option<Budget>,
 }
 
-pub async fn exec(context: Context) -> Result<Reply, Failure> {
-    execute(context, |target, _| Destination::Current { expected: target }).await
+#[derive(Deserialize, JsonSchema)]
+pub struct ExecArguments {
+    #[serde(flatten)]
+    command: CommandArguments,
+    /// Refuse unless this is the current target
+    target: Option<String>,
 }
 
-pub async fn run(context: Context) -> Result<Reply, Failure> {
-    execute(context, |target, account_index| Destination::Target { target: target.unwrap_or_default(), account_index })
-        .await
+pub async fn exec(context: Context, ExecArguments { command, target }: ExecArguments) -> Result<Reply, Failure> {
+    let expected = target.map(|target| target.trim().to_owned());
+    execute(context, Destination::Current { expected }, command).await
 }
 
-async fn execute(
-    context: Context,
-    destination: fn(Option<String>, Option<u32>) -> Destination,
-) -> Result<Reply, Failure> {
-    let Arguments { target, command, account_index, timeout, budget } = context.arguments()?;
+#[derive(Deserialize, JsonSchema)]
+pub struct RunArguments {
+    #[serde(flatten)]
+    host: HostArguments,
+    #[serde(flatten)]
+    command: CommandArguments,
+}
+
+pub async fn run(context: Context, RunArguments { host, command }: RunArguments) -> Result<Reply, Failure> {
+    let destination = Destination::Target { target: host.target.trim().to_owned(), account_index: host.account_index };
+    execute(context, destination, command).await
+}
+
+async fn execute(context: Context, destination: Destination, arguments: CommandArguments) -> Result<Reply, Failure> {
+    let CommandArguments { command, timeout, budget } = arguments;
     let command =
         Command { text: command, timeout: command_timeout(context.config(), timeout), budget: compile(budget)? };
-    let destination = destination(target.map(|target| target.trim().to_owned()), account_index);
     let session = &context.session;
     let result = session.execute(&context.call, destination, command).await;
     Ok(fit_outputs(&context, 1, |max_chars| CommandView::within(session, &result, max_chars).reply(session).finish()))

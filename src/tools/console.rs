@@ -7,6 +7,7 @@ use castellan_actors::{Code, Failure, Session};
 
 use super::Context;
 use super::reply::{Reply, Standard};
+use super::schema::NoArguments;
 use crate::console::Console;
 use crate::server::{Server, terminal_command};
 
@@ -21,7 +22,7 @@ pub(super) fn shown_to(server: &Server, session: &Session) -> Result<Arc<Console
     Ok(console)
 }
 
-pub async fn rotate_token(context: Context) -> Result<Reply, Failure> {
+pub async fn rotate_token(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let console = shown_to(&context.server, &context.session).map_err(|failure| match failure.code {
         Code::PermissionDenied => failure,
         _ => Failure { code: Code::ConsoleNotRunning, ..failure },

@@ -3,13 +3,13 @@
 use castellan_actors::session::Operation;
 use castellan_actors::{Code, Failure};
 use futures::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::own::Recipe;
-use super::params::{self, Kind, Param};
+use super::schema::{self, NoArguments};
 use super::{Context, Permission, Reply};
-
-const TREE: Param = Param::optional("tree", Kind::LongText, "Keeps only these fields, as in a,b[c,d]{0,5}");
+use crate::server::Server;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Tool {
@@ -22,7 +22,8 @@ pub struct Tool {
     pub(super) needs: Needs,
     /// Holding any one is enough.
     pub(super) permissions: &'static [Permission],
-    pub(super) params: &'static [Param],
+    /// A person may be asked to approve a call. This adds the argument `confirm`.
+    pub takes_confirm: bool,
     /// Arguments that a tool of this name takes elsewhere, each with what to do instead.
     pub(super) unsupported: &'static [(&'static str, &'static str)],
     /// Becomes the definition's `_meta`.
@@ -33,9 +34,42 @@ pub struct Tool {
     pub(super) default_tree: Option<&'static str>,
     /// Its text is JSON, to which nothing may be added.
     pub(super) answers_in_json: bool,
-    /// What an operator-defined tool runs.
-    pub(super) recipe: Option<&'static Recipe>,
-    pub(super) handler: fn(Context) -> BoxFuture<'static, Result<Reply, Failure>>,
+    pub(super) is_operator_defined: bool,
+    pub(super) handler: &'static dyn Handle,
+    /// Sees each call's arguments as they were sent, and gives a last step for its reply, even if that is a refusal.
+    pub(super) on_call: Option<OnCall>,
+}
+
+type OnCall = fn(&'static str, &Server, &Map<String, Value>) -> LastStep;
+pub(super) type LastStep = Box<dyn FnOnce(Reply) -> BoxFuture<'static, Reply> + Send>;
+
+/// What a tool takes, and what it does with it.
+pub(super) trait Handle: Sync {
+    /// Built on each use, so that a server that is starting or idle pays nothing for it.
+    fn input_schema(&self) -> Value;
+    fn handle(&'static self, context: Context) -> BoxFuture<'static, Result<Reply, Failure>>;
+}
+
+impl std::fmt::Debug for dyn Handle {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("handler")
+    }
+}
+
+/// A built-in tool's function. The type of its second parameter declares the tool's arguments.
+pub(super) struct Handler<A, F>(pub fn(Context, A) -> F);
+
+impl<A: DeserializeOwned + JsonSchema, F: Future<Output = Result<Reply, Failure>> + Send> Handle for Handler<A, F> {
+    fn input_schema(&self) -> Value {
+        schema::of_arguments::<A>()
+    }
+
+    fn handle(&'static self, context: Context) -> BoxFuture<'static, Result<Reply, Failure>> {
+        match context.parse_arguments() {
+            Ok(arguments) => Box::pin(self.0(context, arguments)),
+            Err(failure) => Box::pin(std::future::ready(Err(failure))),
+        }
+    }
 }
 
 /// What a tool may do, as clients are told in its annotations.
@@ -73,14 +107,15 @@ impl Tool {
         hints: &[],
         needs: Needs::Arming(Operation::Other("call")),
         permissions: &[Permission::Admin],
-        params: &[],
+        takes_confirm: false,
         unsupported: &[],
         meta: &[],
         output: None,
         default_tree: None,
         answers_in_json: false,
-        recipe: None,
-        handler: |_| Box::pin(async { Err(Failure::new(Code::Failed, "this tool was declared without a handler")) }),
+        is_operator_defined: false,
+        handler: &Handler(|_, _: NoArguments| async { Err(Failure::new(Code::Failed, "this tool has no handler")) }),
+        on_call: None,
     };
 
     pub fn has_output_schema(&self) -> bool {
@@ -101,8 +136,19 @@ impl Tool {
         if problems.is_empty() { Ok(()) } else { Err(problems.join("; ")) }
     }
 
-    pub(super) fn all_params(&self) -> Vec<Param> {
-        self.params.iter().copied().chain(self.default_tree.map(|_| TREE)).collect()
+    /// The handler's own arguments, and the two that [`Self::call`] takes out before it.
+    pub(super) fn input_schema(&self) -> Value {
+        let mut schema = self.handler.input_schema();
+        if self.takes_confirm {
+            let about = "Only after a refusal, once the user has agreed";
+            schema["properties"]["confirm"] = json!({"type": "boolean", "description": about});
+        }
+        if self.default_tree.is_some() {
+            let about = "Keeps only these fields, as in a,b[c,d]{0,5}";
+            schema["properties"]["tree"] =
+                json!({"type": "string", "maxLength": schema::ANY_LENGTH, "description": about});
+        }
+        schema
     }
 
     /// This tool's entry in `tools/list`.
@@ -110,7 +156,7 @@ impl Tool {
         let mut definition = json!({
             "name": self.name,
             "description": self.about,
-            "inputSchema": params::object_schema(&self.all_params()),
+            "inputSchema": schema::published(self.input_schema()),
             "annotations": self.annotations(),
         });
         if let Some(schema) = self.output {

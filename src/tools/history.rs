@@ -9,6 +9,7 @@ use castellan_policy::consent::visible;
 use castellan_terminal::output::{MAX_READ_CHARS, first_chars};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -17,15 +18,17 @@ use super::{Context, Reply, console};
 const DEFAULT_SNAPSHOT_CHARS: usize = 8_000;
 const DEFAULT_AUDIT_RECORDS: usize = 20;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Snapshot {
+pub struct SnapshotArguments {
+    /// Only events after this one
     since_seq: Option<f64>,
+    /// Default 8000
     max_chars: Option<f64>,
 }
 
-pub async fn snapshot(context: Context) -> Result<Reply, Failure> {
-    let Snapshot { since_seq, max_chars } = context.arguments()?;
+pub async fn snapshot(context: Context, arguments: SnapshotArguments) -> Result<Reply, Failure> {
+    let SnapshotArguments { since_seq, max_chars } = arguments;
     let max_chars = max_chars.filter(|chars| *chars > 200.0).map_or(DEFAULT_SNAPSHOT_CHARS, |chars| chars as usize);
     let (records, last_seq) = context.session.mirror().since(since_seq.unwrap_or(0.0) as u64);
 
@@ -84,14 +87,16 @@ fn describe(record: &TerminalRecord) -> String {
     }
 }
 
-#[derive(Deserialize)]
-struct Audit {
+#[derive(Deserialize, JsonSchema)]
+pub struct AuditArguments {
+    /// Default 20
+    #[schemars(range(min = 1, max = 200))]
     limit: Option<usize>,
+    /// Substring of a record
     filter: Option<String>,
 }
 
-pub async fn audit(context: Context) -> Result<Reply, Failure> {
-    let Audit { limit, filter } = context.arguments()?;
+pub async fn audit(context: Context, AuditArguments { limit, filter }: AuditArguments) -> Result<Reply, Failure> {
     let (config, filter) = (context.config(), filter.filter(|filter| !filter.trim().is_empty()));
     let (path, filtered) = (config.audit_path.clone(), filter.is_some());
     let (session, limit) = (context.session.clone(), limit.unwrap_or(DEFAULT_AUDIT_RECORDS));

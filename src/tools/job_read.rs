@@ -7,6 +7,7 @@ use castellan_actors::output::OutputLog;
 use castellan_actors::session::{CommandResult, millis};
 use castellan_actors::{Code, Ending, Failure, JobState, Work};
 use castellan_terminal::output::{Budget, BudgetReport, CompiledBudget, MAX_READ_CHARS};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -21,17 +22,21 @@ const READ_HEADING_BYTES: usize = 500;
 /// Left for output whatever else a read says, so that a reader always gets on.
 const MIN_READ_BYTES: usize = 1_000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Read {
+pub struct Arguments {
     job_id: String,
+    /// Character offset; repeatable
     since_seq: Option<u64>,
     stderr_since_seq: Option<u64>,
-    #[serde(default)]
-    full: bool,
+    /// The last 262144 characters
+    full: Option<bool>,
+    /// Default 8000
+    #[schemars(range(min = 200, max = MAX_READ_CHARS))]
     max_chars: Option<usize>,
-    #[serde(default)]
-    wait: u64,
+    /// Seconds to wait for new output or the end
+    #[schemars(range(max = 45))]
+    wait: Option<u64>,
     budget: Option<Budget>,
 }
 
@@ -59,14 +64,13 @@ impl Window {
     }
 }
 
-pub async fn read(context: Context) -> Result<Reply, Failure> {
-    let mut arguments: Read = context.arguments()?;
+pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, Failure> {
     let (session, budget) = (&context.session, compile(arguments.budget.take())?);
     let job = session.job(&arguments.job_id)?;
-    if arguments.wait > 0 {
+    if let Some(wait @ 1..) = arguments.wait {
         let since =
             (arguments.since_seq.unwrap_or(job.cursor()), arguments.stderr_since_seq.unwrap_or(job.error_cursor()));
-        session.wait_for_output(&context.call, &job, since, Duration::from_secs(arguments.wait)).await;
+        session.wait_for_output(&context.call, &job, since, Duration::from_secs(wait)).await;
     }
     // Taken before the read, so that a finished state means that nothing follows this output.
     let (state, exit_code, mut notes) = (job.state(), exit_code(&job), ending_notes(session, &job));
@@ -147,7 +151,7 @@ pub async fn read(context: Context) -> Result<Reply, Failure> {
 /// The output, and standard error if that is kept apart. A search leaves the reader's place in both alone.
 async fn windows(
     job: &Work,
-    read: &Read,
+    read: &Arguments,
     budget: Option<CompiledBudget>,
     room: Option<Room>,
 ) -> std::io::Result<(Window, Option<Window>)> {
@@ -170,7 +174,7 @@ async fn windows(
 async fn window(
     log: OutputLog,
     (since, cursor): (Option<u64>, u64),
-    arguments: &Read,
+    arguments: &Arguments,
     budget: Option<CompiledBudget>,
     room: Option<Room>,
 ) -> std::io::Result<Window> {
@@ -190,15 +194,16 @@ async fn window(
             budget: excerpt.budget,
         });
     }
-    let (mode, since, max_chars) = match arguments.full {
+    let full = arguments.full == Some(true);
+    let (mode, since, max_chars) = match full {
         true => ("full", log.stats().chars.saturating_sub(MAX_READ_CHARS as u64), MAX_READ_CHARS),
         false => ("cursor", since.unwrap_or(cursor), arguments.max_chars.unwrap_or(DEFAULT_READ_CHARS)),
     };
     let chunk = log.read(since, max_chars)?;
-    let dropped = chunk.dropped + if arguments.full { since } else { 0 };
+    let dropped = chunk.dropped + if full { since } else { 0 };
     let mut window = Window { mode, text: chunk.text, next: chunk.next, dropped, partial: chunk.more, budget: None };
     match room {
-        Some(room) if arguments.full => window.keep_end(room),
+        Some(room) if full => window.keep_end(room),
         Some(room) => window.keep_start(room),
         None => {}
     }

@@ -5,31 +5,36 @@ use std::time::Duration;
 
 use castellan_actors::session::{Command, Interruption, Operation, millis};
 use castellan_actors::{Code, Ending, Failure, JobState, Session, Work};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::commands::{CommandView, fit_outputs, shown_note};
 use super::reply::Standard;
+use super::schema::{ANY_LENGTH, HostArguments, NoArguments};
 use super::{Context, Reply, echo};
 
 const DEFAULT_MAX_DURATION: u64 = 300;
 const LISTED_COMMAND_CHARS: usize = 200;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Start {
-    target: String,
+pub struct StartArguments {
+    #[serde(flatten)]
+    host: HostArguments,
+    #[schemars(length(max = ANY_LENGTH))]
     command: String,
+    /// Seconds, default 300
+    #[schemars(range(min = 1, max = 900))]
     max_duration: Option<u64>,
-    account_index: Option<u32>,
 }
 
-pub async fn start(context: Context) -> Result<Reply, Failure> {
-    let Start { target, command, max_duration, account_index } = context.arguments()?;
+pub async fn start(context: Context, arguments: StartArguments) -> Result<Reply, Failure> {
+    let StartArguments { host, command, max_duration } = arguments;
     let timeout = Duration::from_secs(max_duration.unwrap_or(DEFAULT_MAX_DURATION));
     let session = &context.session;
     let command = Command { text: command, timeout, budget: None };
-    let result = session.start_job(&context.call, target.trim(), account_index, command).await;
+    let result = session.start_job(&context.call, host.target.trim(), host.account_index, command).await;
     let (view, job) = (CommandView::of(session, &result), &result.work);
     if view.failure.is_some() && job.state() != JobState::Exited {
         return Ok(fit_outputs(&context, 1, |max_chars| {
@@ -71,14 +76,13 @@ pub(super) fn ending_notes(session: &Session, job: &Work) -> Vec<String> {
     why.iter().chain(&notes).map(|note| shown_note(session, note)).collect()
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Stop {
+pub struct StopArguments {
     job_id: String,
 }
 
-pub async fn stop(context: Context) -> Result<Reply, Failure> {
-    let Stop { job_id } = context.arguments()?;
+pub async fn stop(context: Context, StopArguments { job_id }: StopArguments) -> Result<Reply, Failure> {
     let session = &context.session;
     let job = session.stop_job(&job_id).await?;
     let head = match job.state() {
@@ -94,7 +98,7 @@ pub async fn stop(context: Context) -> Result<Reply, Failure> {
     Ok(job_lines(head, session, &job).notes(&ending_notes(session, &job)).finish())
 }
 
-pub async fn list(context: Context) -> Result<Reply, Failure> {
+pub async fn list(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let jobs = context.session.jobs();
     let mut text = format!("jobs={}", jobs.len());
     let rows = jobs.iter().map(|job| {
@@ -117,7 +121,7 @@ pub async fn list(context: Context) -> Result<Reply, Failure> {
     Ok(Reply::ok(text, json!({"ok": true, "count": jobs.len(), "jobs": rows})))
 }
 
-pub async fn interrupt(context: Context) -> Result<Reply, Failure> {
+pub async fn interrupt(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let session = &context.session;
     let (mode, works) =
         match session.interrupt(session.attempt(Some(&context.call), Operation::Other("interrupt"))).await? {

@@ -15,16 +15,17 @@ mod history;
 mod job_read;
 mod jobs;
 pub mod own;
-mod params;
 mod permissions;
 pub mod reference;
 mod registry;
 mod reply;
+mod schema;
 mod session;
 mod sessions;
 mod surveys;
 mod table;
 mod tree;
+mod validate;
 
 use std::panic::AssertUnwindSafe;
 
@@ -37,7 +38,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 pub use self::declaration::Tool;
-use self::declaration::{Effect, Needs};
+use self::declaration::{Effect, Handler, Needs};
 pub use self::fit::Room;
 pub use self::permissions::{Grants, Permission};
 pub use self::registry::{Registry, Toolset};
@@ -52,6 +53,7 @@ pub struct Context {
     server: Server,
     session: Session,
     call: Call,
+    /// For what every tool shares, such as the audit of a refusal. A handler gets its own as a struct.
     arguments: Value,
     /// The request's `_meta`.
     meta: Map<String, Value>,
@@ -61,8 +63,8 @@ pub struct Context {
 }
 
 impl Context {
-    fn arguments<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        T::deserialize(&self.arguments).map_err(|error| invalid_arguments(&error.to_string()))
+    fn parse_arguments<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        serde_path_to_error::deserialize(&self.arguments).map_err(|error| invalid_arguments(&error.to_string()))
     }
 
     fn config(&self) -> &Config {
@@ -115,13 +117,16 @@ impl Tool {
             session.note_shared_by_agents();
         }
         let reads_jobs = server.config().registry.find("jumpserver_job_read").is_some_and(|tool| grants.allow(tool));
-        let logged = diag::Logged::begin(self, server, &arguments);
-        let checked =
-            self.refuse_unsupported(&mut arguments).and_then(|()| params::check(&self.all_params(), &mut arguments));
+        let last_step = self.on_call.map(|on_call| on_call(self.name, server, &arguments));
+        let checked = self
+            .refuse_unsupported(&mut arguments)
+            .and_then(|()| validate::check(&self.input_schema(), &mut arguments));
         let confirm = arguments.shift_remove("confirm") == Some(Value::Bool(true));
         let chosen_tree = arguments.shift_remove("tree");
         let arguments = Value::Object(arguments);
-        let call = session.begin_call(CallOptions { id, fingerprint: self.fingerprint(&arguments), confirm, dialog });
+        // Nobody is asked to approve a call with bad arguments, and sorting a great many of them would be slow.
+        let fingerprint = if checked.is_ok() { self.fingerprint(&arguments) } else { String::new() };
+        let call = session.begin_call(CallOptions { id, fingerprint, confirm, dialog });
         let checked = checked.and_then(|()| self.tree(chosen_tree.as_ref(), &arguments));
         let tree = checked.clone().unwrap_or_default();
         // A text that is JSON must stay JSON, and the link shows what only `read` may see.
@@ -136,7 +141,7 @@ impl Tool {
             admission::admit(self.needs, &context).await?;
             // A tool that answers in JSON keeps to limits of its own.
             let limits = (!self.answers_in_json && room.is_none()).then(|| context.session.clone());
-            let reply = (self.handler)(context).await?;
+            let reply = self.handler.handle(context).await?;
             Ok(match tree {
                 Some(tree) => tree.apply(reply, limits.as_ref()),
                 None => reply,
@@ -149,7 +154,10 @@ impl Tool {
             let reply = result.unwrap_or_else(crashed).unwrap_or_else(|failure| {
                 Reply::failure(&session, &advising.config().registry.without_stray_advice(failure))
             });
-            let reply = diag::Logged::end(logged, reply).await;
+            let reply = match last_step {
+                Some(last_step) => last_step(reply).await,
+                None => reply,
+            };
             // The room leaves space for the notices that are added from here on.
             let reply = match room {
                 Some(room) => reply.fit(room, self.name, reads_jobs.then_some(&session)),

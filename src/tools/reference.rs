@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use super::params::{Kind, Param};
+use serde_json::Value;
+
+use super::validate::{describe, strings};
 use super::{Effect, Needs, Tool, Toolset};
 
 pub fn markdown() -> String {
@@ -33,23 +35,22 @@ fn section(page: &mut String, tool: &Tool) {
     let ids: Vec<_> = tool.permissions.iter().map(|permission| format!("`{}`", permission.id())).collect();
     let permission = if ids.is_empty() { "any".to_owned() } else { ids.join(" or ") };
     let _ = write!(page, "\n### {}\n\n{} {effect}{needs} Permission: {permission}.\n", tool.name, tool.about);
-    let params = tool.all_params();
-    if !params.is_empty() {
+    let schema = tool.input_schema();
+    if schema["properties"].as_object().is_some_and(|properties| !properties.is_empty()) {
         page.push_str("\n| Argument | Value | Notes |\n|---|---|---|\n");
-        rows(page, "", &params);
+        rows(page, "", &schema);
     }
 }
 
-fn rows(page: &mut String, prefix: &str, params: &[Param]) {
-    for param in params {
-        let required = if param.required { " (required)" } else { "" };
-        let default = param.default.map(|default| format!(", `{default}` by default")).unwrap_or_default();
-        let (name, value, notes) = (param.name, param.kind.describe(), param.about);
-        let _ = writeln!(page, "| `{prefix}{name}`{required} | {value}{default} | {notes} |");
-        match param.kind {
-            Kind::Object(inner) => rows(page, &format!("{prefix}{}.", param.name), inner),
-            Kind::List(Kind::Object(inner)) => rows(page, &format!("{prefix}{}[].", param.name), inner),
-            _ => {}
+fn rows(page: &mut String, prefix: &str, schema: &Value) {
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        let required = if strings(&schema["required"]).any(|required| required == name) { " (required)" } else { "" };
+        let default = property.get("default").map(|default| format!(", `{default}` by default")).unwrap_or_default();
+        let notes = property["description"].as_str().unwrap_or_default();
+        let _ = writeln!(page, "| `{prefix}{name}`{required} | {}{default} | {notes} |", describe(property));
+        rows(page, &format!("{prefix}{name}."), property);
+        if let Some(item) = property.get("items") {
+            rows(page, &format!("{prefix}{name}[]."), item);
         }
     }
 }

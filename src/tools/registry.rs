@@ -128,7 +128,7 @@ impl Registry {
     }
 
     pub fn has_own_tools(&self) -> bool {
-        self.tools.iter().any(|tool| tool.recipe.is_some())
+        self.tools.iter().any(|tool| tool.is_operator_defined)
     }
 
     /// Whoever asks: [`Tool::call`] refuses a caller who may not use it.

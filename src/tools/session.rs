@@ -2,16 +2,16 @@
 
 use castellan_actors::{ARMED_FOR, Failure, Place};
 use castellan_policy::Target;
-use serde::Deserialize;
 
 use super::reply::{Reply, Standard};
+use super::schema::{HostArguments, NoArguments};
 use super::{Context, console};
 use crate::server::missing_connection_keys;
 
 const DEMO_NOTICE: &str =
     "this is the built-in demo bastion: its hosts are shells on this machine, and the mode is always READ_ONLY";
 
-pub async fn status(context: Context) -> Result<Reply, Failure> {
+pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let (login, session) = (context.server.login(), &context.session);
     let config = &*login.config;
     let armed_for = session.armed_for().await;
@@ -79,20 +79,12 @@ pub async fn status(context: Context) -> Result<Reply, Failure> {
     Ok(console::link_lines(standard, &context).await.notes(&notes).finish())
 }
 
-pub async fn connect(context: Context) -> Result<Reply, Failure> {
+pub async fn connect(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     context.session.connect(&context.call).await?;
     Ok(moved(&context, "connected"))
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Enter {
-    target: String,
-    account_index: Option<u32>,
-}
-
-pub async fn enter(context: Context) -> Result<Reply, Failure> {
-    let Enter { target, account_index } = context.arguments()?;
+pub async fn enter(context: Context, HostArguments { target, account_index }: HostArguments) -> Result<Reply, Failure> {
     let session = &context.session;
     Ok(match session.enter(&context.call, target.trim(), account_index).await {
         Ok(Place { host, .. }) => moved(&context, &format!("entered {host} as {}", host.account)),
@@ -105,7 +97,7 @@ pub async fn enter(context: Context) -> Result<Reply, Failure> {
     })
 }
 
-pub async fn leave(context: Context) -> Result<Reply, Failure> {
+pub async fn leave(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let direct = context.session.status().place.filter(Place::is_direct);
     context.session.leave(&context.call).await?;
     Ok(moved(
@@ -114,17 +106,17 @@ pub async fn leave(context: Context) -> Result<Reply, Failure> {
     ))
 }
 
-pub async fn close(context: Context) -> Result<Reply, Failure> {
+pub async fn close(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     context.session.close(Some(&context.call), "close").await;
     Ok(moved(&context, "the session is closed"))
 }
 
-pub async fn arm(context: Context) -> Result<Reply, Failure> {
+pub async fn arm(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     context.session.arm(&context.call).await?;
     Ok(moved(&context, &format!("armed for {}", humantime::format_duration(ARMED_FOR))))
 }
 
-pub async fn disarm(context: Context) -> Result<Reply, Failure> {
+pub async fn disarm(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     context.session.close(Some(&context.call), "disarm").await;
     Ok(moved(&context, "disarmed, and the session is closed"))
 }

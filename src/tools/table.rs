@@ -2,9 +2,9 @@
 
 use castellan_actors::session::Operation;
 
-use super::params::{Kind, Param};
 use super::{
-    Effect, Needs, Permission, Tool, assets, batch, commands, console, history, job_read, jobs, session, surveys,
+    Effect, Handler, Needs, Permission, Tool, assets, batch, commands, console, history, job_read, jobs, session,
+    surveys,
 };
 
 const READ: &[Permission] = &[Permission::Read];
@@ -13,47 +13,13 @@ const EXECUTE: &[Permission] = &[Permission::Execute];
 /// Whoever can start work can follow it and stop it.
 const JOBS: &[Permission] = &[Permission::Survey, Permission::Custom];
 
-pub(super) const TARGET: Param = Param::required("target", Kind::Text, "Exact asset name or address");
-const COMMAND: Param = Param::required("command", Kind::LongText, "");
-pub(super) const ACCOUNT_INDEX: Param =
-    Param::optional("accountIndex", Kind::ACCOUNT, "From ACCOUNT_SELECTION_REQUIRED");
-const TIMEOUT: Param = Param::optional("timeout", Kind::Number, "Seconds, 1 to 600");
-pub(super) const CONFIRM: Param =
-    Param::optional("confirm", Kind::Flag, "Only after a refusal, once the user has agreed");
-const JOB_ID: Param = Param::required("jobId", Kind::Text, "");
-pub(super) const BUDGET: Param = Param::optional(
-    "budget",
-    Kind::Object(&[
-        Param::optional(
-            "grep",
-            Kind::Object(&[
-                Param::required("pattern", Kind::LongText, "Regex"),
-                Param::optional("context", Kind::COUNT, ""),
-            ]),
-            "",
-        ),
-        Param::optional(
-            "keep",
-            Kind::Object(&[
-                Param::required("mode", Kind::OneOf(&["all", "head", "tail", "head_tail"]), ""),
-                Param::optional("n", Kind::COUNT, ""),
-                Param::optional("head", Kind::COUNT, ""),
-                Param::optional("tail", Kind::COUNT, ""),
-            ]),
-            "",
-        ),
-        Param::optional("max_chars", Kind::COUNT, ""),
-    ]),
-    "Filters the lines of the whole output",
-);
-
-pub(super) const TARGETS: Param =
-    Param::optional("targets", Kind::Names(&Kind::Text), "Up to 1000 asset names or addresses");
-pub(super) const GROUP: Param = Param::optional("group", Kind::Text, "Adds a configured asset group");
-const FORMAT: Param = Param::optional("format", Kind::OneOf(&["text", "json"]), "");
-const CONCURRENCY: Param = Param::optional("concurrency", Kind::between(1, 64), "");
-pub(super) const ACCOUNT_BY_TARGET: Param = Param::optional("accountByTarget", Kind::Map(&Kind::ACCOUNT), "");
-const BASELINE: Param = Param::required("name", Kind::Text, "");
+const SURVEY_TOOL: Tool = Tool {
+    effect: Effect::Reads,
+    needs: Needs::Bastion(Operation::BatchCommand),
+    permissions: SURVEY,
+    default_tree: Some(""),
+    ..Tool::PLAIN
+};
 
 pub static TOOLS: &[Tool] = &[
     Tool {
@@ -62,8 +28,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         needs: Needs::Arming(Operation::Other("status")),
         permissions: READ,
-        params: &[],
-        handler: |context| Box::pin(session::status(context)),
+        handler: &Handler(session::status),
         ..Tool::PLAIN
     },
     Tool {
@@ -72,8 +37,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Writes,
         needs: Needs::Arming(Operation::Other("rotate-token")),
         permissions: READ,
-        params: &[],
-        handler: |context| Box::pin(console::rotate_token(context)),
+        handler: &Handler(console::rotate_token),
         ..Tool::PLAIN
     },
     Tool {
@@ -82,8 +46,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Navigates,
         needs: Needs::Bastion(Operation::Other("connect")),
         permissions: EXECUTE,
-        params: &[],
-        handler: |context| Box::pin(session::connect(context)),
+        handler: &Handler(session::connect),
         ..Tool::PLAIN
     },
     Tool {
@@ -92,8 +55,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Navigates,
         needs: Needs::Bastion(Operation::Other("enter")),
         permissions: EXECUTE,
-        params: &[TARGET, ACCOUNT_INDEX],
-        handler: |context| Box::pin(session::enter(context)),
+        handler: &Handler(session::enter),
         ..Tool::PLAIN
     },
     Tool {
@@ -102,13 +64,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         needs: Needs::Bastion(Operation::Other("list-assets")),
         permissions: READ,
-        params: &[
-            Param::optional("filter", Kind::Text, "Substring of name, address, platform, node or comment"),
-            Param::optional("group", Kind::Text, "A configured asset group"),
-            Param::optional("refresh", Kind::Flag, "Skip the cache"),
-            Param::optional("includeRawText", Kind::Flag, ""),
-        ],
-        handler: |context| Box::pin(assets::assets(context)),
+        handler: &Handler(assets::assets),
         default_tree: Some(""),
         ..Tool::PLAIN
     },
@@ -118,14 +74,8 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Executes,
         needs: Needs::Bastion(Operation::Exec),
         permissions: EXECUTE,
-        params: &[
-            COMMAND,
-            Param::optional("target", Kind::Text, "Refuse unless this is the current target"),
-            TIMEOUT,
-            CONFIRM,
-            BUDGET,
-        ],
-        handler: |context| Box::pin(commands::exec(context)),
+        takes_confirm: true,
+        handler: &Handler(commands::exec),
         ..Tool::PLAIN
     },
     Tool {
@@ -135,8 +85,8 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Executes,
         needs: Needs::Bastion(Operation::Run),
         permissions: EXECUTE,
-        params: &[TARGET, COMMAND, ACCOUNT_INDEX, TIMEOUT, CONFIRM, BUDGET],
-        handler: |context| Box::pin(commands::run(context)),
+        takes_confirm: true,
+        handler: &Handler(commands::run),
         ..Tool::PLAIN
     },
     Tool {
@@ -146,21 +96,8 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Executes,
         needs: Needs::Bastion(Operation::BatchCommand),
         permissions: EXECUTE,
-        params: &[
-            Param::required(
-                "tasks",
-                Kind::List(&Kind::Object(&[
-                    TARGET,
-                    Param::required("commands", Kind::List(&Kind::LongText), ""),
-                    ACCOUNT_INDEX,
-                    Param::optional("timeout", Kind::Number, "Seconds for each command"),
-                ])),
-                "",
-            ),
-            CONFIRM,
-            BUDGET,
-        ],
-        handler: |context| Box::pin(batch::batch(context)),
+        takes_confirm: true,
+        handler: &Handler(batch::batch),
         ..Tool::PLAIN
     },
     Tool {
@@ -169,8 +106,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Navigates,
         needs: Needs::Bastion(Operation::Other("leave")),
         permissions: EXECUTE,
-        params: &[],
-        handler: |context| Box::pin(session::leave(context)),
+        handler: &Handler(session::leave),
         ..Tool::PLAIN
     },
     Tool {
@@ -179,8 +115,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Navigates,
         needs: Needs::Nothing,
         permissions: SURVEY,
-        params: &[],
-        handler: |context| Box::pin(session::close(context)),
+        handler: &Handler(session::close),
         ..Tool::PLAIN
     },
     Tool {
@@ -189,11 +124,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         needs: Needs::Arming(Operation::Other("snapshot")),
         permissions: EXECUTE,
-        params: &[
-            Param::optional("sinceSeq", Kind::Number, "Only events after this one"),
-            Param::optional("maxChars", Kind::Number, "Default 8000"),
-        ],
-        handler: |context| Box::pin(history::snapshot(context)),
+        handler: &Handler(history::snapshot),
         ..Tool::PLAIN
     },
     Tool {
@@ -202,11 +133,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         needs: Needs::Nothing,
         permissions: READ,
-        params: &[
-            Param::optional("limit", Kind::between(1, 200), "Default 20"),
-            Param::optional("filter", Kind::Text, "Substring of a record"),
-        ],
-        handler: |context| Box::pin(history::audit(context)),
+        handler: &Handler(history::audit),
         default_tree: Some(""),
         ..Tool::PLAIN
     },
@@ -216,8 +143,8 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Writes,
         needs: Needs::ArmingEnabled,
         permissions: &[],
-        params: &[CONFIRM],
-        handler: |context| Box::pin(session::arm(context)),
+        takes_confirm: true,
+        handler: &Handler(session::arm),
         ..Tool::PLAIN
     },
     Tool {
@@ -226,81 +153,33 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Writes,
         needs: Needs::ArmingEnabled,
         permissions: &[],
-        params: &[],
-        handler: |context| Box::pin(session::disarm(context)),
+        handler: &Handler(session::disarm),
         ..Tool::PLAIN
     },
     Tool {
         name: "jumpserver_inspect",
         about: "Survey hosts in parallel with read-only probes: OS, load, disks, ports, processes, services and roles.",
-        effect: Effect::Reads,
-        needs: Needs::Bastion(Operation::BatchCommand),
-        permissions: SURVEY,
-        params: &[
-            TARGETS,
-            Param::optional(
-                "profile",
-                Kind::Names(&Kind::Text),
-                "basic (default), network, process, service, web, java, database, container, full",
-            ),
-            GROUP,
-            FORMAT,
-            CONCURRENCY,
-            ACCOUNT_BY_TARGET,
-        ],
-        handler: |context| Box::pin(surveys::inspect(context)),
-        default_tree: Some(""),
-        ..Tool::PLAIN
+        handler: &Handler(surveys::inspect),
+        ..SURVEY_TOOL
     },
     Tool {
         name: "jumpserver_topology",
         about: "Map which of these hosts talk to which, with evidence from sockets, nginx and /etc/hosts.",
-        effect: Effect::Reads,
-        needs: Needs::Bastion(Operation::BatchCommand),
-        permissions: SURVEY,
-        params: &[
-            TARGETS,
-            GROUP,
-            Param::optional("profiles", Kind::Names(&Kind::Text), "Default network, process, web"),
-            Param::optional("depth", Kind::between(1, 3), "2 also links the backends of one proxy"),
-            Param::optional("format", Kind::OneOf(&["text", "json", "mermaid"]), ""),
-            CONCURRENCY,
-            ACCOUNT_BY_TARGET,
-        ],
-        handler: |context| Box::pin(surveys::topology(context)),
-        default_tree: Some(""),
-        ..Tool::PLAIN
+        handler: &Handler(surveys::topology),
+        ..SURVEY_TOOL
     },
     Tool {
         name: "jumpserver_profile_run",
         about: "Run a configured runbook of read-only checks on hosts, with a pass or fail for each.",
-        effect: Effect::Reads,
-        needs: Needs::Bastion(Operation::BatchCommand),
-        permissions: SURVEY,
-        params: &[Param::required("runbook", Kind::Text, ""), TARGETS, GROUP, FORMAT, CONCURRENCY, ACCOUNT_BY_TARGET],
-        handler: |context| Box::pin(surveys::profile_run(context)),
-        default_tree: Some(""),
-        ..Tool::PLAIN
+        handler: &Handler(surveys::profile_run),
+        ..SURVEY_TOOL
     },
     Tool {
         name: "jumpserver_compare",
         about: "Find the odd host: run one read-only command, or one inspect profile, on two or more and show the lines that differ.",
-        effect: Effect::Reads,
-        needs: Needs::Bastion(Operation::BatchCommand),
         permissions: EXECUTE,
-        params: &[
-            TARGETS,
-            GROUP,
-            Param::optional("command", Kind::LongText, ""),
-            Param::optional("profile", Kind::Text, ""),
-            Param::optional("stripPrefixes", Kind::List(&Kind::LongText), "Ignored at the start of a line"),
-            FORMAT,
-            CONCURRENCY,
-            ACCOUNT_BY_TARGET,
-        ],
-        handler: |context| Box::pin(surveys::compare(context)),
-        default_tree: Some(""),
-        ..Tool::PLAIN
+        handler: &Handler(surveys::compare),
+        ..SURVEY_TOOL
     },
     Tool {
         name: "jumpserver_baseline_capture",
@@ -308,34 +187,14 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Writes,
         needs: Needs::Bastion(Operation::BatchCommand),
         permissions: SURVEY,
-        params: &[
-            BASELINE,
-            TARGETS,
-            GROUP,
-            Param::optional("profile", Kind::Text, "Default full"),
-            Param::optional("overwrite", Kind::Flag, ""),
-            CONCURRENCY,
-            ACCOUNT_BY_TARGET,
-        ],
-        handler: |context| Box::pin(surveys::baselines::capture(context)),
+        handler: &Handler(surveys::baselines::capture),
         ..Tool::PLAIN
     },
     Tool {
         name: "jumpserver_baseline_compare",
         about: "Inspect a baseline's hosts again and report what has changed.",
-        effect: Effect::Reads,
-        needs: Needs::Bastion(Operation::BatchCommand),
-        permissions: SURVEY,
-        params: &[
-            BASELINE,
-            Param::optional("profile", Kind::Text, "Default as captured"),
-            FORMAT,
-            CONCURRENCY,
-            ACCOUNT_BY_TARGET,
-        ],
-        handler: |context| Box::pin(surveys::baselines::compare(context)),
-        default_tree: Some(""),
-        ..Tool::PLAIN
+        handler: &Handler(surveys::baselines::compare),
+        ..SURVEY_TOOL
     },
     Tool {
         name: "jumpserver_interrupt",
@@ -343,8 +202,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Executes,
         needs: Needs::Nothing,
         permissions: SURVEY,
-        params: &[],
-        handler: |context| Box::pin(jobs::interrupt(context)),
+        handler: &Handler(jobs::interrupt),
         ..Tool::PLAIN
     },
     Tool {
@@ -353,14 +211,8 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Executes,
         needs: Needs::Bastion(Operation::JobStart),
         permissions: EXECUTE,
-        params: &[
-            TARGET,
-            COMMAND,
-            Param::optional("maxDuration", Kind::between(1, 900), "Seconds, default 300"),
-            CONFIRM,
-            ACCOUNT_INDEX,
-        ],
-        handler: |context| Box::pin(jobs::start(context)),
+        takes_confirm: true,
+        handler: &Handler(jobs::start),
         ..Tool::PLAIN
     },
     Tool {
@@ -369,16 +221,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         needs: Needs::Nothing,
         permissions: JOBS,
-        params: &[
-            JOB_ID,
-            Param::optional("sinceSeq", Kind::COUNT, "Character offset; repeatable"),
-            Param::optional("stderrSinceSeq", Kind::COUNT, ""),
-            Param::optional("full", Kind::Flag, "The last 262144 characters"),
-            Param::optional("maxChars", Kind::between(200, 262_144), "Default 8000"),
-            Param::optional("wait", Kind::between(0, 45), "Seconds to wait for new output or the end"),
-            BUDGET,
-        ],
-        handler: |context| Box::pin(job_read::read(context)),
+        handler: &Handler(job_read::read),
         ..Tool::PLAIN
     },
     Tool {
@@ -387,8 +230,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Executes,
         needs: Needs::Nothing,
         permissions: JOBS,
-        params: &[JOB_ID],
-        handler: |context| Box::pin(jobs::stop(context)),
+        handler: &Handler(jobs::stop),
         ..Tool::PLAIN
     },
     Tool {
@@ -397,8 +239,7 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         needs: Needs::Nothing,
         permissions: SURVEY,
-        params: &[],
-        handler: |context| Box::pin(jobs::list(context)),
+        handler: &Handler(jobs::list),
         ..Tool::PLAIN
     },
 ];

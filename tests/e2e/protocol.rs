@@ -56,6 +56,24 @@ async fn the_tool_list_is_flat_and_small() {
 }
 
 #[tokio::test]
+async fn a_great_many_bad_arguments_get_a_short_refusal() {
+    let home = quiet_home();
+    let client = home.serve().await;
+    let unknown: Value = (0..200_000).map(|n| (format!("x{n}"), 1)).collect();
+    for (arguments, first) in [
+        (unknown, "unknown argument `x0`"),
+        (
+            json!({"accountByTarget": Value::from_iter((0..200_000).map(|n| (n.to_string(), -1)))}),
+            "`accountByTarget.0` must",
+        ),
+        (json!({"targets": vec![1; 200_000]}), "`targets[0]` must be a string"),
+    ] {
+        let text = client.call("inspect", arguments).await.fails("INVALID_ARGUMENT").text;
+        assert!(text.contains(first) && text.contains("; and 199995 more") && text.len() < 1_000, "{text:.2000}");
+    }
+}
+
+#[tokio::test]
 async fn bad_arguments_name_their_cause_and_run_nothing() {
     let scene = Scene::start(two_hosts(), json!({})).await;
     for (arguments, cause) in [

@@ -11,7 +11,7 @@ fn spool(total_bytes: u64, log_bytes: u64) -> Spool {
 }
 
 fn grep(pattern: &str) -> CompiledBudget {
-    Budget { grep: Some(Grep { pattern: pattern.to_owned(), context: 0 }), ..Budget::default() }.compile().unwrap()
+    Budget { grep: Some(Grep { pattern: pattern.to_owned(), context: None }), ..Budget::default() }.compile().unwrap()
 }
 
 /// Lines of ten characters, so that any offset's text is known.

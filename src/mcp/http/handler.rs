@@ -1,6 +1,5 @@
 //! rmcp's view of a shared server: each request brings its own caller and conversation.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use axum::http::request::Parts;
@@ -21,7 +20,7 @@ use crate::mcp::exchange::{self, Exchange, Seat, is_sessionless};
 use crate::mcp::handler::Handler;
 use crate::mcp::known_clients::{in_form_for, traits_of};
 use crate::server::Server;
-use crate::tools::{Grants, Reply};
+use crate::tools::Reply;
 
 #[derive(Clone)]
 pub struct SharedHandler(Arc<Inner>);
@@ -30,21 +29,11 @@ struct Inner {
     handler: Handler,
     conversations: Arc<Conversations>,
     repeats: Repeats,
-    /// The tools that can be asked about, which are those that can change a host.
-    unrepeatable: HashSet<&'static str>,
 }
 
 impl SharedHandler {
     pub fn new(server: Server, conversations: Arc<Conversations>) -> Self {
-        let tools = server.config().registry.listed(&Grants::everything()).into_iter();
-        let asked_about = tools.filter(|tool| tool.definition().pointer("/inputSchema/properties/confirm").is_some());
-        let unrepeatable = asked_about.map(|tool| tool.name).collect();
-        Self(Arc::new(Inner {
-            handler: Handler::new(server),
-            conversations,
-            repeats: Repeats::default(),
-            unrepeatable,
-        }))
+        Self(Arc::new(Inner { handler: Handler::new(server), conversations, repeats: Repeats::default() }))
     }
 }
 
@@ -76,7 +65,7 @@ impl ServerHandler for SharedHandler {
         mut request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Inner { handler, conversations, unrepeatable, .. } = &*self.0;
+        let Inner { handler, conversations, .. } = &*self.0;
         let (tool, _room) = handler.admit(&request.name)?;
         let (caller, in_headers) = arrival(&context)?;
         let mut named = in_headers.cloned();
@@ -96,7 +85,8 @@ impl ServerHandler for SharedHandler {
         };
         let resumed = handler.parked.resume(&request, is_own)?;
         let sender = named.as_ref().map_or(&caller.name, |named| &named.id);
-        let is_watched = resumed.is_none() && unrepeatable.contains(tool.name);
+        // The tools that may need approval are those that can change a host.
+        let is_watched = resumed.is_none() && tool.takes_confirm;
         let fingerprint = is_watched.then(|| Fingerprint::of(sender, &context.id, &request));
         let is_new = named.is_none();
         let exchange = match resumed {

@@ -2,9 +2,11 @@
 
 use castellan_actors::Failure;
 use castellan_agents::{Applied, Decision, PermissionChange};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::json;
 
-use super::gate::{GRANT, MODEL, RESTRICT, STOP, act, named_session, read};
+use super::gate::{GRANT, Id, MODEL, RESTRICT, STOP, SessionArguments, act, read};
 use crate::tools::reply::Standard;
 use crate::tools::{Context, Reply, invalid_arguments};
 
@@ -15,9 +17,9 @@ fn when(applied: Applied) -> &'static str {
     }
 }
 
-pub(super) async fn stop_agent(context: Context) -> Result<Reply, Failure> {
+pub(super) async fn stop_agent(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
     STOP.check(&context).await?;
-    let (agents, session) = (context.server.agents()?, named_session(&context).await?);
+    let (agents, session) = (context.server.agents()?, session.find(&context).await?);
     let key = session.key();
     let stopped = act(&context, &STOP.on_session(&session, "stop".to_owned()), agents.stop(&key)).await?;
     let what = match (stopped.was_running, stopped.is_out_of_sight) {
@@ -31,26 +33,56 @@ pub(super) async fn stop_agent(context: Context) -> Result<Reply, Failure> {
         .finish())
 }
 
-pub(super) async fn respond_permission(context: Context) -> Result<Reply, Failure> {
-    let arguments = &context.arguments;
-    let (rule, decision, verb) = match (arguments["response"] == "allow", arguments["remember"] == true) {
-        (true, false) => (GRANT, Decision::Allow, "allow once"),
-        (true, true) => (GRANT, Decision::AllowAlways, "allow from now on"),
-        (false, _) => (RESTRICT, Decision::Deny, "deny"),
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Response {
+    Allow,
+    Deny,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct RespondArguments {
+    #[serde(flatten)]
+    session: SessionArguments,
+    permission_id: Id,
+    response: Response,
+    /// Also allow similar requests
+    remember: Option<bool>,
+}
+
+pub(super) async fn respond_permission(context: Context, arguments: RespondArguments) -> Result<Reply, Failure> {
+    let RespondArguments { session, permission_id, response, remember } = arguments;
+    let (rule, decision, verb) = match (response, remember) {
+        (Response::Allow, Some(true)) => (GRANT, Decision::AllowAlways, "allow from now on"),
+        (Response::Allow, _) => (GRANT, Decision::Allow, "allow once"),
+        (Response::Deny, _) => (RESTRICT, Decision::Deny, "deny"),
     };
     rule.check(&context).await?;
-    let (agents, session) = (context.server.agents()?, named_session(&context).await?);
-    let (key, id) = (session.key(), arguments["permissionId"].as_str().unwrap_or_default());
+    let (agents, session) = (context.server.agents()?, session.find(&context).await?);
+    let (key, id) = (session.key(), &*permission_id);
     let request = read(&context, agents.permission(&key, id)).await?;
     let action = rule.on_session(&session, format!("{verb} ({id}): {}", request.description));
     act(&context, &action, agents.respond_permission(&key, id, decision)).await?;
     Ok(Standard::ok(format!("answered {id} of {key}: {verb}")).finish())
 }
 
-pub(super) async fn set_permissions(context: Context) -> Result<Reply, Failure> {
-    let text = |name: &str| context.arguments[name].as_str().unwrap_or_default().trim();
-    let tools = text("allowedTools").split(',').map(str::trim).filter(|tool| !tool.is_empty());
-    let mode = Some(text("mode").to_owned()).filter(|mode| !mode.is_empty());
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct PermissionArguments {
+    #[serde(flatten)]
+    session: SessionArguments,
+    /// Separated by commas
+    #[schemars(length(min = 0, max = 4000))]
+    allowed_tools: Option<String>,
+    /// default, plan, fullAuto, or one of the harness's own
+    mode: Option<Id>,
+}
+
+pub(super) async fn set_permissions(context: Context, arguments: PermissionArguments) -> Result<Reply, Failure> {
+    let PermissionArguments { session, allowed_tools, mode } = arguments;
+    let tools = allowed_tools.as_deref().unwrap_or_default().split(',').map(str::trim).filter(|tool| !tool.is_empty());
+    let mode = mode.map(|mode| mode.trim().to_owned()).filter(|mode| !mode.is_empty());
     let change = PermissionChange { allowed_tools: tools.map(str::to_owned).collect(), mode };
     // Even `default` widens a session that was in `plan`.
     let rule = match (change.mode.as_deref(), change.allowed_tools.is_empty()) {
@@ -59,7 +91,7 @@ pub(super) async fn set_permissions(context: Context) -> Result<Reply, Failure> 
         _ => GRANT,
     };
     rule.check(&context).await?;
-    let (agents, session) = (context.server.agents()?, named_session(&context).await?);
+    let (agents, session) = (context.server.agents()?, session.find(&context).await?);
     let tools = (!change.allowed_tools.is_empty()).then(|| format!("allow unasked {:?}", change.allowed_tools));
     let parts: Vec<String> = change.mode.iter().map(|mode| format!("set the mode {mode:?}")).chain(tools).collect();
     let (key, action) = (session.key(), rule.on_session(&session, parts.join(", and ")));
@@ -67,17 +99,25 @@ pub(super) async fn set_permissions(context: Context) -> Result<Reply, Failure> 
     Ok(Standard::ok(format!("{key} has these permissions {}", when(applied))).field("applied", json!(applied)).finish())
 }
 
-pub(super) async fn change_model(context: Context) -> Result<Reply, Failure> {
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ModelArguments {
+    harness: Option<Id>,
+    model: Id,
+    session_id: Option<Id>,
+}
+
+pub(super) async fn change_model(context: Context, arguments: ModelArguments) -> Result<Reply, Failure> {
+    let ModelArguments { harness, model, session_id } = arguments;
     MODEL.check(&context).await?;
-    let (agents, model) = (context.server.agents()?, context.arguments["model"].as_str().unwrap_or_default());
-    if context.arguments["sessionId"].is_null() {
-        let harness =
-            context.arguments["harness"].as_str().ok_or_else(|| invalid_arguments("give `harness` or `sessionId`"))?;
+    let (agents, model) = (context.server.agents()?, &*model);
+    let Some(session_id) = session_id else {
+        let harness = harness.as_deref().ok_or_else(|| invalid_arguments("give `harness` or `sessionId`"))?;
         let action = MODEL.on(format!("new {harness} sessions"), None, format!("use the model {model}"));
         act(&context, &action, agents.set_default_model(harness, model)).await?;
         return Ok(Standard::ok(format!("{harness} sessions that Castellan creates will use {model}")).finish());
-    }
-    let session = named_session(&context).await?;
+    };
+    let session = SessionArguments { session_id, harness }.find(&context).await?;
     let (key, action) = (session.key(), MODEL.on_session(&session, format!("use the model {model}")));
     let applied = act(&context, &action, agents.set_model(&key, model)).await?;
     Ok(Standard::ok(format!("{key} uses {model} {}", when(applied))).field("applied", json!(applied)).finish())

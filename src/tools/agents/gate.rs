@@ -6,6 +6,8 @@ use castellan_agents::{AgentError, HarnessError, SessionKey, SessionRecord};
 use castellan_policy::consent::Action;
 use castellan_policy::{Risk, Verdict};
 use castellan_terminal::shell::Delivery;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::failure;
 use crate::tools::Context;
@@ -62,11 +64,29 @@ pub(super) async fn read<T>(
     }
 }
 
-/// The session that `sessionId` and `harness` name.
-pub(super) async fn named_session(context: &Context) -> Result<SessionRecord, Failure> {
-    let (id, harness) =
-        (context.arguments["sessionId"].as_str().unwrap_or_default(), context.arguments["harness"].as_str());
-    read(context, context.server.agents()?.find(id, harness)).await
+// A session's id, or the name of a harness or a model. A doc comment here would be published.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Id(#[schemars(length(min = 1, max = 256))] String);
+
+impl std::ops::Deref for Id {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct SessionArguments {
+    pub session_id: Id,
+    pub harness: Option<Id>,
+}
+
+impl SessionArguments {
+    pub async fn find(&self, context: &Context) -> Result<SessionRecord, Failure> {
+        read(context, context.server.agents()?.find(&self.session_id, self.harness.as_deref())).await
+    }
 }
 
 /// Clears `action`, takes the step, and audits what became of it.
@@ -93,11 +113,15 @@ pub(super) async fn act<T>(
 }
 
 /// A hold refuses a call before a person is asked about it. Gives what to add to the action's text.
-pub(super) async fn check_hold(context: &Context, session: &SessionKey) -> Result<&'static str, Failure> {
+pub(super) async fn check_hold(
+    context: &Context,
+    session: &SessionKey,
+    human_requested: bool,
+) -> Result<&'static str, Failure> {
     let agents = context.server.agents()?;
     match read(context, agents.is_held(session)).await? {
         false => Ok(""),
-        true if context.arguments["humanRequested"] == true => Ok(", lifting its stop"),
+        true if human_requested => Ok(", lifting its stop"),
         true => {
             let held = failure(AgentError::Held(session.clone()));
             let attempt = context

@@ -18,9 +18,8 @@ pub(super) struct Sender {
 
 impl Sender {
     /// Whom the call names, or else whom Codex names in its `_meta`.
-    pub async fn of(context: &Context, agents: &Agents) -> Option<Self> {
-        let stated =
-            context.arguments["fromSessionId"].as_str().map(|id| (id, context.arguments["fromHarness"].as_str()));
+    pub async fn of(context: &Context, agents: &Agents, id: Option<&str>, harness: Option<&str>) -> Option<Self> {
+        let stated = id.map(|id| (id, harness));
         let (id, harness) = stated.or_else(|| Some((context.meta.get("threadId")?.as_str()?, Some("codex"))))?;
         let found = tokio::select! {
             found = tokio::time::timeout(LOOK_UP, agents.find(id, harness)) => found.ok().and_then(Result::ok),

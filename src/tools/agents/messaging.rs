@@ -1,34 +1,114 @@
 //! The tools that create sessions and send to them.
 
 use castellan_actors::{Code, Failure};
-use castellan_agents::{AgentError, Agents, Delivery, Letter, Mode, Name, Named, Sent, SessionRecord, excerpt};
+use castellan_agents::{
+    AgentError, Agents, Delivery, Letter, MAX_MESSAGE_CHARS, Mode, Name, Named, Sent, SessionRecord, excerpt,
+};
 use castellan_terminal::output::INLINE_CHARS;
 use castellan_terminal::shell::Delivery as Audited;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::failure;
-use super::gate::{CREATE, RESUME, SEND, act, check_hold, clear, named_session, read};
+use super::gate::{CREATE, Id, RESUME, SEND, SessionArguments, act, check_hold, clear, read};
 use super::header::{self, Sender};
 use crate::tools::reply::Standard;
 use crate::tools::{Context, Reply, invalid_arguments};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema, Default)]
 #[serde(rename_all = "camelCase")]
-struct Dispatch {
+struct MessageArguments {
+    #[schemars(length(min = 1, max = MAX_MESSAGE_CHARS))]
     message: String,
-    mode: Option<Mode>,
-    model: Option<String>,
-    #[serde(default)]
+    /// Yours, so that it can answer
+    from_session_id: Option<Id>,
+    from_harness: Option<Id>,
+    /// The user asked for this after a stop
+    human_requested: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct NameArguments {
+    harness: Id,
+    #[schemars(length(min = 1, max = 128))]
+    name: String,
+    /// Absolute
+    cwd: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct SendArguments {
+    #[serde(flatten)]
+    session: SessionArguments,
+    #[serde(flatten)]
+    message: MessageArguments,
+    /// sync waits for the answer; steer redirects a running turn
+    #[schemars(with = "String", extend("enum" = ["sync", "queue", "steer"], "default" = "sync"))]
+    mode: Mode,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ResumeArguments {
+    #[serde(flatten)]
+    session: SessionArguments,
+    #[schemars(length(min = 1, max = MAX_MESSAGE_CHARS))]
+    message: Option<String>,
+    /// The user asked for this after a stop
+    human_requested: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct NewOrResumeArguments {
+    #[serde(flatten)]
+    name: NameArguments,
+    #[serde(flatten)]
+    message: MessageArguments,
+    #[schemars(with = "String", extend("enum" = ["sync", "queue"], "default" = "sync"))]
+    mode: Mode,
+    model: Option<Id>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct DeliverArguments {
+    session_id: Option<Id>,
+    harness: Option<Id>,
+    #[schemars(length(min = 1, max = 128))]
+    name: Option<String>,
+    /// Absolute
+    cwd: Option<String>,
+    #[serde(flatten)]
+    message: MessageArguments,
+    #[schemars(extend("default" = "if_missing"))]
+    create: Creation,
+    /// defer keeps it for an idle session's next turn
+    #[schemars(extend("default" = "always"))]
     activation: Activation,
-    #[serde(default)]
-    human_requested: bool,
+    #[schemars(with = "String", extend("enum" = ["sync", "queue"], "default" = "queue"))]
+    mode: Mode,
+    model: Option<Id>,
+}
+
+impl DeliverArguments {
+    /// Every other way to send is a case of `deliver`. This one names no receiver yet.
+    fn new(message: MessageArguments, mode: Mode) -> Self {
+        let (create, activation) = (Creation::IfMissing, Activation::Always);
+        Self { session_id: None, harness: None, name: None, cwd: None, message, create, activation, mode, model: None }
+    }
+}
+
+#[derive(Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Creation {
+    IfMissing,
+    Never,
 }
 
 /// What to do with a session that has no turn under way.
-#[derive(Deserialize, Default, PartialEq, Clone, Copy)]
+#[derive(Deserialize, JsonSchema, PartialEq, Clone, Copy)]
 #[serde(rename_all = "snake_case")]
 enum Activation {
-    #[default]
     Always,
     IfRunning,
     Defer,
@@ -38,13 +118,6 @@ enum Receiver {
     Existing(Box<SessionRecord>),
     /// To be created once the gate has agreed.
     New(Name),
-}
-
-fn name_in(context: &Context) -> Result<Name, Failure> {
-    match ["harness", "cwd", "name"].map(|key| context.arguments[key].as_str()) {
-        [Some(harness), Some(cwd), Some(name)] => Name::new(harness, cwd, name).map_err(failure),
-        _ => Err(invalid_arguments("give `sessionId`, or all of `harness`, `name` and `cwd`")),
-    }
 }
 
 fn new_session(name: &Name) -> String {
@@ -58,9 +131,10 @@ fn identified(reply: Standard, session: &SessionRecord) -> Standard {
         .field("cwd", session.cwd.as_str())
 }
 
-pub(super) async fn create_session(context: Context) -> Result<Reply, Failure> {
+pub(super) async fn create_session(context: Context, arguments: NameArguments) -> Result<Reply, Failure> {
     CREATE.check(&context).await?;
-    let (agents, name) = (context.server.agents()?, name_in(&context)?);
+    let agents = context.server.agents()?;
+    let name = Name::new(&arguments.harness, &arguments.cwd, &arguments.name).map_err(failure)?;
     let taken = |session: SessionRecord| AgentError::NameTaken { name: name.name().to_owned(), session: session.key() };
     if let Some(session) = read(&context, agents.find_named(&name)).await? {
         return Err(failure(taken(session)));
@@ -74,53 +148,70 @@ pub(super) async fn create_session(context: Context) -> Result<Reply, Failure> {
     Ok(identified(reply, &session).finish())
 }
 
-pub(super) async fn resume_agent(context: Context) -> Result<Reply, Failure> {
-    if context.arguments["message"].is_string() {
-        return send(context).await;
+pub(super) async fn resume_agent(context: Context, arguments: ResumeArguments) -> Result<Reply, Failure> {
+    let ResumeArguments { session, message, human_requested } = arguments;
+    if let Some(message) = message {
+        let message = MessageArguments { message, human_requested, ..MessageArguments::default() };
+        return send_message(context, SendArguments { session, message, mode: Mode::Sync }).await;
     }
     RESUME.check(&context).await?;
-    let (agents, session) = (context.server.agents()?, named_session(&context).await?);
+    let (agents, session) = (context.server.agents()?, session.find(&context).await?);
     let key = session.key();
-    let lifting = check_hold(&context, &key).await?;
+    let lifting = check_hold(&context, &key, human_requested == Some(true)).await?;
     let action = RESUME.on_session(&session, format!("resume{lifting}"));
     act(&context, &action, agents.resume(&key, !lifting.is_empty())).await?;
     Ok(identified(Standard::ok(format!("{key} is ready for a message")), &session).finish())
 }
 
-/// Serves `send_message`, `new_or_resume` and `deliver`, which differ in their arguments and defaults.
-pub(super) async fn send(context: Context) -> Result<Reply, Failure> {
-    dispatch(&context).await.map_err(|failure| match failure.code {
+pub(super) async fn send_message(context: Context, arguments: SendArguments) -> Result<Reply, Failure> {
+    let SendArguments { session: SessionArguments { session_id, harness }, message, mode } = arguments;
+    deliver(context, DeliverArguments { session_id: Some(session_id), harness, ..DeliverArguments::new(message, mode) })
+        .await
+}
+
+pub(super) async fn new_or_resume(context: Context, arguments: NewOrResumeArguments) -> Result<Reply, Failure> {
+    let NewOrResumeArguments { name: NameArguments { harness, name, cwd }, message, mode, model } = arguments;
+    let (harness, name, cwd) = (Some(harness), Some(name), Some(cwd));
+    deliver(context, DeliverArguments { harness, name, cwd, model, ..DeliverArguments::new(message, mode) }).await
+}
+
+pub(super) async fn deliver(context: Context, arguments: DeliverArguments) -> Result<Reply, Failure> {
+    dispatch(&context, &arguments).await.map_err(|failure| match failure.code {
         _ if failure.facts.iter().any(|(name, _)| *name == "delivery") => failure,
         Code::AgentNotFound => failure.fact("delivery", "not_found"),
         _ => failure.fact("delivery", "not_attempted"),
     })
 }
 
-async fn receiver(context: &Context, agents: &Agents) -> Result<Receiver, Failure> {
-    match (context.arguments["sessionId"].is_string(), context.arguments["name"].is_string()) {
-        (true, true) => return Err(invalid_arguments("give `sessionId` or `name`, not both")),
-        (true, false) => return Ok(Receiver::Existing(named_session(context).await?.into())),
-        (false, _) => {}
-    }
-    let name = name_in(context)?;
+async fn receiver(context: &Context, agents: &Agents, to: &DeliverArguments) -> Result<Receiver, Failure> {
+    let name = match (to.session_id.as_deref(), to.harness.as_deref(), &to.name, &to.cwd) {
+        (Some(_), _, Some(_), _) => return Err(invalid_arguments("give `sessionId` or `name`, not both")),
+        (Some(id), harness, ..) => {
+            return Ok(Receiver::Existing(read(context, agents.find(id, harness)).await?.into()));
+        }
+        (None, Some(harness), Some(name), Some(cwd)) => Name::new(harness, cwd, name).map_err(failure)?,
+        _ => return Err(invalid_arguments("give `sessionId`, or all of `harness`, `name` and `cwd`")),
+    };
     match read(context, agents.find_named(&name)).await? {
         Some(session) => Ok(Receiver::Existing(session.into())),
-        None if context.arguments["create"] == "never" => {
+        None if to.create == Creation::Never => {
             Err(failure(AgentError::NotFound { id: name.name().to_owned(), unasked: Vec::new() }))
         }
         None => Ok(Receiver::New(name)),
     }
 }
 
-async fn dispatch(context: &Context) -> Result<Reply, Failure> {
-    let Dispatch { message, mode, model, activation, human_requested } = context.arguments()?;
+async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Reply, Failure> {
+    let MessageArguments { message, from_session_id, from_harness, human_requested } = &arguments.message;
+    let (mode, model, activation) = (arguments.mode, arguments.model.as_deref(), arguments.activation);
+    let human_requested = *human_requested == Some(true);
     if message.trim().is_empty() {
         return Err(invalid_arguments("`message` is blank"));
     }
     SEND.check(context).await?;
-    let (agents, mode) = (context.server.agents()?, mode.unwrap_or(Mode::Sync));
-    let coordination = context.server.coordination()?;
-    let (receiver, sender) = tokio::join!(receiver(context, agents), Sender::of(context, agents));
+    let (agents, coordination) = (context.server.agents()?, context.server.coordination()?);
+    let sender = Sender::of(context, agents, from_session_id.as_deref(), from_harness.as_deref());
+    let (receiver, sender) = tokio::join!(receiver(context, agents, arguments), sender);
     let receiver = receiver?;
     let is_running = matches!(&receiver, Receiver::Existing(session) if session.status.is_busy());
     if activation == Activation::IfRunning && !is_running {
@@ -146,14 +237,14 @@ async fn dispatch(context: &Context) -> Result<Reply, Failure> {
             session.harness.as_str(),
             session.key().to_string(),
             session.cwd.as_str(),
-            check_hold(context, &session.key()).await?,
+            check_hold(context, &session.key(), human_requested).await?,
         ),
     };
-    if let Some(model) = &model {
+    if let Some(model) = model {
         read(context, agents.check_model(harness, model)).await?;
     }
     let how = if defers { "deferred" } else { mode.as_str() };
-    let with_model = model.as_ref().map(|model| format!(", with the model {model}")).unwrap_or_default();
+    let with_model = model.map(|model| format!(", with the model {model}")).unwrap_or_default();
     let text = format!("send ({how}{with_model}{lifting}) from {}: {message}", header::name(sender.as_ref()));
     let underway = clear(context, &SEND.on(target, Some(cwd), text)).await?;
 
@@ -165,7 +256,7 @@ async fn dispatch(context: &Context) -> Result<Reply, Failure> {
                 Receiver::Existing(session) => Named { session: (**session).clone(), created: false },
                 Receiver::New(name) => agents.find_or_create(name).await?,
             };
-            if let Some(model) = &model {
+            if let Some(model) = model {
                 agents.set_model(&named.session.key(), model).await?;
             }
             Ok(named)
@@ -194,7 +285,7 @@ async fn dispatch(context: &Context) -> Result<Reply, Failure> {
         Ok((named, sent)) => {
             let audited = if sent.delivery == Delivery::AcceptedUnconfirmed { Audited::Unknown } else { Audited::Ran };
             underway.finish(sent.delivery.as_str(), audited, None).await;
-            Ok(answer(context, &named, sent))
+            Ok(answer(context, &named, arguments.name.as_deref(), sent))
         }
         Err(error) => {
             // Whatever else the harness may have done, the message did not leave.
@@ -208,7 +299,8 @@ async fn dispatch(context: &Context) -> Result<Reply, Failure> {
     }
 }
 
-fn answer(context: &Context, Named { session, created }: &Named, Sent { delivery, note, reply }: Sent) -> Reply {
+fn answer(context: &Context, named: &Named, name: Option<&str>, sent: Sent) -> Reply {
+    let (Named { session, created }, Sent { delivery, note, reply }) = (named, sent);
     let message = format!("message to {}: {note}", session.key());
     let standard = match delivery {
         Delivery::AcceptedFailed => Standard::failed(&context.session, &Failure::new(Code::AgentTurnFailed, message)),
@@ -221,7 +313,7 @@ fn answer(context: &Context, Named { session, created }: &Named, Sent { delivery
         .line("delivery", Some(delivery.as_str()))
         .line("next", advice)
         .field("created", *created)
-        .field("name", context.arguments["name"].clone())
+        .field("name", name)
         .field("sessionStatus", session.status.as_str())
         .field("activated", delivery != Delivery::Deferred && !session.status.is_busy())
         .field("reply", reply.as_deref())

@@ -8,10 +8,11 @@ use castellan_agents::{AgentError, Selection, SessionRecord};
 use futures::StreamExt;
 use futures::future::join_all;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::gate::{named_session, read};
+use super::gate::{Id, SessionArguments, read};
 use crate::tools::reply::Standard;
 use crate::tools::{Context, Reply, invalid_arguments};
 
@@ -35,41 +36,46 @@ fn rows(sessions: &[SessionRecord]) -> String {
     sessions.iter().map(row).collect::<Vec<_>>().join("\n")
 }
 
-fn chosen_harness(context: &Context) -> Option<&str> {
-    context.arguments["harness"].as_str().filter(|harness| *harness != "all")
+fn chosen_harness(harness: Option<&str>) -> Option<&str> {
+    harness.filter(|harness| *harness != "all")
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Filters {
+pub(super) struct Filters {
+    /// opencode, codex, claude, … or all
+    harness: Option<Id>,
+    #[schemars(extend("enum" = ["all", "running", "idle", "needs_input", "stopped", "error"], "default" = "all"))]
     status: String,
+    #[schemars(range(min = 1, max = 100), extend("default" = 50))]
     limit: usize,
-    #[serde(default)]
-    max_age: i64,
+    /// Seconds since the last activity
+    #[schemars(range(min = 0, max = u32::MAX))]
+    max_age: Option<i64>,
+    /// Only sessions in or under it
     folder: Option<PathBuf>,
-    #[serde(default)]
-    include_last_message: bool,
+    include_last_message: Option<bool>,
 }
 
-pub(super) async fn list_agents(context: Context) -> Result<Reply, Failure> {
-    let (agents, filters) = (context.server.agents()?, context.arguments::<Filters>()?);
+pub(super) async fn list_agents(context: Context, filters: Filters) -> Result<Reply, Failure> {
+    let (agents, harness) = (context.server.agents()?, chosen_harness(filters.harness.as_deref()));
+    let max_age = filters.max_age.filter(|seconds| *seconds > 0).unwrap_or(i64::MAX);
     let folder = filters.folder.map(|folder| match (folder.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder,
     });
     let folders: Vec<PathBuf> =
         folder.iter().flat_map(|folder| [Ok(folder.clone()), folder.canonicalize()]).flatten().collect();
-    let mut listing = read(&context, agents.list(chosen_harness(&context))).await?;
+    let mut listing = read(&context, agents.list(harness)).await?;
     listing.sessions.retain(|session| {
         (filters.status == "all" || filters.status == session.status.as_str())
-            && (filters.max_age == 0
-                || Timestamp::now().duration_since(session.last_activity).as_secs() <= filters.max_age)
+            && Timestamp::now().duration_since(session.last_activity).as_secs() <= max_age
             && (folders.is_empty()
                 || folders.iter().any(|folder| std::path::Path::new(&session.cwd).starts_with(folder)))
     });
     let total = listing.sessions.len();
     listing.sessions.truncate(filters.limit);
-    if filters.include_last_message {
+    if filters.include_last_message == Some(true) {
         let additions: Vec<_> = listing.sessions.iter_mut().map(|session| agents.add_last_message(session)).collect();
         tokio::select! {
             () = futures::stream::iter(additions).for_each_concurrent(TRANSCRIPTS_AT_ONCE, |addition| addition) => {}
@@ -84,7 +90,7 @@ pub(super) async fn list_agents(context: Context) -> Result<Reply, Failure> {
     let sessions: Vec<Value> = listing.sessions.iter().map(|session| json!(session)).chain(failed).collect();
     let notes: Vec<String> = listing.failures.iter().map(|(_, error)| error.to_string()).collect();
     let mut shown_filters = context.arguments.clone();
-    shown_filters["harness"] = chosen_harness(&context).unwrap_or("all").into();
+    shown_filters["harness"] = harness.unwrap_or("all").into();
     let reply = Standard::ok(format!("{} of {total} sessions, newest first", listing.sessions.len()))
         .field("sessions", sessions)
         .field("total", total)
@@ -95,8 +101,8 @@ pub(super) async fn list_agents(context: Context) -> Result<Reply, Failure> {
     Ok(context.within_limits(reply.finish(), "list_agents", "sessions"))
 }
 
-pub(super) async fn agent_info(context: Context) -> Result<Reply, Failure> {
-    let (agents, key) = (context.server.agents()?, named_session(&context).await?.key());
+pub(super) async fn agent_info(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
+    let (agents, key) = (context.server.agents()?, session.find(&context).await?.key());
     let session = read(&context, agents.info(&key.id, Some(&key.harness))).await?;
     let fields = json!(session).as_object().cloned().unwrap_or_default();
     Ok(Standard::ok(row(&session))
@@ -108,26 +114,42 @@ pub(super) async fn agent_info(context: Context) -> Result<Reply, Failure> {
         .finish())
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum TranscriptMode {
+    Latest,
+    Search,
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Search {
-    mode: Option<String>,
+pub(super) struct TranscriptArguments {
+    #[serde(flatten)]
+    session: SessionArguments,
+    mode: Option<TranscriptMode>,
+    /// Words
+    #[schemars(length(min = 0, max = 500))]
     query: Option<String>,
+    /// How many messages, or matches
+    #[schemars(range(min = 1, max = 200), extend("default" = 10))]
     latest_messages: usize,
+    /// Around each match
+    #[schemars(range(min = 0, max = 20), extend("default" = 1))]
     context_messages: usize,
+    #[schemars(range(min = 1, max = 100_000), extend("default" = 16_000))]
     max_chars: usize,
 }
 
-pub(super) async fn get_transcript(context: Context) -> Result<Reply, Failure> {
-    let Search { mode, query, latest_messages, context_messages, max_chars } = context.arguments()?;
-    let selection = match (mode.as_deref(), query.as_deref().filter(|query| !query.trim().is_empty())) {
-        (Some("search"), None) => return Err(invalid_arguments("mode search needs `query`")),
-        (Some("search") | None, Some(query)) => {
+pub(super) async fn get_transcript(context: Context, arguments: TranscriptArguments) -> Result<Reply, Failure> {
+    let TranscriptArguments { session, mode, query, latest_messages, context_messages, max_chars } = arguments;
+    let selection = match (mode, query.as_deref().filter(|query| !query.trim().is_empty())) {
+        (Some(TranscriptMode::Search), None) => return Err(invalid_arguments("mode search needs `query`")),
+        (Some(TranscriptMode::Search) | None, Some(query)) => {
             Selection::Search { query, best: latest_messages, context: context_messages }
         }
         _ => Selection::Latest(latest_messages),
     };
-    let key = named_session(&context).await?.key();
+    let key = session.find(&context).await?.key();
     let transcript = read(&context, context.server.agents()?.transcript(&key)).await?;
     let (text, truncated) = transcript.select(selection, max_chars);
     let partial =
@@ -142,8 +164,8 @@ pub(super) async fn get_transcript(context: Context) -> Result<Reply, Failure> {
         .finish())
 }
 
-pub(super) async fn export_transcript(context: Context) -> Result<Reply, Failure> {
-    let key = named_session(&context).await?.key();
+pub(super) async fn export_transcript(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
+    let key = session.find(&context).await?.key();
     let export = read(&context, context.server.agents()?.export(&key)).await?;
     let quoted = format!("'{}'", export.path.display().to_string().replace('\'', r"'\''"));
     Ok(Standard::ok(format!("exported {key} as JSON Lines, redacted"))
@@ -157,8 +179,8 @@ pub(super) async fn export_transcript(context: Context) -> Result<Reply, Failure
         .finish())
 }
 
-pub(super) async fn find_parent(context: Context) -> Result<Reply, Failure> {
-    let (agents, session) = (context.server.agents()?, named_session(&context).await?);
+pub(super) async fn find_parent(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
+    let (agents, session) = (context.server.agents()?, session.find(&context).await?);
     let (supported, parent) = match &session.parent_id {
         Some(id) => (true, Some(read(&context, agents.find(id, Some(&session.harness))).await?)),
         None => (read(&context, agents.children(&session.key())).await?.is_some(), None),
@@ -171,8 +193,8 @@ pub(super) async fn find_parent(context: Context) -> Result<Reply, Failure> {
         .finish())
 }
 
-pub(super) async fn list_children(context: Context) -> Result<Reply, Failure> {
-    let session = named_session(&context).await?;
+pub(super) async fn list_children(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
+    let session = session.find(&context).await?;
     let children = read(&context, context.server.agents()?.children(&session.key())).await?;
     let (supported, children) = (children.is_some(), children.unwrap_or_default());
     let message = if children.is_empty() { no_relatives(&session, supported, "children") } else { rows(&children) };
@@ -187,8 +209,13 @@ fn no_relatives(session: &SessionRecord, supported: bool, what: &str) -> String 
     }
 }
 
-pub(super) async fn list_models(context: Context) -> Result<Reply, Failure> {
-    let (agents, chosen) = (context.server.agents()?, chosen_harness(&context));
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ModelsArguments {
+    harness: Option<Id>,
+}
+
+pub(super) async fn list_models(context: Context, arguments: ModelsArguments) -> Result<Reply, Failure> {
+    let (agents, chosen) = (context.server.agents()?, chosen_harness(arguments.harness.as_deref()));
     let harnesses = chosen.map_or_else(|| agents.harnesses(), |harness| vec![harness.to_owned()]);
     let lists = async { Ok::<_, AgentError>(join_all(harnesses.iter().map(|harness| agents.models(harness))).await) };
     let (mut reply, mut entries) = (Standard::ok("each harness's models, the default first"), Vec::new());

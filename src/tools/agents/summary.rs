@@ -6,6 +6,7 @@ use castellan_actors::session::Operation;
 use castellan_actors::{Code, Failure};
 use castellan_agents::model::Prompt;
 use castellan_terminal::output::first_chars;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::failure;
@@ -34,16 +35,20 @@ const QUICK: Style = Style {
     max_tokens: 200,
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Arguments {
+pub struct Arguments {
     session_id: String,
     harness: Option<String>,
+    /// One to three sentences
+    #[serde(default)]
     quick: bool,
 }
 
-pub async fn summarize(context: Context) -> Result<Reply, Failure> {
-    let Arguments { session_id, harness, quick } = context.arguments()?;
+pub async fn summarize(
+    context: Context,
+    Arguments { session_id, harness, quick }: Arguments,
+) -> Result<Reply, Failure> {
     let (agents, coordination) = (context.server.agents()?, context.server.coordination()?);
     let model = coordination.summarizer().ok_or_else(|| {
         Failure::new(Code::NotConfigured, "no model for summaries is configured, and there is no default one")

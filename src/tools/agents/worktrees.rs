@@ -5,20 +5,22 @@ use std::path::PathBuf;
 use castellan_actors::{Code, Failure};
 use castellan_agents::worktrees::{self, Audit, GitError, Worktree};
 use castellan_policy::consent::visible;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::tools::{Context, Reply};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Arguments {
+pub struct Arguments {
+    /// Absolute
     repo_path: PathBuf,
+    #[serde(default)]
     include_clean: bool,
 }
 
-pub async fn audit(context: Context) -> Result<Reply, Failure> {
-    let Arguments { repo_path, include_clean } = context.arguments()?;
+pub async fn audit(context: Context, Arguments { repo_path, include_clean }: Arguments) -> Result<Reply, Failure> {
     if !repo_path.is_absolute() {
         return Err(Failure::new(Code::InvalidArgument, "`repoPath` must be an absolute path"));
     }

@@ -7,6 +7,7 @@ use castellan_actors::{Code, Failure};
 use castellan_facts::diag::mounts::{self, Mount, Space, Usage};
 use dashmap::DashMap;
 use futures::StreamExt;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -23,8 +24,10 @@ const MAX_HANGS: usize = 3;
 /// This machine's mounts that have been asked and have not answered yet, and since when.
 static ASKED: std::sync::LazyLock<DashMap<String, Instant>> = std::sync::LazyLock::new(DashMap::new);
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct DiskUsage {
+    /// Also proc, sysfs and the like
+    #[serde(default)]
     include_pseudo: bool,
 }
 

@@ -11,9 +11,10 @@ use castellan_system::private_file;
 use serde_json::{Map, Value, json};
 
 use super::machine::off_thread;
-use super::{TOOLS, text};
+use super::text;
 use crate::server::Server;
-use crate::tools::{Effect, Reply, Tool};
+use crate::tools::Reply;
+use crate::tools::declaration::LastStep;
 
 const MAX_RESULT_BYTES: usize = 256 * 1024;
 const MAX_ARGUMENTS: usize = 10;
@@ -31,9 +32,7 @@ pub struct Logged {
 }
 
 impl Logged {
-    /// `None` for a tool of another set.
-    pub fn begin(tool: &Tool, server: &Server, arguments: &Map<String, Value>) -> Option<Self> {
-        let tool = TOOLS.iter().find(|own| own.name == tool.name && tool.effect == Effect::Observes)?.name;
+    pub fn on_call(tool: &'static str, server: &Server, arguments: &Map<String, Value>) -> LastStep {
         let shortened = |(name, value): (&String, &Value)| {
             let value = match value {
                 Value::String(string) => text::cut(string, MAX_ARGUMENT_CHARS).into(),
@@ -42,17 +41,18 @@ impl Logged {
             };
             (text::cut(name, MAX_ARGUMENT_CHARS), value)
         };
-        Some(Self {
+        let logged = Self {
             tool,
             began: Instant::now(),
             time: text::utc(jiff::Timestamp::now().as_second()),
             arguments: arguments.iter().take(MAX_ARGUMENTS).map(shortened).collect(),
             file: server.config().diag.audit_path.clone(),
-        })
+        };
+        Box::new(|reply| Box::pin(logged.end(reply)))
     }
 
-    pub async fn end(logged: Option<Self>, mut reply: Reply) -> Reply {
-        let Some(Self { tool, began, time, arguments, file }) = logged else { return reply };
+    async fn end(self, mut reply: Reply) -> Reply {
+        let Self { tool, began, time, arguments, file } = self;
         if reply.text.len() > MAX_RESULT_BYTES {
             let message = "the result is over 256 KiB; ask for less, with a lower `lines` or `limit`, or with `tree`";
             reply.structured = json!({"ok": false, "code": Code::ResultTooLarge.as_str(), "message": message});

@@ -19,18 +19,19 @@ use std::time::Duration;
 use castellan_actors::session::{Operation, Survey, Visit, new_id};
 use castellan_actors::{Code, Failure};
 use castellan_policy::redact::Redactor;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(super) use self::logged::Logged;
 use self::machine::{Machine, Shell};
 pub(super) use self::table::TOOLS;
+use super::schema::MAX_ACCOUNT_INDEX;
 use super::{Context, Reply, invalid_arguments};
 use crate::config::diag::DiagSettings;
 
 /// A tool's own arguments, and what it does with them.
-trait Diagnostic: DeserializeOwned + Clone + Send + Sync + 'static {
+trait Diagnostic: DeserializeOwned + JsonSchema + Clone + Send + Sync + 'static {
     const NAME: &str;
 
     /// What the declared kinds cannot check. It runs before any host is entered.
@@ -57,25 +58,31 @@ async fn examine<D: Diagnostic>(diagnostic: D, machine: &mut Machine<'_>, rules:
     Ok(report)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Destination {
+struct Arguments<D> {
+    #[serde(flatten)]
+    diagnostic: D,
+    /// A host to read instead of this machine
+    #[schemars(length(min = 1, max = 256))]
     target: Option<String>,
+    /// From ACCOUNT_SELECTION_REQUIRED
+    #[schemars(range(max = MAX_ACCOUNT_INDEX))]
     account_index: Option<u32>,
 }
 
-async fn diagnose<D: Diagnostic>(context: Context) -> Result<Reply, Failure> {
-    let Destination { target, account_index } = context.arguments()?;
+async fn diagnose<D: Diagnostic>(context: Context, arguments: Arguments<D>) -> Result<Reply, Failure> {
+    let Arguments { diagnostic, target, account_index } = arguments;
     let attempt = context.session.attempt(Some(&context.call), Operation::Other(D::NAME));
     let attempt = attempt.on(Some(target.as_deref().unwrap_or("local")));
     let result = match (target.as_deref().map(str::trim), account_index) {
-        (None, None) => here::<D>(&context).await,
+        (None, None) => here(&context, diagnostic).await,
         (None, Some(_)) => Err(invalid_arguments("`accountIndex` needs `target`")),
         // Taken as absent, a blank target would pass this machine's facts off as another's.
         (Some(target), _) if target.is_empty() || target.contains(char::is_control) => {
             Err(invalid_arguments("`target` must name a host; leave it out to read this machine"))
         }
-        (Some(target), _) => there::<D>(&context, Visit { target: target.to_owned(), account_index }).await,
+        (Some(target), _) => there(&context, diagnostic, Visit { target: target.to_owned(), account_index }).await,
     };
     // The gate has audited each of a target's probes, and its own refusals.
     match &result {
@@ -87,22 +94,21 @@ async fn diagnose<D: Diagnostic>(context: Context) -> Result<Reply, Failure> {
     result.map(|report| Reply::ok(report.to_string(), report))
 }
 
-fn prepare<D: Diagnostic>(context: &Context) -> Result<(D, Rules), Failure> {
-    let diagnostic: D = context.arguments()?;
+fn prepare(context: &Context, diagnostic: &impl Diagnostic) -> Result<Rules, Failure> {
     diagnostic.check()?;
     let redactor = context.session.settings().redactor.clone();
-    Ok((diagnostic, Rules { settings: context.config().diag.clone(), redactor, cuts: text::Cuts::default() }))
+    Ok(Rules { settings: context.config().diag.clone(), redactor, cuts: text::Cuts::default() })
 }
 
-async fn here<D: Diagnostic>(context: &Context) -> Result<Value, Failure> {
-    let (diagnostic, rules) = prepare::<D>(context)?;
+async fn here<D: Diagnostic>(context: &Context, diagnostic: D) -> Result<Value, Failure> {
+    let rules = prepare(context, &diagnostic)?;
     let (mut machine, limit) = (Machine::here()?, context.config().reply_within.unwrap_or(Duration::MAX));
     tokio::time::timeout(limit, examine(diagnostic, &mut machine, &rules)).await.unwrap_or_else(|_| Err(out_of_time()))
 }
 
 /// A survey of one host, so that the conversation's own shell and target stay as they are.
-async fn there<D: Diagnostic>(context: &Context, visit: Visit) -> Result<Value, Failure> {
-    let (diagnostic, rules) = prepare::<D>(context)?;
+async fn there<D: Diagnostic>(context: &Context, diagnostic: D, visit: Visit) -> Result<Value, Failure> {
+    let rules = prepare(context, &diagnostic)?;
     let (session, call) = (context.session.clone(), context.call.clone());
     let job = session.begin_text(visit.target.clone(), D::NAME.to_owned());
     let work = job.work().clone();

@@ -7,6 +7,7 @@ use std::time::Duration;
 use castellan_actors::Failure;
 use castellan_facts::diag::ports::{self, Owners};
 use castellan_facts::diag::{Assigned, assigned_addresses};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -19,9 +20,11 @@ const INTERFACES: &str = "/sys/class/net/";
 const COUNTERS: [&str; 6] = ["rx_bytes", "tx_bytes", "rx_errors", "tx_errors", "rx_dropped", "tx_dropped"];
 const IP_PATIENCE: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct ListeningPorts {
+    #[schemars(extend("enum" = ["all", "tcp", "udp"], "default" = "all"))]
     protocol: String,
+    #[schemars(range(min = 1, max = 500), extend("default" = 100))]
     limit: usize,
 }
 
@@ -86,7 +89,7 @@ fn owners_here() -> Owners {
     owners
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct Interfaces {}
 
 impl Diagnostic for Interfaces {

@@ -2,6 +2,7 @@
 
 use castellan_actors::Failure;
 use castellan_facts::diag::{Memory, cores, labelled_number, load_average, os_release_value, rounded, uptime_seconds};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,7 +11,7 @@ use super::{Diagnostic, Rules, text};
 
 const OS_RELEASE: [&str; 2] = ["/etc/os-release", "/usr/lib/os-release"];
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct Overview {}
 
 impl Diagnostic for Overview {

@@ -7,6 +7,7 @@ use castellan_actors::Failure;
 use castellan_facts::diag::processes::{self, Process};
 use castellan_facts::diag::{labelled_number, uptime_seconds};
 use castellan_terminal::output::first_chars;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -22,18 +23,24 @@ const NUMBERS_ONLY: &str = "LC_ALL=C sed '/^[^:]*stat:/s/:.*) /:/' | LC_ALL=C cu
 const COMMAND_LINE_BYTES: usize = 8192;
 const LOOKUP_PATIENCE: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Order {
     Cpu,
     Memory,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct TopProcesses {
+    #[schemars(extend("default" = Order::Cpu))]
     by: Order,
+    #[schemars(range(min = 1, max = 50), extend("default" = 10))]
     limit: usize,
+    /// How long CPU use is measured
+    #[schemars(range(min = 100, max = 2000), extend("default" = 500))]
     sample_ms: u64,
+    /// Adds command lines, with secrets masked
+    #[serde(default)]
     include_cmdline: bool,
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use castellan_actors::{Code, Failure};
 use castellan_facts::diag::units;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -37,8 +38,10 @@ async fn systemctl(machine: &mut Machine<'_>, arguments: &[&str]) -> Result<Stri
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct ServiceStatus {
+    /// Such as nginx or fstrim.timer
+    #[schemars(length(min = 1, max = units::MAX_NAME_CHARS))]
     unit: String,
 }
 
@@ -75,7 +78,7 @@ impl Diagnostic for ServiceStatus {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct FailedUnits {}
 
 impl Diagnostic for FailedUnits {
@@ -94,11 +97,16 @@ impl Diagnostic for FailedUnits {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct JournalTail {
+    #[schemars(length(min = 1, max = units::MAX_NAME_CHARS))]
     unit: Option<String>,
+    #[schemars(range(min = 1, max = 200), extend("default" = 50))]
     lines: usize,
+    /// This and everything more severe
+    #[schemars(extend("enum" = ["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"]))]
     priority: Option<String>,
+    #[schemars(range(min = 1, max = 10_080))]
     since_minutes: Option<u32>,
 }
 

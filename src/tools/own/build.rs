@@ -5,9 +5,8 @@ use castellan_facts::runbook::{self, Runbook};
 use castellan_policy::template::{Domain, Template};
 use castellan_policy::{Classifier, Risk};
 
+use super::parameters::Parameter;
 use super::{Action, Candidate, Definition, DefinitionError, Recipe, all_forever, forever, parameters, run};
-use crate::tools::params::{Kind, Param};
-use crate::tools::table::{ACCOUNT_BY_TARGET, ACCOUNT_INDEX, CONFIRM, GROUP, TARGET, TARGETS};
 use crate::tools::tree::Tree;
 use crate::tools::{Effect, Needs, Permission, Registry, Tool};
 
@@ -68,25 +67,25 @@ fn new_tool(
     classifier: &Classifier,
     runbooks: &[(String, Runbook)],
 ) -> Result<Tool, DefinitionError> {
-    let mut params = parameters::declare(&definition.parameters)?;
-    let action = action(definition, &params, runbooks)?;
+    let parameters = parameters::declare(&definition.parameters)?;
+    let action = action(definition, &parameters, runbooks)?;
     let templates = match &action {
         Action::Command { template, .. } => std::slice::from_ref(template),
         Action::Runbook { templates, .. } => templates,
     };
-    check_use(&params, templates)?;
+    check_use(&parameters, templates)?;
     let (targets, is_runbook) = (targets(definition)?, definition.runbook.is_some());
+    let domain =
+        |name: &str| parameters.iter().find(|known| known.name == name).map_or(Domain::Text, |known| known.domain);
     // A runbook runs only its READ steps.
     let risk = match &action {
-        Action::Command { template, .. } => template.worst_risk(classifier, |name| parameters::domain(&params, name)),
+        Action::Command { template, .. } => template.worst_risk(classifier, domain),
         Action::Runbook { .. } => Risk::Read,
     };
     if definition.annotations.destructive_hint == Some(false) && matches!(risk, Risk::Unknown | Risk::Dangerous) {
         let problem = format!("cannot be false for a command that may be {risk}");
         return Err(DefinitionError::new("annotations.destructiveHint", problem));
     }
-    params.extend(choice_of_hosts(targets, is_runbook));
-    params.extend(if is_runbook { vec![ACCOUNT_BY_TARGET] } else { vec![ACCOUNT_INDEX, CONFIRM] });
     let name = forever(&definition.name);
     Ok(Tool {
         name,
@@ -95,21 +94,21 @@ fn new_tool(
         hints: hints(definition).leak(),
         needs: Needs::Arming(Operation::BatchCommand),
         permissions: &[Permission::Custom],
-        params: params.leak(),
+        takes_confirm: !is_runbook,
         output: definition.structured_output.then_some(run::output_schema(is_runbook)),
         default_tree: (is_runbook || definition.tree_prune_supported).then_some(""),
-        recipe: Some(Box::leak(Box::new(Recipe { action, targets }))),
-        handler: |context| Box::pin(run::run(context)),
+        is_operator_defined: true,
+        handler: Box::leak(Box::new(Recipe { parameters, action, targets })),
         ..Tool::PLAIN
     })
 }
 
 fn action(
     definition: &Definition,
-    params: &[Param],
+    parameters: &[Parameter],
     runbooks: &[(String, Runbook)],
 ) -> Result<Action, DefinitionError> {
-    let names = Vec::from_iter(params.iter().map(|param| param.name));
+    let names = Vec::from_iter(parameters.iter().map(|parameter| parameter.name.as_str()));
     match (&definition.command, &definition.runbook) {
         (Some(command), None) if command.trim().is_empty() => Err(DefinitionError::new("command", "is blank")),
         (Some(command), None) => {
@@ -134,16 +133,15 @@ fn action(
 }
 
 /// Every parameter is used, and every value that the file lists can be.
-fn check_use(params: &[Param], templates: &[Template]) -> Result<(), DefinitionError> {
-    for Param { name, default, .. } in params {
+fn check_use(parameters: &[Parameter], templates: &[Template]) -> Result<(), DefinitionError> {
+    for Parameter { name, schema, domain } in parameters {
         let error = |problem: String| DefinitionError::new(format!("parameters.{name}"), problem);
         if !templates.iter().any(|template| template.uses(name)) {
             return Err(error(format!("is not used; write {{{{{name}}}}} in the command")));
         }
-        let default = default.and_then(|json| serde_json::from_str::<String>(json).ok());
-        let listed = if let Domain::OneOf(choices) = parameters::domain(params, name) { choices } else { &[] };
-        for value in listed.iter().copied().chain(default.as_deref()) {
-            let fill = |template: &Template| template.fill(|other| if other == *name { value } else { "x" }.to_owned());
+        let listed = if let Domain::OneOf(choices) = *domain { choices } else { &[] };
+        for value in listed.iter().copied().chain(schema["default"].as_str()) {
+            let fill = |template: &Template| template.fill(|other| if other == name { value } else { "x" }.to_owned());
             let refusal = templates.iter().find_map(|template| fill(template).err());
             refusal.map_or(Ok(()), |refusal| Err(error(format!("{value:?} {}", refusal.problem))))?;
         }
@@ -160,18 +158,6 @@ fn targets(definition: &Definition) -> Result<&'static [&'static str], Definitio
             Err(DefinitionError::new("targets", "must name hosts; leave it out to let the caller name any"))
         }
         (None, targets) => Ok(all_forever(targets.as_deref().unwrap_or_default())),
-    }
-}
-
-fn choice_of_hosts(targets: &'static [&'static str], is_runbook: bool) -> Vec<Param> {
-    match (targets, is_runbook) {
-        ([], false) => vec![TARGET],
-        ([], true) => vec![TARGETS, GROUP],
-        ([_], _) => Vec::new(),
-        (_, false) => vec![Param::required("target", Kind::OneOf(targets), "")],
-        (_, true) => {
-            vec![Param::optional("targets", Kind::Names(Box::leak(Box::new(Kind::OneOf(targets)))), "All by default")]
-        }
     }
 }
 

@@ -23,14 +23,13 @@ pub struct Candidate {
     pub tool: &'static Tool,
 }
 
-#[derive(Debug)]
-pub(super) struct Recipe {
+struct Recipe {
+    parameters: Vec<parameters::Parameter>,
     action: Action,
     /// The only hosts it may reach. Empty leaves the choice to the caller.
     targets: &'static [&'static str],
 }
 
-#[derive(Debug)]
 enum Action {
     Command {
         template: Template,

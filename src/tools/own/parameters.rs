@@ -3,10 +3,10 @@
 use castellan_policy::template::Domain;
 use regex_automata::meta::Regex;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::{DefinitionError, all_forever, forever};
-use crate::tools::params::{self, Kind, Param};
+use super::{DefinitionError, all_forever};
+use crate::tools::validate;
 
 const DEFAULT_MAX_LENGTH: usize = 256;
 const MAX_PARAMETERS: usize = 32;
@@ -24,9 +24,16 @@ const RESERVED: [&str; 10] = [
     "tree",
 ];
 
+pub(super) struct Parameter {
+    pub name: String,
+    pub schema: Value,
+    pub domain: Domain<'static>,
+}
+
+/// A parameter as the configuration spells it.
 #[derive(Deserialize, Default)]
 #[serde(rename_all = "camelCase", default)]
-struct Parameter {
+struct Declared {
     #[serde(rename = "type")]
     kind: Type,
     description: String,
@@ -48,17 +55,17 @@ enum Type {
     Boolean,
 }
 
-pub(super) fn declare(parameters: &Map<String, Value>) -> Result<Vec<Param>, DefinitionError> {
+pub(super) fn declare(parameters: &Map<String, Value>) -> Result<Vec<Parameter>, DefinitionError> {
     if parameters.len() > MAX_PARAMETERS {
         return Err(DefinitionError::new("parameters", format!("has more than {MAX_PARAMETERS} entries")));
     }
     let declare = |(name, parameter): (&String, &Value)| {
-        param(name, parameter).map_err(|problem| DefinitionError::new(format!("parameters.{name}"), problem))
+        parse(name, parameter).map_err(|problem| DefinitionError::new(format!("parameters.{name}"), problem))
     };
     parameters.iter().map(declare).collect()
 }
 
-fn param(name: &str, parameter: &Value) -> Result<Param, String> {
+fn parse(name: &str, parameter: &Value) -> Result<Parameter, String> {
     if !name.starts_with(|c: char| c.is_ascii_alphabetic())
         || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     {
@@ -67,38 +74,59 @@ fn param(name: &str, parameter: &Value) -> Result<Param, String> {
     if RESERVED.contains(&name) {
         return Err("this name is one of Castellan's own arguments; choose another".to_owned());
     }
-    let parameter = Parameter::deserialize(parameter).map_err(|error| error.to_string())?;
-    let param = Param::required(forever(name), parameter.argument_kind()?, forever(&parameter.description));
-    let Some(default) = parameter.default else { return Ok(param) };
+    let declared = Declared::deserialize(parameter).map_err(|error| error.to_string())?;
+    let mut schema = declared.schema()?;
+    if !declared.description.is_empty() {
+        schema["description"] = declared.description.into();
+    }
+    let domain = match (declared.kind, &declared.choices) {
+        (Type::String, Some(choices)) => Domain::OneOf(all_forever(choices)),
+        (Type::String, None) => Domain::Text,
+        (Type::Integer, _) => Domain::Number,
+        (Type::Boolean, _) => Domain::OneOf(&["true", "false"]),
+    };
+    if let Some(default) = declared.default {
+        schema["default"] = checked_default(name, declared.kind, &schema, default)?;
+    }
+    Ok(Parameter { name: name.to_owned(), schema, domain })
+}
+
+fn checked_default(name: &str, kind: Type, schema: &Value, default: Value) -> Result<Value, String> {
     // As everywhere in the file, a number may be quoted and a word need not be.
-    let default = match (parameter.kind, default) {
+    let default = match (kind, default) {
         (Type::String, Value::Number(number)) => number.to_string().into(),
         (Type::Integer | Type::Boolean, Value::String(text)) => text.trim().parse().unwrap_or(Value::String(text)),
         (_, default) => default,
     };
     let mut arguments = Map::from_iter([(name.to_owned(), default)]);
-    params::check(&[param], &mut arguments).map_err(|problem| format!("its default does not fit: {problem}"))?;
-    Ok(Param { required: false, ..param }.or(forever(&arguments[name].to_string())))
+    validate::check(&json!({"properties": {name: schema}}), &mut arguments)
+        .map_err(|problem| format!("its default does not fit: {problem}"))?;
+    Ok(arguments.shift_remove(name).unwrap_or_default())
 }
 
-impl Parameter {
+impl Declared {
     /// A constraint that did nothing would leave the parameter wider than its author thinks, so it is an error.
-    fn argument_kind(&self) -> Result<Kind, String> {
+    fn schema(&self) -> Result<Value, String> {
         let is_bounded = self.minimum.is_some() || self.maximum.is_some();
         let is_shaped = self.pattern.is_some() || self.max_length.is_some();
         let max_length = self.max_length.unwrap_or(DEFAULT_MAX_LENGTH);
         match (self.kind, &self.choices, is_shaped, is_bounded) {
             (Type::String, Some(choices), false, false) if choices.is_empty() => Err("`enum` is empty".to_owned()),
-            (Type::String, Some(choices), false, false) => Ok(Kind::OneOf(all_forever(choices))),
+            (Type::String, Some(choices), false, false) => Ok(json!({"type": "string", "enum": choices})),
             (Type::String, None, _, false) => match &self.pattern {
-                Some(pattern) => Ok(Kind::Matching(whole_match(pattern)?, max_length)),
-                None => Ok(Kind::Chars(1, max_length)),
+                Some(pattern) => {
+                    Ok(json!({"type": "string", "pattern": whole_match(pattern)?, "maxLength": max_length}))
+                }
+                None => Ok(json!({"type": "string", "minLength": 1, "maxLength": max_length})),
             },
             (Type::Integer, None, false, _) if self.maximum.is_some_and(|max| Some(max) < self.minimum) => {
                 Err("`minimum` is above `maximum`".to_owned())
             }
-            (Type::Integer, None, false, _) => Ok(Kind::Integer { min: self.minimum.unwrap_or(0), max: self.maximum }),
-            (Type::Boolean, None, false, false) => Ok(Kind::Flag),
+            (Type::Integer, None, false, _) => match (self.minimum.unwrap_or(0), self.maximum) {
+                (min, Some(max)) => Ok(json!({"type": "integer", "minimum": min, "maximum": max})),
+                (min, None) => Ok(json!({"type": "integer", "minimum": min})),
+            },
+            (Type::Boolean, None, false, false) => Ok(json!({"type": "boolean"})),
             _ => Err("a string takes `enum`, or `pattern` and `maxLength`; an integer takes `minimum` and `maximum`; \
                       a boolean takes none of them"
                 .to_owned()),
@@ -106,7 +134,7 @@ impl Parameter {
     }
 }
 
-fn whole_match(pattern: &str) -> Result<&'static str, String> {
+fn whole_match(pattern: &str) -> Result<String, String> {
     // Alone first: `a)|(b` would compile inside the group, and undo its anchors.
     Regex::new(pattern).map_err(|error| match error.syntax_error() {
         Some(cause) => {
@@ -114,14 +142,5 @@ fn whole_match(pattern: &str) -> Result<&'static str, String> {
         }
         None => format!("`pattern` cannot be used: {error}"),
     })?;
-    Ok(forever(&format!("^(?:{pattern})$")))
-}
-
-pub(super) fn domain(params: &[Param], name: &str) -> Domain<'static> {
-    match params.iter().find(|param| param.name == name).map(|param| param.kind) {
-        Some(Kind::OneOf(choices)) => Domain::OneOf(choices),
-        Some(Kind::Flag) => Domain::OneOf(&["true", "false"]),
-        Some(Kind::Integer { .. }) => Domain::Number,
-        _ => Domain::Text,
-    }
+    Ok(format!("^(?:{pattern})$"))
 }

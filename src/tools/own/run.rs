@@ -4,15 +4,55 @@ use castellan_actors::session::{BatchTask, Command, Operation, Visit};
 use castellan_actors::{Code, Failure};
 use castellan_policy::Risk;
 use castellan_policy::template::Template;
+use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::{Action, Recipe};
 use crate::tools::commands::{CommandView, command_timeout, fit_outputs};
+use crate::tools::declaration::Handle;
+use crate::tools::schema::{self, COMMA_SEPARATED, HostArguments};
+use crate::tools::surveys::FleetArguments;
 use crate::tools::{Context, Reply, echo, invalid_arguments, surveys};
 
-pub(super) async fn run(mut context: Context) -> Result<Reply, Failure> {
-    let missing = || Failure::new(Code::Failed, "this tool has nothing to run");
-    let Recipe { action, targets } = context.tool.recipe.ok_or_else(missing)?;
+impl Handle for Recipe {
+    /// The operator's parameters, then as much choice of hosts as the definition leaves.
+    fn input_schema(&self) -> Value {
+        let mut schema = json!({"type": "object", "properties": {}});
+        for parameter in &self.parameters {
+            schema["properties"][&parameter.name] = parameter.schema.clone();
+        }
+        let (host, fleet) = (schema::of_arguments::<HostArguments>(), schema::of_arguments::<FleetArguments>());
+        let (properties, listed) = (&mut schema["properties"], json!({"type": "string", "enum": self.targets}));
+        let is_runbook = matches!(self.action, Action::Runbook { .. });
+        match (self.targets, is_runbook) {
+            ([_], _) => {}
+            ([], false) => properties["target"] = host["properties"]["target"].clone(),
+            (_, false) => properties["target"] = listed,
+            ([], true) => {
+                properties["targets"] = fleet["properties"]["targets"].clone();
+                properties["group"] = fleet["properties"]["group"].clone();
+            }
+            (_, true) => {
+                properties["targets"] = json!({"type": "array", "items": listed, "format": COMMA_SEPARATED, "description": "All by default"});
+            }
+        }
+        let (accounts, source) = if is_runbook { ("accountByTarget", fleet) } else { ("accountIndex", host) };
+        properties[accounts] = source["properties"][accounts].clone();
+        let needed = self.parameters.iter().filter(|parameter| parameter.schema["default"].is_null());
+        let required =
+            Vec::from_iter(needed.map(|parameter| &*parameter.name).chain(properties.get("target").map(|_| "target")));
+        if !required.is_empty() {
+            schema["required"] = required.into();
+        }
+        schema
+    }
+
+    fn handle(&'static self, context: Context) -> BoxFuture<'static, Result<Reply, Failure>> {
+        Box::pin(run(context, self))
+    }
+}
+
+async fn run(mut context: Context, Recipe { action, targets, .. }: &Recipe) -> Result<Reply, Failure> {
     match action {
         Action::Command { template, timeout } => {
             let command = Command {
@@ -32,7 +72,7 @@ pub(super) async fn run(mut context: Context) -> Result<Reply, Failure> {
             if context.arguments["targets"].as_array().is_none_or(Vec::is_empty) {
                 context.arguments["targets"] = json!(targets);
             }
-            surveys::run_runbook(&context, name, runbook).await
+            surveys::run_runbook(&context, name, runbook, context.parse_arguments()?, None).await
         }
     }
 }

@@ -4,28 +4,46 @@ use castellan_actors::Failure;
 use castellan_actors::session::ShellPlan;
 use castellan_policy::Target;
 use castellan_terminal::output::Budget;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::reply;
 use crate::tools::commands::compile;
+use crate::tools::schema::MAX_ACCOUNT_INDEX;
 use crate::tools::{Context, Reply, invalid_arguments};
 
-#[derive(Deserialize)]
-struct Arguments {
-    transport: Option<String>,
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Transport {
+    Local,
+    Ssh,
+    Docker,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    transport: Option<Transport>,
+    /// For ssh: an alias of the user's SSH configuration
     host: Option<String>,
+    /// For ssh: refuse unless the alias has this user
     user: Option<String>,
+    /// The same for its port
+    #[schemars(range(min = 1))]
     port: Option<u16>,
+    /// For docker: a name under `spawn` in the configuration
     container: Option<String>,
+    /// local, ssh:ALIAS, spawn:NAME, or a bastion asset
     target: Option<String>,
+    /// From ACCOUNT_SELECTION_REQUIRED
     #[serde(rename = "accountIndex")]
+    #[schemars(range(max = MAX_ACCOUNT_INDEX))]
     account_index: Option<u32>,
+    /// For commands that give no budget
     output_budget: Option<Budget>,
 }
 
-pub async fn create(context: &Context) -> Result<Reply, Failure> {
-    let arguments: Arguments = context.arguments()?;
+pub async fn create(context: &Context, arguments: Arguments) -> Result<Reply, Failure> {
     let (target, label) = arguments.target_and_label().map_err(invalid_arguments)?;
     arguments.check_login(context, Target::parse(&target)).await?;
     let plan =
@@ -41,18 +59,18 @@ pub async fn create(context: &Context) -> Result<Reply, Failure> {
 impl Arguments {
     /// An argument that would be ignored is refused, since its sender may be expecting another host.
     fn target_and_label(&self) -> Result<(String, String), &'static str> {
-        let [transport, host, container, target] = [&self.transport, &self.host, &self.container, &self.target]
+        let [host, container, target] = [&self.host, &self.container, &self.target]
             .map(|text| text.as_deref().map(str::trim).filter(|text| !text.is_empty()));
-        let target = match (transport, host, container, target) {
+        let target = match (self.transport, host, container, target) {
             (None, None, None, Some(target)) => Target::parse(target),
             (_, _, _, Some(_)) => return Err("`target` stands alone, without `transport`, `host` or `container`"),
-            (Some("local"), None, None, _) => Target::Local,
-            (Some("ssh"), Some(alias), None, _) => Target::Ssh(alias),
-            (Some("docker"), None, Some(name), _) => {
+            (Some(Transport::Local), None, None, _) => Target::Local,
+            (Some(Transport::Ssh), Some(alias), None, _) => Target::Ssh(alias),
+            (Some(Transport::Docker), None, Some(name), _) => {
                 return Ok((Target::Spawn(name).to_string(), format!("docker:{name}")));
             }
-            (Some("local"), ..) => return Err("the transport local takes neither `host` nor `container`"),
-            (Some("ssh"), ..) => return Err("the transport ssh needs `host`, and takes no `container`"),
+            (Some(Transport::Local), ..) => return Err("the transport local takes neither `host` nor `container`"),
+            (Some(Transport::Ssh), ..) => return Err("the transport ssh needs `host`, and takes no `container`"),
             (Some(_), ..) => return Err("the transport docker needs `container`, and takes no `host`"),
             (None, ..) => return Err("`transport` or `target` is required"),
         };

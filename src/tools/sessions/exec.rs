@@ -6,12 +6,14 @@ use castellan_actors::session::{Command, CommandResult, Destination};
 use castellan_actors::{Code, Failure, Session};
 use castellan_terminal::output::Budget;
 use castellan_terminal::shell::Delivery;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::reply;
 use crate::tools::commands::{CommandView, compile, fit_outputs};
 use crate::tools::reply::error_json;
+use crate::tools::schema::ANY_LENGTH;
 use crate::tools::{Context, Reply, echo};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
@@ -19,16 +21,18 @@ const MAX_TIMEOUT_SECONDS: u64 = 3600;
 /// As `timeout` gives it.
 const TIMED_OUT: i32 = 124;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
     session_id: String,
+    #[schemars(length(max = ANY_LENGTH))]
     command: String,
+    /// Default 120, at most 3600
     timeout_secs: Option<u64>,
     budget: Option<Budget>,
 }
 
-pub async fn exec(context: &Context) -> Result<Reply, Failure> {
-    let Arguments { session_id, command, timeout_secs, budget } = context.arguments()?;
+pub async fn exec(context: &Context, arguments: Arguments) -> Result<Reply, Failure> {
+    let Arguments { session_id, command, timeout_secs, budget } = arguments;
     let session = &context.session;
     let shell = session.named_shell(session_id.trim())?;
     let seconds = timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);

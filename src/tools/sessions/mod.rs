@@ -5,16 +5,15 @@ mod exec;
 
 use castellan_actors::session::Operation;
 use castellan_actors::{Failure, Session};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::params::{Kind, Param};
 use super::reply::error_json;
-use super::table::{ACCOUNT_INDEX, BUDGET, CONFIRM};
-use super::{Context, Effect, Needs, Permission, Reply, Tool};
+use super::schema::NoArguments;
+use super::{Context, Effect, Handler, Needs, Permission, Reply, Tool};
 
 const CREATE: Operation = Operation::Other("session-create");
-const SESSION_ID: Param = Param::required("session_id", Kind::Text, "");
 const SESSIONS: Tool = Tool { permissions: &[Permission::Execute], answers_in_json: true, ..Tool::PLAIN };
 
 const OWN_LOGIN: &str = "logins come from the user's SSH configuration and agent; give its alias as `host`";
@@ -28,16 +27,6 @@ pub(super) static TOOLS: &[Tool] = &[
                 Give transport or target.",
         effect: Effect::Writes,
         needs: Needs::Arming(CREATE),
-        params: &[
-            Param::optional("transport", Kind::OneOf(&["local", "ssh", "docker"]), ""),
-            Param::optional("host", Kind::Text, "For ssh: an alias of the user's SSH configuration"),
-            Param::optional("user", Kind::Text, "For ssh: refuse unless the alias has this user"),
-            Param::optional("port", Kind::between(1, 65535), "The same for its port"),
-            Param::optional("container", Kind::Text, "For docker: a name under `spawn` in the configuration"),
-            Param::optional("target", Kind::Text, "local, ssh:ALIAS, spawn:NAME, or a bastion asset"),
-            ACCOUNT_INDEX,
-            Param { name: "output_budget", about: "For commands that give no budget", ..BUDGET },
-        ],
         unsupported: &[
             ("password", OWN_LOGIN),
             ("key_path", OWN_LOGIN),
@@ -49,7 +38,9 @@ pub(super) static TOOLS: &[Tool] = &[
             ("paths", NO_CHECKPOINTS),
             ("checkpoint_ignores", NO_CHECKPOINTS),
         ],
-        handler: |context| Box::pin(async move { in_json(create::create(&context).await, &context) }),
+        handler: &Handler(
+            |context, arguments| async move { in_json(create::create(&context, arguments).await, &context) },
+        ),
         ..SESSIONS
     },
     Tool {
@@ -58,14 +49,8 @@ pub(super) static TOOLS: &[Tool] = &[
                 A long command or a big output gives a jobId.",
         effect: Effect::Executes,
         needs: Needs::Arming(Operation::Exec),
-        params: &[
-            SESSION_ID,
-            Param::required("command", Kind::LongText, ""),
-            Param::optional("timeout_secs", Kind::COUNT, "Default 120, at most 3600"),
-            BUDGET,
-            CONFIRM,
-        ],
-        handler: |context| Box::pin(async move { in_json(exec::exec(&context).await, &context) }),
+        takes_confirm: true,
+        handler: &Handler(|context, arguments| async move { in_json(exec::exec(&context, arguments).await, &context) }),
         ..SESSIONS
     },
     Tool {
@@ -73,7 +58,7 @@ pub(super) static TOOLS: &[Tool] = &[
         about: "List the open sessions.",
         effect: Effect::Reads,
         needs: Needs::Nothing,
-        handler: |context| Box::pin(async move { Ok(list(&context.session)) }),
+        handler: &Handler(|context, _: NoArguments| async move { Ok(list(&context.session)) }),
         ..SESSIONS
     },
     Tool {
@@ -81,8 +66,7 @@ pub(super) static TOOLS: &[Tool] = &[
         about: "Stop a session's command, if it has one, and close its shell.",
         effect: Effect::Executes,
         needs: Needs::Nothing,
-        params: &[SESSION_ID],
-        handler: |context| Box::pin(async move { in_json(destroy(&context).await, &context) }),
+        handler: &Handler(|context, arguments| async move { in_json(destroy(&context, arguments).await, &context) }),
         ..SESSIONS
     },
 ];
@@ -98,13 +82,12 @@ fn list(session: &Session) -> Reply {
     Reply::ok(format!("{rows:#}"), json!({"ok": true, "sessions": rows}))
 }
 
-#[derive(Deserialize)]
-struct Which {
+#[derive(Deserialize, JsonSchema)]
+struct DestroyArguments {
     session_id: String,
 }
 
-async fn destroy(context: &Context) -> Result<Reply, Failure> {
-    let Which { session_id } = context.arguments()?;
+async fn destroy(context: &Context, DestroyArguments { session_id }: DestroyArguments) -> Result<Reply, Failure> {
     Ok(reply(json!({"destroyed": context.session.close_shell(&context.call, session_id.trim()).await}), true))
 }
 

@@ -7,6 +7,7 @@ use castellan_actors::session::TextWork;
 use castellan_actors::{Code, Failure, Session};
 use castellan_facts::{Report, STRUCTURED_LIMIT};
 use castellan_terminal::output::{INLINE_CHARS, clip};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -21,9 +22,9 @@ const POINTER_CHARS: usize = 400;
 const MAX_CHOICES_BYTES: usize = 64 << 10;
 const MAX_REPEATS_NAMED: usize = 10;
 
-#[derive(Deserialize, Default, Clone, Copy, PartialEq, Eq)]
+#[derive(Deserialize, JsonSchema, Default, Clone, Copy, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Format {
+pub enum Format {
     #[default]
     Text,
     Json,

@@ -6,27 +6,31 @@ use castellan_actors::{Code, Failure};
 use castellan_facts::baseline::{Baseline, validate_name};
 use castellan_facts::inspect::InspectPlan;
 use castellan_facts::{ErrorInfo, Host, Profiles};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::answer::Findings;
-use super::fleet::Fleet;
+use super::answer::{Findings, Format};
+use super::fleet::{Fleet, FleetArguments, VisitArguments};
 use super::run::{Surveyor, blocking};
-use super::{failure, now, profiles_or};
+use super::{TEXT_OR_JSON, failure, now, profiles_or};
 use crate::store::baselines::{self, Error};
 use crate::tools::{Context, Reply};
 
 const MAX_NAMES_LISTED: usize = 50;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct CaptureArguments {
     name: String,
+    #[serde(flatten)]
+    fleet: FleetArguments,
+    /// Default full
     profile: Option<String>,
-    #[serde(default)]
-    overwrite: bool,
+    overwrite: Option<bool>,
 }
 
-pub async fn capture(context: Context) -> Result<Reply, Failure> {
-    let Arguments { name, profile, overwrite } = context.arguments()?;
+pub async fn capture(context: Context, arguments: CaptureArguments) -> Result<Reply, Failure> {
+    let CaptureArguments { name, fleet, profile, overwrite } = arguments;
+    let overwrite = overwrite == Some(true);
     validate_name(&name).map_err(failure)?;
     let profiles = profiles_or(profile.as_slice(), "full")?;
     let directory = context.config().baselines_dir.clone();
@@ -34,8 +38,8 @@ pub async fn capture(context: Context) -> Result<Reply, Failure> {
     if !overwrite && baselines::exists(&directory, &name) {
         return Err(not_saved(&directory, &name, Error::Exists));
     }
-    let fleet = Fleet::chosen(&context).await?;
-    let mut surveyor = Surveyor::new(&context, "bl", format!("baseline_capture {name}"))?;
+    let fleet = Fleet::chosen(&context, fleet).await?;
+    let mut surveyor = Surveyor::new(&context, "bl", format!("baseline_capture {name}"), None);
     surveyor.repeat_with = Some("overwrite:true");
     let plan = surveyor.vetting.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
     let scripts = plan.clone();
@@ -64,10 +68,21 @@ pub async fn capture(context: Context) -> Result<Reply, Failure> {
     survey.await
 }
 
-pub async fn compare(context: Context) -> Result<Reply, Failure> {
-    let Arguments { name, profile, .. } = context.arguments()?;
+#[derive(Deserialize, JsonSchema)]
+pub struct CompareArguments {
+    name: String,
+    /// Default as captured
+    profile: Option<String>,
+    #[schemars(extend("enum" = TEXT_OR_JSON))]
+    format: Option<Format>,
+    #[serde(flatten)]
+    visits: VisitArguments,
+}
+
+pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Reply, Failure> {
+    let CompareArguments { name, profile, format, visits } = arguments;
     validate_name(&name).map_err(failure)?;
-    let surveyor = Surveyor::new(&context, "bld", format!("baseline_compare {name}"))?;
+    let surveyor = Surveyor::new(&context, "bld", format!("baseline_compare {name}"), format);
     let directory = context.config().baselines_dir.clone();
     let baseline =
         blocking(move || baselines::load(&directory, &name).map_err(|error| not_loaded(&directory, &name, error)))
@@ -77,7 +92,7 @@ pub async fn compare(context: Context) -> Result<Reply, Failure> {
         None => baseline.profiles(),
     };
     let profiles = profiles.map_err(failure)?;
-    let fleet = Fleet::of(&context, baseline.targets())?;
+    let fleet = Fleet::of(&context, baseline.targets(), visits)?;
     let plan = surveyor.vetting.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
     let scripts = plan.clone();
     let survey = surveyor.run(

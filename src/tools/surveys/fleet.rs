@@ -6,21 +6,34 @@ use castellan_actors::session::{Assets, Visit};
 use castellan_actors::{Code, Failure};
 use castellan_policy::Target;
 use castellan_terminal::koko::Asset;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tools::assets::{belongs, find_group};
+use crate::tools::schema::{COMMA_SEPARATED, MAX_ACCOUNT_INDEX};
 use crate::tools::{Context, echo, invalid_arguments};
 
 const MAX_TARGETS: usize = 1_000;
 const MAX_TARGET_CHARS: usize = 256;
 
-#[derive(Deserialize, Default)]
-#[serde(rename_all = "camelCase", default)]
-struct Arguments {
-    targets: Vec<String>,
-    group: String,
+#[derive(Deserialize, JsonSchema)]
+pub struct FleetArguments {
+    /// Up to 1000 asset names or addresses
+    #[schemars(extend("format" = COMMA_SEPARATED))]
+    targets: Option<Vec<String>>,
+    /// Adds a configured asset group
+    group: Option<String>,
+    #[serde(flatten)]
+    visits: VisitArguments,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct VisitArguments {
+    #[schemars(range(min = 1, max = 64))]
     concurrency: Option<usize>,
-    account_by_target: HashMap<String, u32>,
+    #[schemars(extend("additionalProperties" = {"type": "integer", "minimum": 0, "maximum": MAX_ACCOUNT_INDEX}))]
+    account_by_target: Option<HashMap<String, u32>>,
 }
 
 pub(super) struct Fleet {
@@ -34,11 +47,10 @@ pub(super) struct Fleet {
 
 impl Fleet {
     /// The call's `targets`, then the members of its `group`.
-    pub async fn chosen(context: &Context) -> Result<Self, Failure> {
-        let Arguments { targets, group, .. } = context.arguments()?;
-        let mut fleet = Self::of(context, &targets)?;
-        if !group.trim().is_empty() {
-            fleet.add_group(context, group.trim()).await?;
+    pub async fn chosen(context: &Context, arguments: FleetArguments) -> Result<Self, Failure> {
+        let mut fleet = Self::of(context, &arguments.targets.unwrap_or_default(), arguments.visits)?;
+        if let Some(group) = arguments.group.as_deref().map(str::trim).filter(|group| !group.is_empty()) {
+            fleet.add_group(context, group).await?;
         }
         match (fleet.len(), &fleet.group) {
             (0, None) => Err(Failure::new(Code::AssetNotFound, "give targets, a group, or both")),
@@ -48,15 +60,15 @@ impl Fleet {
     }
 
     /// `targets` without blanks and repeats.
-    pub fn of(context: &Context, targets: &[String]) -> Result<Self, Failure> {
-        let Arguments { concurrency, account_by_target, .. } = context.arguments()?;
+    pub fn of(context: &Context, targets: &[String], arguments: VisitArguments) -> Result<Self, Failure> {
+        let accounts = arguments.account_by_target.unwrap_or_default();
         let mut fleet = Self {
             visits: Vec::new(),
-            concurrency: concurrency.unwrap_or(context.config().batch_concurrency),
+            concurrency: arguments.concurrency.unwrap_or(context.config().batch_concurrency),
             group: None,
             notes: Vec::new(),
             seen: HashSet::new(),
-            accounts: account_by_target.into_iter().map(|(target, index)| (target.trim().to_owned(), index)).collect(),
+            accounts: accounts.into_iter().map(|(target, index)| (target.trim().to_owned(), index)).collect(),
         };
         for target in targets.iter().map(|target| target.trim()).filter(|target| !target.is_empty()) {
             // Reports print targets as they are, one to a line.

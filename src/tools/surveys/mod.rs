@@ -15,28 +15,38 @@ use castellan_facts::inspect::InspectPlan;
 use castellan_facts::runbook::{self, Runbook, RunbookPlan};
 use castellan_facts::topology::Topology;
 use castellan_facts::{ErrorInfo, Profiles, Report};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use self::answer::Findings;
+use self::answer::{Findings, Format};
 use self::fleet::Fleet;
+pub(super) use self::fleet::FleetArguments;
 pub(super) use self::host::{failure_of, whole_output};
 use self::run::Surveyor;
+use super::schema::{ANY_LENGTH, COMMA_SEPARATED};
 use super::{Context, Reply, invalid_arguments};
 
 const TOPOLOGY_PROFILES: &str = "network,process,web";
+/// Only a topology can be drawn.
+const TEXT_OR_JSON: [&str; 2] = ["text", "json"];
 
-#[derive(Deserialize, Default)]
-#[serde(default)]
-struct InspectArguments {
-    profile: Vec<String>,
+#[derive(Deserialize, JsonSchema)]
+pub struct InspectArguments {
+    #[serde(flatten)]
+    fleet: FleetArguments,
+    /// basic (default), network, process, service, web, java, database, container, full
+    #[schemars(extend("format" = COMMA_SEPARATED))]
+    profile: Option<Vec<String>>,
+    #[schemars(extend("enum" = TEXT_OR_JSON))]
+    format: Option<Format>,
 }
 
-pub async fn inspect(context: Context) -> Result<Reply, Failure> {
-    let InspectArguments { profile } = context.arguments()?;
-    let profiles = profiles_or(&profile, "basic")?;
-    let fleet = Fleet::chosen(&context).await?;
-    let surveyor = Surveyor::new(&context, "ins", format!("inspect {profiles}"))?;
+pub async fn inspect(context: Context, arguments: InspectArguments) -> Result<Reply, Failure> {
+    let InspectArguments { profile, fleet, format } = arguments;
+    let profiles = profiles_or(&profile.unwrap_or_default(), "basic")?;
+    let fleet = Fleet::chosen(&context, fleet).await?;
+    let surveyor = Surveyor::new(&context, "ins", format!("inspect {profiles}"), format);
     let plan = surveyor.vetting.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
     let scripts = plan.clone();
     let survey = surveyor.run(
@@ -50,18 +60,24 @@ pub async fn inspect(context: Context) -> Result<Reply, Failure> {
     survey.await
 }
 
-#[derive(Deserialize)]
-struct TopologyArguments {
-    #[serde(default)]
-    profiles: Vec<String>,
+#[derive(Deserialize, JsonSchema)]
+pub struct TopologyArguments {
+    #[serde(flatten)]
+    fleet: FleetArguments,
+    /// Default network, process, web
+    #[schemars(extend("format" = COMMA_SEPARATED))]
+    profiles: Option<Vec<String>>,
+    /// 2 also links the backends of one proxy
+    #[schemars(range(min = 1, max = 3))]
     depth: Option<u8>,
+    format: Option<Format>,
 }
 
-pub async fn topology(context: Context) -> Result<Reply, Failure> {
-    let TopologyArguments { profiles, depth } = context.arguments()?;
-    let profiles = profiles_or(&profiles, TOPOLOGY_PROFILES)?;
-    let fleet = Fleet::chosen(&context).await?;
-    let surveyor = Surveyor::new(&context, "topo", format!("topology {profiles}"))?;
+pub async fn topology(context: Context, arguments: TopologyArguments) -> Result<Reply, Failure> {
+    let TopologyArguments { profiles, depth, fleet, format } = arguments;
+    let profiles = profiles_or(&profiles.unwrap_or_default(), TOPOLOGY_PROFILES)?;
+    let fleet = Fleet::chosen(&context, fleet).await?;
+    let surveyor = Surveyor::new(&context, "topo", format!("topology {profiles}"), format);
     let plan = surveyor.vetting.plan(|gate| InspectPlan::for_topology(profiles, fleet.len(), gate)).await?;
     let (scripts, server, group) = (plan.clone(), context.server.clone(), fleet.group.clone());
     let survey = surveyor.run(
@@ -89,21 +105,31 @@ fn for_console(topology: &Topology, group: Option<String>, targets: Value) -> Va
     fields.into()
 }
 
-#[derive(Deserialize)]
-struct RunbookArguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct RunbookArguments {
     runbook: String,
+    #[serde(flatten)]
+    fleet: FleetArguments,
+    #[schemars(extend("enum" = TEXT_OR_JSON))]
+    format: Option<Format>,
 }
 
-pub async fn profile_run(context: Context) -> Result<Reply, Failure> {
-    let RunbookArguments { runbook } = context.arguments()?;
+pub async fn profile_run(context: Context, arguments: RunbookArguments) -> Result<Reply, Failure> {
+    let RunbookArguments { runbook, fleet, format } = arguments;
     let known = context.config().runbooks.iter().map(|(name, runbook)| (name, runbook));
     let (name, runbook) = runbook::find(known, runbook.trim()).map_err(failure)?;
-    run_runbook(&context, name, runbook.clone()).await
+    run_runbook(&context, name, runbook.clone(), fleet, format).await
 }
 
-pub(super) async fn run_runbook(context: &Context, name: &str, mut runbook: Runbook) -> Result<Reply, Failure> {
-    let fleet = Fleet::chosen(context).await?;
-    let mut surveyor = Surveyor::new(context, "rbk", format!("runbook {name}"))?;
+pub(super) async fn run_runbook(
+    context: &Context,
+    name: &str,
+    mut runbook: Runbook,
+    fleet: FleetArguments,
+    format: Option<Format>,
+) -> Result<Reply, Failure> {
+    let fleet = Fleet::chosen(context, fleet).await?;
+    let mut surveyor = Surveyor::new(context, "rbk", format!("runbook {name}"), format);
     for command in runbook.steps.iter_mut().filter_map(|step| step.command.as_mut()) {
         *command = surveyor.vetting.mask(command);
     }
@@ -117,22 +143,29 @@ pub(super) async fn run_runbook(context: &Context, name: &str, mut runbook: Runb
     survey.await
 }
 
-#[derive(Deserialize, Default)]
-#[serde(rename_all = "camelCase", default)]
-struct CompareArguments {
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CompareArguments {
+    #[serde(flatten)]
+    fleet: FleetArguments,
+    #[schemars(length(max = ANY_LENGTH))]
     command: Option<String>,
     profile: Option<String>,
-    strip_prefixes: Vec<String>,
+    /// Ignored at the start of a line
+    #[schemars(inner(length(max = ANY_LENGTH)))]
+    strip_prefixes: Option<Vec<String>>,
+    #[schemars(extend("enum" = TEXT_OR_JSON))]
+    format: Option<Format>,
 }
 
-pub async fn compare(context: Context) -> Result<Reply, Failure> {
-    let CompareArguments { command, profile, strip_prefixes } = context.arguments()?;
-    let mut surveyor = Surveyor::new(&context, "cmp", "compare".to_owned())?;
+pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Reply, Failure> {
+    let CompareArguments { command, profile, strip_prefixes, fleet, format } = arguments;
+    let mut surveyor = Surveyor::new(&context, "cmp", "compare".to_owned(), format);
     let command = command.map(|command| surveyor.vetting.mask(&command));
-    let plan =
-        surveyor.vetting.plan(|gate| ComparePlan::new(command.as_deref(), profile.as_deref(), strip_prefixes, gate));
+    let prefixes = strip_prefixes.unwrap_or_default();
+    let plan = surveyor.vetting.plan(|gate| ComparePlan::new(command.as_deref(), profile.as_deref(), prefixes, gate));
     let plan = plan.await?;
-    let fleet = Fleet::chosen(&context).await?;
+    let fleet = Fleet::chosen(&context, fleet).await?;
     if fleet.len() < 2 {
         return Err(invalid_arguments("compare needs at least two different targets"));
     }

@@ -6,7 +6,6 @@ use std::time::Instant;
 use castellan_actors::session::{Survey, TextWork, Visitor, millis, new_id};
 use castellan_actors::{Call, Code, Failure, JobState, Session, Work};
 use castellan_facts::{Host, Report, Script};
-use serde::Deserialize;
 
 use super::answer::{Answer, Findings, Format};
 use super::fleet::Fleet;
@@ -14,12 +13,6 @@ use super::host::{Driver, error_info};
 use super::vetting::Vetting;
 use crate::tools::reply::Standard;
 use crate::tools::{Context, Reply};
-
-#[derive(Deserialize, Default)]
-#[serde(default)]
-struct Arguments {
-    format: Format,
-}
 
 pub(super) struct Surveyor<'a> {
     context: &'a Context,
@@ -38,10 +31,9 @@ pub(super) struct Gathered<T> {
 }
 
 impl<'a> Surveyor<'a> {
-    pub fn new(context: &'a Context, id_prefix: &str, description: String) -> Result<Self, Failure> {
-        let Arguments { format } = context.arguments()?;
+    pub fn new(context: &'a Context, id_prefix: &str, description: String, format: Option<Format>) -> Self {
         let vetting = Vetting::new(context.session.clone(), context.call.clone(), new_id(id_prefix));
-        Ok(Self { context, description, format, vetting, repeat_with: None })
+        Self { context, description, format: format.unwrap_or_default(), vetting, repeat_with: None }
     }
 
     /// Runs a `script` on each host. `conclude` may block.

@@ -1,6 +1,9 @@
 //! What a caller asks to see of an output, and its checked form.
+//!
+//! The doc comments of [`Budget`] and its parts are published in the tools' schemas, so other remarks are plain comments.
 
 use regex_automata::meta::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{INLINE_CHARS, MAX_READ_CHARS};
@@ -8,27 +11,29 @@ use super::{INLINE_CHARS, MAX_READ_CHARS};
 const MAX_PATTERN_BYTES: usize = 4096;
 const MAX_AUTOMATON_BYTES: usize = 2 << 20;
 
-/// Filters for a whole output, applied in the order of the fields.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+// The filters apply in the order of the fields.
+/// Filters the lines of the whole output
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
     pub grep: Option<Grep>,
     pub keep: Option<Keep>,
-    /// The most characters to show, markers included. More than [`MAX_READ_CHARS`] counts as that.
+    // The most characters to show, markers included. More than `MAX_READ_CHARS` counts as that.
     pub max_chars: Option<usize>,
 }
 
-/// Keeps the lines that match a regular expression, and `context` lines on each side.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+// Keeps the lines that match a regular expression, and `context` lines on each side.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Grep {
+    /// Regex
+    #[schemars(length(max = usize::MAX))]
     pub pattern: String,
-    #[serde(default)]
-    pub context: usize,
+    pub context: Option<usize>,
 }
 
-/// Keeps the first or last `n` lines, or the first `head` and the last `tail`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+// Keeps the first or last `n` lines, or the first `head` and the last `tail`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Keep {
     pub mode: KeepMode,
@@ -37,7 +42,7 @@ pub struct Keep {
     pub tail: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum KeepMode {
     All,
@@ -99,7 +104,7 @@ impl Budget {
         let (head, tail) = self.keep.as_ref().map_or(Ok((usize::MAX, usize::MAX)), Keep::counts)?;
         Ok(CompiledBudget {
             pattern: self.grep.as_ref().map(Grep::compile).transpose()?,
-            context: self.grep.as_ref().map_or(0, |grep| grep.context),
+            context: self.grep.as_ref().and_then(|grep| grep.context).unwrap_or(0),
             keep: self.keep.as_ref().map_or(KeepMode::All, |keep| keep.mode),
             head,
             tail,

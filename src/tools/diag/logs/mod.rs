@@ -8,6 +8,7 @@ use std::fmt::Display;
 
 use castellan_actors::{Code, Failure};
 use castellan_facts::diag::paths::{self, LogFile};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -58,8 +59,9 @@ async fn allowed_directories(machine: &mut Machine<'_>, rules: &Rules) -> Result
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct ListLogs {
+    #[schemars(range(min = 1, max = 500), extend("default" = 100))]
     limit: usize,
 }
 
@@ -94,10 +96,15 @@ impl Diagnostic for ListLogs {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct ReadLog {
+    /// Absolute, as list_logs gives it
+    #[schemars(length(min = 1, max = 4096))]
     path: String,
+    #[schemars(range(min = 1, max = 500), extend("default" = 100))]
     lines: usize,
+    /// Only lines with this plain text, in any case
+    #[schemars(length(min = 1, max = 200))]
     contains: Option<String>,
 }
 
