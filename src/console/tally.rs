@@ -5,7 +5,7 @@ use std::io;
 use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
-use castellan_audit::{self as audit, Cursor};
+use castellan_audit::{self as audit, AuditOperation, AuditResult, Cursor};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -83,22 +83,20 @@ impl Tally {
     fn count(&mut self, record: &Value, zone: &TimeZone) {
         self.records += 1;
         let text = |name: &str| record[name].as_str();
+        let operation = AuditOperation::of(record);
+        let result = AuditResult::of(record);
         // A command that is announced, or waits for an approval, is counted with its result.
-        if text("result") == Some("PENDING") || matches!(text("operation"), Some("intent" | "audit-gap")) {
+        if result == AuditResult::Pending || matches!(operation, AuditOperation::Intent | AuditOperation::AuditGap) {
             return;
         }
-        let refused = matches!(text("result"), Some("BLOCKED" | "DENIED" | "denied"));
+        let refused = result.is_refusal();
         // A person's no and the calls that it turns away are one refusal.
         if let Some(id) = text("approvalId").filter(|_| refused && self.denials.len() < MAX_KEYS)
             && !self.denials.insert(id.to_owned())
         {
             return;
         }
-        let went_wrong = matches!(
-            text("result"),
-            Some("error" | "unverified" | "EXIT_NONZERO" | "TIMEOUT" | "CONNECTION_LOST" | "UNKNOWN" | "LOST")
-        );
-        let failed = refused || went_wrong || record["exitCode"].as_i64().is_some_and(|code| code != 0);
+        let failed = refused || result.is_failure() || record["exitCode"].as_i64().is_some_and(|code| code != 0);
         self.total += 1;
         self.refused += u64::from(refused);
         self.failed += u64::from(failed);

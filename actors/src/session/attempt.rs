@@ -118,7 +118,7 @@ impl Attempt {
     }
 
     fn entry(&self, operation: &str, result: &str) -> AuditRecord {
-        AuditRecord { operation: operation.to_owned(), result: result.to_owned(), ..self.record.clone() }
+        AuditRecord { operation: operation.into(), result: result.into(), ..self.record.clone() }
     }
 
     /// A failed write is counted and never changes a decision.
@@ -159,7 +159,7 @@ impl Attempt {
                 true => ("PENDING", ApprovalResult::Pending),
                 false => ("DENIED", ApprovalResult::Denied),
             };
-            entry.result = result.to_owned();
+            entry.result = result.into();
             (entry.approval_required, entry.approval_result, entry.approved_by) = (true, approval, None);
         }
         entry.refusal_reason.get_or_insert_with(|| self.session.redact(&failure.message));
@@ -211,7 +211,7 @@ impl Attempt {
             false => self.entry(self.operation.name(false), report.command_status()),
         };
         if report.outcome.delivery == Delivery::NotSent {
-            entry.result = if code == Some(Code::BastionRejected) { "BLOCKED" } else { "error" }.to_owned();
+            entry.result = if code == Some(Code::BastionRejected) { "BLOCKED" } else { "error" }.into();
             entry.refusal_reason = report.failure().map(|failure| failure.message);
         }
         entry.exit_code = report.exit_code();

@@ -8,6 +8,7 @@ mod chain;
 mod lines;
 mod log;
 mod losses;
+mod names;
 mod read;
 mod record;
 #[cfg(test)]
@@ -19,6 +20,7 @@ mod writer;
 pub use adopt::{AdoptError, Adopted, adopt};
 pub use archive::Archived;
 pub use losses::{Losses, Lost};
+pub use names::{AuditOperation, AuditResult};
 pub use read::{Cursor, Page, SEARCH_LIMIT_BYTES, Tail, page, tail, tail_of};
 pub use record::{ApprovalResult, AuditActor, AuditRecord};
 pub use verification::{Damage, Finding, Location, OpenIntent, Verification};

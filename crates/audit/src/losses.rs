@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::AuditRecord;
+use super::{AuditOperation, AuditRecord, AuditResult};
 
 /// It outlives the sink's restarts.
 #[derive(Clone, Default)]
@@ -45,8 +45,8 @@ impl Losses {
         let lost = Some(self.now()).filter(Lost::is_ongoing)?;
         let count = lost.records - lost.noted;
         Some(AuditRecord {
-            operation: "audit-gap".to_owned(),
-            result: "LOST".to_owned(),
+            operation: AuditOperation::AuditGap,
+            result: AuditResult::Lost,
             refusal_reason: Some(format!("{count} record(s) since {:.3} are missing: {}", lost.since, lost.cause)),
             lost_records: Some(count),
             ..AuditRecord::default()

@@ -6,13 +6,15 @@ use castellan_policy::{Risk, Verdict};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::{AuditOperation, AuditResult};
+
 /// With these, a line stays under `lines::MAX_LINE` even if every character needs escaping.
 const MAX_COMMAND_BYTES: usize = 256 * 1024;
 const MAX_TEXT_BYTES: usize = 8 * 1024;
 
 #[derive(Default, Clone, Debug)]
 pub struct AuditRecord {
-    pub operation: String,
+    pub operation: AuditOperation,
     pub gateway: String,
     pub target: Option<String>,
     pub hostname: Option<String>,
@@ -44,7 +46,7 @@ pub struct AuditRecord {
     pub shell: Option<String>,
     pub batch_index: Option<u32>,
     pub permission_mode: String,
-    pub result: String,
+    pub result: AuditResult,
     pub exit_code: Option<i32>,
     pub duration_ms: Option<u64>,
     /// In the record that marks a gap, how many are missing.
@@ -78,7 +80,7 @@ impl AuditRecord {
 
         let mut object = OpenObject(Vec::with_capacity(1024));
         object.field("timestamp", format!("{at:.3}"));
-        object.field("operation", text(&self.operation));
+        object.field("operation", text(self.operation.as_str()));
         object.field("gateway", text(&self.gateway));
         object.field("target", self.target.as_deref().map(text));
         object.field("hostname", self.hostname.as_deref().map(text));
@@ -102,7 +104,7 @@ impl AuditRecord {
         object.field("sequence", sequence);
         object.optional("batchIndex", self.batch_index);
         object.field("permissionMode", text(&self.permission_mode));
-        object.field("result", text(&self.result));
+        object.field("result", text(self.result.as_str()));
         object.field("exitCode", self.exit_code);
         object.field("durationMs", self.duration_ms);
         object.optional_text("account", &self.account);

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::archive::Archive;
 use super::chain::{Chain, Hash, Seal};
 use super::lines::Forward;
-use super::{Damage, Finding, Location, OpenIntent, Verification};
+use super::{AuditOperation, Damage, Finding, Location, OpenIntent, Verification};
 
 const MAX_FINDINGS: usize = 100;
 const MAX_OPEN_INTENTS: usize = 100_000;
@@ -209,7 +209,7 @@ impl Verifier {
         let Ok(record) = serde_json::from_slice::<Value>(line) else { return };
         let text = |key: &str| record[key].as_str().unwrap_or_default().chars().take(MAX_SHOWN_CHARS).collect();
         let intent_id: String = text("intentId");
-        if record["operation"] != "intent" {
+        if AuditOperation::of(&record) != AuditOperation::Intent {
             self.intents.remove(&intent_id);
         } else if self.intents.len() < MAX_OPEN_INTENTS {
             let (timestamp, target, command) = (text("timestamp"), text("target"), text("command"));

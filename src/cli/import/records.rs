@@ -3,7 +3,9 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use castellan_audit::{self as audit, AdoptError, Adopted, AuditActor, AuditRecord, VerifyError};
+use castellan_audit::{
+    self as audit, AdoptError, Adopted, AuditActor, AuditOperation, AuditRecord, AuditResult, VerifyError,
+};
 use castellan_transport::Fingerprint;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -75,11 +77,11 @@ pub fn host_keys(install: &Install, config: &Config, report: &mut Report) -> Ste
 pub fn audit(install: &Install, config: &Config, report: &mut Report) -> Step {
     let Some(file) = source(install, "auditPath", "audit.jsonl", &config.audit_path, report) else { return Ok(()) };
     let receipt = AuditRecord {
-        operation: "import".into(),
+        operation: AuditOperation::Import,
         command: Some(format!("castellan import {}", install.root.display())),
         actor: AuditActor::Human,
         permission_mode: config.permission_mode.as_str().into(),
-        result: "ok".into(),
+        result: AuditResult::Ok,
         ..AuditRecord::default()
     };
     match audit::adopt(&file, &config.audit_path, &receipt) {

@@ -87,3 +87,25 @@ fn the_reference_log_loads_and_is_continued_in_its_field_order() {
     let keys = |record: &Value| record.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
     assert!(keys(&records[15]).starts_with(&keys(&records[0])));
 }
+
+#[test]
+fn known_and_unknown_operations_and_results_come_back_as_they_were_written() {
+    let log = Log::new();
+    let written = [("job-stop", "DENIED"), ("read_log", "COMPLETED"), ("Exec", "denied")];
+    for (operation, result) in written {
+        let record = AuditRecord { operation: operation.into(), result: result.into(), ..record("c") };
+        log::append(&log.path, vec![body(&record)]).unwrap();
+    }
+    let records = tail(&log.path, 9, None).unwrap().records;
+    assert_eq!(log.intact().records, 3);
+    for (record, (operation, result)) in records.iter().zip(written) {
+        assert!(record["operation"] == operation && record["result"] == result, "{record}");
+    }
+    let read: Vec<_> = records.iter().map(|record| (AuditOperation::of(record), AuditResult::of(record))).collect();
+    let expected = [
+        (AuditOperation::JobStop, AuditResult::NotApproved),
+        (AuditOperation::Other("read_log".into()), AuditResult::Other("COMPLETED".into())),
+        (AuditOperation::Other("Exec".into()), AuditResult::Denied),
+    ];
+    assert_eq!(read, expected);
+}

@@ -1,0 +1,121 @@
+//! The values of a record's `operation` and `result`.
+
+use serde_json::Value;
+
+/// Declares an enum whose variants are written as the given names. Any other name is kept as it is.
+macro_rules! names {
+    ($(#[$doc:meta])* $type:ident in $field:literal { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq)]
+        pub enum $type {
+            $($(#[$variant_doc])* $variant,)*
+            /// Made by `From<&str>`, so that it never holds a name which has a variant.
+            #[non_exhaustive]
+            Other(String),
+        }
+
+        impl $type {
+            /// From a record as the readers give it. One without the field has the empty name.
+            pub fn of(record: &Value) -> Self {
+                record[$field].as_str().unwrap_or_default().into()
+            }
+
+            pub fn as_str(&self) -> &str {
+                match self {
+                    $(Self::$variant => $name,)*
+                    Self::Other(name) => name,
+                }
+            }
+        }
+
+        impl From<&str> for $type {
+            fn from(name: &str) -> Self {
+                match name {
+                    $($name => Self::$variant,)*
+                    _ => Self::Other(name.to_owned()),
+                }
+            }
+        }
+
+        impl Default for $type {
+            fn default() -> Self {
+                Self::Other(String::new())
+            }
+        }
+    };
+}
+
+names! {
+    /// What was asked. `Other` is a tool's name, or comes from jumpserver-mcp or a later version.
+    AuditOperation in "operation" {
+        Exec = "exec",
+        Run = "run",
+        /// A command of a batch or survey that was blocked.
+        RunBatch = "run-batch",
+        RunBatchCommand = "run-batch-cmd",
+        JobStart = "job-start",
+        JobStop = "job-stop",
+        Interrupt = "interrupt",
+        Connect = "connect",
+        Enter = "enter",
+        Leave = "leave",
+        Close = "close",
+        ListAssets = "list-assets",
+        Arm = "arm",
+        Disarm = "disarm",
+        Approval = "approval",
+        SessionCreate = "session-create",
+        SessionDestroy = "session-destroy",
+        SwitchAccount = "switch-account",
+        RotateToken = "rotate-token",
+        LoginQuestion = "login-question",
+        Import = "import",
+        /// A command is about to be typed. Its result repeats the `intentId`.
+        Intent = "intent",
+        /// Marks where records could not be written.
+        AuditGap = "audit-gap",
+    }
+}
+
+names! {
+    /// How it ended. `Other` is a coding agent's own outcome, or comes from jumpserver-mcp or a later version.
+    AuditResult in "result" {
+        Ok = "ok",
+        Error = "error",
+        /// Ctrl+C was sent, and the prompt did not come back.
+        Unverified = "unverified",
+        Idle = "idle",
+        Answered = "answered",
+        Declined = "declined",
+        /// A person's yes to an approval.
+        Approved = "approved",
+        /// A person's no to an approval.
+        Denied = "denied",
+        /// A call that was turned away because it had no approval.
+        NotApproved = "DENIED",
+        Blocked = "BLOCKED",
+        Pending = "PENDING",
+        Running = "RUNNING",
+        Success = "SUCCESS",
+        ExitNonzero = "EXIT_NONZERO",
+        Timeout = "TIMEOUT",
+        Interrupted = "INTERRUPTED",
+        ConnectionLost = "CONNECTION_LOST",
+        Unknown = "UNKNOWN",
+        Exited = "EXITED",
+        Stopped = "STOPPED",
+        Lost = "LOST",
+    }
+}
+
+impl AuditResult {
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Blocked | Self::NotApproved | Self::Denied)
+    }
+
+    /// It was allowed, and went wrong.
+    pub fn is_failure(&self) -> bool {
+        use AuditResult::{ConnectionLost, Error, ExitNonzero, Lost, Timeout, Unknown, Unverified};
+        matches!(self, Error | Unverified | ExitNonzero | Timeout | ConnectionLost | Unknown | Lost)
+    }
+}
