@@ -6,6 +6,7 @@ use castellan_actors::{Advice, Advisor, Code, Core, Failure, Routes, Session, Se
 use castellan_audit::AuditSettings;
 use castellan_policy::Verdict;
 use castellan_policy::gate::{Gate, Machine};
+use castellan_policy::quote;
 use castellan_policy::redact::Redactor;
 use castellan_transport::BastionLogin;
 use castellan_transport::asking::PendingQuestions;
@@ -206,7 +207,7 @@ pub fn terminal_command(config: &Config, command: &str) -> String {
     match config.source("dataDir") {
         Source::Default => format!("castellan {command}"),
         _ => {
-            format!("castellan --data-dir '{}' {command}", config.data_dir.display().to_string().replace('\'', r"'\''"))
+            format!("castellan --data-dir {} {command}", quote::always(&config.data_dir.to_string_lossy()))
         }
     }
 }

@@ -5,6 +5,7 @@ use std::io::{BufRead, Read, Write};
 use castellan_policy::consent::visible;
 use castellan_policy::gate::{Gate, Ruling};
 use castellan_policy::{Risk, Verdict};
+use castellan_system::text::without_mark;
 use serde_json::Value;
 
 use super::{Outcome, exit_code, print};
@@ -60,7 +61,7 @@ fn classify_lines(gate: &Gate) -> Outcome {
         if line.len() as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
         }
-        let text = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&line).trim_ascii();
+        let text = without_mark(&line).trim_ascii();
         if text.is_empty() {
             continue;
         }

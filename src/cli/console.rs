@@ -5,6 +5,8 @@ use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
+use castellan_system::draft::Draft;
+
 use super::{Outcome, load_config, print};
 use crate::config::Flags;
 use crate::control::{self, Request, Response};
@@ -95,9 +97,10 @@ fn open_browser(data_dir: &Path, link: &str) -> io::Result<()> {
     if !is_mac && ["DISPLAY", "WAYLAND_DISPLAY"].iter().all(|name| std::env::var_os(name).is_none()) {
         return Err(io::Error::other("there is no display"));
     }
-    let (path, mut file) = (data_dir.join("open-console.html"), tempfile::NamedTempFile::new_in(data_dir)?);
-    write!(file, "<!doctype html><meta http-equiv=refresh content=\"0;url={link}\"><a href=\"{link}\">Castellan</a>")?;
-    file.persist(&path)?;
+    let path = data_dir.join("open-console.html");
+    let page =
+        format!("<!doctype html><meta http-equiv=refresh content=\"0;url={link}\"><a href=\"{link}\">Castellan</a>");
+    Draft::new(&path, page)?.replace()?;
     let mut opener = Command::new(if is_mac { "open" } else { "xdg-open" });
     opener.arg(path).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
 }

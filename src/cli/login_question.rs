@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
+use castellan_system::text::decode_lossy;
 use castellan_transport::asking::{AnswerError, Ask, Audience, Kind, OpenQuestion};
 use secrecy::SecretString;
 use tokio_util::task::AbortOnDropHandle;
@@ -44,7 +45,8 @@ pub async fn read_answer(ask: &Ask) -> io::Result<Option<SecretString>> {
     };
     let line = tokio::task::spawn_blocking(read).await??;
     let has_line = !line.is_empty();
-    let line = line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+    let line = decode_lossy(line.as_bytes());
+    let line = line.trim_end_matches(['\r', '\n']);
     let is_given = match ask.kind {
         Kind::LoginReview => matches!(line.trim().to_ascii_lowercase().as_str(), "y" | "yes"),
         Kind::Other => has_line,

@@ -47,7 +47,9 @@ pub(super) fn load(loader: &mut Loader<'_>, flags: &Flags) -> Result<DiagSetting
         let problem = |problem: &str| origin.clone().error("logDirs", format!("{directory:?} {problem}"));
         paths::check(&directory).map_err(|bad| problem(&bad.to_string()))?;
         let resolved = Path::new(&directory).canonicalize().ok().filter(|path| path.is_dir());
-        if paths::components(&directory).is_empty() || resolved.as_ref().is_some_and(|path| path.parent().is_none()) {
+        if castellan_policy::path::components(&directory).is_empty()
+            || resolved.as_ref().is_some_and(|path| path.parent().is_none())
+        {
             return Err(problem("is the root directory, which would allow every file"));
         }
         match resolved.and_then(|path| path.into_os_string().into_string().ok()) {

@@ -1,9 +1,9 @@
 //! From the bytes of a file, however an editor saved them, to a tree that knows its line numbers.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
+use castellan_system::text;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
@@ -43,37 +43,23 @@ pub(super) enum Json {
 }
 
 pub(super) fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
-    }
-    Ok(bytes)
+    text::read_bytes(path, MAX_FILE_BYTES)
 }
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark. The error is the first line that is neither.
 pub(super) fn decode(bytes: &[u8]) -> Result<String, usize> {
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => decode_utf16(bytes, u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => decode_utf16(bytes, u16::from_be_bytes)?,
-        _ => str::from_utf8(bytes)
-            .map_err(|error| 1 + bytes.iter().take(error.valid_up_to()).filter(|byte| **byte == b'\n').count())?
-            .to_owned(),
+    // The manual promises UTF-16 without a mark too.
+    let unmarked = match bytes {
+        [_, 0, ..] => encoding_rs::UTF_16LE,
+        [0, ..] => encoding_rs::UTF_16BE,
+        _ => encoding_rs::UTF_8,
     };
-    let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\0', '\u{1a}']);
+    let text = text::decode(bytes, unmarked).map_err(|error| error.line)?;
+    let text = text.trim_end_matches(['\0', '\u{1a}']);
     if text.contains('\0') {
         return Err(text.split('\0').next().map_or(1, last_line));
     }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize> {
-    let (pairs, odd_byte) = bytes.as_chunks::<2>();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| last_line(&text))?);
-    }
-    if odd_byte.is_empty() { Ok(text) } else { Err(last_line(&text)) }
 }
 
 fn last_line(text: &str) -> usize {

@@ -1,11 +1,12 @@
 //! `consoles/<pid>.json` beside the audit log: how other programs find running consoles.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
+use castellan_system::draft::Draft;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -46,14 +47,7 @@ impl Discovery {
     }
 
     fn write(&self, entry: &Entry) -> io::Result<()> {
-        let mut directories = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut directories, 0o700);
-        directories.recursive(true).create(&self.0)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-        file.write_all(&serde_json::to_vec(entry)?)?;
-        file.persist(self.file(entry.report.pid))?;
-        Ok(())
+        Draft::new(&self.file(entry.report.pid), serde_json::to_vec(entry)?)?.replace()
     }
 
     /// Removes the stale files on the way.

@@ -1,8 +1,8 @@
 //! The folder of sockets: private, reachable however long its path, and free of those that dead servers left.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tokio::net::{UnixListener, UnixStream};
@@ -18,7 +18,7 @@ fn folder(data_dir: &Path) -> PathBuf {
 /// Gives this process's listener, and the file to remove when it ends.
 pub fn bind(data_dir: &Path) -> io::Result<(UnixListener, PathBuf)> {
     let folder = folder(data_dir);
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    castellan_system::folder::create_private(&folder)?;
     let found = fs::symlink_metadata(&folder)?;
     if !found.is_dir() || found.uid() != rustix::process::geteuid().as_raw() {
         return Err(io::Error::other(format!("{} is not a folder of this user's own", folder.display())));

@@ -1,5 +1,6 @@
 //! One message from a client, read the same way on every transport.
 
+use castellan_system::text::without_mark;
 use rmcp::model::ClientJsonRpcMessage;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -35,7 +36,7 @@ impl Complaint {
 }
 
 pub fn trimmed(text: &[u8]) -> &[u8] {
-    text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).trim_ascii()
+    without_mark(text).trim_ascii()
 }
 
 pub fn parse(text: &[u8]) -> Result<Message, Complaint> {

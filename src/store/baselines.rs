@@ -1,13 +1,14 @@
 //! Baseline files, `<name>.json` in one private directory that several processes may share. Everything here blocks.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use castellan_facts::baseline::{Baseline, LoadError, validate_name};
+use castellan_system::draft::Draft;
+use castellan_system::text::read_text;
 
-/// One byte more than a baseline may have, so that its loader can tell.
-const READ_LIMIT: u64 = (64 << 20) + 1;
+const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -42,9 +43,8 @@ pub fn exists(directory: &Path, name: &str) -> bool {
 }
 
 pub fn load(directory: &Path, name: &str) -> Result<Baseline, Error> {
-    let mut bytes = Vec::new();
-    match File::open(path(directory, name)?).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes)) {
-        Ok(_) => Ok(Baseline::load(name, &bytes)?),
+    match read_text(&path(directory, name)?, MAX_BYTES) {
+        Ok(json) => Ok(Baseline::load(name, &json)?),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Error::Missing),
         Err(error) => Err(error.into()),
     }
@@ -53,22 +53,12 @@ pub fn load(directory: &Path, name: &str) -> Result<Baseline, Error> {
 /// The file appears whole or not at all. Without `overwrite`, only one of any number of writers succeeds.
 pub fn save(directory: &Path, name: &str, json: &str, overwrite: bool) -> Result<PathBuf, Error> {
     let path = path(directory, name)?;
-    let mut directories = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut directories, 0o700);
-    directories.recursive(true).create(directory)?;
-
-    let mut file = tempfile::NamedTempFile::new_in(directory)?;
-    file.write_all(json.as_bytes())?;
-    file.as_file().sync_all()?;
-    match if overwrite { file.persist(&path) } else { file.persist_noclobber(&path) } {
-        Ok(_) => {}
-        Err(failed) if failed.error.kind() == io::ErrorKind::AlreadyExists => return Err(Error::Exists),
-        Err(failed) => return Err(failed.error.into()),
+    let draft = Draft::new(&path, json)?.durable()?;
+    match if overwrite { draft.replace() } else { draft.create() } {
+        Ok(()) => Ok(path),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(Error::Exists),
+        Err(error) => Err(error.into()),
     }
-    // Not every file system can make a rename durable.
-    let _ = File::open(directory).and_then(|directory| directory.sync_all());
-    Ok(path)
 }
 
 #[cfg(test)]

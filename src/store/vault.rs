@@ -1,13 +1,14 @@
 //! Encrypts saved passwords with AES-256-GCM-SIV under the key in `vault.key`. Everything here blocks.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use aes_gcm_siv::aead::{Aead, KeyInit, Payload};
 use aes_gcm_siv::{Aes256GcmSiv, Nonce};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use castellan_system::draft::Draft;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::private::StoreError;
@@ -65,12 +66,7 @@ impl Vault {
     /// Appears whole or not at all, and never replaces a key.
     fn create_key(&self) -> Result<Aes256GcmSiv, StoreError> {
         let key: [u8; KEY_BYTES] = rand::random();
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(self.0.parent().unwrap_or(Path::new(".")))?;
-            file.write_all(&key)?;
-            file.as_file().sync_all()?;
-            file.persist_noclobber(&self.0).map_err(io::Error::from)
-        };
+        let write = || Draft::new(&self.0, key)?.durable()?.create();
         write().map_err(|error| self.unwritable(error))?;
         Ok(Aes256GcmSiv::new(&key.into()))
     }

@@ -183,7 +183,7 @@ impl Tool {
         let mut sorted = arguments.clone();
         sorted.sort_all_objects();
         let digest = Sha256::digest(format!("{} {sorted}", self.name));
-        digest.iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(digest)
     }
 
     async fn check_grants(&self, grants: &Grants, context: &Context) -> Result<(), Failure> {

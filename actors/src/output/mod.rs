@@ -2,6 +2,7 @@
 //!
 //! Only redacted text is stored, so no reader can forget to redact. Readers keep their own cursors and hold nobody up.
 
+mod disk;
 mod log;
 mod ring;
 mod spool;
@@ -10,6 +11,7 @@ mod store;
 mod tests;
 mod writer;
 
+pub use disk::SpoolLimits;
 pub use log::{Chunk, OutputLog, OutputStats};
-pub use spool::{Spool, SpoolLimits};
+pub use spool::Spool;
 pub use writer::OutputWriter;

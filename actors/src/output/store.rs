@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use castellan_terminal::output::{MAX_READ_CHARS, first_chars};
 
+use super::disk::{Disk, Reservation};
 use super::ring::RingFile;
-use super::spool::{Disk, Reservation};
 
 /// The unit of writing, indexing and dropping. Up to two blocks stay in memory, so small outputs open no file.
 const BLOCK_BYTES: u64 = 64 << 10;

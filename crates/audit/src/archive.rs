@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use castellan_system::private_file::directory_of;
+use castellan_system::folder;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -39,7 +39,7 @@ impl Archive {
     pub fn list(log: &Path) -> io::Result<Vec<Self>> {
         let stem = stem(log);
         let mut archives = Vec::new();
-        for entry in fs::read_dir(directory_of(log))? {
+        for entry in fs::read_dir(folder::of(log))? {
             let Ok(name) = entry?.file_name().into_string() else { continue };
             archives.extend(time_in(&name, &stem).map(|made| Self { made, name }));
         }

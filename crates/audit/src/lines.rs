@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
-use castellan_system::private_file::BYTE_ORDER_MARK;
+use castellan_system::text::without_mark;
 
 /// Longer lines are never records, and are not held in memory whole.
 pub(super) const MAX_LINE: usize = 8 * 1024 * 1024;
@@ -25,7 +25,7 @@ impl<'a> Line<'a> {
     /// `raw` may be only a part of an overlong line.
     fn new(raw: &'a [u8], start: u64, end: u64, terminated: bool) -> Self {
         let overlong = end - start - u64::from(terminated) > MAX_LINE as u64;
-        let text = if overlong { OVERLONG } else { raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(raw).trim_ascii() };
+        let text = if overlong { OVERLONG } else { without_mark(raw).trim_ascii() };
         Self { text, start, end, terminated }
     }
 }

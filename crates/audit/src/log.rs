@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use castellan_system::folder;
 use castellan_system::private_file::{self, FileLock};
 
 use super::archive::{Archive, Archived};
@@ -47,7 +48,7 @@ pub(super) fn append_with(
         previous_file = Some(archive.name);
     }
     if end.length == 0 {
-        private_file::sync_directory_of(path);
+        folder::sync(folder::of(path));
     }
 
     let mut bytes = if end.terminated { Vec::new() } else { vec![b'\n'] };
@@ -84,7 +85,7 @@ pub(super) fn archive(path: &Path) -> io::Result<Archived> {
     fs::rename(path, archive.beside(path))?;
     // For whoever follows the file by name. If this fails, the next append creates it.
     let _ = private_file::open_for_append(path);
-    private_file::sync_directory_of(path);
+    folder::sync(folder::of(path));
     Ok(Archived { archived: true, file: Some(archive.name), records: end.chain.records, bytes: end.length })
 }
 

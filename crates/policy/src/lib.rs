@@ -6,7 +6,9 @@ pub mod gate;
 mod mode;
 mod moment;
 mod own_files;
+pub mod path;
 mod query;
+pub mod quote;
 pub mod redact;
 mod risk;
 mod rules;
@@ -14,6 +16,7 @@ pub mod scope;
 pub mod syntax;
 mod target;
 pub mod template;
+pub mod wildcard;
 
 pub use classify::{CLASSIFIER_VERSION, Classifier, Findings, INSTEAD_OF_SHELL, OperatorRule, RuleError};
 pub use mode::{ApprovalMode, PermissionMode, UnknownMode};

@@ -12,6 +12,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use crate::Target;
+use crate::wildcard::Syntax;
 
 /// Stands for the part of a name that the bastion cut out. No entry holds it, so only `*` can match it.
 const GAP: char = '\0';
@@ -189,7 +190,7 @@ enum Form {
     Network(IpNet),
     Exact(String),
     /// The text around each `*`. A prefix is a glob that ends in `*`.
-    Glob(Vec<String>),
+    Glob(String),
 }
 
 fn compile(list: &'static str, entries: &[String]) -> Result<Vec<Entry>, ScopeError> {
@@ -220,9 +221,9 @@ impl Form {
             let range = text.parse().map_err(|_| "contains `/` but is not a range like 10.0.0.0/24 or fd00::/64")?;
             Ok(Self::Network(range))
         } else if text.contains('*') {
-            Ok(Self::Glob(text.split('*').map(str::to_owned).collect()))
+            Ok(Self::Glob(text.to_owned()))
         } else if text.ends_with(['.', '-', ':']) {
-            Ok(Self::Glob(vec![text.to_owned(), String::new()]))
+            Ok(Self::Glob(format!("{text}*")))
         } else {
             Ok(parse_address(text).map_or_else(|| Self::Exact(text.to_owned()), |ip| Self::Network(ip.into())))
         }
@@ -264,7 +265,7 @@ impl Entry {
                     parse_address(text).is_some_and(|ip| range.contains(&ip) || range.contains(&ip.to_canonical()))
                 }
                 Form::Exact(exact) => exact == text,
-                Form::Glob(parts) => glob_matches(parts, text),
+                Form::Glob(pattern) => Syntax::STAR.matches(pattern, text),
             }
     }
 
@@ -276,11 +277,11 @@ impl Entry {
         match &self.form {
             Form::Blank => false,
             Form::Network(_) => marked.chars().all(|c| c.is_ascii_hexdigit() || matches!(c, '.' | ':' | GAP)),
-            Form::Exact(exact) => glob_matches(&marked.split(GAP).collect::<Vec<_>>(), exact),
+            Form::Exact(exact) => Syntax::Only(GAP as u8).matches(marked, exact),
             // The gap can hold whatever lies between the stars, so only the two ends can rule a match out.
-            Form::Glob(parts) => {
-                parts.first().is_some_and(|first| first.starts_with(head) || head.starts_with(first))
-                    && parts.last().is_some_and(|last| last.ends_with(tail) || tail.ends_with(last))
+            Form::Glob(pattern) => {
+                pattern.split('*').next().is_some_and(|first| first.starts_with(head) || head.starts_with(first))
+                    && pattern.rsplit('*').next().is_some_and(|last| last.ends_with(tail) || tail.ends_with(last))
             }
         }
     }
@@ -304,14 +305,6 @@ fn mark_gaps(text: &str) -> String {
 
 fn parse_address(text: &str) -> Option<IpAddr> {
     text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text).parse().ok()
-}
-
-fn glob_matches(parts: &[impl AsRef<str>], text: &str) -> bool {
-    let [first, middle @ .., last] = parts else { return false };
-    let inner = text.strip_prefix(first.as_ref()).and_then(|rest| rest.strip_suffix(last.as_ref()));
-    inner
-        .and_then(|inner| middle.iter().try_fold(inner, |rest, part| Some(rest.split_once(part.as_ref())?.1)))
-        .is_some()
 }
 
 #[cfg(test)]

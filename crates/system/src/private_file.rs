@@ -1,19 +1,18 @@
 //! Files that only their owner may read and that several processes share. Everything here blocks.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, Read, Write};
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-const MAX_STORE_BYTES: u64 = 16 * 1024 * 1024;
-pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+use crate::draft::Draft;
+use crate::folder;
+use crate::text::read_text;
 
-pub fn directory_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
+const MAX_STORE_BYTES: u64 = 16 * 1024 * 1024;
 
 /// Opens `path` for reading and appending, creating it and its directories privately.
 pub fn open_for_append(path: &Path) -> io::Result<File> {
@@ -23,19 +22,11 @@ pub fn open_for_append(path: &Path) -> io::Result<File> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     match options.open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let mut directories = DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut directories, 0o700);
-            directories.recursive(true).create(directory_of(path))?;
+            folder::create_private(folder::of(path))?;
             options.open(path)
         }
         opened => opened,
     }
-}
-
-/// Makes a creation or a rename durable. Not every file system can, and none of them is worse off for the attempt.
-pub fn sync_directory_of(path: &Path) {
-    let _ = File::open(directory_of(path)).and_then(|directory| directory.sync_all());
 }
 
 /// The right to change a file, held on `<file>.lock` because the file itself gets replaced.
@@ -74,20 +65,16 @@ impl Drop for FileLock {
 
 /// Reads a JSON store whose `version` must be `version`. A missing file is `None`; an error says what is wrong.
 pub fn load_json<T: DeserializeOwned>(path: &Path, version: u64) -> Result<Option<T>, String> {
-    let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(MAX_STORE_BYTES + 1).read_to_end(&mut bytes)) {
+    let text = match read_text(path, MAX_STORE_BYTES) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             return Ok(None);
         }
-        Err(error) => return Err(error.to_string()),
-        Ok(length) if length as u64 > MAX_STORE_BYTES => return Err("it is larger than 16 MiB".into()),
-        Ok(_) => {}
-    }
-    let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes);
+        text => text.map_err(|error| error.to_string())?,
+    };
     let value: serde_json::Value =
-        serde_json::from_slice(text).map_err(|error| format!("it is not valid UTF-8 JSON: {error}"))?;
+        serde_json::from_str(&text).map_err(|error| format!("it is not valid UTF-8 JSON: {error}"))?;
     match value.get("version").and_then(serde_json::Value::as_u64) {
-        Some(found) if found == version => serde_json::from_slice(text).map(Some).map_err(|error| error.to_string()),
+        Some(found) if found == version => serde_json::from_str(&text).map(Some).map_err(|error| error.to_string()),
         Some(found) => Err(format!("it has format version {found}, and this program reads version {version}")),
         None => Err("it has no numeric `version`".into()),
     }
@@ -98,10 +85,5 @@ pub fn save_json(path: &Path, value: &impl Serialize, _held: &FileLock) -> io::R
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let mut text = serde_json::to_vec_pretty(value)?;
     text.push(b'\n');
-    let mut file = tempfile::NamedTempFile::new_in(directory_of(&path))?;
-    file.write_all(&text)?;
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    sync_directory_of(&path);
-    Ok(())
+    Draft::new(&path, text)?.durable()?.replace()
 }

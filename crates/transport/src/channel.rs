@@ -1,11 +1,12 @@
-//! The task that owns one SSH channel from its opening to its close.
+//! Opening a channel on a link, and the task that owns the channel until it closes.
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use russh::client::Msg;
-use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
+use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 use tokio::sync::oneshot;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::terminal::{FarEnd, Input, OutputFeed};
 use super::{Closure, Link, OpenError, Terminal, TerminalSize};
@@ -17,6 +18,9 @@ const INVITATION: Duration = Duration::from_millis(300);
 const LAST_WORDS: Duration = Duration::from_millis(500);
 /// How long to wait for the close that should follow the server's end-of-file.
 const AFTER_EOF: Duration = Duration::from_secs(2);
+/// How long a server may go on counting a closed channel. russh hides its acknowledgement of our close.
+const CLOSE_SETTLES: Duration = Duration::from_secs(1);
+const FIRST_REOPEN_PAUSE: Duration = Duration::from_millis(5);
 /// Ends the reason when a channel was granted, but not a terminal on it.
 const DECLINED: &str = "request was declined";
 
@@ -29,7 +33,7 @@ impl OpenError {
 
 type Opened = oneshot::Sender<Result<Terminal, OpenError>>;
 
-pub(super) enum Purpose {
+enum Purpose {
     /// The login shell, or else a command that starts one.
     Shell(TerminalSize, Option<&'static str>),
     /// A shell that is the bastion's menu.
@@ -38,7 +42,71 @@ pub(super) enum Purpose {
     Tunnel { host: String, port: u16 },
 }
 
-pub(super) async fn run(link: Link, purpose: Purpose, mut opened: Opened) {
+impl Link {
+    /// Opens a shell on an `xterm` PTY. Cancel-safe: a channel that opens too late is closed again.
+    pub async fn open_terminal(&self, size: TerminalSize) -> Result<Terminal, OpenError> {
+        self.open(Purpose::Menu(size), ()).await
+    }
+
+    /// `kept` is dropped when the channel has closed.
+    pub async fn open_terminal_keeping(
+        &self,
+        size: TerminalSize,
+        command: Option<&'static str>,
+        kept: impl Send + 'static,
+    ) -> Result<Terminal, OpenError> {
+        self.open(Purpose::Shell(size, command), kept).await
+    }
+
+    /// A TCP connection from the server to `host`, with a terminal's buffering.
+    pub(super) async fn open_tunnel(&self, host: &str, port: u16) -> Result<Terminal, OpenError> {
+        self.open(Purpose::Tunnel { host: host.to_owned(), port }, ()).await
+    }
+
+    async fn open(&self, purpose: Purpose, kept: impl Send + 'static) -> Result<Terminal, OpenError> {
+        if !self.is_alive() {
+            return Err(OpenError::Lost);
+        }
+        let (opened, terminal) = oneshot::channel();
+        tokio::spawn(run(self.clone(), purpose, opened).map(move |()| drop(kept)));
+        match timeout(self.timeouts().open, terminal).await {
+            Ok(answer) => answer.unwrap_or(Err(OpenError::Lost)),
+            Err(_) => Err(OpenError::TimedOut),
+        }
+    }
+
+    /// Opens a channel, asking again for a moment if a recent close may be about to free a place.
+    async fn open_channel(&self, purpose: &Purpose) -> Result<Channel<Msg>, OpenError> {
+        let started = Instant::now();
+        let mut pause = FIRST_REOPEN_PAUSE;
+        loop {
+            let asked = Instant::now();
+            let mut refusal = self.session().refusal.clone();
+            refusal.mark_unchanged();
+            let handle = &self.session().handle;
+            let opened = match purpose {
+                Purpose::Shell(..) | Purpose::Menu(_) => handle.channel_open_session().await,
+                Purpose::Tunnel { host, port } => {
+                    handle.channel_open_direct_tcpip(host, (*port).into(), "127.0.0.1", 0).await
+                }
+            };
+            match opened {
+                Ok(channel) => return Ok(channel),
+                Err(russh::Error::ChannelOpenFailure(_)) => {}
+                Err(_) => return Err(OpenError::Lost),
+            }
+            let settling = self.last_channel_close().is_some_and(|closed| asked < closed.min(started) + CLOSE_SETTLES);
+            if !settling || matches!(purpose, Purpose::Tunnel { .. }) {
+                refusal.changed().await.map_err(|_| OpenError::Lost)?;
+                return Err(OpenError::Refused { reason: refusal.borrow().clone() });
+            }
+            sleep(pause).await;
+            pause *= 2;
+        }
+    }
+}
+
+async fn run(link: Link, purpose: Purpose, mut opened: Opened) {
     // Never abandoned half-way: only the server's answer gives us a channel that we can close.
     let (mut reader, writer) = match link.open_channel(&purpose).await {
         Ok(channel) => channel.split(),

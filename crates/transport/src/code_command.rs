@@ -5,6 +5,7 @@ use std::fmt;
 use std::process::Stdio;
 use std::time::Duration;
 
+use castellan_system::text::decode_lossy;
 use secrecy::SecretString;
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
@@ -51,7 +52,8 @@ impl CodeCommand {
         let mut running = Running(command.spawn().map_err(|error| format!("could not be started ({error})"))?);
         let printed = tokio::time::timeout(limit, output(&mut running.0)).await;
         let printed = printed.map_err(|_| format!("did not finish in {} s", limit.as_secs()))??;
-        let text = str::from_utf8(&printed).unwrap_or_default().trim_start_matches('\u{feff}').trim();
+        let text = decode_lossy(&printed);
+        let text = text.trim();
         let in_groups = text.chars().all(|c| c.is_ascii_digit() || c == ' ');
         let code = if in_groups { text.replace(' ', "") } else { text.to_owned() };
         match (1..=MAX_CODE_CHARS).contains(&code.len()) && code.chars().all(|c| c.is_ascii_graphic()) {

@@ -10,24 +10,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::guard_file::{GuardFile, Turn, VERSION};
-use super::login_guard::{FAILURES_ALLOWED, end_of_pause, time_left};
+use super::guard_file::{self, FAILURES_ALLOWED, GuardFile, Turn, end_of_pause, time_left};
 use super::{BastionLogin, CodeSource, ConnectError};
 
 /// Longer than a bastion accepts any one code: five steps of the longest period.
 const CODE_MEMORY_SECONDS: u64 = 10 * 60;
 
-#[derive(Serialize, Deserialize)]
-struct Store {
-    version: u64,
-    logins: BTreeMap<String, Account>,
-}
-
-impl Default for Store {
-    fn default() -> Self {
-        Self { version: VERSION, logins: BTreeMap::new() }
-    }
-}
+type Store = guard_file::Store<Account>;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Account {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use russh::keys::PublicKey;
 use secrecy::SecretString;
 
-use super::identity::{Identity, KeyError, KeyFile, Keyring, read_text};
+use super::identity::{Identity, KeyError, KeyFile, Keyring, read_key_text};
 use super::{CodeCommand, Totp};
 use crate::asking::{Asker, PendingQuestions};
 
@@ -82,7 +82,7 @@ impl AgentKey {
     /// Exactly one key, because the bastion counts each that it rejects as a failed login.
     async fn find(&self, socket: &Path) -> Result<Identity, KeyError> {
         let in_file = match &self.as_path {
-            Some(path) => read_text(path).await.ok(),
+            Some(path) => read_key_text(path).await.ok(),
             None => None,
         };
         let public = PublicKey::from_openssh(in_file.as_deref().unwrap_or(&self.name).trim()).ok();

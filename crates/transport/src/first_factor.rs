@@ -8,10 +8,10 @@ use russh::{MethodKind, MethodSet};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::ConnectError;
-use super::dial::{Cause, Dialer};
 use super::handler::Callbacks;
 use super::identity::{Identity, KeyError};
 use super::link::Session;
+use super::login_context::{Cause, LoginContext};
 
 pub(super) enum FirstFactor {
     Password(SecretString),
@@ -45,44 +45,44 @@ impl FirstFactor {
 
     pub async fn pass(
         &self,
-        dialer: &Arc<Dialer>,
+        context: &Arc<LoginContext>,
         session: &mut Session,
         cause: Cause,
     ) -> Result<Passed, ConnectError> {
         let credential = self.credential();
-        let turn = dialer.on_disk(move |dialer| dialer.guard.take_turn(&credential, Timestamp::now())).await?;
-        let answer = dialer.verdict(cause, &session.words, self.present(dialer, &mut session.handle)).await??;
-        let verdict = self.judge(answer, &dialer.login.username);
+        let turn = context.on_disk(move |context| context.guard.take_turn(&credential, Timestamp::now())).await?;
+        let answer = context.verdict(cause, &session.words, self.present(context, &mut session.handle)).await??;
+        let verdict = self.judge(answer, &context.login.username);
         let (rejected, credential) = (verdict.is_err(), self.credential());
-        let count = move |dialer: &Dialer| {
+        let count = move |context: &LoginContext| {
             if rejected {
-                dialer.guard.rejected(turn, &credential, Timestamp::now());
+                context.guard.rejected(turn, &credential, Timestamp::now());
             } else {
-                dialer.guard.accepted(turn);
+                context.guard.accepted(turn);
             }
             Ok(())
         };
-        dialer.on_disk(count).await?;
+        context.on_disk(count).await?;
         verdict
     }
 
-    async fn present(&self, dialer: &Dialer, handle: &mut Handle<Callbacks>) -> Result<Answer, ConnectError> {
-        let user = &dialer.login.username;
+    async fn present(&self, context: &LoginContext, handle: &mut Handle<Callbacks>) -> Result<Answer, ConnectError> {
+        let user = &context.login.username;
         let password = match self {
             Self::Password(password) => password,
             Self::Key(key, password) => {
                 let result = key.present(handle, user).await.map_err(|error| match error {
-                    KeyError::Disconnected => dialer.dropped(),
+                    KeyError::Disconnected => context.dropped(),
                     error => error.into(),
                 })?;
-                match (interpret(dialer, handle, result).await?, password) {
+                match (interpret(context, handle, result).await?, password) {
                     (Answer::Partial(next), Some(password)) if next.contains(&MethodKind::Password) => password,
                     (answer, _) => return Ok(answer),
                 }
             }
         };
         let result = handle.authenticate_password(user, password.expose_secret()).await;
-        interpret(dialer, handle, result.map_err(|_| dialer.dropped())?).await
+        interpret(context, handle, result.map_err(|_| context.dropped())?).await
     }
 
     /// A bastion that demands both key and password answers a wrong one with partial success too, so only the offer
@@ -109,7 +109,7 @@ impl FirstFactor {
 }
 
 async fn interpret(
-    dialer: &Dialer,
+    context: &LoginContext,
     handle: &mut Handle<Callbacks>,
     result: AuthResult,
 ) -> Result<Answer, ConnectError> {
@@ -121,7 +121,7 @@ async fn interpret(
         // Either way the session has ended, and its result tells which.
         AuthResult::Failure { .. } => match handle.await {
             Err(russh::Error::NoAuthMethod) => Ok(Answer::Rejected),
-            _ => Err(dialer.dropped()),
+            _ => Err(context.dropped()),
         },
     }
 }

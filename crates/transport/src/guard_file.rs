@@ -3,18 +3,48 @@
 //! While the data directory is full or read-only the count is kept in the temporary directory, so that logins neither
 //! stop nor go uncounted. That spare copy is the newer one for as long as it exists.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use castellan_system::clock;
+use castellan_system::folder;
 use castellan_system::private_file::{self, FileLock};
-use serde::Serialize;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::ConnectError;
 
-pub(super) const VERSION: u64 = 1;
+const VERSION: u64 = 1;
+pub(super) const FAILURES_ALLOWED: u32 = 2;
+const PAUSE: Duration = Duration::from_secs(30 * 60);
+
+/// The file's content: an `A` for each account.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Store<A> {
+    version: u64,
+    pub logins: BTreeMap<String, A>,
+}
+
+impl<A> Default for Store<A> {
+    fn default() -> Self {
+        Self { version: VERSION, logins: BTreeMap::new() }
+    }
+}
+
+/// Until a failure is forgotten. A time far in the future is forgotten too, or a wrong clock could pause logins for years.
+pub(super) fn time_left(failed_at_unix: i64, now: Timestamp) -> Option<Duration> {
+    let age = Duration::from_secs(now.as_second().abs_diff(failed_at_unix));
+    let left = PAUSE.checked_sub(age)?.min(clock::time_until(end_of_pause(failed_at_unix)));
+    (!left.is_zero()).then_some(left)
+}
+
+pub(super) fn end_of_pause(failed_at_unix: i64) -> Timestamp {
+    Timestamp::from_second(failed_at_unix).and_then(|at| at.checked_add(PAUSE)).unwrap_or(Timestamp::MAX)
+}
 
 pub(super) struct GuardFile {
     path: PathBuf,
@@ -64,8 +94,7 @@ impl GuardFile {
 
     /// Whether a save would work. It waits for no disk, since it comes before each first login.
     pub fn check_writable(&self, turn: &Turn) -> Result<(), ConnectError> {
-        let probe =
-            |path: &Path, _: &FileLock| tempfile::tempfile_in(private_file::directory_of(path))?.write_all(b"0");
+        let probe = |path: &Path, _: &FileLock| tempfile::tempfile_in(folder::of(path))?.write_all(b"0");
         self.write(turn, probe).map(drop)
     }
 

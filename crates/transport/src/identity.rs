@@ -1,10 +1,10 @@
 //! Keys to log in with, from a file or in an agent.
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use castellan_system::text;
 use russh::client::{AuthResult, Handle, Handler};
 use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::{AgentClient, AgentStream};
@@ -46,7 +46,7 @@ pub struct KeyFile {
 
 impl KeyFile {
     pub async fn read(path: &Path) -> Result<Self, KeyError> {
-        let text = read_text(path).await?;
+        let text = read_key_text(path).await?;
         if !text.contains("PRIVATE KEY-----") && !text.starts_with("PuTTY-User-Key-File-") {
             return Err(match text.starts_with("ssh-") || text.starts_with("ecdsa-") {
                 true => unusable(path, "it is a public key; name the private one"),
@@ -211,22 +211,15 @@ impl Identity {
 }
 
 /// A key's or certificate's file, however an editor or a chat window left it: trimmed lines that end in LF.
-pub async fn read_text(path: &Path) -> Result<String, KeyError> {
+pub async fn read_key_text(path: &Path) -> Result<String, KeyError> {
     let owned = path.to_owned();
-    let read = move || {
-        let mut bytes = Vec::new();
-        std::fs::File::open(owned)?.take(MAX_KEY_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    let bytes = tokio::task::spawn_blocking(read).await.map_err(|error| unusable(path, error))?;
-    let bytes = bytes.map_err(|error| unusable(path, error))?;
-    if bytes.len() as u64 > MAX_KEY_BYTES {
-        return Err(unusable(path, format!("it is larger than {} KiB", MAX_KEY_BYTES >> 10)));
-    }
-    if bytes.contains(&0) {
+    let read = tokio::task::spawn_blocking(move || text::read_bytes(&owned, MAX_KEY_BYTES));
+    let bytes = read.await.map_err(|error| unusable(path, error))?.map_err(|error| unusable(path, error))?;
+    let text = text::decode_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
+    if text.contains('\0') {
         return Err(unusable(path, "it is binary or UTF-16; save it as UTF-8 text"));
     }
-    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
-    Ok(text.trim_start_matches('\u{feff}').trim().lines().flat_map(|line| [line.trim(), "\n"]).collect())
+    Ok(text.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect())
 }
 
 async fn connect_agent(socket: &Path) -> Result<AgentClient<impl AgentStream + Send + Unpin + use<>>, KeyError> {

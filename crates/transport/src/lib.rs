@@ -1,6 +1,7 @@
 //! Terminals over SSH and on this machine. Nothing outside this crate names russh's client.
 
 pub mod asking;
+mod bastion_login;
 mod channel;
 mod code_command;
 mod code_guard;
@@ -15,6 +16,7 @@ mod identity;
 mod known_hosts;
 mod link;
 pub mod local;
+mod login_context;
 mod login_guard;
 mod lookout;
 mod notices;
@@ -27,10 +29,10 @@ mod terminal;
 mod tests;
 mod totp;
 
+pub use bastion_login::BastionLogin;
 pub use code_command::CodeCommand;
 pub use credentials::BASTION_TOPIC;
 pub use credentials::{AgentKey, CodeSource, Credentials, KeySource};
-pub use dial::BastionLogin;
 pub use dial::Dialer;
 pub use error::{ConnectError, OpenError};
 pub use fingerprint::{Fingerprint, InvalidFingerprint};

@@ -3,10 +3,8 @@
 //! JumpServer locks a user out after seven failures, and every conversation may be its own process, so failures are
 //! counted in a file and processes take turns to present the password. Everything here blocks.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use castellan_system::clock;
 use jiff::Timestamp;
@@ -15,28 +13,16 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
 use super::code_guard::CodeGuard;
-use super::guard_file::{GuardFile, Turn, VERSION};
+use super::guard_file::{self, FAILURES_ALLOWED, GuardFile, Turn, end_of_pause, time_left};
 use super::{BastionLogin, ConnectError};
 
-pub(super) const FAILURES_ALLOWED: u32 = 2;
-const PAUSE: Duration = Duration::from_secs(30 * 60);
 /// Different wrong passwords remembered for one account.
 const MAX_CREDENTIALS: usize = 8;
 /// Unoptimised builds hash a hundred times slower. Each entry stores its own count, so builds can share the file.
 const ROUNDS: u32 = if cfg!(debug_assertions) { 1_000 } else { 600_000 };
 const MAX_ROUNDS: u32 = 2_000_000;
 
-#[derive(Serialize, Deserialize)]
-struct Store {
-    version: u64,
-    logins: BTreeMap<String, Account>,
-}
-
-impl Default for Store {
-    fn default() -> Self {
-        Self { version: VERSION, logins: BTreeMap::new() }
-    }
-}
+type Store = guard_file::Store<Account>;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Account {
@@ -64,17 +50,6 @@ impl Failures {
     fn are_of(&self, password: &SecretString) -> bool {
         self.tag == tag(password, &self.salt, self.rounds)
     }
-}
-
-/// Until a failure is forgotten. A time far in the future is forgotten too, or a wrong clock could pause logins for years.
-pub(super) fn time_left(failed_at_unix: i64, now: Timestamp) -> Option<Duration> {
-    let age = Duration::from_secs(now.as_second().abs_diff(failed_at_unix));
-    let left = PAUSE.checked_sub(age)?.min(clock::time_until(end_of_pause(failed_at_unix)));
-    (!left.is_zero()).then_some(left)
-}
-
-pub(super) fn end_of_pause(failed_at_unix: i64) -> Timestamp {
-    Timestamp::from_second(failed_at_unix).and_then(|at| at.checked_add(PAUSE)).unwrap_or(Timestamp::MAX)
 }
 
 fn tag(password: &SecretString, salt: &str, rounds: u32) -> String {

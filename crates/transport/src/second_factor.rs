@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use russh::client::KeyboardInteractiveAuthResponse as Reply;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::dial::{Cause, Dialer};
 use super::guard_file::Turn;
 use super::link::Session;
+use super::login_context::{Cause, LoginContext};
 use super::lookout::Lookout;
 use super::notices::past_notices;
 use super::rounds::Round;
@@ -26,7 +26,7 @@ const MAX_COMMAND_RUNS: usize = 3;
 const TOTP_METHOD: &str = "OTP";
 
 pub(super) struct SecondFactor<'a> {
-    dialer: &'a Arc<Dialer>,
+    context: &'a Arc<LoginContext>,
     session: &'a mut Session,
     lookout: &'a Lookout,
     cause: Cause,
@@ -37,13 +37,13 @@ pub(super) struct SecondFactor<'a> {
 
 impl<'a> SecondFactor<'a> {
     pub async fn pass(
-        dialer: &'a Arc<Dialer>,
+        context: &'a Arc<LoginContext>,
         session: &'a mut Session,
         lookout: &'a Lookout,
         cause: Cause,
     ) -> Result<(), ConnectError> {
-        let method = dialer.login.credentials.mfa_method.clone();
-        let mut dialogue = Self { dialer, session, lookout, cause, method, wrong_answers: 0 };
+        let method = context.login.credentials.mfa_method.clone();
+        let mut dialogue = Self { context, session, lookout, cause, method, wrong_answers: 0 };
         let mut reply = dialogue.start().await?;
         for _ in 0..MAX_ROUNDS {
             reply = match reply {
@@ -69,7 +69,7 @@ impl<'a> SecondFactor<'a> {
                 let number = self.choose(&options).await?;
                 self.respond(vec![number.to_string()]).await
             }
-            Round::Code { method } => match &self.dialer.login.credentials.codes {
+            Round::Code { method } => match &self.context.login.credentials.codes {
                 Some(CodeSource::Totp(_)) if method != TOTP_METHOD => self.code_from_person(&method).await,
                 Some(source) => self.code_from(source).await,
                 None => self.code_from_person(&method).await,
@@ -92,7 +92,9 @@ impl<'a> SecondFactor<'a> {
         let names: Vec<&str> = options.iter().map(|(_, name)| name.as_str()).collect();
         let wanted = match self.method.take() {
             Some(method) => method,
-            None if self.dialer.login.credentials.codes.is_some() && names.contains(&TOTP_METHOD) => TOTP_METHOD.into(),
+            None if self.context.login.credentials.codes.is_some() && names.contains(&TOTP_METHOD) => {
+                TOTP_METHOD.into()
+            }
             None => self.ask(self.question(Kind::MfaMethod).choices(names.clone())).await?.expose_secret().to_owned(),
         };
         let (number, name) = options
@@ -114,11 +116,11 @@ impl<'a> SecondFactor<'a> {
             )));
         }
         let source = source.clone();
-        let clear = move |dialer: &Dialer| {
-            dialer.codes.accepted(turn, &source, Timestamp::now());
+        let clear = move |context: &LoginContext| {
+            context.codes.accepted(turn, &source, Timestamp::now());
             Ok(())
         };
-        self.dialer.on_disk(clear).await.map(|()| reply)
+        self.context.on_disk(clear).await.map(|()| reply)
     }
 
     async fn unused_code(&mut self, source: &CodeSource) -> Result<(SecretString, Turn), ConnectError> {
@@ -133,7 +135,7 @@ impl<'a> SecondFactor<'a> {
             let code = match source {
                 CodeSource::Totp(totp) => totp.code_at(Timestamp::now()).into(),
                 CodeSource::Command(command) => {
-                    self.dialer.may_disturb(self.cause)?;
+                    self.context.may_disturb(self.cause)?;
                     let printed = self.while_connected(command.run(code_command::TIME_LIMIT)).await?;
                     printed.map_err(|problem| ConnectError::NoCode { key: source.key(), problem })?
                 }
@@ -160,8 +162,9 @@ impl<'a> SecondFactor<'a> {
 
     async fn spend(&mut self, code: &SecretString, source: Option<CodeSource>) -> Result<Option<Turn>, ConnectError> {
         let code = code.clone();
-        let spend = move |dialer: &Dialer| dialer.codes.spend(code.expose_secret(), source.as_ref(), Timestamp::now());
-        self.dialer.on_disk(spend).await
+        let spend =
+            move |context: &LoginContext| context.codes.spend(code.expose_secret(), source.as_ref(), Timestamp::now());
+        self.context.on_disk(spend).await
     }
 
     /// A wrong answer fails the method, which may then be started again on the same connection.
@@ -183,11 +186,11 @@ impl<'a> SecondFactor<'a> {
         let verdict = tokio::select! {
             biased;
             verdict = self.session.handle.authenticate_keyboard_interactive_respond(vec!["y".to_owned()]) => verdict,
-            Err(given_up) = self.dialer.ask(self.cause, notice) => return Err(given_up),
+            Err(given_up) = self.context.ask(self.cause, notice) => return Err(given_up),
         };
         let Session { handle, words, .. } = &mut *self.session;
-        let verdict = self.dialer.verdict(self.cause, words, past_notices(verdict, handle, words)).await?;
-        match verdict.map_err(|_| self.dialer.dropped())? {
+        let verdict = self.context.verdict(self.cause, words, past_notices(verdict, handle, words)).await?;
+        match verdict.map_err(|_| self.context.dropped())? {
             Reply::Failure { partial_success: false, .. } => Err(refused("its reviewer rejected the login")),
             reply => Ok(reply),
         }
@@ -203,30 +206,30 @@ impl<'a> SecondFactor<'a> {
 
     /// Without answers, it starts the method.
     async fn exchange(&mut self, answers: Option<Vec<String>>) -> Result<Reply, ConnectError> {
-        let (Session { handle, words, .. }, dialer) = (&mut *self.session, self.dialer);
+        let (Session { handle, words, .. }, context) = (&mut *self.session, self.context);
         let exchange = async {
             let reply = match answers {
                 Some(answers) => handle.authenticate_keyboard_interactive_respond(answers).await,
-                None => handle.authenticate_keyboard_interactive_start(&dialer.login.username, None).await,
+                None => handle.authenticate_keyboard_interactive_start(&context.login.username, None).await,
             };
             past_notices(reply, handle, words).await
         };
-        dialer.verdict(self.cause, words, exchange).await?.map_err(|_| dialer.dropped())
+        context.verdict(self.cause, words, exchange).await?.map_err(|_| context.dropped())
     }
 
     fn question(&self, kind: Kind) -> Ask {
-        Ask::new(kind, &self.dialer.login.account()).after(&self.session.words).again(self.wrong_answers > 0)
+        Ask::new(kind, &self.context.login.account()).after(&self.session.words).again(self.wrong_answers > 0)
     }
 
     async fn ask(&mut self, ask: Ask) -> Result<SecretString, ConnectError> {
-        let dialer = self.dialer;
-        self.while_connected(dialer.ask(self.cause, ask)).await?
+        let context = self.context;
+        self.while_connected(context.ask(self.cause, ask)).await?
     }
 
     async fn while_connected<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, ConnectError> {
         tokio::select! {
             done = wait => Ok(done),
-            () = self.lookout.hung_up() => Err(self.dialer.dropped()),
+            () = self.lookout.hung_up() => Err(self.context.dropped()),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use castellan_system::text::decode_lossy;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 
@@ -100,7 +101,8 @@ impl FromStr for Totp {
 
     /// Base32 in any case and grouping, or an `otpauth://` URI.
     fn from_str(text: &str) -> Result<Self, InvalidTotp> {
-        let text = text.trim_matches(|c: char| c.is_whitespace() || "\"'\u{feff}".contains(c)).to_ascii_lowercase();
+        let text = decode_lossy(text.as_bytes());
+        let text = text.trim_matches(|c: char| c.is_whitespace() || "\"'".contains(c)).to_ascii_lowercase();
         if text.starts_with("otpauth") {
             return Self::from_uri(&text);
         }

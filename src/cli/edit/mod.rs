@@ -3,13 +3,14 @@
 mod json;
 mod toml;
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Write};
+use std::fs::{self, Metadata};
+use std::io;
 use std::path::{Path, PathBuf};
 
+use castellan_system::draft::Draft;
+use castellan_system::{folder, text};
 use jiff::Timestamp;
 use serde_json::Value;
-use tempfile::NamedTempFile;
 
 pub use self::json::JsonDocument;
 pub use self::toml::TomlDocument;
@@ -17,7 +18,6 @@ pub use self::toml::TomlDocument;
 /// Claude Code keeps its history in the same file as its servers.
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_LINKS: usize = 40;
-const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// A parsed file that remembers its comments and layout. No error quotes the text, which may hold a password.
 pub trait Document {
@@ -35,27 +35,26 @@ pub struct TextFile {
 
 impl TextFile {
     pub fn read(path: &Path) -> io::Result<Self> {
-        Ok(Self { path: path.to_owned(), original: read_text(path)? })
+        Ok(Self { path: path.to_owned(), original: read_unchanged(path)? })
     }
 
     /// Without its byte order mark.
     pub fn text(&self) -> &str {
-        self.original.as_deref().unwrap_or_default().trim_start_matches(BYTE_ORDER_MARK)
+        str::from_utf8(text::without_mark(self.original.as_deref().unwrap_or_default().as_bytes())).unwrap_or_default()
     }
 
     /// Replaces the file in one step and gives the backup, if there was a file. A symbolic link is followed.
     pub fn replace(&self, text: &str) -> io::Result<Option<PathBuf>> {
         let target = follow_links(&self.path)?;
         let Some(original) = &self.original else {
-            create_private_folder(folder_of(&target))?;
-            draft(&target, text, None)?.persist_noclobber(&target)?;
+            draft(&target, text, None)?.create()?;
             return Ok(None);
         };
         let metadata = fs::metadata(&target)?;
         if metadata.permissions().readonly() {
             return Err(io::Error::other("it is read-only"));
         }
-        let mark = if original.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" };
+        let mark = original.strip_suffix(self.text()).unwrap_or_default();
         let new = draft(&target, &format!("{mark}{}", with_line_ends_of(self.text(), text)), Some(&metadata))?;
 
         // Beside the link, since its target may be in a repository and the backup may hold a password.
@@ -63,27 +62,22 @@ impl TextFile {
         backup.push(Timestamp::now().strftime(".%Y%m%dT%H%M%S%.6fZ.bak").to_string());
         let backup = PathBuf::from(backup);
         let copy = draft(&backup, original, Some(&metadata))?;
-        if read_text(&target)? != self.original {
+        if read_unchanged(&target)? != self.original {
             return Err(io::Error::other("another program changed it just now; run this again"));
         }
-        copy.persist_noclobber(&backup)?;
-        new.persist(&target)?;
+        copy.create()?;
+        new.replace()?;
         Ok(Some(backup))
     }
 }
 
-fn read_text(path: &Path) -> io::Result<Option<String>> {
-    let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
+/// With its byte order mark, which must be written back. UTF-16 is refused, since the file's own program reads UTF-8.
+fn read_unchanged(path: &Path) -> io::Result<Option<String>> {
+    match text::read_bytes(path, MAX_FILE_BYTES).map(String::from_utf8) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),
-        Ok(length) if length as u64 > MAX_FILE_BYTES => {
-            Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)))
-        }
-        Ok(_) => match String::from_utf8(bytes) {
-            Ok(text) if !text.contains('\0') => Ok(Some(text)),
-            _ => Err(io::Error::other("it is not UTF-8 text (UTF-16, perhaps); save it as UTF-8")),
-        },
+        Ok(Ok(text)) if !text.contains('\0') => Ok(Some(text)),
+        Ok(_) => Err(io::Error::other("it is not UTF-8 text (UTF-16, perhaps); save it as UTF-8")),
     }
 }
 
@@ -94,37 +88,24 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
         if !path.is_symlink() {
             return Ok(path);
         }
-        path = folder_of(&path).join(fs::read_link(&path)?);
+        path = folder::of(&path).join(fs::read_link(&path)?);
     }
     Err(io::Error::other("its symbolic links form a loop"))
 }
 
-fn folder_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(Path::new("."))
-}
-
-pub fn create_private_folder(folder: &Path) -> io::Result<()> {
-    let mut folders = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-    folders.recursive(true).create(folder)
-}
-
-/// A synced temporary file beside `path`, private unless it is to be `like` another.
-fn draft(path: &Path, text: &str, like: Option<&Metadata>) -> io::Result<NamedTempFile> {
-    let mut file = NamedTempFile::new_in(folder_of(path))?;
-    file.write_all(text.as_bytes())?;
+/// Private, unless it is to have the mode and owner of another file.
+fn draft(path: &Path, text: &str, like: Option<&Metadata>) -> io::Result<Draft> {
+    let draft = Draft::new(path, text)?;
     if let Some(like) = like {
         #[cfg(unix)]
         {
             use std::os::unix::fs::{MetadataExt, fchown};
             // Needed under sudo, and then allowed.
-            let _ = fchown(file.as_file(), Some(like.uid()), Some(like.gid()));
+            let _ = fchown(draft.file(), Some(like.uid()), Some(like.gid()));
         }
-        file.as_file().set_permissions(like.permissions())?;
+        draft.file().set_permissions(like.permissions())?;
     }
-    file.as_file().sync_all()?;
-    Ok(file)
+    draft.durable()
 }
 
 /// The unchanged lines at either end keep their own line ends; those between get the file's usual one.

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::path::Path;
 
 use castellan_agents::hooks::Event;
+use castellan_policy::quote;
 use serde_json::{Map, Value, json};
 
 use crate::cli::load_config;
@@ -31,7 +32,7 @@ pub fn text(flags: &Flags, harness: &str) -> Result<String, Box<dyn Error>> {
 }
 
 fn hooks(command: &[String]) -> Value {
-    let line = command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+    let line = command.iter().map(|word| quote::if_needed(word)).collect::<Vec<_>>().join(" ");
     let entry = |event: Event| {
         let mut hook = json!({"type": "command", "command": line});
         if event == Event::Stop {
@@ -40,11 +41,4 @@ fn hooks(command: &[String]) -> Value {
         (format!("{event:?}"), json!([{"hooks": [hook]}]))
     };
     json!({"hooks": Event::ALL.into_iter().map(entry).collect::<Map<_, _>>()})
-}
-
-fn quoted(word: &str) -> String {
-    match word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
 }

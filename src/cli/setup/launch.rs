@@ -5,10 +5,10 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use castellan_system::draft::Draft;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command};
 
-use crate::cli::edit::create_private_folder;
 use crate::config::directories::Directories;
 
 /// A flag and its value.
@@ -78,9 +78,7 @@ fn is_runner_cache(folder: &OsStr) -> bool {
 
 /// By renaming, since a server may be running from the earlier copy.
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    let folder = to.parent().unwrap_or(Path::new("."));
-    create_private_folder(folder)?;
-    let draft = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
-    fs::copy(from, &draft)?;
-    Ok(draft.persist(to)?)
+    let draft = Draft::new(to, fs::read(from)?)?;
+    draft.file().set_permissions(fs::metadata(from)?.permissions())?;
+    draft.replace()
 }

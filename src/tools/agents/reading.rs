@@ -167,7 +167,7 @@ pub(super) async fn get_transcript(context: Context, arguments: TranscriptArgume
 pub(super) async fn export_transcript(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
     let key = session.find(&context).await?.key();
     let export = read(&context, context.server.agents()?.export(&key)).await?;
-    let quoted = format!("'{}'", export.path.display().to_string().replace('\'', r"'\''"));
+    let quoted = castellan_policy::quote::always(&export.path.to_string_lossy());
     Ok(Standard::ok(format!("exported {key} as JSON Lines, redacted"))
         .line("path", Some(export.path.display().to_string()))
         .line("manifestPath", Some(export.manifest.display().to_string()))

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use castellan_system::text::without_mark;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -11,7 +12,6 @@ use crate::HarnessError;
 
 /// Of a longer transcript, only the end is read.
 pub(super) const MAX_TRANSCRIPT_BYTES: u64 = 8 << 20;
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 const MAX_DIRECTORY_ENTRIES: usize = 20_000;
 const MAX_DEPTH: usize = 4;
 
@@ -54,7 +54,7 @@ pub(super) fn newest(paths: impl Iterator<Item = PathBuf>, count: usize) -> Vec<
 pub(super) fn read_document(path: &Path, limit: u64) -> io::Result<Value> {
     match read(path, limit + 1, |_| 0)?.0 {
         bytes if bytes.len() as u64 > limit => Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20))),
-        bytes => Ok(serde_json::from_slice(&bytes)?),
+        bytes => Ok(serde_json::from_slice(without_mark(&bytes))?),
     }
 }
 
@@ -66,7 +66,7 @@ pub(super) fn read_first_entries(path: &Path, limit: u64, mut visit: impl FnMut(
 pub(crate) fn read_entries(path: &Path, limit: u64, mut visit: impl FnMut(Value)) -> io::Result<bool> {
     let (bytes, skipped) = read(path, limit, |length| length.saturating_sub(limit))?;
     if path.extension().is_some_and(|extension| extension == "json") {
-        return Ok(serde_json::from_slice(&bytes).map(visit).is_ok());
+        return Ok(serde_json::from_slice(without_mark(&bytes)).map(visit).is_ok());
     }
     Ok(visit_lines(&bytes, &mut visit) && skipped == 0)
 }
@@ -74,7 +74,7 @@ pub(crate) fn read_entries(path: &Path, limit: u64, mut visit: impl FnMut(Value)
 /// A line that was cut, by us or by a writer who has not finished, is not an object and so is passed over.
 fn visit_lines(bytes: &[u8], visit: &mut impl FnMut(Value)) -> bool {
     let mut understood = true;
-    for line in bytes.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
+    for line in without_mark(bytes).split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
         match serde_json::from_slice(line) {
             Ok(entry @ Value::Object(_)) => visit(entry),
             _ => understood = false,
@@ -92,8 +92,5 @@ fn read(path: &Path, limit: u64, start: impl FnOnce(u64) -> u64) -> io::Result<(
     let (mut file, mut bytes) = (File::open(path)?, Vec::new());
     let skipped = file.seek(SeekFrom::Start(start(metadata.len())))?;
     file.take(limit).read_to_end(&mut bytes)?;
-    if bytes.starts_with(BYTE_ORDER_MARK) {
-        bytes.drain(..BYTE_ORDER_MARK.len());
-    }
     Ok((bytes, skipped))
 }

@@ -89,5 +89,5 @@ pub fn shortened(text: &str, max: usize) -> String {
 /// A short name for a value, by which a later one is known to be the same.
 pub fn signature(value: &impl Serialize) -> String {
     let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
-    digest.iter().take(12).map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&digest[..12])
 }

@@ -3,6 +3,7 @@
 mod shell;
 mod writes;
 
+use castellan_system::text::without_mark;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -77,7 +78,7 @@ struct Input {
 
 impl Report {
     pub fn parse(input: &[u8], harness: Option<String>) -> Result<Self, BadInput> {
-        let whole: Value = serde_json::from_slice(input.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(input))?;
+        let whole: Value = serde_json::from_slice(without_mark(input))?;
         let input = Input::deserialize(&whole)?;
         let tool = input.tool_name.unwrap_or_default();
         Ok(Self {

@@ -2,11 +2,13 @@
 //!
 //! Each fact is a file of its own, which appears and disappears in one step, so only names need a lock.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use castellan_system::draft::Draft;
+use castellan_system::folder;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
@@ -117,7 +119,7 @@ impl Fact {
     pub async fn lock(&self) -> Result<File> {
         let path = self.0.with_extension("lock");
         blocking(move || {
-            create_parent(&path)?;
+            folder::create_private(folder::of(&path))?;
             let file = File::options().append(true).create(true).open(path)?;
             file.lock()?;
             Ok(file)
@@ -148,24 +150,14 @@ fn waiting(mailbox: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 pub(super) fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
-}
-
-fn create_parent(path: &Path) -> io::Result<&Path> {
-    let (parent, mut builder) = (path.parent().unwrap_or(path), DirBuilder::new());
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(parent).map(|()| parent)
+    hex::encode(&Sha256::digest(text)[..16])
 }
 
 /// Writes a file that only its owner may read, in one step.
 pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(create_parent(path)?)?;
-        file.write_all(bytes)?;
-        file.persist(path).map(drop).map_err(io::Error::from)
-    };
-    write().map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+    Draft::new(path, bytes)
+        .and_then(Draft::replace)
+        .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
 }
 
 #[cfg(test)]

@@ -5,14 +5,8 @@ use serde_json::Value;
 
 use super::{Baseline, Snapshot, VERSION};
 
-const MAX_BYTES: usize = 64 << 20;
-
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
-    #[error("the file is larger than 64 MiB")]
-    TooLarge,
-    #[error("the file is UTF-16; save it as UTF-8")]
-    Utf16,
     #[error("the file is not valid JSON: {0}")]
     Json(#[from] serde_json::Error),
     #[error("the file has no \"hosts\" array")]
@@ -25,14 +19,8 @@ pub enum LoadError {
 
 impl Baseline {
     /// `name` is the one it was asked for by, which a copied or renamed file may not hold.
-    pub fn load(name: &str, bytes: &[u8]) -> Result<Self, LoadError> {
-        if bytes.len() > MAX_BYTES {
-            return Err(LoadError::TooLarge);
-        }
-        if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-            return Err(LoadError::Utf16);
-        }
-        let file: Value = serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))?;
+    pub fn load(name: &str, json: &str) -> Result<Self, LoadError> {
+        let file: Value = serde_json::from_str(json)?;
         let version = match file.get("version") {
             None => 0,
             Some(version) => version

@@ -5,7 +5,7 @@ use crate::testing::{Fake, HANGS, fixture, inspect, whole};
 
 fn drift(before: Fake, after: Fake, profiles: &str) -> (Value, bool) {
     let saved = Baseline::capture("b", "then", &inspect("full", &[before])).unwrap();
-    let loaded = Baseline::load("b", format!("\u{feff}{}", saved.to_json()).as_bytes()).unwrap();
+    let loaded = Baseline::load("b", &saved.to_json()).unwrap();
     assert_eq!(loaded, saved);
     let report = loaded.drift(&inspect(profiles, &[after]), "now");
     (whole(&report)["drift"]["hosts"][0].clone(), report.failed())
@@ -52,7 +52,7 @@ fn what_is_not_known_is_neither_unchanged_nor_removed() {
 fn an_old_files_quirks_are_not_drift() {
     let old = json!({"profile": "basic,network", "hosts": [{"target": "a", "hostname": "hostname", "kernel": "uname -r", "cores": null,
         "os": "Debian GNU/Linux 11", "disks": [], "memoryUsedPct": 11, "load": [1, 1, 1]}]});
-    let baseline = Baseline::load("old", old.to_string().as_bytes()).unwrap();
+    let baseline = Baseline::load("old", &old.to_string()).unwrap();
     assert_eq!(baseline.targets(), ["a"]);
     let text = baseline.drift(&inspect("basic,network", &[Fake::debian("a")]), "now").text();
     assert!(text.ends_with("== a [changed] ==\n  os: Debian GNU/Linux 11  ->  Debian GNU/Linux 12\n"), "{text}");
@@ -68,7 +68,7 @@ fn the_reference_sample_loads() {
         .next()
         .unwrap()
         .unwrap();
-    let baseline = Baseline::load("sample", &std::fs::read(file.path()).unwrap()).unwrap();
+    let baseline = Baseline::load("sample", &std::fs::read_to_string(file.path()).unwrap()).unwrap();
     assert_eq!(
         (baseline.targets().len(), baseline.profiles().unwrap().probes().len(), &baseline.hosts[1].kernel),
         (3, 20, &None)
@@ -86,6 +86,6 @@ fn bad_names_and_files_are_refused() {
         (r#"{"hosts":[1]}"#, "hosts[0]"),
         (r#"{"version":2}"#, "version 2"),
     ] {
-        assert!(Baseline::load("b", file.as_bytes()).unwrap_err().to_string().contains(cause), "{file}");
+        assert!(Baseline::load("b", file).unwrap_err().to_string().contains(cause), "{file}");
     }
 }

@@ -1,5 +1,7 @@
 //! Which paths may name a log. They are a Linux host's, wherever Castellan runs.
 
+use castellan_policy::path::components;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadPath {
     #[error("is not an absolute path")]
@@ -20,19 +22,6 @@ pub fn check(path: &str) -> Result<(), BadPath> {
     } else {
         Err(BadPath::Relative)
     }
-}
-
-/// With `.` and `..` taken by their spelling, which is right only if the path holds no symbolic link.
-pub fn components(path: &str) -> Vec<&str> {
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()),
-            part => parts.push(part),
-        }
-    }
-    parts
 }
 
 /// By whole components. The root contains nothing, since allowing it would allow everything.

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use castellan_policy::wildcard::Syntax;
+
 use super::name;
 use crate::inventory::{Nginx, Upstream, UpstreamServer};
 
@@ -115,12 +117,7 @@ pub fn split_address(address: &str) -> (&str, Option<u16>) {
 
 /// Matches `*` within one path component.
 fn glob(pattern: &str, path: &str) -> bool {
-    let component = |(pattern, text): (&str, &str)| {
-        let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
-        let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-        let inner = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-        inner.and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1))).is_some()
-    };
+    let component = |(pattern, text)| Syntax::STAR.matches(pattern, text);
     pattern.split('/').count() == path.split('/').count() && pattern.split('/').zip(path.split('/')).all(component)
 }
 

@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use castellan_policy::quote;
 use pty_process::Command;
 
 use crate::Asset;
@@ -74,7 +75,7 @@ impl<'a> Profile<'a> {
         fs::create_dir_all(self.home())?;
         fs::create_dir_all(self.bin())?;
         fs::write(self.rc_path(), self.preamble() + &self.asset.rc)?;
-        let print = |name: &str| format!("printf '%s\\n' {}", quote(name));
+        let print = |name: &str| format!("printf '%s\\n' {}", quote::always(name));
         let (long, short) = (print(&self.asset.hostname), print(self.short_hostname()));
         let shim = |real: &str, cases: String| {
             format!("case \"$*\" in\n{cases}\n*) PATH={SYSTEM_PATH}; exec {real} \"$@\";;\nesac\n")
@@ -150,10 +151,6 @@ impl<'a> Profile<'a> {
     }
 }
 
-fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
 fn quote_path(path: &Path) -> String {
-    quote(&path.to_string_lossy())
+    quote::always(&path.to_string_lossy())
 }

@@ -1,6 +1,6 @@
 //! A word after expansion, as far as it can be known without running anything.
 
-use super::glob;
+use crate::wildcard::Syntax;
 
 // Stand-ins for unknown text. The parser refuses control characters, so a command cannot contain them.
 /// Any text.
@@ -99,7 +99,7 @@ impl Arg {
     }
 
     pub(super) fn matches(&self, pattern: &str, ignore_case: bool) -> Truth {
-        let as_written = glob::compare(pattern, &self.text, ignore_case, false);
+        let as_written = Syntax::Rule.compare(pattern, &self.text, ignore_case, false);
         if self.literal().is_some() {
             return Truth::of(as_written, false);
         }
@@ -108,7 +108,8 @@ impl Arg {
         }
         let never_a_dash = pattern.starts_with('-') && !self.may_hide_option() && !self.text.starts_with('-');
         let never_a_word = self.is_number() && pattern.starts_with(char::is_alphabetic);
-        let possible = !never_a_dash && !never_a_word && glob::compare(pattern, self.prefix(), ignore_case, true);
+        let possible =
+            !never_a_dash && !never_a_word && Syntax::Rule.compare(pattern, self.prefix(), ignore_case, true);
         Truth::of(as_written && !pattern.contains('?'), possible)
     }
 

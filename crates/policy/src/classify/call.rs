@@ -3,8 +3,8 @@
 //! Where the rules do not say how an option is read, both readings are kept, so that a mistake can only raise a verdict.
 
 use super::arg::{Arg, HOLES, Spread};
-use super::glob;
 use crate::rules::model::{Arity, Node, Trait};
+use crate::wildcard::Syntax;
 
 #[derive(Debug)]
 pub(super) struct Opt {
@@ -142,7 +142,7 @@ impl<'a> Call<'a> {
                 word.strip_prefix(stem).is_some_and(|more| tail.starts_with(more) && !more.ends_with(']'))
             }
             (Some(word), None) => {
-                glob::compare(name, word, ignore_case, false) && !(*name == "*" && word.starts_with('-'))
+                Syntax::Rule.compare(name, word, ignore_case, false) && !(*name == "*" && word.starts_with('-'))
             }
         };
         self.node.verbs.iter().find(|verb| verb.names.iter().any(named))
@@ -285,5 +285,5 @@ impl<'a> Call<'a> {
 fn same_option(pattern: &str, name: &str, any_dashes: bool) -> bool {
     let (pattern, name) =
         if any_dashes { (pattern.trim_start_matches('-'), name.trim_start_matches('-')) } else { (pattern, name) };
-    pattern == name || (pattern.contains('*') && glob::matches(pattern, name))
+    pattern == name || (pattern.contains('*') && Syntax::Rule.matches(pattern, name))
 }

@@ -4,8 +4,9 @@ use super::arg::{Arg, HOLES, Spread, Truth};
 use super::call::Call;
 use super::downloads::Code;
 use super::line::{Judge, Stream};
-use super::{Hinted, glob, operator, verdict};
+use super::{Hinted, operator, verdict};
 use crate::rules::model::{Action, Node, Run, Trait};
+use crate::wildcard::Syntax;
 use crate::{Risk, Verdict, rules};
 
 const SYSTEM_DIRECTORIES: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
@@ -14,7 +15,7 @@ const SYSTEM_DIRECTORIES: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"]
 pub(super) fn program_name(path: &str) -> (&str, bool) {
     let Some((directory, name)) = path.rsplit_once('/') else { return (path, true) };
     let fits = |pattern: &&str| {
-        pattern.matches('/').count() == directory.matches('/').count() && glob::matches(pattern, directory)
+        pattern.matches('/').count() == directory.matches('/').count() && Syntax::Rule.matches(pattern, directory)
     };
     let vendor =
         || !directory.contains("..") && rules::program(name).is_some_and(|node| node.directories.iter().any(fits));

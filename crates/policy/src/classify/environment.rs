@@ -1,7 +1,7 @@
 //! Which variables can be set without changing what later commands do.
 
 use super::arg::Arg;
-use super::glob;
+use crate::wildcard::Syntax;
 
 /// Read by a shell, the loader or a common program to find, load, run or write something. Lower-case ones are zsh's.
 const STEERING: &[&str] = &[
@@ -247,8 +247,9 @@ const KUBECONFIG_PLACES: &[&str] = &["/etc/*", "/var/lib/*", "*/.kube/*", "~/kub
 
 pub(super) fn is_harmless(name: &str, value: &Arg) -> bool {
     if name == "KUBECONFIG" {
-        let trusted =
-            |path: &str| !path.contains("..") && KUBECONFIG_PLACES.iter().any(|place| glob::matches(place, path));
+        let trusted = |path: &str| {
+            !path.contains("..") && KUBECONFIG_PLACES.iter().any(|place| Syntax::Rule.matches(place, path))
+        };
         return value.literal().is_some_and(|paths| paths.split(':').all(trusted));
     }
     if name == "PGCLIENTENCODING" {
@@ -268,5 +269,5 @@ pub(super) fn is_harmless(name: &str, value: &Arg) -> bool {
     if matches!(name, "COLUMNS" | "LINES" | "SYSTEMD_COLORS") {
         return value.is_number();
     }
-    name == "S_TIME_FORMAT" || !STEERING.iter().any(|pattern| glob::matches(pattern, name))
+    name == "S_TIME_FORMAT" || !STEERING.iter().any(|pattern| Syntax::Rule.matches(pattern, name))
 }

@@ -13,7 +13,6 @@ mod downloads;
 mod environment;
 mod expand;
 mod findings;
-pub(crate) mod glob;
 mod line;
 mod operator;
 mod paths;

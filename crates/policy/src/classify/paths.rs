@@ -1,8 +1,8 @@
 //! What a path or name stands for: a disk, a system directory, a credential file.
 
 use super::arg::{ANY, Arg, Spread, Truth};
-use super::glob;
 use crate::rules::model::Class;
+use crate::wildcard::Syntax;
 
 const DEVICES: &[&str] = &[
     "sd",
@@ -228,7 +228,7 @@ const LIFELINES: &[&str] = &[
 ];
 
 fn any(patterns: &[&str], text: &str) -> bool {
-    patterns.iter().any(|pattern| glob::matches(pattern, text))
+    patterns.iter().any(|pattern| Syntax::Rule.matches(pattern, text))
 }
 
 /// Resolves `.`, `..` and repeated slashes; a relative path is placed under `directory` when that is known.
@@ -304,7 +304,7 @@ pub(super) fn is_secret(arg: &Arg, directory: &str) -> bool {
         let pattern = if pattern.len() < path.len() { pattern + "*" } else { pattern };
         name.len() > 2
             && path.starts_with('/')
-            && ["/etc/shadow", "/etc/gshadow"].iter().any(|secret| glob::matches(&pattern, secret))
+            && ["/etc/shadow", "/etc/gshadow"].iter().any(|secret| Syntax::Rule.matches(&pattern, secret))
     };
     let listed = any(SECRET_NAMES, name) || any(SECRET_PATHS, &path) || (arg.glob && aimed());
     listed && !any(PUBLIC_NAMES, name) && !path.ends_with(".ssh/config")

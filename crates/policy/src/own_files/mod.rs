@@ -7,6 +7,7 @@ mod pattern;
 
 use self::pattern::{alternatives, may_expand_to, without_classes};
 use crate::classify::Reach;
+use crate::path::components;
 
 const PROGRAM: &str = "castellan";
 /// Where the program and its directories are by default. `Support` ends macOS's `Application Support`.
@@ -89,18 +90,6 @@ fn holds_path(text: &str, path: &str) -> bool {
 
 fn is_usual_place(word: &str) -> bool {
     word == PROGRAM || components(word).windows(2).any(|pair| USUAL_PARENTS.contains(&pair[0]) && pair[1] == PROGRAM)
-}
-
-fn components(path: &str) -> Vec<&str> {
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()),
-            part => parts.push(part),
-        }
-    }
-    parts
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ mod tests;
 use std::collections::HashMap;
 use std::sync::{LazyLock, OnceLock};
 
-use crate::classify::glob;
+use crate::wildcard::Syntax;
 use model::Node;
 
 #[cfg(not(test))]
@@ -68,6 +68,7 @@ static INDEX: LazyLock<Index> = LazyLock::new(|| {
 
 /// A block that does not parse counts as absent, so its program is UNKNOWN; the tests refuse such a block.
 pub(crate) fn program(name: &str) -> Option<&'static Node> {
-    let by_pattern = || INDEX.by_pattern.iter().find(|(pattern, _)| glob::matches(pattern, name)).map(|(_, at)| at);
+    let by_pattern =
+        || INDEX.by_pattern.iter().find(|(pattern, _)| Syntax::Rule.matches(pattern, name)).map(|(_, at)| at);
     INDEX.blocks.get(*INDEX.by_name.get(name).or_else(by_pattern)?)?.node().as_ref().ok()
 }

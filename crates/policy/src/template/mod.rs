@@ -4,6 +4,7 @@ mod placement;
 #[cfg(test)]
 mod tests;
 
+use crate::quote;
 use crate::syntax::is_hidden;
 use crate::{Classifier, Risk};
 
@@ -100,7 +101,7 @@ impl Template {
         let word = |slot: &Slot| {
             let value = value_of(&slot.name);
             let problem = problem_with(&value, slot.is_read_again);
-            problem.map_or(Ok(quoted(&value)), |problem| Err(ValueError { name: slot.name.clone(), problem }))
+            problem.map_or(Ok(quote::always(&value)), |problem| Err(ValueError { name: slot.name.clone(), problem }))
         };
         let words = self.slots.iter().map(word).collect::<Result<Vec<_>, _>>()?;
         // A value's dot can meet one of the template's, or of the next value's.
@@ -120,7 +121,7 @@ impl Template {
             // The classifier knows these two variables as "any text but an option" and "any number".
             let words = match domain_of(&slot.name) {
                 Domain::OneOf(values) if lines.len() * values.len() <= MAX_COMBINATIONS => {
-                    values.iter().map(|value| quoted(value)).collect()
+                    values.iter().map(|value| quote::always(value)).collect()
                 }
                 Domain::Number => vec![r#""${RANDOM}""#.to_owned()],
                 Domain::Text | Domain::OneOf(_) => vec![r#""${USER}""#.to_owned()],
@@ -152,9 +153,4 @@ fn problem_with(value: &str, is_read_again: bool) -> Option<ValueProblem> {
         (is_read_again && !value.chars().all(is_plain), ValueProblem::NotPlain),
     ];
     problems.into_iter().find_map(|(holds, problem)| holds.then_some(problem))
-}
-
-fn quoted(value: &str) -> String {
-    let part = |part: &str| if part.is_empty() { String::new() } else { format!("'{part}'") };
-    value.split('\'').map(part).collect::<Vec<_>>().join(r"\'")
 }

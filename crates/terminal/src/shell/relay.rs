@@ -4,6 +4,7 @@
 //! relay passes them on to the terminal in frames, each in one write. After a command the shell sends a numbered seal
 //! down the pipe, and says on the terminal that it has. When the seal arrives, so has all that came before it.
 
+use castellan_policy::quote;
 use memchr::memmem;
 
 use super::dialect::Dialect;
@@ -28,8 +29,8 @@ pub(super) const REMEMBER: &str = "_ca";
 /// Goes before a command, so that the host's history and audit hooks get the command alone. Its line
 /// breaks stay escaped, or a hook that puts each command into the window's title would break that sequence.
 pub(super) fn remember(command: &str) -> String {
-    let quoted = command.trim().replace('\\', r"\\").replace('\'', r"'\''").replace('\n', r"\n").replace('\t', r"\t");
-    format!("{{ {REMEMBER} '{quoted}' && :; }} 2>/dev/null")
+    let escaped = command.trim().replace('\\', r"\\").replace('\n', r"\n").replace('\t', r"\t");
+    format!("{{ {REMEMBER} {} && :; }} 2>/dev/null", quote::always(&escaped))
 }
 
 /// Follows a command. It keeps `$?`, and neither trips `set -e` nor shows under `set -x`.

@@ -1,5 +1,7 @@
 //! Turns a command into the lines to type, or says why it cannot be typed.
 
+use castellan_policy::quote;
+
 use super::dialect::{Dialect, LOGIN_COLUMNS, SHELL_COLUMNS};
 use super::needs::{self, Asks, Room, mentions};
 use super::outcome::Merged;
@@ -55,7 +57,7 @@ pub fn check_typeable(command: &str) -> Result<(), Untypeable> {
 
 /// The set-up line that takes a fresh shell back to a directory.
 pub fn change_directory(directory: &str) -> String {
-    format!("cd -- '{}'", directory.replace('\'', r"'\''"))
+    format!("cd -- {}", quote::always(directory))
 }
 
 #[derive(Debug)]

@@ -9,20 +9,10 @@ use secrecy::SecretString;
 use tokio::sync::{oneshot, watch};
 
 use super::pending::Waiter;
-use super::{AnswerOutcome, Ask, Audience, Kind, OpenQuestion, PendingQuestions};
+use super::{AnswerOutcome, Ask, Audience, Kind, OpenQuestion, PendingQuestions, Unanswered};
 
 /// A connection that died while the machine slept never says so, and its question would stay for ever.
 const QUESTION_LIFETIME: Duration = Duration::from_hours(1);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum Unanswered {
-    #[error("a person declined to answer")]
-    Declined,
-    #[error("too many questions already wait for a person")]
-    TooMany,
-    #[error("nobody answered within an hour; try again")]
-    Lapsed,
-}
 
 #[derive(Debug, Clone)]
 pub struct Asker {
@@ -39,11 +29,14 @@ impl Drop for Withdrawal<'_> {
     }
 }
 
-impl Asker {
-    pub(super) fn new(questions: PendingQuestions, topic: &str) -> Self {
-        Self { questions, topic: topic.into(), outcome: watch::Sender::new(AnswerOutcome::Unknown) }
+impl PendingQuestions {
+    /// For one thing that logs in, such as `ssh:web1`. Askers of the same topic see each other's questions.
+    pub fn asker(&self, topic: &str) -> Asker {
+        Asker { questions: self.clone(), topic: topic.into(), outcome: watch::Sender::new(AnswerOutcome::Unknown) }
     }
+}
 
+impl Asker {
     /// Waits for a person. Dropping the future withdraws the question.
     pub async fn ask(&self, ask: Ask) -> Result<SecretString, Unanswered> {
         // Declared first, so that it sweeps after the receiver has gone.

@@ -8,25 +8,12 @@ use std::future::pending;
 use std::time::Duration;
 
 use castellan_system::clock;
-use tokio::sync::watch;
 
-use super::question::{needs_reading, readable};
+use super::words::{Said, Words, needs_reading};
 use super::{Ask, Asker, Kind, Unanswered};
 
 /// A server that answers within this was not waiting for anyone.
 const SHORT_SILENCE: Duration = Duration::from_secs(1);
-
-/// What a server has told the person during one login.
-#[derive(Debug, Clone, Default)]
-pub struct Words(watch::Sender<Said>);
-
-#[derive(Debug, Default)]
-struct Said {
-    text: String,
-    /// Some of it came as a keyboard-interactive instruction. A banner may be only a legal notice.
-    is_instruction: bool,
-    has_credential: bool,
-}
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Unconfirmed {
@@ -37,55 +24,6 @@ pub enum Unconfirmed {
     TimedOut { seconds: u64, quoted: String },
     #[error("a person gave up waiting for its confirmation{quoted}")]
     GivenUp { quoted: String },
-}
-
-impl Words {
-    pub fn add_banner(&self, text: &str) {
-        self.add(text, false);
-    }
-
-    pub fn add_instruction(&self, name: &str, text: &str) {
-        self.add(&format!("{name} {text}"), true);
-    }
-
-    /// A prompt is kept only for a link or a code in it.
-    pub fn keep_if_needed(&self, prompt: &str) {
-        if needs_reading(prompt) {
-            self.add(prompt, true);
-        }
-    }
-
-    fn add(&self, text: &str, is_instruction: bool) {
-        let text = readable(text);
-        self.0.send_if_modified(|said| {
-            // A server that polls repeats itself.
-            let is_new = !said.text.contains(&text);
-            if is_new {
-                said.text = readable(&format!("{} {text}", said.text));
-                said.is_instruction |= is_instruction;
-            }
-            is_new
-        });
-    }
-
-    pub fn note_credential(&self) {
-        self.0.send_modify(|said| said.has_credential = true);
-    }
-
-    pub fn has_instruction(&self) -> bool {
-        self.0.borrow().is_instruction
-    }
-
-    /// Safe to show.
-    pub fn text(&self) -> String {
-        self.0.borrow().text.clone()
-    }
-
-    /// The end of a message, or nothing.
-    pub fn quoted(&self) -> String {
-        let text = self.text();
-        if text.is_empty() { text } else { format!("; the server said: \"{text}\"") }
-    }
 }
 
 impl Asker {
@@ -116,7 +54,7 @@ impl Asker {
 
     /// Resolves only when the wait has failed.
     async fn await_confirmation(&self, limit: Duration, subject: &str, words: &Words) -> Option<Unconfirmed> {
-        let mut said = words.0.subscribe();
+        let mut said = words.subscribe();
         let was_addressed = async {
             drop(said.wait_for(|said| said.is_instruction || needs_reading(&said.text)).await);
             tokio::time::sleep(SHORT_SILENCE).await;

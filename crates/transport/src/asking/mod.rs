@@ -7,11 +7,10 @@ mod asker;
 mod confirmation;
 mod pending;
 mod question;
+mod words;
 
-pub use asker::{Asker, Unanswered};
-pub use confirmation::{Unconfirmed, Words};
-pub use pending::{AnswerError, AnswerOutcome, Audience, PendingQuestions};
-pub use question::{Ask, Kind, OpenQuestion};
-
-/// A question's id looks like `ask_3F9A1C`.
-pub const ID_PREFIX: &str = "ask";
+pub use asker::Asker;
+pub use confirmation::Unconfirmed;
+pub use pending::{AnswerOutcome, Audience, ID_PREFIX, PendingQuestions, Unanswered};
+pub use question::{AnswerError, Ask, Kind, OpenQuestion};
+pub use words::Words;

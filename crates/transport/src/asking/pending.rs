@@ -10,8 +10,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{oneshot, watch};
 
-use super::{Ask, Asker, ID_PREFIX, Kind, OpenQuestion, Unanswered};
+use super::{AnswerError, Ask, Kind, OpenQuestion};
 
+/// A question's id looks like `ask_3F9A1C`.
+pub const ID_PREFIX: &str = "ask";
 /// One for each host that a survey can enter at once, and as many again.
 const MAX_OPEN: usize = 128;
 /// How long whoever answered waits to hear what came of it. Below the control socket's patience.
@@ -29,12 +31,14 @@ pub enum Audience {
     Nobody,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum AnswerError {
-    #[error("no such question is open; it was answered, or its login has ended")]
-    NotOpen,
-    #[error("the answer was not sent, because {0}")]
-    Unfit(String),
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Unanswered {
+    #[error("a person declined to answer")]
+    Declined,
+    #[error("too many questions already wait for a person")]
+    TooMany,
+    #[error("nobody answered within an hour; try again")]
+    Lapsed,
 }
 
 /// What came of an answer.
@@ -89,11 +93,6 @@ impl PendingQuestions {
     pub fn new(redactor: Redactor, approve_command: String) -> Self {
         let (open, changes, audience, login_timeout) = Default::default();
         Self(Arc::new(Inner { open, changes, redactor, approve_command, audience, login_timeout }))
-    }
-
-    /// For one thing that logs in, such as `ssh:web1`. Askers of the same topic see each other's questions.
-    pub fn asker(&self, topic: &str) -> Asker {
-        Asker::new(self.clone(), topic)
     }
 
     /// Only the first call counts. Without one, the person is [`Audience::Elsewhere`].

@@ -5,10 +5,9 @@ use std::time::Duration;
 use castellan_policy::consent::visible;
 use serde::{Deserialize, Serialize};
 
-use super::{AnswerError, Words};
+use super::words::{Words, needs_reading, readable};
 
 const MAX_SUBJECT_CHARS: usize = 400;
-const MAX_WORDS_CHARS: usize = 2000;
 const MAX_ANSWER_BYTES: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +27,14 @@ pub enum Kind {
     Confirmation,
     /// A server's prompt that we do not know. Treated as a secret.
     Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum AnswerError {
+    #[error("no such question is open; it was answered, or its login has ended")]
+    NotOpen,
+    #[error("the answer was not sent, because {0}")]
+    Unfit(String),
 }
 
 impl Kind {
@@ -166,26 +173,6 @@ impl Ask {
 fn showable(words: &str) -> String {
     let line = words.split_whitespace().collect::<Vec<_>>().join(" ");
     visible(&line.chars().take(MAX_SUBJECT_CHARS).collect::<String>())
-}
-
-/// A server's text as one safe line, without the rules and QR codes that it draws. If it is long, its end is kept.
-pub(super) fn readable(text: &str) -> String {
-    let is_drawing = |word: &str| {
-        !word.contains("://") && (word.starts_with('\x1b') || (word.len() > 2 && !word.contains(char::is_alphanumeric)))
-    };
-    let line = visible(&text.split_whitespace().filter(|word| !is_drawing(word)).collect::<Vec<_>>().join(" "));
-    match line.char_indices().nth_back(MAX_WORDS_CHARS - 1) {
-        Some((start, _)) if start > 0 => format!("…{}", &line[start..]),
-        _ => line,
-    }
-}
-
-/// Whether it holds a link, or a code to enter elsewhere. A guess: any other text reaches a model only later.
-pub(super) fn needs_reading(text: &str) -> bool {
-    let names_a_code = text
-        .split(|c: char| !c.is_ascii_alphabetic())
-        .any(|word| ["code", "number"].iter().any(|name| word.eq_ignore_ascii_case(name)));
-    text.contains("://") || ((names_a_code || text.contains("验证码")) && text.contains(|c: char| c.is_ascii_digit()))
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,12 +10,14 @@ use russh::keys::PublicKeyOrCertificate;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
+use super::client::OpenSsh;
 use super::error::Problem;
 use super::local::Local;
 use super::login::{Login, LoginEnd};
 use super::route::{Route, Way};
+use super::text_file::blocking;
 use super::trust::{self, Records};
-use super::{OpenSsh, algorithms, blocking, streams};
+use super::{algorithms, streams};
 use crate::asking::{Asker, Words};
 use crate::handler::Callbacks;
 use crate::link::{Session, Timeouts};

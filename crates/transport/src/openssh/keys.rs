@@ -6,7 +6,7 @@ use std::time::Duration;
 use russh::keys::{Certificate, PublicKey};
 
 use super::route::Login;
-use crate::identity::{Identity, KeyFile, Keyring, read_text};
+use crate::identity::{Identity, KeyFile, Keyring, read_key_text};
 
 /// An agent lists its keys without asking anyone, so one that takes longer is stuck.
 const AGENT_PATIENCE: Duration = Duration::from_secs(5);
@@ -110,7 +110,7 @@ async fn read_identity(path: &Path, keyring: &Keyring, notes: &mut Vec<String>) 
 }
 
 async fn read_public(path: &Path) -> Option<PublicKey> {
-    PublicKey::from_openssh(read_text(path).await.ok()?.trim_end()).ok()
+    PublicKey::from_openssh(read_key_text(path).await.ok()?.trim_end()).ok()
 }
 
 /// Those that CertificateFile names, else those that lie beside the keys.
@@ -120,7 +120,7 @@ async fn read_certificates(login: &Login, notes: &mut Vec<String>) -> Vec<Certif
     let paths: Vec<PathBuf> = login.certificate_files.iter().cloned().chain(beside).collect();
     let mut certificates = Vec::new();
     for path in paths {
-        match read_text(&path).await.map(|text| Certificate::from_openssh(text.trim_end())) {
+        match read_key_text(&path).await.map(|text| Certificate::from_openssh(text.trim_end())) {
             Ok(Ok(certificate)) => {
                 if certificate.valid_before_time().is_some_and(|end| end <= std::time::SystemTime::now()) {
                     notes.push(format!("the certificate {} has expired", path.display()));

@@ -6,6 +6,7 @@ use std::path::Path;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use castellan_system::private_file;
+use castellan_system::text::decode_lossy;
 use hmac::{Hmac, KeyInit, Mac};
 use sha1::Sha1;
 
@@ -60,7 +61,9 @@ pub(super) fn look_up<'a, const N: usize>(
     for file in files {
         let text = text_file::read(file).map_err(|reason| Problem::TrustUnreadable { file: file.into(), reason })?;
         for (index, line) in text.unwrap_or_default().lines().enumerate() {
-            let mut words = line.trim_start_matches('\u{feff}').split_whitespace();
+            // Where files were joined, any line may start with a byte order mark.
+            let line = decode_lossy(line.as_bytes());
+            let mut words = line.split_whitespace();
             let (role, hosts) = match words.next() {
                 Some("@revoked") => (Role::Revoked, words.next()),
                 Some("@cert-authority") => (Role::Authority, words.next()),

@@ -1,28 +1,10 @@
 //! OpenSSH's patterns: `*`, `?`, and lists in which `!` excludes.
 
+use castellan_policy::wildcard::Syntax;
+
 /// Whether the whole of `text` fits `pattern`.
 pub(super) fn fits(pattern: &str, text: &str) -> bool {
-    let (pattern, text): (Vec<char>, Vec<char>) = (pattern.chars().collect(), text.chars().collect());
-    let (mut in_pattern, mut in_text) = (0, 0);
-    // Where to resume if what follows the latest `*` does not fit.
-    let mut retry = None;
-    while in_text < text.len() {
-        match pattern.get(in_pattern) {
-            Some('*') => {
-                in_pattern += 1;
-                retry = Some((in_pattern, in_text + 1));
-            }
-            Some(&wanted) if wanted == '?' || wanted == text[in_text] => {
-                (in_pattern, in_text) = (in_pattern + 1, in_text + 1);
-            }
-            _ => {
-                let Some(resume) = retry else { return false };
-                (in_pattern, in_text) = resume;
-                retry = Some((in_pattern, in_text + 1));
-            }
-        }
-    }
-    pattern[in_pattern..].iter().all(|rest| *rest == '*')
+    Syntax::OpenSsh.matches(pattern, text)
 }
 
 /// Whether one pattern takes `text` and none excludes it.

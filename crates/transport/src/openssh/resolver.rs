@@ -18,7 +18,7 @@ use super::local::Local;
 use super::options::{Hop, Options};
 use super::patterns::{fits, is_literal, selects};
 use super::route::{Route, Way};
-use super::text_file::quotable;
+use super::text_file::{blocking, quotable};
 
 const MAX_ALIAS_BYTES: usize = 253;
 const MAX_JUMPS: usize = 8;
@@ -145,7 +145,7 @@ impl Resolver {
 
     async fn catalogue(self: &Arc<Self>) -> Result<Catalogue, Problem> {
         let resolver = Arc::clone(self);
-        super::blocking(move || Catalogue::read(&resolver.sources, &resolver.local.home)).await?
+        blocking(move || Catalogue::read(&resolver.sources, &resolver.local.home)).await?
     }
 
     /// Callers that want the same hop at once share one process.

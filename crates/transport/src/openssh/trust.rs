@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use castellan_system::text::decode_lossy;
 use jiff::Timestamp;
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
@@ -154,12 +155,13 @@ pub(super) async fn check_revocations(
     let unreadable = |reason: String| Problem::TrustUnreadable { file: file.into(), reason };
     let revoked = |what| Problem::Revoked { what, by: file.display().to_string() };
     let path = file.to_owned();
-    let bytes = super::blocking(move || text_file::read_bytes(&path)).await?.map_err(unreadable)?;
+    let bytes = text_file::blocking(move || text_file::read_bytes(&path)).await?.map_err(unreadable)?;
     let bytes = bytes.ok_or_else(|| unreadable("it does not exist".into()))?;
     let key = key_of(presented.public_key().key_data());
     if !bytes.starts_with(KRL_MAGIC) {
         let text = text_file::text_of(&bytes).map_err(unreadable)?;
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate();
+        let text = decode_lossy(text.as_bytes());
+        let lines = text.lines().map(str::trim).enumerate();
         for (index, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
             let listed = Key::parse(line.split_ascii_whitespace());
             let listed = listed.ok_or_else(|| unreadable(format!("line {} is not a public key", index + 1)))?;

@@ -25,7 +25,7 @@ pub async fn directories(shell: &mut Shell, named: &[String]) -> Result<Vec<Stri
         if shell.probe(&format!("test -d {}", quote(directory)), PATIENCE).await?.succeeded
             && let Some(resolved) = resolve(shell, directory).await?
             && paths::check(&resolved).is_ok()
-            && !paths::components(&resolved).is_empty()
+            && !castellan_policy::path::components(&resolved).is_empty()
             && !directories.contains(&resolved)
         {
             directories.push(resolved);

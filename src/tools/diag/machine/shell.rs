@@ -8,6 +8,7 @@ use std::time::Duration;
 use castellan_actors::session::{CommandResult, Visitor};
 use castellan_actors::{Code, Ending, Failure, Session};
 use castellan_facts::diag::Files;
+pub use castellan_policy::quote::if_needed as quote;
 
 use super::{Finished, PATIENCE, too_large};
 use crate::tools::diag::text::Text;
@@ -41,13 +42,6 @@ pub struct Output {
     pub text: Text,
     /// The end is missing.
     pub is_cut: bool,
-}
-
-pub fn quote(word: &str) -> String {
-    match !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-,:@".contains(c)) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
 }
 
 /// Joins `words` into as few lines as every shell can take.

@@ -4,8 +4,9 @@ use crate::Risk;
 use crate::classify::arg::{ANY, Arg, NAME, NUMBER, Spread, Truth};
 use crate::classify::call::Call;
 use crate::classify::line::{Judge, Stream};
-use crate::classify::{glob, paths};
+use crate::classify::paths;
 use crate::rules::model::{Class, Prints};
+use crate::wildcard::Syntax;
 
 const RUNNING: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];
 const WRITING: &[&str] = &["-fprint", "-fprint0", "-fprintf", "-fls"];
@@ -118,8 +119,9 @@ pub(super) fn find(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
     let mut rest = call.args;
     while let [arg, after @ ..] = rest {
         rest = after;
-        let among =
-            |names: &[&str]| arg.text.starts_with('-') && names.iter().any(|name| glob::matches(name, &arg.text));
+        let among = |names: &[&str]| {
+            arg.text.starts_with('-') && names.iter().any(|name| Syntax::Rule.matches(name, &arg.text))
+        };
         if arg.literal().is_none() {
             if could_be_action(arg) || arg.text.starts_with('-') {
                 judge.expansion_in_doubt(call);
@@ -178,7 +180,8 @@ pub(super) fn delete(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
 }
 
 fn could_be_action(arg: &Arg) -> bool {
-    let by_glob = || RUNNING.iter().chain(WRITING).chain(&["-delete"]).any(|action| glob::matches(&arg.text, action));
+    let by_glob =
+        || RUNNING.iter().chain(WRITING).chain(&["-delete"]).any(|action| Syntax::Rule.matches(&arg.text, action));
     if arg.has_holes() || arg.text.contains('[') { arg.may_hide_option() } else { by_glob() }
 }
 
