@@ -9,7 +9,7 @@ use castellan_terminal::shell::{Delivery, Note, StopCause};
 use tokio::sync::watch;
 
 use crate::call::given_up;
-use crate::output::OutputLog;
+use crate::output::{OutputLog, SEARCH_GRACE};
 use crate::report::{JobState, Report};
 use crate::{Call, Code, Failure, Place};
 
@@ -116,6 +116,19 @@ impl Work {
 
     pub(crate) fn set_errors(&self, log: OutputLog) {
         let _ = self.0.errors.set(log);
+    }
+
+    /// Waits for a budget's pattern to catch up with both streams, for as long as `call` can.
+    pub(crate) async fn finish_excerpts(&self, call: &Call) {
+        for log in self.0.errors.get().into_iter().chain([self.log()]) {
+            let give_up = async {
+                tokio::select! {
+                    () = call.cancelled() => {}
+                    () = call.overdue(SEARCH_GRACE) => {}
+                }
+            };
+            log.finish_excerpt(give_up).await;
+        }
     }
 
     /// Whether an excerpt of either stream leaves something out.

@@ -60,7 +60,7 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
         );
     }
     let shown = match json {
-        true => uncut_json(&session, &reply).unwrap_or_else(|| format!("{:#}", reply.structured)),
+        true => uncut_json(&session, &reply).await.unwrap_or_else(|| format!("{:#}", reply.structured)),
         false => reply.text.trim_end_matches('\n').to_owned(),
     };
     server.core().shutdown().await;
@@ -73,11 +73,11 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
 }
 
 /// A result that was cut to fit an answer is whole in a job, which will not outlive this process.
-fn uncut_json(session: &Session, reply: &Reply) -> Option<String> {
+async fn uncut_json(session: &Session, reply: &Reply) -> Option<String> {
     let job = session.job(reply.structured["cut"]["jobId"].as_str()?).ok()?;
     let (mut json, mut since) = (String::new(), 0);
     loop {
-        let chunk = job.log().read(since, MAX_READ_CHARS).ok().filter(|chunk| chunk.dropped == 0)?;
+        let chunk = job.log().read(since, MAX_READ_CHARS).await.ok().filter(|chunk| chunk.dropped == 0)?;
         json.push_str(&chunk.text);
         since = chunk.next;
         if !chunk.more {

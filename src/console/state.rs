@@ -107,18 +107,18 @@ pub fn sessions(console: &Console) -> Value {
 }
 
 pub async fn jobs(console: &Console) -> Value {
-    let of_session = |session: Session| session.jobs().into_iter().map(move |job| (session.clone(), job));
-    let jobs: Vec<_> = conversations(console).into_iter().flat_map(of_session).collect();
-    if jobs.is_empty() {
-        return json!([]);
+    let mut views = Vec::new();
+    for session in conversations(console) {
+        for job in session.jobs() {
+            views.push(job_view(&session, &job).await);
+        }
     }
-    blocking(move || jobs.iter().map(|(session, job)| job_view(session, job)).collect()).await
+    views.into()
 }
 
-/// Blocks, as the tail of a long output is in a file.
-fn job_view(session: &Session, job: &Work) -> Value {
+async fn job_view(session: &Session, job: &Work) -> Value {
     let (state, ending, stats) = (job.state(), job.ending(), job.log().stats());
-    let tail = job.log().read(stats.chars.saturating_sub(TAIL_CHARS as u64), TAIL_CHARS).unwrap_or_default();
+    let tail = job.log().read(stats.chars.saturating_sub(TAIL_CHARS as u64), TAIL_CHARS).await.unwrap_or_default();
     let exit_code = match ending {
         Some(Ending::Command(report)) => report.exit_code(),
         _ => None,

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use castellan_actors::output::OutputLog;
+use castellan_actors::output::{OutputLog, SEARCH_GRACE};
 use castellan_actors::session::{CommandResult, millis};
-use castellan_actors::{Code, Ending, Failure, JobState, Work};
+use castellan_actors::{Call, Code, Ending, Failure, JobState, Work};
 use castellan_terminal::output::{Budget, BudgetReport, CompiledBudget, MAX_READ_CHARS};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -80,7 +80,7 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
         let said: usize = notes.iter().map(String::as_str).chain([&*command, job.target()]).map(escaped_size).sum();
         room.less((READ_HEADING_BYTES + said).min(room.less(MIN_READ_BYTES).bytes()))
     });
-    let (window, errors) = windows(&job, &arguments, budget, room)
+    let (window, errors) = windows(&context.call, &job, &arguments, budget, room)
         .await
         .map_err(|error| Failure::new(Code::Failed, format!("the job's output could not be read: {error}")))?;
     let stats = both_streams(&job);
@@ -150,6 +150,7 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
 
 /// The output, and standard error if that is kept apart. A search leaves the reader's place in both alone.
 async fn windows(
+    call: &Call,
     job: &Work,
     read: &Arguments,
     budget: Option<CompiledBudget>,
@@ -158,12 +159,12 @@ async fn windows(
     let errors = match job.errors() {
         Some(log) => {
             let (place, half) = ((read.stderr_since_seq, job.error_cursor()), room.map(|room| room.part(2)));
-            Some(window(log.clone(), place, read, budget.clone(), half).await?)
+            Some(window(call, log, place, read, budget.clone(), half).await?)
         }
         None => None,
     };
     let rest = room.map(|room| room.less(errors.as_ref().map_or(0, |errors| escaped_size(&errors.text))));
-    let output = window(job.log().clone(), (read.since_seq, job.cursor()), read, budget.clone(), rest).await?;
+    let output = window(call, job.log(), (read.since_seq, job.cursor()), read, budget.clone(), rest).await?;
     if budget.is_none() {
         job.advance_cursor(output.next);
         job.advance_error_cursor(errors.as_ref().map_or(0, |errors| errors.next));
@@ -172,7 +173,8 @@ async fn windows(
 }
 
 async fn window(
-    log: OutputLog,
+    call: &Call,
+    log: &OutputLog,
     (since, cursor): (Option<u64>, u64),
     arguments: &Arguments,
     budget: Option<CompiledBudget>,
@@ -180,26 +182,22 @@ async fn window(
 ) -> std::io::Result<Window> {
     if let Some(budget) = budget {
         let (since, end) = (since.unwrap_or(0), log.stats().chars);
-        let (found, next, dropped) = tokio::task::spawn_blocking(move || log.search(since, budget)).await??;
+        let give_up = futures::future::join(call.must_answer(), tokio::time::sleep(SEARCH_GRACE));
+        let found = log.search(since, budget, give_up).await?;
         let excerpt = match room {
             Some(room) => room.shrink(|max_chars| found.excerpt_within(max_chars), |excerpt| &excerpt.text),
-            None => found.excerpt(),
+            None => found.excerpt_within(usize::MAX),
         };
-        return Ok(Window {
-            mode: "budget",
-            text: excerpt.text,
-            next,
-            dropped,
-            partial: next < end,
-            budget: excerpt.budget,
-        });
+        let (next, dropped, partial) = (found.next, found.dropped, found.next < end);
+        let budget = excerpt.budget.map(|report| BudgetReport { next_seq: partial.then_some(next), ..report });
+        return Ok(Window { mode: "budget", text: excerpt.text, next, dropped, partial, budget });
     }
     let full = arguments.full == Some(true);
     let (mode, since, max_chars) = match full {
         true => ("full", log.stats().chars.saturating_sub(MAX_READ_CHARS as u64), MAX_READ_CHARS),
         false => ("cursor", since.unwrap_or(cursor), arguments.max_chars.unwrap_or(DEFAULT_READ_CHARS)),
     };
-    let chunk = log.read(since, max_chars)?;
+    let chunk = log.read(since, max_chars).await?;
     let dropped = chunk.dropped + if full { since } else { 0 };
     let mut window = Window { mode, text: chunk.text, next: chunk.next, dropped, partial: chunk.more, budget: None };
     match room {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Scene, merged, two_hosts, unguarded};
+use crate::support::{Scene, eventually, merged, two_hosts, unguarded};
 
 #[tokio::test]
 async fn cut_output_is_counted_exactly_and_stays_readable() {
@@ -81,10 +81,11 @@ async fn spooled_output_is_private_redacted_and_nameless() {
     client.run("web-1", "seq 10000").await.ok();
     assert_eq!(spooled().len(), 0, "a small output stays in memory");
     client.exec("echo password=hunter22; seq 100000").await.ok();
+    let holds_the_start = |file: &_| std::fs::read(file).is_ok_and(|bytes| bytes.starts_with(b"password=******\n1\n"));
+    eventually("the redacted output in a file", || spooled().iter().any(holds_the_start)).await;
     let [file] = &spooled()[..] else { panic!("{:?}", spooled()) };
     let metadata = std::fs::metadata(file).unwrap();
     assert_eq!((metadata.mode() & 0o777, metadata.nlink()), (0o600, 0));
-    assert!(std::fs::read_to_string(file).unwrap().starts_with("password=******\n1\n"));
     assert_eq!(std::fs::read_dir(&spool).unwrap().count(), 0);
 
     // Its job is the oldest, and goes when 200 newer ones have finished.
@@ -92,5 +93,5 @@ async fn spooled_output_is_private_redacted_and_nameless() {
         client.call("exec", json!({"command": "echo a; echo b", "budget": {"grep": {"pattern": "a"}}})).await.ok();
     }
     assert_eq!(client.call("jobs", json!({})).await["count"], 200);
-    assert_eq!(spooled().len(), 0);
+    eventually("the file to be closed", || spooled().is_empty()).await;
 }

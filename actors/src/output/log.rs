@@ -1,12 +1,19 @@
 //! The readers' side of an output.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
 use std::{fmt, io};
 
+use castellan_system::blocking;
 use castellan_terminal::output::{CompiledBudget, Excerpt, Excerpter, Flags, MAX_READ_CHARS, first_chars};
 use tokio::sync::Notify;
 
-use super::store::{Piece, Store};
+use super::disk::WriteBlock;
+use super::found::Follower;
+use super::store::{Block, MEMORY_TAIL_CHARS, Store, Text};
+
+/// How long a terminal waits for a disk that does not answer, before its log does without.
+const DISK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Totals over the whole stream, dropped text included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,6 +49,8 @@ pub struct OutputLog(Arc<Shared>);
 struct Shared {
     state: Mutex<State>,
     changed: Notify,
+    /// Makes the excerpt, if its budget has a pattern.
+    follower: Option<Follower>,
 }
 
 struct State {
@@ -60,15 +69,22 @@ pub(super) struct Progress {
 }
 
 impl OutputLog {
-    pub(super) fn new(store: Store, budget: Option<CompiledBudget>) -> Self {
+    pub(super) fn new(store: Store, budget: Option<CompiledBudget>, follower: Option<Follower>) -> Self {
         let state =
             State { store, excerpter: Excerpter::new(budget), progress: Progress::default(), held: String::new() };
-        Self(Arc::new(Shared { state: Mutex::new(state), changed: Notify::new() }))
+        Self(Arc::new(Shared { state: Mutex::new(state), changed: Notify::new(), follower }))
     }
 
     pub(super) fn append(&self, text: &str, progress: Progress) {
         let mut state = self.state();
-        state.store.append(text);
+        let to_spill = state.store.append(text);
+        let queue_spill = |_| {
+            let log = Arc::downgrade(&self.0);
+            state.store.disk.queue_spill(move |write| spill(&log, write))
+        };
+        if !(0..to_spill).all(queue_spill) {
+            state.store.leave_disk("the thread that writes it is not running");
+        }
         state.excerpter.push(text);
         state.progress = progress;
         if progress.finished {
@@ -95,13 +111,50 @@ impl OutputLog {
         self.0.changed.notify_waiters();
     }
 
-    /// The excerpt of the whole stream so far, exact even when stored text was dropped.
+    /// If text is arriving faster than it is stored or searched, what to await before more is read.
+    pub(super) fn backlog(&self) -> Option<impl Future<Output = ()> + use<>> {
+        let store = &self.state().store;
+        let disk = (store.spills() && store.disk.is_behind()).then(|| store.disk.clone());
+        // The search may lag by a part of what is kept, so that no text is dropped before it has been searched.
+        let lag = if store.uses_disk { store.disk.limits.log_bytes / 8 } else { MEMORY_TAIL_CHARS / 4 };
+        let due = store.end().chars.saturating_sub(lag);
+        if disk.is_none() && self.0.follower.as_ref().is_none_or(|follower| !follower.is_before(due)) {
+            return None;
+        }
+        let log = self.clone();
+        Some(async move {
+            if let Some(disk) = disk
+                && tokio::time::timeout(DISK_PATIENCE, disk.caught_up()).await.is_err()
+            {
+                log.state().store.leave_disk("its disk does not answer");
+            }
+            if let Some(follower) = &log.0.follower {
+                follower.reached(due).await;
+            }
+        })
+    }
+
+    /// Lets the budget's pattern catch up with the text so far, unless `give_up` comes first, and then stops applying it.
+    pub async fn finish_excerpt(&self, give_up: impl Future) {
+        let Some(follower) = &self.0.follower else { return };
+        tokio::select! {
+            biased;
+            () = follower.reached(self.stats().chars) => {}
+            _ = give_up => {}
+        }
+        follower.stop.cancel();
+    }
+
+    /// The excerpt of the whole stream so far, exact even when stored text was dropped. With a pattern, it is of as much
+    /// as has been searched, and says so: see [`Self::finish_excerpt`].
     pub fn excerpt(&self) -> Excerpt {
-        self.state().excerpter.excerpt()
+        self.excerpt_within(usize::MAX)
     }
 
     pub fn excerpt_within(&self, max_chars: usize) -> Excerpt {
-        self.state().excerpter.excerpt_within(max_chars)
+        let Some(follower) = &self.0.follower else { return self.state().excerpter.excerpt_within(max_chars) };
+        let (excerpt, stats) = (follower.found.borrow().excerpt_within(max_chars), self.stats());
+        excerpt.of_first_part(stats.chars, stats.lines)
     }
 
     pub fn stats(&self) -> OutputStats {
@@ -120,47 +173,29 @@ impl OutputLog {
 
     /// Up to `max_chars` characters, and never more than [`MAX_READ_CHARS`], from offset `since`.
     /// An offset past the end counts as the end.
-    pub fn read(&self, since: u64, max_chars: usize) -> io::Result<Chunk> {
-        let since = since.min(self.stats().chars);
-        let mut room = max_chars.min(MAX_READ_CHARS);
-        let mut chunk = Chunk { next: since, ..Chunk::default() };
-        loop {
-            let (start, text) = self.piece(chunk.next, room)?;
-            if chunk.text.is_empty() {
-                chunk.dropped = start - since;
-            } else if start > chunk.next {
-                // The writer overtook this read. The next one reports the loss.
-                break;
-            }
-            let chars = text.chars().count();
-            chunk.text.push_str(&text);
-            chunk.next = start + chars as u64;
-            room -= chars;
-            if chars == 0 || room == 0 {
-                break;
-            }
-        }
-        chunk.more = chunk.next < self.stats().chars;
-        Ok(chunk)
+    pub async fn read(&self, since: u64, max_chars: usize) -> io::Result<Chunk> {
+        let stretch = self.stretch(since, max_chars.min(MAX_READ_CHARS) as u64);
+        let (next, dropped) = (stretch.end, stretch.start.saturating_sub(since));
+        let text = match stretch.blocks.iter().any(Block::is_on_disk) {
+            true => blocking::run(move |_| stretch.load()).await?,
+            false => stretch.load()?,
+        };
+        Ok(Chunk { text, next, dropped, more: next < self.stats().chars })
     }
 
-    /// Applies `budget` to the stored text from `since` to the present end. Returns what it kept, the offset to go on
-    /// from, and the number of characters that were no longer stored. Blocks while it reads.
-    pub fn search(&self, since: u64, budget: CompiledBudget) -> io::Result<(Excerpter, u64, u64)> {
-        let end = self.stats().chars;
-        let mut excerpter = Excerpter::new(Some(budget));
-        let (mut next, mut dropped) = (since.min(end), 0);
-        while next < end {
-            let (start, text) = self.piece(next, (end - next).min(MAX_READ_CHARS as u64) as usize)?;
-            if start > next && excerpter.total_lines() > 0 {
-                // Searching on across a hole would join two unrelated lines. The next search reports the loss.
-                break;
-            }
-            dropped += start - next;
-            excerpter.push(&text);
-            next = start + text.chars().count() as u64;
-        }
-        Ok((excerpter, next, dropped))
+    /// Some of the oldest text at or after `from` and before `end`, with its offset. Blocks.
+    pub(super) fn rest_of_block(&self, from: u64, end: u64) -> io::Result<(u64, String)> {
+        let mut stretch = self.stretch(from, 1);
+        stretch.end = end.max(stretch.start);
+        Ok((stretch.start, stretch.load()?))
+    }
+
+    /// The oldest `chars` characters at or after `from`.
+    fn stretch(&self, from: u64, chars: u64) -> Stretch {
+        let store = &self.state().store;
+        let start = from.max(store.first_kept()).min(store.end().chars);
+        let end = store.end().chars.min(start + chars);
+        Stretch { start, end, blocks: store.blocks_between(start, end) }
     }
 
     /// Resolves once the log is longer than `past` characters, or finished.
@@ -176,27 +211,46 @@ impl OutputLog {
         }
     }
 
-    /// Some of the oldest text at or after `from`, with its offset. The disk is read without holding the lock.
-    fn piece(&self, from: u64, max_chars: usize) -> io::Result<(u64, String)> {
-        loop {
-            let state = self.state();
-            let start = from.max(state.store.first_kept());
-            let block = match state.store.locate(start, max_chars) {
-                Piece::Memory(text) => return Ok((start, text)),
-                Piece::Disk(block) => block,
-            };
-            drop(state);
-            let text = block.read();
-            if self.state().store.first_kept() <= block.start.chars {
-                let text = text?;
-                let skipped = first_chars(&text, (start - block.start.chars) as usize).len();
-                return Ok((start, first_chars(&text[skipped..], max_chars).to_owned()));
-            }
-        }
-    }
-
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Characters of a log, and the blocks that keep them readable whatever the log drops meanwhile.
+struct Stretch {
+    start: u64,
+    end: u64,
+    blocks: Vec<Block>,
+}
+
+impl Stretch {
+    /// Blocks if any of it is on the disk.
+    fn load(&self) -> io::Result<String> {
+        let mut loaded = String::new();
+        for block in &self.blocks {
+            let text = block.load()?;
+            let wanted = first_chars(&text, self.end.saturating_sub(block.start.chars) as usize);
+            let skipped = first_chars(wanted, self.start.saturating_sub(block.start.chars) as usize);
+            loaded.push_str(&wanted[skipped.len()..]);
+        }
+        Ok(loaded)
+    }
+}
+
+/// Moves one block to the disk, holding no lock meanwhile.
+fn spill(log: &Weak<Shared>, write: WriteBlock<'_>) {
+    let Some(log) = log.upgrade().map(OutputLog) else { return };
+    let Some(block) = log.state().store.next_to_spill() else { return };
+    match block.load().and_then(|text| write(&text)) {
+        Ok(slot) => log.state().store.relocate(Block { text: Text::Disk(Arc::new(slot)), ..block }),
+        Err(error) => {
+            let tail = log.state().store.leave_disk(error);
+            for block in tail {
+                if let Ok(text) = block.load() {
+                    log.state().store.relocate(Block { text: Text::Memory(text), ..block });
+                }
+            }
+        }
     }
 }
 

@@ -1,10 +1,13 @@
 //! A command's output on its way from the terminal to its readers: cleaned, redacted, then appended to a log.
 //!
 //! Only redacted text is stored, so no reader can forget to redact. Readers keep their own cursors and hold nobody up.
+//! Appending touches only memory: the disk is written, and patterns are matched, on other threads.
 
 mod disk;
+mod file;
+mod found;
 mod log;
-mod ring;
+mod search;
 mod spool;
 mod store;
 #[cfg(test)]
@@ -12,6 +15,8 @@ mod tests;
 mod writer;
 
 pub use disk::SpoolLimits;
+pub use found::Found;
 pub use log::{Chunk, OutputLog, OutputStats};
+pub use search::SEARCH_GRACE;
 pub use spool::Spool;
 pub use writer::OutputWriter;

@@ -1,20 +1,15 @@
-//! Holds a log's text: the newest in memory, the rest in indexed blocks on disk.
+//! Holds a log's text in indexed blocks: the newest in memory, the rest on disk. Nothing here touches the disk.
 
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
-use castellan_terminal::output::{MAX_READ_CHARS, first_chars};
+use castellan_terminal::output::MAX_READ_CHARS;
 
-use super::disk::{Disk, Reservation};
-use super::ring::RingFile;
+use super::disk::{Disk, Slot};
 
-/// The unit of writing, indexing and dropping. Up to two blocks stay in memory, so small outputs open no file.
-const BLOCK_BYTES: u64 = 64 << 10;
-/// Leaves room for four blocks of a few characters.
-const MIN_LOG_BYTES: u64 = 64;
 /// What stays readable when the disk cannot be used.
-const MEMORY_TAIL_CHARS: u64 = MAX_READ_CHARS as u64;
+pub(super) const MEMORY_TAIL_CHARS: u64 = MAX_READ_CHARS as u64;
 
 /// A place in the stream.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,57 +18,48 @@ pub(super) struct Position {
     pub bytes: u64,
 }
 
-impl Position {
-    fn advance(&mut self, text: &str) {
-        self.chars += text.chars().count() as u64;
-        self.bytes += text.len() as u64;
-    }
-}
-
 pub(super) struct Store {
-    disk: Arc<Disk>,
-    backing: Backing,
-    recent: String,
-    recent_start: Position,
+    pub disk: Arc<Disk>,
+    /// Until the disk, or the total cap, refuses a block.
+    pub uses_disk: bool,
+    /// Full blocks. The newest stays in memory, so small outputs never reach the disk.
+    blocks: VecDeque<Block>,
+    /// The block that is being filled.
+    open: String,
+    open_start: Position,
     end: Position,
 }
 
-enum Backing {
-    NotNeeded,
-    File(Blocks),
-    /// The disk or the total cap refused a block.
-    Unavailable,
-}
-
-struct Blocks {
-    file: RingFile,
-    starts: VecDeque<Position>,
-    reservation: Reservation,
-}
-
-/// Where to get the text at some offset.
-pub(super) enum Piece {
-    Memory(String),
-    Disk(StoredBlock),
-}
-
-/// A block that can be read without the store. Its bytes are only good if it is still kept afterwards.
-pub(super) struct StoredBlock {
-    file: RingFile,
+#[derive(Clone)]
+pub(super) struct Block {
     pub start: Position,
-    len: usize,
+    pub text: Text,
 }
 
-impl StoredBlock {
-    pub fn read(&self) -> io::Result<String> {
-        String::from_utf8(self.file.read(self.start.bytes, self.len)?).map_err(io::Error::other)
+#[derive(Clone)]
+pub(super) enum Text {
+    Memory(Arc<String>),
+    Disk(Arc<Slot>),
+}
+
+impl Block {
+    pub fn is_on_disk(&self) -> bool {
+        matches!(self.text, Text::Disk(_))
+    }
+
+    /// Blocks if the text is on the disk.
+    pub fn load(&self) -> io::Result<Arc<String>> {
+        match &self.text {
+            Text::Memory(text) => Ok(text.clone()),
+            Text::Disk(slot) => slot.read().map(Arc::new),
+        }
     }
 }
 
 impl Store {
     pub fn new(disk: Arc<Disk>) -> Self {
         let start = Position::default();
-        Self { disk, backing: Backing::NotNeeded, recent: String::new(), recent_start: start, end: start }
+        Self { disk, uses_disk: true, blocks: VecDeque::new(), open: String::new(), open_start: start, end: start }
     }
 
     pub fn end(&self) -> Position {
@@ -82,112 +68,81 @@ impl Store {
 
     /// The character offset of the oldest readable text.
     pub fn first_kept(&self) -> u64 {
-        match &self.backing {
-            Backing::NotNeeded => 0,
-            Backing::File(blocks) => blocks.starts.front().unwrap_or(&self.recent_start).chars,
-            Backing::Unavailable => self.recent_start.chars.max(self.end.chars.saturating_sub(MEMORY_TAIL_CHARS)),
-        }
+        let oldest = self.start_of(0).chars;
+        if self.uses_disk { oldest } else { oldest.max(self.end.chars.saturating_sub(MEMORY_TAIL_CHARS)) }
     }
 
-    pub fn append(&mut self, mut text: &str) {
-        let block_bytes = BLOCK_BYTES.min(self.capacity() / 4) as usize;
-        while !text.is_empty() {
-            let (piece, rest) = text.split_at(text.floor_char_boundary(block_bytes));
-            text = rest;
-            self.recent.push_str(piece);
-            self.end.advance(piece);
-            self.drop_oldest();
-            while self.recent.len() > 2 * block_bytes && !matches!(self.backing, Backing::Unavailable) {
-                if let Err(error) = self.spill(self.recent.floor_char_boundary(block_bytes)) {
-                    tracing::warn!(%error, "cannot spool output; keeping only its last {MEMORY_TAIL_CHARS} characters");
-                    self.leave_disk();
-                }
+    /// Whether any text is on the disk, or on its way there.
+    pub fn spills(&self) -> bool {
+        self.uses_disk && self.blocks.len() > 1
+    }
+
+    /// Gives the number of blocks that should now go to the disk.
+    pub fn append(&mut self, mut text: &str) -> usize {
+        let mut to_spill = 0;
+        loop {
+            let (piece, rest) = text.split_at(text.floor_char_boundary(self.disk.block_bytes() - self.open.len()));
+            self.open.push_str(piece);
+            self.end.chars += piece.chars().count() as u64;
+            self.end.bytes += piece.len() as u64;
+            if rest.is_empty() {
+                self.drop_oldest();
+                return to_spill;
             }
+            text = rest;
+            let mut full = std::mem::replace(&mut self.open, String::with_capacity(self.disk.block_bytes()));
+            full.shrink_to_fit();
+            self.blocks.push_back(Block { start: self.open_start, text: Text::Memory(Arc::new(full)) });
+            self.open_start = self.end;
+            to_spill += usize::from(self.spills());
         }
     }
 
     /// Gives back the memory reserved for growth.
     pub fn shrink(&mut self) {
-        self.recent.shrink_to_fit();
+        self.open.shrink_to_fit();
     }
 
-    /// Text that includes offset `from`, which must be kept. From memory, it is at most `max_chars` from there on.
-    pub fn locate(&self, from: u64, max_chars: usize) -> Piece {
-        self.block_with(from).map(Piece::Disk).unwrap_or_else(|| {
-            let skipped = first_chars(&self.recent, from.saturating_sub(self.recent_start.chars) as usize).len();
-            Piece::Memory(first_chars(&self.recent[skipped..], max_chars).to_owned())
-        })
+    /// The blocks that hold the characters from `from`, which must be kept, up to `to`.
+    pub fn blocks_between(&self, from: u64, to: u64) -> Vec<Block> {
+        let after = self.blocks.partition_point(|block| block.start.chars <= from);
+        let first = if from < self.open_start.chars { after.saturating_sub(1) } else { after };
+        let full = self.blocks.range(first..).take_while(|block| block.start.chars < to).cloned();
+        let open = || Block { start: self.open_start, text: Text::Memory(Arc::new(self.open.clone())) };
+        full.chain((self.open_start.chars < to).then(open)).collect()
     }
 
-    fn block_with(&self, offset: u64) -> Option<StoredBlock> {
-        let Backing::File(blocks) = &self.backing else { return None };
-        if offset >= self.recent_start.chars {
-            return None;
+    /// The oldest block that belongs on the disk and is not there yet.
+    pub fn next_to_spill(&self) -> Option<Block> {
+        let index = self.blocks.partition_point(Block::is_on_disk);
+        self.blocks.get(index).filter(|_| self.uses_disk && index + 1 < self.blocks.len()).cloned()
+    }
+
+    /// Changes where a block's text is, unless the block has been dropped meanwhile.
+    pub fn relocate(&mut self, block: Block) {
+        if let Ok(index) = self.blocks.binary_search_by_key(&block.start.bytes, |kept| kept.start.bytes) {
+            self.blocks[index] = block;
         }
-        let next = blocks.starts.partition_point(|start| start.chars <= offset);
-        let start = *blocks.starts.get(next.checked_sub(1)?)?;
-        let end = blocks.starts.get(next).unwrap_or(&self.recent_start);
-        Some(StoredBlock { file: blocks.file.clone(), start, len: (end.bytes - start.bytes) as usize })
     }
 
-    fn capacity(&self) -> u64 {
-        self.disk.limits.log_bytes.max(MIN_LOG_BYTES)
+    /// Keeps only the memory tail from now on. Gives those of its blocks that are still on the disk.
+    pub fn leave_disk(&mut self, why: impl std::fmt::Display) -> Vec<Block> {
+        tracing::warn!("cannot spool output, so only its last {MEMORY_TAIL_CHARS} characters are kept: {why}");
+        self.uses_disk = false;
+        self.drop_oldest();
+        self.blocks.iter().filter(|block| block.is_on_disk()).cloned().collect()
+    }
+
+    fn start_of(&self, index: usize) -> Position {
+        self.blocks.get(index).map_or(self.open_start, |block| block.start)
     }
 
     fn drop_oldest(&mut self) {
-        let oldest_byte = self.end.bytes.saturating_sub(self.capacity());
-        match &mut self.backing {
-            Backing::File(blocks) => while blocks.starts.pop_front_if(|start| start.bytes < oldest_byte).is_some() {},
-            Backing::Unavailable => {
-                // Trimming in batches keeps the cost of moving the rest linear.
-                let surplus = self.first_kept() - self.recent_start.chars;
-                if surplus > MEMORY_TAIL_CHARS / 2 {
-                    self.forget(first_chars(&self.recent, surplus as usize).len());
-                }
-            }
-            Backing::NotNeeded => {}
-        }
-    }
-
-    /// Moves the first `len` bytes in memory to the disk.
-    fn spill(&mut self, len: usize) -> io::Result<()> {
-        let capacity = self.capacity();
-        if let Backing::NotNeeded = self.backing {
-            let file = RingFile::create(self.disk.limits.directory.as_deref(), capacity)?;
-            let reservation = Reservation::new(self.disk.clone());
-            self.backing = Backing::File(Blocks { file, starts: VecDeque::new(), reservation });
-        }
-        if let Backing::File(blocks) = &mut self.backing {
-            if !blocks.reservation.grow_to(capacity.min(self.recent_start.bytes + len as u64)) {
-                return Err(io::Error::new(
-                    io::ErrorKind::QuotaExceeded,
-                    "stored outputs have reached their total cap",
-                ));
-            }
-            blocks.file.write(self.recent_start.bytes, &self.recent.as_bytes()[..len])?;
-            blocks.starts.push_back(self.recent_start);
-            self.forget(len);
-        }
-        Ok(())
-    }
-
-    fn forget(&mut self, len: usize) {
-        self.recent_start.advance(&self.recent[..len]);
-        self.recent.drain(..len);
-    }
-
-    /// Takes the memory tail back from the file, as far as that can still be read, and frees the file.
-    fn leave_disk(&mut self) {
-        while self.end.chars - self.recent_start.chars < MEMORY_TAIL_CHARS
-            && let Some(block) = self.recent_start.chars.checked_sub(1).and_then(|last| self.block_with(last))
-            && let Ok(text) = block.read()
+        let oldest_byte = self.end.bytes.saturating_sub(self.disk.limits.log_bytes);
+        while !self.blocks.is_empty()
+            && (self.start_of(0).bytes < oldest_byte || self.start_of(1).chars <= self.first_kept())
         {
-            self.recent.insert_str(0, &text);
-            self.recent_start = block.start;
-            if let Backing::File(blocks) = &mut self.backing {
-                blocks.starts.pop_back();
-            }
+            self.blocks.pop_front();
         }
-        self.backing = Backing::Unavailable;
     }
 }

@@ -37,6 +37,11 @@ impl OutputWriter {
         self.append(|cleaner, cleaned| cleaner.push(raw, cleaned))
     }
 
+    /// If text is arriving faster than it is stored or searched, what to await before the terminal is read again.
+    pub fn backlog(&self) -> Option<impl Future<Output = ()> + use<>> {
+        self.log.backlog()
+    }
+
     /// Whether text is held back because it may yet be drawn over.
     pub fn is_holding(&self) -> bool {
         self.cleaner.is_holding()
@@ -82,7 +87,8 @@ impl OutputWriter {
 
     /// Ends the log and returns the text that had been held back.
     pub fn finish(&mut self) -> &str {
-        (self.cleaned, self.redacted) = (String::new(), String::new());
+        self.cleaned = String::new();
+        self.redacted = String::new();
         if !self.finished {
             self.finished = true;
             self.cleaner.finish(&mut self.cleaned);

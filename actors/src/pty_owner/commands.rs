@@ -9,7 +9,7 @@ use castellan_terminal::koko::{MENU_COLUMNS, MENU_ROWS, Menu};
 use castellan_terminal::shell::{Delivery, Effect, Outcome, Request, StopCause, Streams, Untypeable, change_directory};
 use castellan_transport::TerminalSize;
 use ractor::RpcReplyPort;
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::{Phase, State};
 use crate::mirror::Happening;
@@ -181,6 +181,18 @@ impl State {
         }
         if let Some(running) = self.running.as_mut().filter(|running| running.settle_at.is_none()) {
             running.settle_at = running.output.is_holding().then(|| now + SETTLE_EVERY);
+        }
+    }
+
+    /// The next read waits for `permit`, which is kept for as long as the command's logs are behind.
+    pub(super) fn admit_next_read(&self, permit: OwnedSemaphorePermit) {
+        let Some(Running { output: capture, .. }) = &self.running else { return };
+        let backlog = capture.output().backlog();
+        if let Some(backlog) = backlog.or_else(|| capture.errors().backlog()) {
+            tokio::spawn(async move {
+                backlog.await;
+                drop(permit);
+            });
         }
     }
 

@@ -141,7 +141,10 @@ impl Actor for PtyOwner {
     ) -> Result<(), ActorProcessingErr> {
         let now = Instant::now();
         match message {
-            Message::Read(TerminalEvent::Data(bytes), _permit) => state.feed(&bytes, now),
+            Message::Read(TerminalEvent::Data(bytes), permit) => {
+                state.feed(&bytes, now);
+                state.admit_next_read(permit);
+            }
             Message::Read(TerminalEvent::Closed(closure), _) => state.on_closed(closure),
             Message::Tick => state.on_tick(now),
             Message::Navigate(navigation, deadline, reply) => state.navigate(navigation, deadline, reply),

@@ -338,6 +338,7 @@ impl Session {
             () = call.overdue(Duration::ZERO) => self.settle_overdue(call, &work).await,
         }
         let ending = work.ending();
+        work.finish_excerpts(call).await;
         if ending.is_none() || work.is_cut() {
             self.keep_as_job(&work);
         }

@@ -1,5 +1,6 @@
-//! This machine's clock and files.
+//! This machine's clock, files and threads.
 
+pub mod blocking;
 pub mod clock;
 pub mod draft;
 pub mod folder;

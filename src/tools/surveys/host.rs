@@ -39,7 +39,7 @@ impl Driver {
             let failure = failure_of(&result);
             let probe_timed_out = written.is_none() && failure.as_ref().is_some_and(|f| f.code == Code::CommandTimeout);
             timeouts = if probe_timed_out { timeouts + 1 } else { 0 };
-            script.record(self.ran(command, &result, failure));
+            script.record(self.ran(command, &result, failure).await);
             if shell_is_out_of_reach(&result) {
                 break;
             }
@@ -47,12 +47,12 @@ impl Driver {
         script.finish()
     }
 
-    fn ran(&self, command: String, result: &CommandResult, mut failure: Option<Failure>) -> Ran {
+    async fn ran(&self, command: String, result: &CommandResult, mut failure: Option<Failure>) -> Ran {
         let mut ran = Ran { command, ..Ran::default() };
         if let Some(Ending::Command(report)) = &result.ending {
             (ran.exit_code, ran.duration_ms) = (report.exit_code(), millis(report.duration));
         }
-        match whole_output(result.work.log()) {
+        match whole_output(result.work.log()).await {
             Ok((output, omitted)) => (ran.output, ran.truncated, ran.omitted_chars) = (output, omitted > 0, omitted),
             Err(error) => failure = Some(Failure::new(Code::Failed, format!("its output could not be read: {error}"))),
         }
@@ -76,10 +76,10 @@ fn shell_is_out_of_reach(result: &CommandResult) -> bool {
 }
 
 /// The output, and how many of its characters are missing.
-pub fn whole_output(log: &OutputLog) -> std::io::Result<(String, u64)> {
+pub async fn whole_output(log: &OutputLog) -> std::io::Result<(String, u64)> {
     let (mut output, mut since, mut dropped) = (String::new(), 0, 0);
     loop {
-        let chunk = log.read(since, READ_CHARS)?;
+        let chunk = log.read(since, READ_CHARS).await?;
         output.push_str(&chunk.text);
         (since, dropped) = (chunk.next, dropped + chunk.dropped);
         if !chunk.more {

@@ -28,6 +28,16 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
     tokio::time::timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
 
+/// For a change that nothing announces.
+pub async fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let holds = async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    patiently(what, holds).await;
+}
+
 /// `web-1` and `web-2`.
 pub fn two_hosts() -> LabBuilder {
     Lab::builder().assets([Asset::new("web-1", "203.0.113.1"), Asset::new("web-2", "203.0.113.2")])

@@ -2,14 +2,13 @@
 //!
 //! The doc comments of [`Budget`] and its parts are published in the tools' schemas, so other remarks are plain comments.
 
-use regex_automata::meta::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::pattern::Pattern;
 use super::{INLINE_CHARS, MAX_READ_CHARS};
 
 const MAX_PATTERN_BYTES: usize = 4096;
-const MAX_AUTOMATON_BYTES: usize = 2 << 20;
 
 // The filters apply in the order of the fields.
 /// Filters the lines of the whole output
@@ -74,6 +73,9 @@ pub struct BudgetReport {
     /// With `grep`: every line that matched, including those that `keep` or the size limit left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lines_matched: Option<u64>,
+    /// If the search did not get to the end, the offset to go on from. The counts are of what came before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_seq: Option<u64>,
 }
 
 impl BudgetReport {
@@ -81,14 +83,20 @@ impl BudgetReport {
     pub fn note(&self) -> Option<String> {
         let matched = self.lines_matched?;
         let rest = if matched > self.lines_kept { "; the gaps hide the other matches" } else { "" };
-        Some(format!("{matched} of {} lines match, and {} lines are shown{rest}", self.lines_total, self.lines_kept))
+        let unsearched = self.next_seq.map_or_else(String::new, |next| {
+            format!(
+                "; the search did not get to the end: go on with jumpserver_job_read, this budget and sinceSeq={next}"
+            )
+        });
+        let Self { lines_total, lines_kept, .. } = self;
+        Some(format!("{matched} of {lines_total} lines match, and {lines_kept} lines are shown{rest}{unsearched}"))
     }
 }
 
 /// A budget that is known to be valid.
 #[derive(Clone, Debug)]
 pub struct CompiledBudget {
-    pub(super) pattern: Option<Regex>,
+    pub(super) pattern: Option<Pattern>,
     pub(super) context: usize,
     pub(super) keep: KeepMode,
     pub(super) head: usize,
@@ -114,18 +122,11 @@ impl Budget {
 }
 
 impl Grep {
-    fn compile(&self) -> Result<Regex, BudgetError> {
+    fn compile(&self) -> Result<Pattern, BudgetError> {
         if self.pattern.len() > MAX_PATTERN_BYTES {
             return Err(BudgetError::PatternTooLong);
         }
-        let config = Regex::config().nfa_size_limit(Some(MAX_AUTOMATON_BYTES));
-        Regex::builder().configure(config).build(&self.pattern).map_err(|error| {
-            BudgetError::Pattern(match (error.syntax_error(), error.size_limit()) {
-                (Some(syntax), _) => syntax.to_string(),
-                (None, Some(limit)) => format!("it needs more than {limit} bytes once compiled"),
-                (None, None) => error.to_string(),
-            })
-        })
+        Pattern::new(&self.pattern).map_err(BudgetError::Pattern)
     }
 }
 
@@ -145,6 +146,10 @@ impl Keep {
 }
 
 impl CompiledBudget {
+    pub fn has_pattern(&self) -> bool {
+        self.pattern.is_some()
+    }
+
     pub(super) fn filters_lines(&self) -> bool {
         self.pattern.is_some() || self.keep != KeepMode::All
     }

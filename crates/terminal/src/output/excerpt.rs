@@ -19,6 +19,18 @@ pub struct Excerpt {
     pub budget: Option<BudgetReport>,
 }
 
+impl Excerpt {
+    /// This excerpt as that of a stream with these totals, which may have gone on past what was searched.
+    pub fn of_first_part(mut self, total_chars: u64, total_lines: u64) -> Self {
+        if let Some(report) = self.budget.as_mut().filter(|_| total_chars > self.total_chars) {
+            report.next_seq = Some(self.total_chars);
+            let omitted_chars = self.omitted_chars + total_chars - self.total_chars;
+            return Self { truncated: true, total_chars, total_lines, omitted_chars, ..self };
+        }
+        self
+    }
+}
+
 /// Follows a stream and can give its excerpt at any moment.
 #[derive(Clone, Debug)]
 pub struct Excerpter {
@@ -79,6 +91,15 @@ impl Excerpter {
         self.totals.newlines + u64::from(self.totals.line_is_open)
     }
 
+    /// A copy whose last line has been searched, so that its excerpts take no more matching. Push nothing to it.
+    pub fn ended(&self) -> Self {
+        let selection = match &self.selection {
+            Selection::Lines(filter) => Selection::Lines(Box::new(filter.ended().into_owned())),
+            ends => ends.clone(),
+        };
+        Self { selection, totals: self.totals.clone(), budget_mode: self.budget_mode.clone() }
+    }
+
     /// The excerpt of everything pushed so far.
     pub fn excerpt(&self) -> Excerpt {
         self.excerpt_within(usize::MAX)
@@ -96,6 +117,7 @@ impl Excerpter {
             lines_total: total_lines,
             lines_kept: shown.lines,
             lines_matched: shown.matches,
+            next_seq: None,
         };
         Excerpt {
             budget: self.budget_mode.clone().map(report),

@@ -1,5 +1,6 @@
 //! Selects the lines that a budget asks for.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::mem::take;
 
@@ -54,12 +55,18 @@ impl LineFilter {
         }
     }
 
+    /// The filter if the stream ended here.
+    pub fn ended(&self) -> Cow<'_, Self> {
+        let mut ended = Cow::Borrowed(self);
+        if !self.open.is_empty() {
+            ended.to_mut().close_line(false);
+        }
+        ended
+    }
+
     /// The result if the stream, of `total_lines` lines, ended here.
     pub fn show(&self, total_lines: u64, max_chars: usize) -> Shown {
-        let mut ended = self.clone();
-        if !ended.open.is_empty() {
-            ended.close_line(false);
-        }
+        let ended = self.ended();
         let lines: Vec<&Line> = ended.head.lines.iter().chain(&ended.tail.lines).collect();
         let matches = self.budget.pattern.as_ref().map(|_| ended.matches);
         Shown { matches, ..render::render(&lines, total_lines, &self.budget, max_chars) }

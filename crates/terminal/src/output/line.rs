@@ -114,7 +114,7 @@ impl OpenLine {
     /// The line's first match, unless an earlier window had it.
     fn search(&self, end: usize, budget: &CompiledBudget) -> Option<usize> {
         let pattern = budget.pattern.as_ref().filter(|_| !self.kept.as_ref().is_some_and(Line::matches))?;
-        pattern.find(Input::new(&self.window).range(self.search_from..end)).map(|found| found.start())
+        pattern.find(Input::new(&self.window).range(self.search_from..end))
     }
 
     /// Ends the line and writes its text and length to `line`.

@@ -10,6 +10,7 @@ mod ends;
 mod excerpt;
 mod filter;
 mod line;
+mod pattern;
 mod render;
 #[cfg(test)]
 mod tests;

@@ -63,7 +63,8 @@ fn filters_count_every_gap() {
     ] {
         let result = excerpt(&numbered(20), budget);
         assert_eq!(result.text, text);
-        let BudgetReport { mode: reported, lines_total, lines_kept, lines_matched } = result.budget.clone().unwrap();
+        let BudgetReport { mode: reported, lines_total, lines_kept, lines_matched, .. } =
+            result.budget.clone().unwrap();
         assert_eq!((&*reported, lines_total, lines_kept), (mode, 20, kept));
         assert_eq!(lines_matched.is_some(), mode.starts_with("grep"));
     }
@@ -138,7 +139,9 @@ fn budgets() -> impl Strategy<Value = Value> {
 /// The lines that `budget` selects, worked out with the whole text at hand.
 fn select(text: &str, budget: &CompiledBudget) -> String {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    let matches = |line: &&str| budget.pattern.as_ref().is_none_or(|regex| regex.is_match(line.trim_end_matches('\n')));
+    let matches = |line: &&str| {
+        budget.pattern.as_ref().is_none_or(|regex| regex.find(line.trim_end_matches('\n').into()).is_some())
+    };
     let is_near =
         |at: &usize| lines.iter().take(at + budget.context + 1).skip(at.saturating_sub(budget.context)).any(matches);
     let found: Vec<usize> = (0..lines.len()).filter(is_near).collect();

@@ -70,13 +70,13 @@ impl Shell {
     /// A READ command.
     pub async fn probe(&mut self, command: &str, limit: Duration) -> Result<Output, Failure> {
         self.check_equipment().await?;
-        output(&self.visitor.read(command, limit).await)
+        output(&self.visitor.read(command, limit).await).await
     }
 
     /// A command that reads a file which the gate may count as a credential.
     pub async fn probe_sensitive(&mut self, command: &str) -> Result<Output, Failure> {
         self.check_equipment().await?;
-        output(&self.visitor.read_sensitive(command, PATIENCE).await)
+        output(&self.visitor.read_sensitive(command, PATIENCE).await).await
     }
 
     /// All that a READ command prints, whatever its status.
@@ -90,7 +90,7 @@ impl Shell {
         }
         if !self.is_equipped {
             let command = format!(r#"for p in {REQUIRED}; do command -v "$p" >/dev/null || echo "$p"; done"#);
-            let listed = output(&self.visitor.read(&command, PATIENCE).await)?.text.content;
+            let listed = output(&self.visitor.read(&command, PATIENCE).await).await?.text.content;
             let missing = Vec::from_iter(REQUIRED.split(' ').filter(|name| listed.lines().any(|line| line == *name)));
             if !missing.is_empty() {
                 let message = format!("the host lacks {}, which coreutils or BusyBox provide", missing.join(", "));
@@ -154,13 +154,14 @@ impl Output {
     }
 }
 
-fn output(result: &CommandResult) -> Result<Output, Failure> {
+async fn output(result: &CommandResult) -> Result<Output, Failure> {
     if let Some(failure) = failure_of(result) {
         // Its advice is about tools and arguments that a caller of these may not have.
         return Err(Failure { next: None, ..failure });
     }
     let log = result.work.log();
     let (content, omitted_chars) = whole_output(log)
+        .await
         .map_err(|error| Failure::new(Code::Failed, format!("a probe's output could not be read: {error}")))?;
     let succeeded = matches!(&result.ending, Some(Ending::Command(report)) if report.exit_code() == Some(0));
     Ok(Output { succeeded, text: Text { content, has_masks: log.stats().masked > 0 }, is_cut: omitted_chars > 0 })

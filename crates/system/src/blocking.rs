@@ -1,0 +1,56 @@
+//! The one way to run work that waits for a disk, or grows with its input, away from the runtime's only thread.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Set once nobody waits for the result. Long work looks at it between steps, and returns anything at all.
+#[derive(Debug, Default)]
+pub struct Cancelled(AtomicBool);
+
+impl Cancelled {
+    pub fn is_set(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
+
+struct CancelOnDrop(Arc<Cancelled>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.0.store(true, Relaxed);
+    }
+}
+
+/// Runs `work` on another thread. Dropping the future sets its flag, and its panic becomes the caller's.
+pub async fn run<T: Send + 'static>(work: impl FnOnce(&Cancelled) -> T + Send + 'static) -> T {
+    let cancelled = Arc::new(Cancelled::default());
+    let _guard = CancelOnDrop(cancelled.clone());
+    match tokio::task::spawn_blocking(move || work(&cancelled)).await.map_err(|error| error.try_into_panic()) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and takes the caller with it.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::oneshot;
+
+    #[tokio::test]
+    async fn work_learns_that_its_future_was_dropped() {
+        let ((start, started), (stop, stopped)) = (oneshot::channel(), oneshot::channel());
+        let work = super::run(move |cancelled| {
+            start.send(cancelled.is_set()).unwrap();
+            while !cancelled.is_set() {
+                std::thread::yield_now();
+            }
+            stop.send(()).unwrap();
+        });
+        tokio::select! {
+            () = work => panic!("it ended while it was awaited"),
+            was_set = started => assert!(!was_set.unwrap()),
+        }
+        stopped.await.unwrap();
+    }
+}
