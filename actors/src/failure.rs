@@ -7,14 +7,18 @@ macro_rules! codes {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum Code {
             $($variant,)*
+            /// One that a toolset declares for itself.
+            Toolset(&'static str),
         }
 
         impl Code {
+            /// Without the toolsets' own.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $text,)*
+                    Self::Toolset(text) => text,
                 }
             }
         }
@@ -64,23 +68,12 @@ codes! {
     InteractiveProgram = "INTERACTIVE_PROGRAM",
     CallTimeout = "CALL_TIMEOUT",
     HostRecentlyChanged = "HOST_RECENTLY_CHANGED",
-    NoteNotFound = "NOTE_NOT_FOUND",
-    BoardFull = "BOARD_FULL",
-    BoardUnavailable = "BOARD_UNAVAILABLE",
     SessionBusy = "SESSION_BUSY",
     UnknownJob = "UNKNOWN_JOB",
     UnknownSession = "UNKNOWN_SESSION",
     UnknownConversation = "UNKNOWN_CONVERSATION",
     RepeatedRequest = "REPEATED_REQUEST",
     NothingToInterrupt = "NOTHING_TO_INTERRUPT",
-    AgentNotFound = "AGENT_NOT_FOUND",
-    AgentAmbiguous = "AGENT_AMBIGUOUS",
-    AgentNameTaken = "AGENT_NAME_TAKEN",
-    AgentStopped = "AGENT_STOPPED",
-    AgentTurnFailed = "AGENT_TURN_FAILED",
-    HarnessUnavailable = "HARNESS_UNAVAILABLE",
-    HarnessUnsupported = "HARNESS_UNSUPPORTED",
-    HarnessRefused = "HARNESS_REFUSED",
     InvalidGroup = "INVALID_GROUP",
     InvalidBatch = "INVALID_BATCH",
     TooManyTargets = "TOO_MANY_TARGETS",
@@ -88,9 +81,6 @@ codes! {
     UnknownBaseline = "UNKNOWN_BASELINE",
     RunbookNoReadSteps = "RUNBOOK_NO_READ_STEPS",
     ProfileRiskMismatch = "PROFILE_RISK_MISMATCH",
-    PathRefused = "PATH_REFUSED",
-    NoSystemd = "NO_SYSTEMD",
-    ResultTooLarge = "RESULT_TOO_LARGE",
     InvalidArgument = "INVALID_ARGUMENT",
     Failed = "FAILED",
 }

@@ -24,6 +24,7 @@ use self::shared::Shared;
 use crate::config::Config;
 use crate::config::coordination::CoordinationSettings;
 use crate::tools::Toolset;
+use crate::tools::agents::codes;
 
 pub struct Coordination {
     settings: CoordinationSettings,
@@ -124,10 +125,10 @@ impl Coordination {
 
 fn failure(error: BoardError) -> Failure {
     let (code, next) = match error {
-        BoardError::NoSuchNote(_) => (Code::NoteNotFound, Some("coordination_note_list shows the live notes")),
+        BoardError::NoSuchNote(_) => (codes::NOTE_NOT_FOUND, Some("coordination_note_list shows the live notes")),
         BoardError::NotTheAuthor => (Code::PermissionDenied, Some("ask the author with send_message")),
         BoardError::Invalid(_) => (Code::InvalidArgument, None),
-        BoardError::Full(_) => (Code::BoardFull, Some("delete notes that are no longer needed")),
+        BoardError::Full(_) => (codes::BOARD_FULL, Some("delete notes that are no longer needed")),
     };
     Failure { next: next.map(str::to_owned), ..Failure::new(code, error.to_string()) }
 }

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use castellan_actors::{Code, Failure};
+use castellan_actors::Failure;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, watch};
 
 use crate::store::private::{PrivateFile, StoreError};
+use crate::tools::agents::codes;
 
 /// Half of what can be read back, so that no write can make a file unreadable.
 const MAX_BYTES: usize = 8 << 20;
@@ -32,7 +33,7 @@ impl<R> From<StoreError> for Unwritten<R> {
 }
 
 fn unavailable(error: impl ToString) -> Failure {
-    Failure::new(Code::BoardUnavailable, error.to_string())
+    Failure::new(codes::BOARD_UNAVAILABLE, error.to_string())
 }
 
 impl<T: Default + Clone + Serialize + DeserializeOwned + 'static> Shared<T> {
@@ -61,7 +62,7 @@ impl<T: Default + Clone + Serialize + DeserializeOwned + 'static> Shared<T> {
                 after if after == before => Err(Unwritten::NoChange(result)),
                 after if after.len() > MAX_BYTES.max(before.len()) => {
                     let message = format!("the board would grow past {} MiB", MAX_BYTES >> 20);
-                    Err(Unwritten::Failed(Failure::new(Code::BoardFull, message)))
+                    Err(Unwritten::Failed(Failure::new(codes::BOARD_FULL, message)))
                 }
                 _ => Ok(result),
             }

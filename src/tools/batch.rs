@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::commands::{CommandView, command_timeout, compile, fit_outputs};
-use super::reply::{Standard, error_json, nested_error};
+use super::reply::{Standard, error_json, fields_of, nested_error};
 use super::schema::{ANY_LENGTH, HostArguments};
 use super::{Context, Reply, echo};
 
@@ -154,12 +154,8 @@ impl BatchReport {
                 );
             }
             self.text.extend(view.errors_section().lines().map(|line| format!("{line}\n")));
-            let mut row =
-                json!({"command": command, "ok": view.failure.is_none(), "error": error, "notes": view.notes});
-            if let Some(row) = row.as_object_mut() {
-                row.extend(view.fields());
-            }
-            row
+            let row = json!({"command": command, "ok": view.failure.is_none(), "error": error, "notes": view.notes});
+            Value::from_iter(fields_of(row).into_iter().chain(view.fields()))
         });
         json!({"target": task.target, "hostname": hostname, "error": error, "commands": commands.collect::<Value>()})
     }

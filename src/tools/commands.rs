@@ -1,5 +1,6 @@
 //! `exec` and `run`, and the form in which any command's result is given.
 
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use castellan_actors::output::{OutputLog, OutputStats};
@@ -12,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::reply::{Reply, Standard};
+use super::reply::{Reply, Standard, fields_of, present_fields};
 use super::schema::{ANY_LENGTH, HostArguments};
 use super::{Context, echo, invalid_arguments};
 use crate::config::Config;
@@ -172,10 +173,8 @@ impl CommandView {
 
     /// What the budget did to each stream, if there was one.
     pub fn budget(&self) -> Option<Value> {
-        Some(budget_reports(
-            self.excerpt.budget.as_ref()?,
-            self.errors.as_ref().and_then(|errors| errors.budget.as_ref()),
-        ))
+        let errors = self.errors.as_ref().and_then(|errors| errors.budget.as_ref());
+        Some(budget_reports(self.excerpt.budget.as_ref()?, errors))
     }
 
     /// Follows the output in a text.
@@ -184,41 +183,23 @@ impl CommandView {
     }
 
     pub fn fields(&self) -> Map<String, Value> {
-        let Value::Object(mut fields) = json!({
-            "exitCode": self.exit_code,
-            "commandStatus": self.status,
-            "executionState": self.execution_state,
-            "completed": self.exit_code.is_some(),
-            "delivery": self.delivery,
-            "durationMs": self.duration_ms,
-            "cwd": self.cwd,
-            "output": self.excerpt.text,
-            "truncated": self.is_cut(),
-        }) else {
-            return Map::new();
-        };
-        if self.excerpt.truncated || self.excerpt.budget.is_some() {
-            let counts = [
-                ("totalChars", self.excerpt.total_chars),
-                ("totalLines", self.excerpt.total_lines),
-                ("omittedChars", self.excerpt.omitted_chars),
-            ];
-            fields.extend(counts.map(|(name, count)| (name.to_owned(), count.into())));
-        }
-        if let Some(errors) = &self.errors {
-            fields.insert("stderr".to_owned(), errors.text.as_str().into());
-            let counts = [
-                ("stderrTotalChars", errors.total_chars),
-                ("stderrTotalLines", errors.total_lines),
-                ("stderrOmittedChars", errors.omitted_chars),
-            ];
-            fields.extend(
-                counts.iter().filter(|_| errors.truncated).map(|&(name, count)| (name.to_owned(), count.into())),
-            );
-        }
-        fields.extend(self.budget().map(|reports| ("budget".to_owned(), reports)));
-        fields.extend(self.job_id.as_deref().map(|id| ("jobId".to_owned(), id.into())));
-        fields.extend(self.judge_note.as_deref().map(|note| ("riskJudge".to_owned(), note.into())));
+        let mut fields = fields_of(json!({
+            "exitCode": self.exit_code, "commandStatus": self.status, "executionState": self.execution_state,
+            "completed": self.exit_code.is_some(), "delivery": self.delivery, "durationMs": self.duration_ms,
+            "cwd": self.cwd, "output": self.excerpt.text, "truncated": self.is_cut(),
+        }));
+        let cut_output = Some(&self.excerpt).filter(|output| output.truncated || output.budget.is_some());
+        let cut_errors = self.errors.as_ref().filter(|errors| errors.truncated);
+        fields.extend(present_fields(json!({
+            "totalChars": cut_output.map(|output| output.total_chars),
+            "totalLines": cut_output.map(|output| output.total_lines),
+            "omittedChars": cut_output.map(|output| output.omitted_chars),
+            "stderr": self.errors.as_ref().map(|errors| &errors.text),
+            "stderrTotalChars": cut_errors.map(|errors| errors.total_chars),
+            "stderrTotalLines": cut_errors.map(|errors| errors.total_lines),
+            "stderrOmittedChars": cut_errors.map(|errors| errors.omitted_chars),
+            "budget": self.budget(), "jobId": self.job_id, "riskJudge": self.judge_note,
+        })));
         fields.extend(output_flags(&self.stats));
         fields
     }
@@ -265,11 +246,7 @@ pub(super) fn errors_section(errors: &str) -> String {
 }
 
 pub(super) fn budget_reports(output: &BudgetReport, errors: Option<&BudgetReport>) -> Value {
-    let mut reports = json!({"stdout": output});
-    if let Some(errors) = errors {
-        reports["stderr"] = json!(errors);
-    }
-    reports
+    present_fields(json!({"stdout": output, "stderr": errors})).collect()
 }
 
 /// The output's totals, with what was masked, replaced or dropped in standard error added.
@@ -285,15 +262,11 @@ pub(super) fn both_streams(work: &Work) -> OutputStats {
 
 /// Counts of whatever was changed on the way, each present only if it is not zero.
 pub(super) fn output_flags(stats: &OutputStats) -> impl Iterator<Item = (String, Value)> {
-    let counts = [
-        ("masked", stats.masked),
-        ("invalidBytes", stats.flags.invalid_bytes),
-        ("controlBytes", stats.flags.control_bytes),
-        ("overwrittenChars", stats.flags.overwritten_chars),
-    ];
-    let counts =
-        counts.into_iter().filter(|(_, count)| *count > 0).map(|(name, count)| (name.to_owned(), count.into()));
-    counts.chain(stats.flags.binary.then(|| ("binary".to_owned(), true.into())))
+    let (flags, count) = (stats.flags, NonZeroU64::new);
+    present_fields(json!({
+        "masked": count(stats.masked), "invalidBytes": count(flags.invalid_bytes), "controlBytes": count(flags.control_bytes),
+        "overwrittenChars": count(flags.overwritten_chars), "binary": flags.binary.then_some(true),
+    }))
 }
 
 pub(super) fn output_notes(stats: &OutputStats) -> impl Iterator<Item = String> {

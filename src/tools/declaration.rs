@@ -34,6 +34,8 @@ pub struct Tool {
     pub(super) default_tree: Option<&'static str>,
     /// Its text is JSON, to which nothing may be added.
     pub(super) answers_in_json: bool,
+    /// It reads or stops a job, so it is offered wherever another tool can give a job's id.
+    pub(super) follows_jobs: bool,
     pub(super) is_operator_defined: bool,
     pub(super) handler: &'static dyn Handle,
     /// Sees each call's arguments as they were sent, and gives a last step for its reply, even if that is a refusal.
@@ -113,6 +115,7 @@ impl Tool {
         output: None,
         default_tree: None,
         answers_in_json: false,
+        follows_jobs: false,
         is_operator_defined: false,
         handler: &Handler(|_, _: NoArguments| async { Err(Failure::new(Code::Failed, "this tool has no handler")) }),
         on_call: None,

@@ -14,6 +14,7 @@ use serde_json::json;
 use super::commands::{CommandView, both_streams, budget_reports, compile, errors_section, output_flags, output_notes};
 use super::fit::{Room, escaped_size};
 use super::jobs::{ending_notes, exit_code};
+use super::reply::present_fields;
 use super::{Context, Reply, echo};
 
 const DEFAULT_READ_CHARS: usize = 8_000;
@@ -122,30 +123,20 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
     }
     text.extend(notes.iter().map(|note| format!("\nnote: {note}")));
 
-    let mut structured = json!({
+    let errors = errors.as_ref();
+    let error_report = errors.and_then(|errors| errors.budget.as_ref());
+    let ended = ending.is_some().then(|| CommandView::of(session, &CommandResult { work: job.clone(), ending }));
+    let fields = present_fields(json!({
         "ok": true, "jobId": arguments.job_id, "state": state.as_str(), "target": job.target(), "command": command,
         "elapsedMs": elapsed, "bytes": stats.bytes, "totalChars": stats.chars, "totalLines": stats.lines, "mode": window.mode,
-        "output": window.text, "nextSeq": window.next, "partial": window.partial, "droppedChars": window.dropped, "notes": notes,
-    });
-    if let Some(fields) = structured.as_object_mut() {
-        fields.extend(exit_code.map(|code| ("exitCode".to_owned(), code.into())));
-        let error_report = errors.as_ref().and_then(|errors| errors.budget.as_ref());
-        fields.extend(window.budget.map(|report| ("budget".to_owned(), budget_reports(&report, error_report))));
-        if let Some(errors) = errors {
-            fields.insert("stderr".to_owned(), errors.text.into());
-            fields.insert("stderrNextSeq".to_owned(), errors.next.into());
-            fields.insert("stderrDroppedChars".to_owned(), errors.dropped.into());
-            fields.insert("partial".to_owned(), (window.partial || errors.partial).into());
-        }
-        fields.extend((!held.is_empty()).then(|| ("pending".to_owned(), held.into())));
-        fields.extend(output_flags(&stats));
-        if ending.is_some() {
-            let view = CommandView::of(session, &CommandResult { work: job.clone(), ending });
-            fields.insert("commandStatus".to_owned(), view.status.into());
-            fields.insert("delivery".to_owned(), view.delivery.as_str().into());
-        }
-    }
-    Ok(Reply::ok(text, structured))
+        "output": window.text, "nextSeq": window.next, "partial": window.partial || errors.is_some_and(|errors| errors.partial),
+        "droppedChars": window.dropped, "notes": notes, "exitCode": exit_code,
+        "budget": window.budget.map(|report| budget_reports(&report, error_report)),
+        "stderr": errors.map(|errors| &errors.text), "stderrNextSeq": errors.map(|errors| errors.next),
+        "stderrDroppedChars": errors.map(|errors| errors.dropped), "pending": Some(held).filter(|held| !held.is_empty()),
+    }));
+    let verdict = present_fields(ended.map(|view| json!({"commandStatus": view.status, "delivery": view.delivery})));
+    Ok(Reply::ok(text, fields.chain(output_flags(&stats)).chain(verdict).collect()))
 }
 
 /// The output, and standard error if that is kept apart. A search leaves the reader's place in both alone.

@@ -1,5 +1,16 @@
 //! The tools. Each toolset declares its own once, in a table; listing, dispatch and the reference page all follow from it.
 
+/// Declares the module `codes`, with the error codes that only one toolset gives.
+macro_rules! toolset_codes {
+    ($($name:ident),*) => {
+        pub mod codes {
+            use castellan_actors::Code;
+            $(pub const $name: Code = Code::Toolset(stringify!($name));)*
+            pub const ALL: &[Code] = &[$($name),*];
+        }
+    };
+}
+
 mod admission;
 pub mod agents;
 mod assets;
@@ -84,6 +95,10 @@ fn invalid_arguments(problems: &str) -> Failure {
     Failure::new(Code::InvalidArgument, format!("Invalid arguments: {problems}"))
 }
 
+fn crashed() -> Failure {
+    Failure::new(Code::Failed, "the tool failed unexpectedly; the server's log has the details")
+}
+
 /// What a transport knows about one request.
 pub struct Request {
     pub id: Option<String>,
@@ -116,7 +131,7 @@ impl Tool {
         if shared_by_agents {
             session.note_shared_by_agents();
         }
-        let reads_jobs = server.config().registry.find("jumpserver_job_read").is_some_and(|tool| grants.allow(tool));
+        let reads_jobs = server.config().registry.may_read_jobs(&grants);
         let last_step = self.on_call.map(|on_call| on_call(self.name, server, &arguments));
         let checked = self
             .refuse_unsupported(&mut arguments)
@@ -149,9 +164,7 @@ impl Tool {
         };
         let reply = async move {
             let result = AssertUnwindSafe(handled).catch_unwind().await;
-            let crashed =
-                |_| Err(Failure::new(Code::Failed, "the tool failed unexpectedly; the server's log has the details"));
-            let reply = result.unwrap_or_else(crashed).unwrap_or_else(|failure| {
+            let reply = result.unwrap_or_else(|_| Err(crashed())).unwrap_or_else(|failure| {
                 Reply::failure(&session, &advising.config().registry.without_stray_advice(failure))
             });
             let reply = match last_step {

@@ -2,10 +2,16 @@
 
 use std::fmt::Write;
 
+use castellan_actors::Code;
 use serde_json::Value;
 
 use super::validate::{describe, strings};
-use super::{Effect, Needs, Tool, Toolset};
+use super::{Effect, Needs, Tool, Toolset, agents, diag};
+
+/// Every code that a result may have, all of which `docs/errors.md` must explain.
+pub fn error_codes() -> Vec<Code> {
+    [Code::ALL, agents::codes::ALL, diag::codes::ALL].concat()
+}
 
 pub fn markdown() -> String {
     let mut page = String::from(

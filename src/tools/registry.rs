@@ -6,8 +6,6 @@ use super::own::Candidate;
 use super::permissions::PermissionError;
 use super::{Grants, Needs, Tool, agents, diag, sessions, table};
 
-const JOB_TOOLS: &[&str] = &["jumpserver_job_read", "jumpserver_job_stop"];
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Toolset {
     Jumpserver,
@@ -36,14 +34,6 @@ impl Toolset {
             Self::Agents => agents::TOOLS,
         }
     }
-
-    /// Tools of the default set without which this one would hand out ids that nothing can read.
-    fn borrowed(self) -> &'static [&'static str] {
-        match self {
-            Self::Sessions => JOB_TOOLS,
-            Self::Jumpserver | Self::Diag | Self::Agents => &[],
-        }
-    }
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -69,7 +59,7 @@ impl Registry {
     pub fn new(toolsets: Vec<Toolset>, require_arm: bool) -> Self {
         let is_offered = |home: Toolset, tool: &Tool| match tool.needs {
             Needs::ArmingEnabled => require_arm,
-            _ => toolsets.iter().any(|chosen| *chosen == home || chosen.borrowed().contains(&tool.name)),
+            _ => toolsets.contains(&home) || (tool.follows_jobs && toolsets.contains(&Toolset::Sessions)),
         };
         let all = Toolset::ALL.into_iter().flat_map(|home| home.tools().iter().map(move |tool| (home, tool)));
         let tools = all.filter(|(home, tool)| is_offered(*home, tool)).map(|(_, tool)| tool).collect();
@@ -111,7 +101,7 @@ impl Registry {
             skipped.push((candidate.index, format!("{name} is left out: {why_not}")));
         }
         winners.sort_by_key(|winner| winner.index);
-        let job_tools = JOB_TOOLS.iter().filter(|_| !winners.is_empty()).filter_map(|name| Self::built_in(name));
+        let job_tools = table::TOOLS.iter().filter(|tool| tool.follows_jobs && !winners.is_empty());
         let missing: Vec<_> = job_tools.filter(|tool| self.find(tool.name).is_none()).collect();
         self.tools.extend(missing.into_iter().filter(|tool| tool.only_reads() || self.toolsets != [Toolset::Diag]));
         for Candidate { tool, .. } in winners {
@@ -129,6 +119,10 @@ impl Registry {
 
     pub fn has_own_tools(&self) -> bool {
         self.tools.iter().any(|tool| tool.is_operator_defined)
+    }
+
+    pub(super) fn may_read_jobs(&self, grants: &Grants) -> bool {
+        self.tools.iter().any(|tool| tool.follows_jobs && tool.only_reads() && grants.allow(tool))
     }
 
     /// Whoever asks: [`Tool::call`] refuses a caller who may not use it.

@@ -4,6 +4,7 @@ use std::fmt::{Display, Write};
 
 use castellan_actors::{Code, Failure, Place, Session};
 use castellan_terminal::output::{INLINE_CHARS, clip};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::echo;
@@ -155,14 +156,27 @@ impl Standard {
         self
     }
 
-    pub fn extend(mut self, fields: Map<String, Value>) -> Self {
-        self.fields.extend(fields);
+    pub fn extend(mut self, fields: impl Serialize) -> Self {
+        self.fields.extend(fields_of(fields));
         self
     }
 
     pub fn finish(self) -> Reply {
         Reply { text: self.text, structured: self.fields.into(), is_error: self.is_error, is_final: false }
     }
+}
+
+/// The fields of a struct or object, in their order, for adding to a larger result.
+pub(super) fn fields_of(result: impl Serialize) -> Map<String, Value> {
+    match serde_json::to_value(result) {
+        Ok(Value::Object(fields)) => fields,
+        _ => Map::new(),
+    }
+}
+
+/// The same, for fields that are left out when they have no value.
+pub(super) fn present_fields(result: impl Serialize) -> impl Iterator<Item = (String, Value)> {
+    fields_of(result).into_iter().filter(|(_, value)| !value.is_null())
 }
 
 /// `{code, message, detail?, next?, …}`. Messages quote hosts and callers, so they are redacted and abridged here.

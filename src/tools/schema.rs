@@ -68,6 +68,14 @@ pub fn published(arguments: Value) -> Value {
     schema.into()
 }
 
+/// Gives only each field's type. None is required and others are allowed, so that a pruned result or a failure fits too.
+pub fn of_result<R: JsonSchema>() -> Value {
+    let types_only = |schema: &mut Schema| {
+        schema.ensure_object().retain(|keyword, _| ["type", "properties", "items"].contains(&keyword.as_str()));
+    };
+    inlined::<R>(SchemaSettings::default().for_serialize(), types_only).into()
+}
+
 fn inlined<T: JsonSchema>(settings: SchemaSettings, simplify: fn(&mut Schema)) -> Schema {
     let mut schema = settings.with(|settings| settings.inline_subschemas = true).into_generator().subschema_for::<T>();
     RecursiveTransform(simplify).transform(&mut schema);

@@ -181,8 +181,10 @@ fn the_manual_matches_the_code() {
     }
     assert!(std::fs::read_to_string(docs.join("tools.md")).unwrap() == generated, "run with CASTELLAN_UPDATE_DOCS=1");
     let errors = std::fs::read_to_string(docs.join("errors.md")).unwrap();
-    let undocumented: Vec<_> =
-        castellan_actors::Code::ALL.iter().filter(|code| !errors.contains(code.as_str())).collect();
+    let undocumented: Vec<_> = castellan_mcp::tools::reference::error_codes()
+        .into_iter()
+        .filter(|code| !errors.contains(code.as_str()))
+        .collect();
     assert!(undocumented.is_empty(), "{undocumented:?}");
 }
 

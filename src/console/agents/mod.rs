@@ -9,6 +9,7 @@ use castellan_agents::board::Author;
 use serde::Deserialize;
 
 use super::error::{ApiError, Problem};
+use crate::tools::agents::codes;
 
 #[derive(Deserialize)]
 pub struct Which {
@@ -28,7 +29,7 @@ impl Which {
 
 fn refusal(failure: Failure) -> ApiError {
     match failure.code {
-        Code::Disabled | Code::AgentNotFound => Problem::NotFound.because(failure.message),
+        Code::Disabled | codes::AGENT_NOT_FOUND => Problem::NotFound.because(failure.message),
         Code::InvalidArgument => Problem::InvalidArgument.because(failure.message),
         _ => failure.into(),
     }

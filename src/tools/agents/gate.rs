@@ -9,6 +9,7 @@ use castellan_terminal::shell::Delivery;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::codes;
 use super::failure;
 use crate::tools::Context;
 
@@ -104,7 +105,7 @@ pub(super) async fn act<T>(
             Err(error) => (Delivery::NotSent, Err(failure(error))),
         },
         () = context.call.must_answer() => {
-            let late = Failure::new(Code::HarnessUnavailable, "the harness had not answered in time");
+            let late = Failure::new(codes::HARNESS_UNAVAILABLE, "the harness had not answered in time");
             (Delivery::Unknown, Err(late.next("it may have acted; check before repeating")))
         }
     };

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use castellan_agents::{Agents, SessionKey};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::tools::Context;
+use crate::tools::reply::present_fields;
 
 const LOOK_UP: Duration = Duration::from_secs(2);
 
@@ -36,11 +37,10 @@ impl Sender {
 
 pub(super) fn header(sender: Option<&Sender>, receiver: &SessionKey) -> String {
     let Some(sender) = sender else { return format!("[Message from {}, through Castellan]", name(None)) };
-    let mut answer = json!({
+    let answer = Value::from_iter(present_fields(json!({
         "sessionId": sender.id, "harness": sender.harness, "mode": "queue",
         "fromSessionId": receiver.id, "fromHarness": receiver.harness, "message": "…",
-    });
-    answer.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    })));
     format!("[Message from {}, through Castellan]\n[To answer, call send_message with {answer}]", name(Some(sender)))
 }
 

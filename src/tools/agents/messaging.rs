@@ -1,6 +1,6 @@
 //! The tools that create sessions and send to them.
 
-use castellan_actors::{Code, Failure};
+use castellan_actors::Failure;
 use castellan_agents::{
     AgentError, Agents, Delivery, Letter, MAX_MESSAGE_CHARS, Mode, Name, Named, Sent, SessionRecord, excerpt,
 };
@@ -9,6 +9,7 @@ use castellan_terminal::shell::Delivery as Audited;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::codes;
 use super::failure;
 use super::gate::{CREATE, Id, RESUME, SEND, SessionArguments, act, check_hold, clear, read};
 use super::header::{self, Sender};
@@ -178,7 +179,7 @@ pub(super) async fn new_or_resume(context: Context, arguments: NewOrResumeArgume
 pub(super) async fn deliver(context: Context, arguments: DeliverArguments) -> Result<Reply, Failure> {
     dispatch(&context, &arguments).await.map_err(|failure| match failure.code {
         _ if failure.facts.iter().any(|(name, _)| *name == "delivery") => failure,
-        Code::AgentNotFound => failure.fact("delivery", "not_found"),
+        codes::AGENT_NOT_FOUND => failure.fact("delivery", "not_found"),
         _ => failure.fact("delivery", "not_attempted"),
     })
 }
@@ -290,7 +291,7 @@ async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Rep
         Err(error) => {
             // Whatever else the harness may have done, the message did not leave.
             let mut failure = failure(error).fact("delivery", "failed");
-            if failure.code == Code::HarnessUnavailable {
+            if failure.code == codes::HARNESS_UNAVAILABLE {
                 failure = failure.next("the message was not sent, so it is safe to send again");
             }
             underway.finish("error", Audited::NotSent, Some(&failure)).await;
@@ -303,7 +304,9 @@ fn answer(context: &Context, named: &Named, name: Option<&str>, sent: Sent) -> R
     let (Named { session, created }, Sent { delivery, note, reply }) = (named, sent);
     let message = format!("message to {}: {note}", session.key());
     let standard = match delivery {
-        Delivery::AcceptedFailed => Standard::failed(&context.session, &Failure::new(Code::AgentTurnFailed, message)),
+        Delivery::AcceptedFailed => {
+            Standard::failed(&context.session, &Failure::new(codes::AGENT_TURN_FAILED, message))
+        }
         _ => Standard::ok(message),
     };
     let advice = (delivery != Delivery::Completed)

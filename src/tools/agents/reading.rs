@@ -104,9 +104,8 @@ pub(super) async fn list_agents(context: Context, filters: Filters) -> Result<Re
 pub(super) async fn agent_info(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
     let (agents, key) = (context.server.agents()?, session.find(&context).await?.key());
     let session = read(&context, agents.info(&key.id, Some(&key.harness))).await?;
-    let fields = json!(session).as_object().cloned().unwrap_or_default();
     Ok(Standard::ok(row(&session))
-        .extend(fields)
+        .extend(&session)
         .line("model", session.model.as_deref())
         .field("lastMessage", session.last_message.as_deref())
         .line("held", Some(read(&context, agents.is_held(&key)).await?))

@@ -4,6 +4,7 @@ use castellan_actors::{Code, Failure};
 use castellan_agents::{AgentError, Agents, Environment, HarnessError, SessionKey, Settings};
 use castellan_policy::redact::Redactor;
 
+use super::codes;
 use crate::config::Config;
 use crate::server::Server;
 use crate::tools::{Reply, Toolset};
@@ -45,21 +46,25 @@ pub async fn outlast_turn(server: &Server, reply: &Reply) {
 pub fn failure(error: AgentError) -> Failure {
     let (code, next) = match &error {
         AgentError::UnknownHarness { .. } | AgentError::Invalid(_) => (Code::InvalidArgument, None),
-        AgentError::NotFound { .. } => (Code::AgentNotFound, Some("list_agents shows the sessions")),
-        AgentError::NoSuchPermission { .. } => (Code::AgentNotFound, Some("agent_info shows what it is waiting for")),
-        AgentError::Ambiguous { .. } => (Code::AgentAmbiguous, Some("give sessionId and harness")),
-        AgentError::NameTaken { .. } => (Code::AgentNameTaken, Some("choose another name, or use new_or_resume")),
+        AgentError::NotFound { .. } => (codes::AGENT_NOT_FOUND, Some("list_agents shows the sessions")),
+        AgentError::NoSuchPermission { .. } => {
+            (codes::AGENT_NOT_FOUND, Some("agent_info shows what it is waiting for"))
+        }
+        AgentError::Ambiguous { .. } => (codes::AGENT_AMBIGUOUS, Some("give sessionId and harness")),
+        AgentError::NameTaken { .. } => (codes::AGENT_NAME_TAKEN, Some("choose another name, or use new_or_resume")),
         AgentError::Held(_) => {
-            (Code::AgentStopped, Some("only if the user asks for it, repeat this with humanRequested:true"))
+            (codes::AGENT_STOPPED, Some("only if the user asks for it, repeat this with humanRequested:true"))
         }
         AgentError::Full(_) => (Code::SessionBusy, None),
         AgentError::GivenUp => (Code::CallTimeout, Some("mode queue does not wait for a busy session")),
         AgentError::Storage(_) => (Code::Failed, None),
         AgentError::Harness { error, .. } => match error {
-            HarnessError::Unavailable(_) => (Code::HarnessUnavailable, None),
-            HarnessError::NoAnswer(_) => (Code::HarnessUnavailable, Some("it may have acted; check before repeating")),
-            HarnessError::Unsupported(_) | HarnessError::OpenElsewhere => (Code::HarnessUnsupported, None),
-            HarnessError::Refused(_) => (Code::HarnessRefused, None),
+            HarnessError::Unavailable(_) => (codes::HARNESS_UNAVAILABLE, None),
+            HarnessError::NoAnswer(_) => {
+                (codes::HARNESS_UNAVAILABLE, Some("it may have acted; check before repeating"))
+            }
+            HarnessError::Unsupported(_) | HarnessError::OpenElsewhere => (codes::HARNESS_UNSUPPORTED, None),
+            HarnessError::Refused(_) => (codes::HARNESS_REFUSED, None),
         },
     };
     Failure { next: next.map(str::to_owned), ..Failure::new(code, error.to_string()) }

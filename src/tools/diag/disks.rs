@@ -9,7 +9,6 @@ use dashmap::DashMap;
 use futures::StreamExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::machine::{Machine, PATIENCE, Shell, lines_of_words, off_thread, quote, system, unreadable};
 use super::{Diagnostic, Rules, text};
@@ -31,8 +30,8 @@ pub struct DiskUsage {
     include_pseudo: bool,
 }
 
-#[derive(Serialize)]
-struct Row {
+#[derive(Serialize, JsonSchema)]
+struct Filesystem {
     mount: String,
     device: String,
     fstype: String,
@@ -41,10 +40,17 @@ struct Row {
     usage: Usage,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Filesystems {
+    filesystems: Vec<Filesystem>,
+    unreadable: usize,
+}
+
 impl Diagnostic for DiskUsage {
     const NAME: &str = "disk_usage";
+    type Output = Filesystems;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Filesystems, Failure> {
         let files = machine.files(&[MOUNTS]).await?;
         let mut mounts = mounts::parse(files.get(MOUNTS).ok_or_else(|| unreadable(MOUNTS))?);
         mounts.retain(|mount| self.include_pseudo || !mount.is_pseudo());
@@ -65,7 +71,7 @@ impl Diagnostic for DiskUsage {
                     continue;
                 }
             };
-            rows.push(Row {
+            rows.push(Filesystem {
                 mount: rules.cuts.name(&mount.point, text::MAX_PATH_CHARS),
                 device: rules.cuts.name(&mount.device, 200),
                 fstype: rules.cuts.name(&mount.fstype, 50),
@@ -73,7 +79,7 @@ impl Diagnostic for DiskUsage {
                 usage,
             });
         }
-        Ok(json!({"filesystems": rows, "unreadable": unreadable}))
+        Ok(Filesystems { filesystems: rows, unreadable })
     }
 }
 

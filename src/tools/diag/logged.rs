@@ -5,11 +5,11 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use castellan_actors::Code;
 use castellan_actors::session::millis;
 use castellan_system::private_file;
 use serde_json::{Map, Value, json};
 
+use super::codes;
 use super::machine::off_thread;
 use super::text;
 use crate::server::Server;
@@ -55,7 +55,7 @@ impl Logged {
         let Self { tool, began, time, arguments, file } = self;
         if reply.text.len() > MAX_RESULT_BYTES {
             let message = "the result is over 256 KiB; ask for less, with a lower `lines` or `limit`, or with `tree`";
-            reply.structured = json!({"ok": false, "code": Code::ResultTooLarge.as_str(), "message": message});
+            reply.structured = json!({"ok": false, "code": codes::RESULT_TOO_LARGE.as_str(), "message": message});
             reply.is_error = true;
         }
         if reply.is_error {

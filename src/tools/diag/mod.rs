@@ -9,7 +9,6 @@ mod machine;
 mod network;
 mod overview;
 mod processes;
-mod schemas;
 mod systemd;
 mod table;
 mod text;
@@ -20,26 +19,33 @@ use castellan_actors::session::{Operation, Survey, Visit, new_id};
 use castellan_actors::{Code, Failure};
 use castellan_policy::redact::Redactor;
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use self::machine::{Machine, Shell};
 pub(super) use self::table::TOOLS;
 use super::schema::MAX_ACCOUNT_INDEX;
-use super::{Context, Reply, invalid_arguments};
+use super::{Context, Reply, crashed, invalid_arguments};
 use crate::config::diag::DiagSettings;
+
+toolset_codes! { PATH_REFUSED, NO_SYSTEMD, RESULT_TOO_LARGE }
 
 /// A tool's own arguments, and what it does with them.
 trait Diagnostic: DeserializeOwned + JsonSchema + Clone + Send + Sync + 'static {
     const NAME: &str;
+    type Output: Serialize + JsonSchema;
 
-    /// What the declared kinds cannot check. It runs before any host is entered.
+    /// What the schema cannot check. It runs before any host is entered.
     fn check(&self) -> Result<(), Failure> {
         Ok(())
     }
 
-    fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> impl Future<Output = Result<Value, Failure>> + Send;
+    fn examine(
+        self,
+        machine: &mut Machine<'_>,
+        rules: &Rules,
+    ) -> impl Future<Output = Result<Self::Output, Failure>> + Send;
 }
 
 /// What may be read, what must be hidden, and what has been cut.
@@ -51,7 +57,7 @@ struct Rules {
 }
 
 async fn examine<D: Diagnostic>(diagnostic: D, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
-    let mut report = diagnostic.examine(machine, rules).await?;
+    let mut report = json!(diagnostic.examine(machine, rules).await?);
     if let omitted @ 1.. = rules.cuts.omitted_chars() {
         report["omitted_chars"] = omitted.into();
     }
@@ -137,8 +143,4 @@ async fn there<D: Diagnostic>(context: &Context, diagnostic: D, visit: Visit) ->
 fn out_of_time() -> Failure {
     Failure::new(Code::CallTimeout, "the host gave no answer within replyWithin")
         .next("this only reads, so it is safe to try again")
-}
-
-fn crashed() -> Failure {
-    Failure::new(Code::Failed, "the tool failed unexpectedly; the server's log has the details")
 }

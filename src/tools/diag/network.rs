@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use castellan_actors::Failure;
 use castellan_facts::diag::ports::{self, Owners};
 use castellan_facts::diag::{Assigned, assigned_addresses};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use super::machine::{Machine, PATIENCE, lines_of_words, local, off_thread, unless_late, unreadable};
 use super::{Diagnostic, Rules, text};
@@ -28,10 +28,27 @@ pub struct ListeningPorts {
     limit: usize,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Listeners {
+    listeners: Vec<Listener>,
+    count: usize,
+    truncated: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Listener {
+    protocol: &'static str,
+    address: IpAddr,
+    port: u16,
+    pid: Option<u32>,
+    process: Option<String>,
+}
+
 impl Diagnostic for ListeningPorts {
     const NAME: &str = "listening_ports";
+    type Output = Listeners;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Listeners, Failure> {
         let wanted =
             ports::TABLES.iter().filter(|(name, _)| self.protocol == "all" || name.starts_with(&self.protocol));
         let paths = Vec::from_iter(wanted.map(|(name, _)| format!("/proc/net/{name}")));
@@ -50,15 +67,16 @@ impl Diagnostic for ListeningPorts {
         let names = machine.files(&paths).await?;
         let rows = listeners.iter().map(|listener| {
             let pid = owners.of(listener);
-            json!({
-                "protocol": listener.protocol,
-                "address": listener.local.ip(),
-                "port": listener.local.port(),
-                "pid": pid,
-                "process": pid.and_then(|pid| names.get(&name_path(pid))).map(|name| rules.cuts.name(name, text::MAX_PROCESS_CHARS)),
-            })
+            let name = pid.and_then(|pid| names.get(&name_path(pid)));
+            Listener {
+                protocol: listener.protocol,
+                address: listener.local.ip(),
+                port: listener.local.port(),
+                pid,
+                process: name.map(|name| rules.cuts.name(name, text::MAX_PROCESS_CHARS)),
+            }
         });
-        Ok(json!({"listeners": Vec::from_iter(rows), "count": count, "truncated": count > self.limit}))
+        Ok(Listeners { listeners: Vec::from_iter(rows), count, truncated: count > self.limit })
     }
 }
 
@@ -92,10 +110,40 @@ fn owners_here() -> Owners {
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct Interfaces {}
 
+#[derive(Serialize, JsonSchema)]
+pub struct InterfaceList {
+    interfaces: Vec<Interface>,
+    addresses_available: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Interface {
+    name: String,
+    state: Option<String>,
+    mtu: Option<u64>,
+    mac: Option<String>,
+    rx_bytes: Option<u64>,
+    tx_bytes: Option<u64>,
+    rx_errors: Option<u64>,
+    tx_errors: Option<u64>,
+    rx_dropped: Option<u64>,
+    tx_dropped: Option<u64>,
+    addresses: Vec<Address>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Address {
+    family: String,
+    address: IpAddr,
+    prefix_length: Option<u8>,
+    scope: Option<String>,
+}
+
 impl Diagnostic for Interfaces {
     const NAME: &str = "network_interfaces";
+    type Output = InterfaceList;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<InterfaceList, Failure> {
         let counters = COUNTERS.map(|counter| format!("{INTERFACES}*/statistics/{counter}"));
         let paths =
             [&["operstate", "mtu", "address"].map(|file| format!("{INTERFACES}*/{file}"))[..], &counters].concat();
@@ -111,20 +159,23 @@ impl Diagnostic for Interfaces {
             let path = |file: &str| format!("{INTERFACES}{name}/{file}");
             let word =
                 |file| files.get(&path(file)).filter(|word| !word.is_empty()).map(|word| rules.cuts.name(word, 100));
-            let mut row = json!({
-                "name": rules.cuts.name(name, 64),
-                "state": word("operstate"),
-                "mtu": files.number(&path("mtu")),
-                "mac": word("address"),
-            });
-            for counter in COUNTERS {
-                row[counter] = files.number(&path(&format!("statistics/{counter}"))).into();
+            let [rx_bytes, tx_bytes, rx_errors, tx_errors, rx_dropped, tx_dropped] =
+                COUNTERS.map(|counter| files.number(&path(&format!("statistics/{counter}"))));
+            Interface {
+                name: rules.cuts.name(name, 64),
+                state: word("operstate"),
+                mtu: files.number(&path("mtu")),
+                mac: word("address"),
+                rx_bytes,
+                tx_bytes,
+                rx_errors,
+                tx_errors,
+                rx_dropped,
+                tx_dropped,
+                addresses: assigned.iter().filter(|row| row.interface == name).map(|row| address(row, rules)).collect(),
             }
-            row["addresses"] =
-                assigned.iter().filter(|row| row.interface == name).map(|row| address(row, rules)).collect();
-            row
         });
-        Ok(json!({"interfaces": Vec::from_iter(rows), "addresses_available": listing.is_some()}))
+        Ok(InterfaceList { interfaces: Vec::from_iter(rows), addresses_available: listing.is_some() })
     }
 }
 
@@ -141,7 +192,7 @@ async fn addresses(machine: &mut Machine<'_>) -> Result<Option<String>, Failure>
     Ok(None)
 }
 
-fn address(row: &Assigned<'_>, rules: &Rules) -> Value {
+fn address(row: &Assigned<'_>, rules: &Rules) -> Address {
     let scope = row.scope.map(|scope| rules.cuts.name(scope, 50));
-    json!({"family": row.family, "address": row.address, "prefix_length": row.prefix_length, "scope": scope})
+    Address { family: row.family.to_owned(), address: row.address, prefix_length: row.prefix_length, scope }
 }

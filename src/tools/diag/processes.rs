@@ -9,7 +9,6 @@ use castellan_facts::diag::{labelled_number, uptime_seconds};
 use castellan_terminal::output::first_chars;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::machine::{Machine, PLAIN_TEXT, unless_late, unreadable};
 use super::text::{self, Text};
@@ -44,10 +43,34 @@ pub struct TopProcesses {
     include_cmdline: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Ranking {
+    by: Order,
+    sampled_ms: u64,
+    total_processes: usize,
+    processes: Vec<RankedProcess>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct RankedProcess {
+    pid: u32,
+    name: Option<String>,
+    user: Option<String>,
+    state: char,
+    threads: u64,
+    cpu_percent: Option<f64>,
+    cpu_seconds: f64,
+    rss_bytes: Option<u64>,
+    /// Absent unless asked for, and null if unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cmdline: Option<Option<String>>,
+}
+
 impl Diagnostic for TopProcesses {
     const NAME: &str = "top_processes";
+    type Output = Ranking;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Ranking, Failure> {
         let first = Snapshot::take(machine).await?;
         let (mut ranked, seconds) = match self.by {
             Order::Memory => (processes::by_memory(first.processes), 0.0),
@@ -66,25 +89,23 @@ impl Diagnostic for TopProcesses {
         let command_lines = if self.include_cmdline { command_lines(machine, &pids).await? } else { HashMap::new() };
         let rows = ranked.iter().map(|process| {
             let user = users.get(&process.pid);
-            let mut row = json!({
-                "pid": process.pid,
-                "name": process.name.as_ref().map(|name| rules.cuts.name(name, text::MAX_PROCESS_CHARS)),
-                "user": user.map(|user| rules.cuts.name(user, 64)),
-                "state": process.state,
-                "threads": process.threads,
-                "cpu_percent": process.cpu_percent,
-                "cpu_seconds": process.cpu_seconds(),
-                "rss_bytes": page_bytes.and_then(|bytes| bytes.checked_mul(process.rss_pages)),
-            });
-            if self.include_cmdline {
-                // A process without a user has ended since the sample.
-                let line = command_lines.get(&process.pid).filter(|_| user.is_some());
-                row["cmdline"] = line.map(|line| text::command_line(line, &rules.redactor, &rules.cuts)).into();
+            // A process without a user has ended since the sample.
+            let line = command_lines.get(&process.pid).filter(|_| user.is_some());
+            let line = line.map(|line| text::command_line(line, &rules.redactor, &rules.cuts));
+            RankedProcess {
+                pid: process.pid,
+                name: process.name.as_ref().map(|name| rules.cuts.name(name, text::MAX_PROCESS_CHARS)),
+                user: user.map(|user| rules.cuts.name(user, 64)),
+                state: process.state,
+                threads: process.threads,
+                cpu_percent: process.cpu_percent,
+                cpu_seconds: process.cpu_seconds(),
+                rss_bytes: page_bytes.and_then(|bytes| bytes.checked_mul(process.rss_pages)),
+                cmdline: self.include_cmdline.then_some(line),
             }
-            row
         });
         let (rows, sampled_ms) = (Vec::from_iter(rows), (seconds * 1000.0).round() as u64);
-        Ok(json!({"by": self.by, "sampled_ms": sampled_ms, "total_processes": total, "processes": rows}))
+        Ok(Ranking { by: self.by, sampled_ms, total_processes: total, processes: rows })
     }
 }
 

@@ -5,11 +5,10 @@ use std::time::Duration;
 use castellan_actors::{Code, Failure};
 use castellan_facts::diag::units;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use super::machine::{Machine, PATIENCE, off_thread};
-use super::{Diagnostic, Rules, text};
+use super::{Diagnostic, Rules, codes, text};
 use crate::tools::invalid_arguments;
 
 const PROPERTIES: &str = "--property=Id,Description,LoadState,ActiveState,SubState,UnitFileState,MainPID,\
@@ -23,7 +22,7 @@ fn full_name(unit: &str) -> Result<String, Failure> {
 }
 
 fn no_systemd(sign: &str) -> Failure {
-    Failure::new(Code::NoSystemd, format!("this host does not run systemd: {sign}"))
+    Failure::new(codes::NO_SYSTEMD, format!("this host does not run systemd: {sign}"))
         .next("use top_processes, list_logs and read_log instead")
 }
 
@@ -45,14 +44,32 @@ pub struct ServiceStatus {
     unit: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Service {
+    unit: String,
+    found: bool,
+    description: Option<String>,
+    load_state: Option<String>,
+    active_state: Option<String>,
+    sub_state: Option<String>,
+    unit_file_state: Option<String>,
+    main_pid: Option<i64>,
+    exec_main_status: Option<i64>,
+    result: Option<String>,
+    restarts: Option<i64>,
+    active_since: Option<String>,
+    fragment_path: Option<String>,
+}
+
 impl Diagnostic for ServiceStatus {
     const NAME: &str = "service_status";
+    type Output = Service;
 
     fn check(&self) -> Result<(), Failure> {
         full_name(&self.unit).map(drop)
     }
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Service, Failure> {
         let unit = full_name(&self.unit)?;
         let output = systemctl(machine, &["show", "--no-pager", PROPERTIES, "--", &unit]).await?;
         let properties = units::properties(&output);
@@ -60,40 +77,56 @@ impl Diagnostic for ServiceStatus {
         let number = |name: &str| properties.get(name).and_then(|value| value.parse::<i64>().ok());
         let load_state = words("LoadState")
             .ok_or_else(|| Failure::new(Code::Failed, format!("systemctl gave no state for {unit}")))?;
-        Ok(json!({
-            "unit": words("Id").unwrap_or(unit),
-            "found": load_state != "not-found",
-            "description": words("Description"),
-            "load_state": load_state,
-            "active_state": words("ActiveState"),
-            "sub_state": words("SubState"),
-            "unit_file_state": words("UnitFileState"),
-            "main_pid": number("MainPID"),
-            "exec_main_status": number("ExecMainStatus"),
-            "result": words("Result"),
-            "restarts": number("NRestarts"),
-            "active_since": words("ActiveEnterTimestamp"),
-            "fragment_path": properties.get("FragmentPath").map(|path| rules.cuts.name(path, text::MAX_PATH_CHARS)),
-        }))
+        Ok(Service {
+            unit: words("Id").unwrap_or(unit),
+            found: load_state != "not-found",
+            description: words("Description"),
+            load_state: Some(load_state),
+            active_state: words("ActiveState"),
+            sub_state: words("SubState"),
+            unit_file_state: words("UnitFileState"),
+            main_pid: number("MainPID"),
+            exec_main_status: number("ExecMainStatus"),
+            result: words("Result"),
+            restarts: number("NRestarts"),
+            active_since: words("ActiveEnterTimestamp"),
+            fragment_path: properties.get("FragmentPath").map(|path| rules.cuts.name(path, text::MAX_PATH_CHARS)),
+        })
     }
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct FailedUnits {}
 
+#[derive(Serialize, JsonSchema)]
+pub struct Units {
+    units: Vec<Unit>,
+    count: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Unit {
+    unit: String,
+    load: String,
+    active: String,
+    sub: String,
+    description: String,
+}
+
 impl Diagnostic for FailedUnits {
     const NAME: &str = "failed_units";
+    type Output = Units;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Units, Failure> {
         let output =
             systemctl(machine, &["list-units", "--failed", "--no-legend", "--no-pager", "--plain", "--full"]).await?;
         let failed = units::listed(&output);
         let rows = failed.iter().take(MAX_FAILED_UNITS).map(|(words, description)| {
             let [unit, load, active, sub] = words.map(|word| rules.cuts.name(word, MAX_TEXT_CHARS));
             let description = rules.cuts.name(description, MAX_TEXT_CHARS);
-            json!({"unit": unit, "load": load, "active": active, "sub": sub, "description": description})
+            Unit { unit, load, active, sub, description }
         });
-        Ok(json!({"units": Vec::from_iter(rows), "count": failed.len()}))
+        Ok(Units { units: Vec::from_iter(rows), count: failed.len() })
     }
 }
 
@@ -110,14 +143,27 @@ pub struct JournalTail {
     since_minutes: Option<u32>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Journal {
+    lines: Vec<String>,
+    count: usize,
+    redacted_lines: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    unread_bytes: Option<usize>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    only_own_entries: bool,
+}
+
 impl Diagnostic for JournalTail {
     const NAME: &str = "journal_tail";
+    type Output = Journal;
 
     fn check(&self) -> Result<(), Failure> {
         self.unit.as_deref().map(full_name).transpose().map(drop)
     }
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Journal, Failure> {
         let filters = [
             Some(format!("--lines={}", self.lines)),
             self.unit.as_deref().map(full_name).transpose()?.map(|unit| format!("--unit={unit}")),
@@ -144,14 +190,9 @@ impl Diagnostic for JournalTail {
         }
         let (count, redactor, cuts) = (self.lines, rules.redactor.clone(), rules.cuts.clone());
         let tail = off_thread("masking", PATIENCE, move || text::tail(&output, count, None, &redactor, &cuts)).await?;
-        let mut result = json!({"lines": tail.lines, "count": tail.lines.len(), "redacted_lines": tail.redacted_lines});
-        if unread_bytes > 0 {
-            result["unread_bytes"] = unread_bytes.into();
-        }
-        if only_own_entries {
-            result["only_own_entries"] = true.into();
-        }
-        Ok(result)
+        let text::Tail { lines, redacted_lines, .. } = tail;
+        let unread_bytes = (unread_bytes > 0).then_some(unread_bytes);
+        Ok(Journal { count: lines.len(), lines, redacted_lines, unread_bytes, only_own_entries })
     }
 }
 

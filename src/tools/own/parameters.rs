@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{DefinitionError, all_forever};
+use crate::tools::reply::present_fields;
 use crate::tools::validate;
 
 const DEFAULT_MAX_LENGTH: usize = 256;
@@ -109,6 +110,7 @@ impl Declared {
     fn schema(&self) -> Result<Value, String> {
         let is_bounded = self.minimum.is_some() || self.maximum.is_some();
         let is_shaped = self.pattern.is_some() || self.max_length.is_some();
+        let min = self.minimum.unwrap_or(0);
         let max_length = self.max_length.unwrap_or(DEFAULT_MAX_LENGTH);
         match (self.kind, &self.choices, is_shaped, is_bounded) {
             (Type::String, Some(choices), false, false) if choices.is_empty() => Err("`enum` is empty".to_owned()),
@@ -122,10 +124,9 @@ impl Declared {
             (Type::Integer, None, false, _) if self.maximum.is_some_and(|max| Some(max) < self.minimum) => {
                 Err("`minimum` is above `maximum`".to_owned())
             }
-            (Type::Integer, None, false, _) => match (self.minimum.unwrap_or(0), self.maximum) {
-                (min, Some(max)) => Ok(json!({"type": "integer", "minimum": min, "maximum": max})),
-                (min, None) => Ok(json!({"type": "integer", "minimum": min})),
-            },
+            (Type::Integer, None, false, _) => {
+                Ok(present_fields(json!({"type": "integer", "minimum": min, "maximum": self.maximum})).collect())
+            }
             (Type::Boolean, None, false, false) => Ok(json!({"type": "boolean"})),
             _ => Err("a string takes `enum`, or `pattern` and `maxLength`; an integer takes `minimum` and `maximum`; \
                       a boolean takes none of them"

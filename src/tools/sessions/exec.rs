@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::reply;
 use crate::tools::commands::{CommandView, compile, fit_outputs};
-use crate::tools::reply::error_json;
+use crate::tools::reply::{error_json, fields_of, present_fields};
 use crate::tools::schema::ANY_LENGTH;
 use crate::tools::{Context, Reply, echo};
 
@@ -73,24 +73,13 @@ fn fields(view: &CommandView, command: &str, timed_out_after: Option<u64>) -> Ma
         stderr.extend((!stderr.is_empty() && !stderr.ends_with('\n')).then_some('\n'));
         stderr += &format!("castellan: stopped after {seconds} s; for longer work raise timeout_secs\n");
     }
-    let always = [
-        ("command", json!(echo::command(command))),
-        ("stdout", json!(view.excerpt.text)),
-        ("stderr", json!(stderr)),
-        ("exit_code", json!(timed_out_after.map(|_| TIMED_OUT).or(view.exit_code))),
-        ("duration_ms", json!(view.duration_ms)),
-        ("cwd", json!(view.cwd)),
-        ("truncated", json!(view.is_cut())),
-        ("timed_out", json!(timed_out_after.is_some())),
-    ];
-    let budget = view.budget();
-    let hint = (view.is_cut() && budget.is_none()).then(|| json!("the output was cut; a budget chooses what is kept"));
-    let sometimes = [
-        ("budget", budget),
-        ("hint", hint),
-        ("jobId", view.job_id.as_deref().map(Value::from)),
-        ("notes", (!view.notes.is_empty()).then(|| json!(view.notes))),
-    ];
-    let present = sometimes.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    always.into_iter().chain(present).map(|(name, value)| (name.to_owned(), value)).collect()
+    let mut fields = fields_of(json!({
+        "command": echo::command(command), "stdout": view.excerpt.text, "stderr": stderr,
+        "exit_code": timed_out_after.map(|_| TIMED_OUT).or(view.exit_code), "duration_ms": view.duration_ms,
+        "cwd": view.cwd, "truncated": view.is_cut(), "timed_out": timed_out_after.is_some(),
+    }));
+    let (budget, notes) = (view.budget(), Some(&view.notes).filter(|notes| !notes.is_empty()));
+    let hint = (view.is_cut() && budget.is_none()).then_some("the output was cut; a budget chooses what is kept");
+    fields.extend(present_fields(json!({"budget": budget, "hint": hint, "jobId": view.job_id, "notes": notes})));
+    fields
 }

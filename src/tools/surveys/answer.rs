@@ -9,10 +9,10 @@ use castellan_facts::{Report, STRUCTURED_LIMIT};
 use castellan_terminal::output::{INLINE_CHARS, clip};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::tools::fit::{Room, escaped_size, json_within, lines_within};
-use crate::tools::reply::CHECK_FAILED;
+use crate::tools::reply::fields_of;
 use crate::tools::tree::{self, Tree};
 use crate::tools::{Context, Reply};
 
@@ -51,12 +51,53 @@ struct Choice {
     targets: Vec<String>,
 }
 
+/// Fields that any survey's result may have.
+#[derive(Serialize, Clone, Default)]
+#[serde(rename_all = "camelCase")]
+struct Extras {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    check_failed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stopped: Option<bool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    account_choices: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mermaid: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cut: Option<OmittedHosts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    job_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
+}
+
+#[derive(Serialize, Clone)]
+#[serde(rename_all = "camelCase")]
+struct OmittedHosts {
+    kept: usize,
+    omitted: usize,
+    job_id: String,
+}
+
+impl Extras {
+    fn added_to(&self, mut result: Value) -> Value {
+        if let Some(fields) = result.as_object_mut() {
+            fields.extend(fields_of(self));
+        }
+        result
+    }
+}
+
 #[derive(Serialize)]
 struct Whole<'a, V> {
     #[serde(flatten)]
     view: V,
     #[serde(flatten)]
-    extras: &'a Map<String, Value>,
+    extras: &'a Extras,
 }
 
 pub(super) struct Answer {
@@ -107,19 +148,19 @@ impl Answer {
         let report = &findings.report;
         let mut extras = self.extras(report);
         let diagram = findings.diagram.filter(|_| self.format == Format::Mermaid).map(|draw| draw(report));
-        extras.extend(diagram.iter().filter(|d| d.len() <= INLINE_CHARS).map(|d| ("mermaid".to_owned(), json!(d))));
+        extras.mermaid = diagram.clone().filter(|diagram| diagram.len() <= INLINE_CHARS);
         if let Some(tree) = &self.tree {
             return self.give_pruned(tree, report, extras, job);
         }
-        let mut structured = report.structured_within(STRUCTURED_LIMIT.saturating_sub(json!(extras).to_string().len()));
+        let structured = report.structured_within(STRUCTURED_LIMIT.saturating_sub(json!(extras).to_string().len()));
 
         if structured.omitted_hosts > 0 {
-            let id = match self.format {
+            let job_id = match self.format {
                 Format::Json => self.session.keep_as_job(job.work()),
                 Format::Text | Format::Mermaid => self.keep_json(report, &job),
             };
             let kept = report.host_count() - structured.omitted_hosts;
-            extras.insert("cut".to_owned(), json!({"kept": kept, "omitted": structured.omitted_hosts, "jobId": id}));
+            extras.cut = Some(OmittedHosts { kept, omitted: structured.omitted_hosts, job_id });
         }
         // A cancelled call gets no answer, so a job is the only place left for what was gathered.
         if self.stopped || structured.omitted_hosts > 0 {
@@ -130,12 +171,9 @@ impl Answer {
             (_, Some(diagram)) => self.plain_text(report, fenced(&diagram, &structured.value), &extras, &mut job),
             (_, None) => self.plain_text(report, self.text_of(report), &extras, &mut job),
         };
-        extras.extend(job.work().job_id().map(|id| ("jobId".to_owned(), id.into())));
+        extras.job_id = job.work().job_id().map(str::to_owned);
         job.finish("");
-        if let Some(fields) = structured.value.as_object_mut() {
-            fields.extend(extras);
-        }
-        Reply::ok(text, structured.value)
+        Reply::ok(text, extras.added_to(structured.value))
     }
 
     /// Folds a fleet of any size whose full text would not reach the model.
@@ -146,11 +184,11 @@ impl Answer {
     }
 
     /// Prunes before it cuts, so that a few fields of every host can fit where whole hosts would not.
-    fn give_pruned(&self, tree: &Tree, report: &impl Report, extras: Map<String, Value>, job: TextWork) -> Reply {
+    fn give_pruned(&self, tree: &Tree, report: &impl Report, extras: Extras, job: TextWork) -> Reply {
         let whole = serde_json::to_vec(&Whole { view: report.view(report.host_count()), extras: &extras });
         let pruned = whole.and_then(|json| tree.prune(&mut serde_json::Deserializer::from_slice(&json)));
         let mut pruned = pruned.unwrap_or_else(|error| json!({"ok": false, "message": error.to_string()}));
-        tree::keep_warnings(&mut pruned, &extras.into());
+        tree::keep_warnings(&mut pruned, &json!(extras));
         if self.stopped {
             self.session.keep_as_job(job.work());
         }
@@ -163,17 +201,10 @@ impl Answer {
         Reply { is_final: true, ..Reply::ok(text, pruned) }
     }
 
-    /// Fields that any survey's result may have.
-    fn extras(&self, report: &impl Report) -> Map<String, Value> {
-        let mut extras = Map::new();
-        extras.extend((report.failed() || self.stopped).then(|| (CHECK_FAILED.to_owned(), true.into())));
-        extras.extend(self.stopped.then(|| ("stopped".to_owned(), true.into())));
-        extras.extend((!self.notes.is_empty()).then(|| ("notes".to_owned(), json!(self.notes))));
-        if let Some((choices, next)) = self.account_question() {
-            extras.insert("accountChoices".to_owned(), choices);
-            extras.insert("next".to_owned(), next.into());
-        }
-        extras
+    fn extras(&self, report: &impl Report) -> Extras {
+        let (account_choices, next) = self.account_question().unzip();
+        let (check_failed, stopped) = ((report.failed() || self.stopped).then_some(true), self.stopped.then_some(true));
+        Extras { check_failed, stopped, notes: self.notes.clone(), account_choices, next, ..Extras::default() }
     }
 
     /// A survey that ends in a failure still asks for the accounts it lacked.
@@ -216,16 +247,10 @@ impl Answer {
         id
     }
 
-    fn plain_text(
-        &self,
-        report: &impl Report,
-        body: String,
-        extras: &Map<String, Value>,
-        job: &mut TextWork,
-    ) -> String {
+    fn plain_text(&self, report: &impl Report, body: String, extras: &Extras, job: &mut TextWork) -> String {
         let mut footer: String = self.notes.iter().map(|note| format!("\nnote: {note}")).collect();
-        footer.extend(extras.get("next").and_then(Value::as_str).map(|next| format!("\nnext: {next}")));
-        let json_job = extras.get("cut").and_then(|cut| cut["jobId"].as_str());
+        footer.extend(extras.next.as_ref().map(|next| format!("\nnext: {next}")));
+        let json_job = extras.cut.as_ref().map(|cut| &cut.job_id);
         footer.extend(json_job.map(|id| format!("\nnote: the whole result as JSON is under jobId={id}")));
 
         let full = report.full_text();
@@ -254,11 +279,10 @@ impl Answer {
     }
 
     /// Always valid JSON: indented if that fits, else compact, else cut by whole hosts.
-    fn json_text<R: Report>(&self, findings: &Findings<R>, extras: &Map<String, Value>, job: &mut TextWork) -> String {
+    fn json_text<R: Report>(&self, findings: &Findings<R>, extras: &Extras, job: &mut TextWork) -> String {
         let report = &findings.report;
         // Each host's own error lists its accounts, and the job's copy is not cut.
-        let mut extras = extras.clone();
-        extras.retain(|name, _| name != "accountChoices" && name != "cut");
+        let mut extras = Extras { account_choices: None, cut: None, ..extras.clone() };
         write_json(&Whole { view: report.view(report.host_count()), extras: &extras }, job);
 
         let heading = findings.json_heading.as_ref().map_or(String::new(), |heading| format!("{heading}\n"));
@@ -266,38 +290,27 @@ impl Answer {
             return heading + &self.json_for_client(report, extras, job, room);
         }
         let room = INLINE_CHARS.saturating_sub(heading.len());
-        let mut fitting = report.structured_within(room.saturating_sub(json!(extras).to_string().len()));
+        let fitting = report.structured_within(room.saturating_sub(json!(extras).to_string().len()));
         if fitting.omitted_hosts > 0 {
-            extras.insert("jobId".to_owned(), self.session.keep_as_job(job.work()).into());
+            extras.job_id = Some(self.session.keep_as_job(job.work()));
         }
-        if let Some(fields) = fitting.value.as_object_mut() {
-            fields.extend(extras);
-        }
-        let indented = Some(format!("{:#}", fitting.value)).filter(|json| json.chars().count() <= room);
-        heading + &indented.unwrap_or_else(|| fitting.value.to_string())
+        let result = extras.added_to(fitting.value);
+        let indented = Some(format!("{result:#}")).filter(|json| json.chars().count() <= room);
+        heading + &indented.unwrap_or_else(|| result.to_string())
     }
 
     /// Few whole hosts fit a client's limit, so if any is left out, `summary` holds the folded text about all of them.
-    fn json_for_client(
-        &self,
-        report: &impl Report,
-        mut extras: Map<String, Value>,
-        job: &TextWork,
-        room: Room,
-    ) -> String {
-        let with = |mut value: Value, extras: &Map<String, Value>| {
-            value.as_object_mut().into_iter().for_each(|fields| fields.extend(extras.clone()));
-            value
-        };
+    fn json_for_client(&self, report: &impl Report, mut extras: Extras, job: &TextWork, room: Room) -> String {
         let whole = Some(report.structured()).filter(|structured| structured.omitted_hosts == 0);
-        if let Some(json) = whole.map(|whole| with(whole.value, &extras).to_string()).filter(|json| room.holds(json)) {
+        if let Some(json) = whole.map(|whole| extras.added_to(whole.value).to_string()).filter(|json| room.holds(json))
+        {
             return json;
         }
         let id = self.session.keep_as_job(job.work());
-        extras.insert("jobId".to_owned(), id.as_str().into());
-        extras.insert("summary".to_owned(), lines_within(&report.folded_text(), room.part(2)).into());
+        extras.job_id = Some(id.clone());
+        extras.summary = Some(lines_within(&report.folded_text(), room.part(2)));
         let render = |limit| {
-            let value = with(report.structured_within(limit).value, &extras);
+            let value = extras.added_to(report.structured_within(limit).value);
             (value.to_string(), value)
         };
         let (json, mut value) = room.shrink(render, |(json, _)| json);

@@ -17,13 +17,14 @@ use castellan_facts::topology::Topology;
 use castellan_facts::{ErrorInfo, Profiles, Report};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use self::answer::{Findings, Format};
 use self::fleet::Fleet;
 pub(super) use self::fleet::FleetArguments;
 pub(super) use self::host::{failure_of, whole_output};
 use self::run::Surveyor;
+use super::reply::fields_of;
 use super::schema::{ANY_LENGTH, COMMA_SEPARATED};
 use super::{Context, Reply, invalid_arguments};
 
@@ -96,12 +97,9 @@ pub async fn topology(context: Context, arguments: TopologyArguments) -> Result<
 }
 
 fn for_console(topology: &Topology, group: Option<String>, targets: Value) -> Value {
-    let mut fields = Map::from_iter(
-        [("updatedAt", json!(now())), ("group", json!(group)), ("targets", targets)].map(|(k, v)| (k.to_owned(), v)),
-    );
-    if let Ok(Value::Object(graph)) = serde_json::to_value(topology.view(topology.host_count())) {
-        fields.extend(graph.into_iter().filter(|(name, _)| name != "ok"));
-    }
+    let mut fields = fields_of(json!({"updatedAt": now(), "group": group, "targets": targets}));
+    fields.extend(fields_of(topology.view(topology.host_count())));
+    fields.shift_remove("ok");
     fields.into()
 }
 

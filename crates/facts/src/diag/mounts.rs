@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::parse::columns;
@@ -73,7 +74,7 @@ pub struct Space {
     pub free_inodes: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Usage {
     pub total_bytes: Option<u64>,
     pub used_bytes: Option<u64>,

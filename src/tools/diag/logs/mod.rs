@@ -6,15 +6,15 @@ mod there;
 use std::cmp::Reverse;
 use std::fmt::Display;
 
-use castellan_actors::{Code, Failure};
+use castellan_actors::Failure;
 use castellan_facts::diag::paths::{self, LogFile};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use super::machine::{Machine, PATIENCE, local, off_thread};
 use super::text::{self, MAX_PATH_CHARS, Text};
 use super::{Diagnostic, Rules};
+use crate::tools::diag::codes;
 use crate::tools::echo;
 
 /// How much of a file's end is read.
@@ -48,7 +48,7 @@ enum Refusal {
 }
 
 fn refused(path: &str, reason: impl Display) -> Failure {
-    Failure::new(Code::PathRefused, format!("{:?} {reason}", echo::start(path, MAX_PATH_CHARS)))
+    Failure::new(codes::PATH_REFUSED, format!("{:?} {reason}", echo::start(path, MAX_PATH_CHARS)))
 }
 
 /// Resolved on the machine itself.
@@ -65,10 +65,29 @@ pub struct ListLogs {
     limit: usize,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct LogFiles {
+    directories: Vec<String>,
+    files: Vec<ListedFile>,
+    truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    omitted_files: Option<usize>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ListedFile {
+    path: String,
+    size_bytes: u64,
+    modified: Option<String>,
+    readable: bool,
+}
+
 impl Diagnostic for ListLogs {
     const NAME: &str = "list_logs";
+    type Output = LogFiles;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<LogFiles, Failure> {
         let directories = allowed_directories(machine, rules).await?;
         let shown = Vec::from_iter(directories.iter().map(|directory| rules.cuts.name(directory, MAX_PATH_CHARS)));
         let Listing { mut files, is_partial } = match machine {
@@ -79,20 +98,15 @@ impl Diagnostic for ListLogs {
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
         files.sort_by_key(|file| Reverse(file.modified));
-        let rows = files.iter().take(self.limit).map(|file| {
-            json!({
-                "path": rules.cuts.name(&file.path, MAX_PATH_CHARS),
-                "size_bytes": file.size_bytes,
-                "modified": text::utc(file.modified),
-                "readable": file.readable && paths::check(&file.path).is_ok(),
-            })
+        let rows = files.iter().take(self.limit).map(|file| ListedFile {
+            path: rules.cuts.name(&file.path, MAX_PATH_CHARS),
+            size_bytes: file.size_bytes,
+            modified: text::utc(file.modified),
+            readable: file.readable && paths::check(&file.path).is_ok(),
         });
         let truncated = is_partial || files.len() > self.limit;
-        let mut result = json!({"directories": shown, "files": Vec::from_iter(rows), "truncated": truncated});
-        if files.len() > self.limit {
-            result["omitted_files"] = (files.len() - self.limit).into();
-        }
-        Ok(result)
+        let omitted_files = files.len().checked_sub(self.limit).filter(|omitted| *omitted > 0);
+        Ok(LogFiles { directories: shown, files: rows.collect(), truncated, omitted_files })
     }
 }
 
@@ -108,14 +122,31 @@ pub struct ReadLog {
     contains: Option<String>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct LogLines {
+    path: String,
+    size_bytes: u64,
+    lines: Vec<String>,
+    count: usize,
+    older_lines_left_out: bool,
+    redacted_lines: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    omitted_lines: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    unread_bytes: Option<u64>,
+}
+
 impl Diagnostic for ReadLog {
     const NAME: &str = "read_log";
+    type Output = LogLines;
 
     fn check(&self) -> Result<(), Failure> {
         paths::check(&self.path).map_err(|problem| refused(&self.path, problem))
     }
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<LogLines, Failure> {
         let path = self.admit(machine, rules).await?;
         let window = match machine {
             Machine::Here => {
@@ -132,21 +163,16 @@ impl Diagnostic for ReadLog {
         let (redactor, cuts) = (rules.redactor.clone(), rules.cuts.clone());
         let mask = move || text::tail(&window, self.lines, self.contains.as_deref(), &redactor, &cuts);
         let tail = off_thread("masking", 4 * PATIENCE, mask).await?;
-        let mut result = json!({
-            "path": rules.cuts.name(&path, MAX_PATH_CHARS),
-            "size_bytes": size_bytes,
-            "lines": tail.lines,
-            "count": tail.lines.len(),
-            "older_lines_left_out": is_cut || tail.left_out > 0,
-            "redacted_lines": tail.redacted_lines,
-        });
-        if tail.left_out > 0 {
-            result["omitted_lines"] = tail.left_out.into();
-        }
-        if is_cut {
-            result["unread_bytes"] = (size_bytes - WINDOW_BYTES + first_line_bytes as u64).into();
-        }
-        Ok(result)
+        Ok(LogLines {
+            path: rules.cuts.name(&path, MAX_PATH_CHARS),
+            size_bytes,
+            count: tail.lines.len(),
+            lines: tail.lines,
+            older_lines_left_out: is_cut || tail.left_out > 0,
+            redacted_lines: tail.redacted_lines,
+            omitted_lines: (tail.left_out > 0).then_some(tail.left_out),
+            unread_bytes: is_cut.then(|| size_bytes - WINDOW_BYTES + first_line_bytes as u64),
+        })
     }
 }
 

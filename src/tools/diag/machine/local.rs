@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{Finished, NOT_FOUND, too_large};
-use crate::tools::diag::crashed;
+use crate::tools::crashed;
 use crate::tools::diag::text::Text;
 
 /// The socket table of a host with 400,000 connections.

@@ -12,6 +12,7 @@ use castellan_facts::diag::Files;
 pub use self::local::off_thread;
 pub use self::shell::{MARK_CONTROLS, PLAIN_TEXT, Shell, lines_of_words, quote};
 use super::text::{self, Text};
+use crate::tools::diag::codes;
 
 /// For one step that has no limit of its own.
 pub const PATIENCE: Duration = Duration::from_secs(15);
@@ -101,5 +102,5 @@ pub fn unreadable(what: &str) -> Failure {
 }
 
 fn too_large(what: &str) -> Failure {
-    Failure::new(Code::ResultTooLarge, format!("{what} is too large to read whole"))
+    Failure::new(codes::RESULT_TOO_LARGE, format!("{what} is too large to read whole"))
 }
