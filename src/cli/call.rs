@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{Outcome, exit_code, login_question, print, progress, question, serve};
 use crate::config::Flags;
-use crate::tools::{ClientTraits, Reply, Request};
+use crate::tools::{CallRequest, ClientTraits, Reply};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -41,7 +41,7 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
     let session = server.session().await?;
     let attendant = login_question::attend(server);
     let (dialog, client) = (question::terminal_dialog(), ClientTraits::default());
-    let request = Request { id: None, arguments, dialog, grants, meta: Map::new(), client };
+    let request = CallRequest { id: None, arguments, dialog, grants, meta: Map::new(), client };
     let (call, mut reply) = tool.call(server, &session, request);
     let answered = async {
         tokio::select! {

@@ -23,15 +23,15 @@ use tokio::task::JoinHandle;
 use super::http::Lease;
 use super::known_clients::traits_of;
 use crate::server::Server;
-use crate::tools::{Grants, Reply, Request, Tool};
+use crate::tools::{CallRequest, Grants, Reply, Tool};
 
-/// For each conversation.
+/// How many calls of one conversation may wait for an answer.
 const MAX_PARKED: usize = 32;
 const APPROVAL_KEY: &str = "approval";
 const RAN_NOTHING: &str = "This request ran nothing; jumpserver_audit shows what the original call did";
 
 /// Where a call runs, and with what rights.
-pub struct Seat {
+pub struct CallAccess {
     pub session: Session,
     pub grants: Grants,
     /// On a shared server, keeps the conversation from expiring.
@@ -39,7 +39,7 @@ pub struct Seat {
 }
 
 pub struct Exchange {
-    pub seat: Seat,
+    pub access: CallAccess,
     /// What a repeated request must carry unchanged.
     identity: (String, Option<JsonObject>),
     call: Call,
@@ -55,7 +55,7 @@ pub struct Exchange {
 impl Exchange {
     pub fn begin(
         server: &Server,
-        seat: Seat,
+        access: CallAccess,
         tool: &'static Tool,
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
@@ -66,16 +66,17 @@ impl Exchange {
         let (ask, questions) = mpsc::channel(1);
         let dialog = has_forms.then(|| Dialog { questions: ask, ends_request });
         let arguments = request.arguments.clone().unwrap_or_default();
-        let (id, grants) = (Some(context.id.to_string()), seat.grants.clone());
+        let (id, grants) = (Some(context.id.to_string()), access.grants.clone());
         let meta = json!(context.meta).as_object().cloned().unwrap_or_default();
         let client = traits_of(context, server.config());
-        let (call, reply) = tool.call(server, &seat.session, Request { id, arguments, dialog, grants, meta, client });
+        let (call, reply) =
+            tool.call(server, &access.session, CallRequest { id, arguments, dialog, grants, meta, client });
         Self {
             identity: (request.name.into_owned(), request.arguments),
             progress: call.progress(),
             call,
-            reply: seat.session.spawn(reply),
-            seat,
+            reply: access.session.spawn(reply),
+            access,
             questions,
             question_ends_request: ends_request,
             progress_sent: 0,
@@ -83,7 +84,7 @@ impl Exchange {
         }
     }
 
-    pub async fn see_through(mut self, context: &RequestContext<RoleServer>, parked: &Parked) -> CallToolResponse {
+    pub async fn run_to_response(mut self, context: &RequestContext<RoleServer>, parked: &Parked) -> CallToolResponse {
         let mut cancelled = false;
         loop {
             tokio::select! {
@@ -101,7 +102,7 @@ impl Exchange {
                     let Some(form) = approval_form(message, is_notice) else { continue };
                     if !self.question_ends_request {
                         elicit(&context.peer, form, answer).await;
-                    } else if parked.has_room(&self.seat.session) {
+                    } else if parked.has_capacity(&self.access.session) {
                         let requests = BTreeMap::from([(APPROVAL_KEY.to_owned(), InputRequest::Elicitation(ElicitRequest::new(form)))]);
                         return InputRequiredResult::new(Some(requests), Some(parked.park(self, answer))).into();
                     }
@@ -134,7 +135,8 @@ pub fn result(reply: Option<Reply>) -> CallToolResult {
         return CallToolResult::error(vec![ContentBlock::text("the server is shutting down")]);
     };
     let mut result = CallToolResult::success(vec![ContentBlock::text(reply.text)]);
-    (result.structured_content, result.is_error) = (Some(reply.structured), Some(reply.is_error));
+    result.structured_content = Some(reply.structured);
+    result.is_error = Some(reply.is_error);
     result
 }
 
@@ -162,7 +164,9 @@ async fn await_answer(mut sent: RequestHandle<RoleServer>, mut answer: oneshot::
             let reply = reply.ok().and_then(Result::ok).and_then(|reply| serde_json::to_value(reply).ok());
             deliver(answer, reply.as_ref());
         }
-        () = answer.closed() => drop(sent.cancel(Some("the approval was answered elsewhere, or has lapsed".to_owned())).await),
+        () = answer.closed() => {
+            let _ = sent.cancel(Some("the approval was answered elsewhere, or has lapsed".to_owned())).await;
+        }
     }
 }
 
@@ -178,7 +182,7 @@ fn deliver(answer: oneshot::Sender<bool>, reply: Option<&Value>) {
     }
 }
 
-/// With the end of its wait.
+/// A parked call, where its answer goes, and when it expires.
 type Waiting = (Exchange, oneshot::Sender<bool>, Moment);
 
 /// Calls that wait for the client to come back with an answer, by a random key that works once.
@@ -190,8 +194,8 @@ impl Parked {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn has_room(&self, session: &Session) -> bool {
-        self.lock().values().filter(|(exchange, ..)| exchange.seat.session.id() == session.id()).count() < MAX_PARKED
+    fn has_capacity(&self, session: &Session) -> bool {
+        self.lock().values().filter(|(exchange, ..)| exchange.access.session.id() == session.id()).count() < MAX_PARKED
     }
 
     fn park(&self, exchange: Exchange, answer: oneshot::Sender<bool>) -> String {
@@ -203,20 +207,22 @@ impl Parked {
         let (parked, expiring) = (self.clone(), key.clone());
         tokio::spawn(async move {
             clock::sleep(lifetime).await;
-            parked.lock().remove(&expiring).inspect(|(exchange, ..)| exchange.call.cancel());
+            if let Some((exchange, ..)) = parked.lock().remove(&expiring) {
+                exchange.call.cancel();
+            }
         });
         key
     }
 
-    /// To anyone but its owner a key is unknown, and stays good.
+    /// Another caller's key is treated as unknown, and its owner can still use it.
     pub fn resume(
         &self,
         request: &CallToolRequestParams,
-        is_own: impl Fn(&Seat) -> bool,
+        is_own: impl Fn(&CallAccess) -> bool,
     ) -> Result<Option<Exchange>, ErrorData> {
         let Some(key) = &request.request_state else { return Ok(None) };
         let waiting = match self.lock().entry(key.clone()) {
-            Entry::Occupied(parked) if is_own(&parked.get().0.seat) && parked.get().2 > clock::now() => {
+            Entry::Occupied(parked) if is_own(&parked.get().0.access) && parked.get().2 > clock::now() => {
                 Some(parked.remove())
             }
             _ => None,

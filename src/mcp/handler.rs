@@ -11,7 +11,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::exchange::{Exchange, Parked, Seat};
+use super::exchange::{CallAccess, Exchange, Parked};
 use super::instructions::instructions;
 use super::known_clients::{in_form_for, traits_of};
 use crate::server::Server;
@@ -25,12 +25,12 @@ pub const MAX_CALLS: usize = 512;
 pub struct Handler {
     pub server: Server,
     pub parked: Parked,
-    room: Arc<Semaphore>,
+    calls: Arc<Semaphore>,
 }
 
 impl Handler {
     pub fn new(server: Server) -> Self {
-        Self { server, parked: Parked::default(), room: Arc::new(Semaphore::new(MAX_CALLS)) }
+        Self { server, parked: Parked::default(), calls: Arc::new(Semaphore::new(MAX_CALLS)) }
     }
 
     /// The tools that `grants` allow, each after `amend` has seen its definition.
@@ -44,14 +44,14 @@ impl Handler {
         Ok(ListToolsResult::with_all_items(tools.map_err(|error| ErrorData::internal_error(error.to_string(), None))?))
     }
 
-    /// The tool of this name, and a place among the calls in flight.
+    /// The tool of this name, and a permit that counts the call as in flight.
     pub fn admit(&self, name: &str) -> Result<(&'static Tool, SemaphorePermit<'_>), ErrorData> {
         let Some(tool) = self.server.config().registry.find(name) else {
             let name = echo::start(name, 80);
             return Err(ErrorData::invalid_params(format!("there is no tool named {name:?}"), None));
         };
         let full = |_| ErrorData::internal_error(format!("{MAX_CALLS} calls are already in flight"), None);
-        Ok((tool, self.room.try_acquire().map_err(full)?))
+        Ok((tool, self.calls.try_acquire().map_err(full)?))
     }
 }
 
@@ -75,17 +75,17 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (tool, _room) = self.admit(&request.name)?;
+        let (tool, _permit) = self.admit(&request.name)?;
         let exchange = match self.parked.resume(&request, |_| true)? {
             Some(exchange) => exchange,
             None => {
                 let session =
                     self.server.session().await.map_err(|failure| ErrorData::internal_error(failure.message, None))?;
-                let seat = Seat { session, grants: self.server.config().grants.clone(), lease: None };
-                Exchange::begin(&self.server, seat, tool, request, &context)
+                let access = CallAccess { session, grants: self.server.config().grants.clone(), lease: None };
+                Exchange::begin(&self.server, access, tool, request, &context)
             }
         };
-        let response = exchange.see_through(&context, &self.parked).await;
+        let response = exchange.run_to_response(&context, &self.parked).await;
         Ok(in_form_for(traits_of(&context, self.server.config()), tool, response))
     }
 }

@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use crate::config::Config;
 use crate::config::clients::ResultForm;
-use crate::tools::{ClientTraits, Room, Tool};
+use crate::tools::{ClientTraits, SizeCap, Tool};
 
 /// Under the 8 KB past which VS Code puts a result in a file. No known client takes less.
 const SMALLEST_LIMIT: usize = 8_000;
-/// Stay beside the text in a structure that a tool's `outputSchema` obliges us to send.
+/// The fields kept beside the text in a structure that a tool's `outputSchema` obliges us to send.
 const VERDICT_FIELDS: [&str; 6] = ["ok", "code", "exitCode", "delivery", "checkFailed", "jobId"];
 
 struct Known {
@@ -47,14 +47,14 @@ pub fn traits_of(context: &RequestContext<RoleServer>, config: &Config) -> Clien
     };
     let limit = settings.max_result_bytes.or(known.map(|known| known.max_result_bytes)).unwrap_or(SMALLEST_LIMIT);
     ClientTraits {
-        room: gets_text_alone.then(|| Room::for_limit(limit)),
+        cap: gets_text_alone.then(|| SizeCap::for_limit(limit)),
         shared_by_agents: settings.shared_by_agents.unwrap_or(known.is_some_and(|known| known.shared_by_agents)),
     }
 }
 
 /// The last step before a result goes out, so that all that was added to its text reaches the model.
 pub fn in_form_for(client: ClientTraits, tool: &Tool, mut response: CallToolResponse) -> CallToolResponse {
-    if let (Some(_), CallToolResponse::Complete(result)) = (client.room, &mut response) {
+    if let (Some(_), CallToolResponse::Complete(result)) = (client.cap, &mut response) {
         let text = result.content.first().and_then(|block| block.as_text()).map_or("", |block| &block.text);
         let structure = result.structured_content.take().filter(|_| tool.has_output_schema());
         result.structured_content = structure.map(|structure| structure_of_text(text, &structure));

@@ -23,13 +23,13 @@ pub struct Message {
 }
 
 /// A JSON-RPC error.
-pub struct Complaint {
+pub struct RpcError {
     pub id: Value,
     pub code: i32,
     pub message: String,
 }
 
-impl Complaint {
+impl RpcError {
     pub fn to_json(&self) -> Value {
         json!({"jsonrpc": "2.0", "id": self.id, "error": {"code": self.code, "message": self.message}})
     }
@@ -39,10 +39,10 @@ pub fn trimmed(text: &[u8]) -> &[u8] {
     without_mark(text).trim_ascii()
 }
 
-pub fn parse(text: &[u8]) -> Result<Message, Complaint> {
+pub fn parse(text: &[u8]) -> Result<Message, RpcError> {
     let text = trimmed(text);
-    let complaint = |code, message| Complaint { id: request_id::find(text), code, message };
-    let unreadable = |cause| complaint(PARSE_ERROR, format!("the message is not JSON that can be read: {cause}"));
+    let rpc_error = |code, message| RpcError { id: request_id::find(text), code, message };
+    let unreadable = |cause| rpc_error(PARSE_ERROR, format!("the message is not JSON that can be read: {cause}"));
     let utf8 = str::from_utf8(text)
         .map_err(|error| unreadable(format!("byte {} is not valid UTF-8", error.valid_up_to() + 1)))?;
     let mut json: Value = serde_json::from_str(utf8).map_err(|error| unreadable(explain(&error)))?;
@@ -65,7 +65,7 @@ pub fn parse(text: &[u8]) -> Result<Message, Complaint> {
         Err(_) if json["id"].is_number() && !json["id"].is_i64() => "the id must be a string or an integer".to_owned(),
         Err(_) => "the message is not a JSON-RPC 2.0 request, notification or response".to_owned(),
     };
-    Err(complaint(INVALID_REQUEST, cause))
+    Err(rpc_error(INVALID_REQUEST, cause))
 }
 
 /// The parser's own words, and plainer ones for text that other parsers accept.
@@ -85,13 +85,13 @@ fn explain(error: &serde_json::Error) -> String {
 
 /// A message that arrives in pieces. Past the limit it keeps nothing but the id.
 #[derive(Default)]
-pub struct Arriving {
+pub struct PartialMessage {
     kept: Vec<u8>,
     length: usize,
     overflow: Option<IdFinder>,
 }
 
-impl Arriving {
+impl PartialMessage {
     pub fn push(&mut self, piece: &[u8]) {
         self.length = self.length.saturating_add(piece.len());
         self.kept.extend_from_slice(piece);
@@ -104,9 +104,9 @@ impl Arriving {
         self.length == 0
     }
 
-    pub fn finish(self) -> Result<Vec<u8>, Complaint> {
+    pub fn finish(self) -> Result<Vec<u8>, RpcError> {
         let Some(finder) = self.overflow else { return Ok(self.kept) };
         let message = format!("the message is {} bytes long, over the limit of {MAX_MESSAGE_BYTES} bytes", self.length);
-        Err(Complaint { id: finder.finish(), code: INVALID_REQUEST, message })
+        Err(RpcError { id: finder.finish(), code: INVALID_REQUEST, message })
     }
 }

@@ -15,7 +15,7 @@ pub struct IdFinder {
     /// The start of the outermost object's current `"key": value`, without spaces between tokens.
     member: Vec<u8>,
     id: Option<Value>,
-    /// The id of an answer is one of ours, and an error with it would be taken for the answer to another request.
+    /// A response's id names one of our requests. The client would match an error with that id to one of its own.
     is_answer: bool,
     has_ended: bool,
 }
@@ -41,10 +41,13 @@ impl IdFinder {
                 self.in_string = self.after_backslash || byte != b'"';
                 self.after_backslash = !self.after_backslash && byte == b'\\';
             }
-            b'{' if self.depth == 0 => return self.depth = 1,
-            // A batch has no id of its own.
-            b'[' if self.depth == 0 => return self.has_ended = true,
-            _ if self.depth == 0 || byte.is_ascii_whitespace() => return,
+            _ if self.depth == 0 => {
+                self.depth = usize::from(byte == b'{');
+                // A batch has no id of its own.
+                self.has_ended = byte == b'[';
+                return;
+            }
+            _ if byte.is_ascii_whitespace() => return,
             b',' | b'}' | b']' if self.depth == 1 => {
                 self.has_ended = byte == b'}';
                 return self.end_member();

@@ -12,7 +12,7 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufRead
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::message::{self, Arriving, Message};
+use super::message::{self, Message, PartialMessage};
 
 #[derive(Clone)]
 pub struct Output(Arc<Mutex<StdioWriter>>);
@@ -33,7 +33,7 @@ impl Output {
 
 pub struct Input {
     lines: BufReader<Box<dyn AsyncRead + Send + Unpin>>,
-    complaints: Output,
+    errors: Output,
 }
 
 impl Input {
@@ -46,9 +46,9 @@ impl Input {
             };
             match parsed {
                 Ok(message) => return Some(message),
-                Err(complaint) => {
-                    tracing::warn!("refused a line on standard input: {}", complaint.message);
-                    self.complaints.send(&complaint.to_json()).await.ok()?;
+                Err(error) => {
+                    tracing::warn!("refused a line on standard input: {}", error.message);
+                    self.errors.send(&error.to_json()).await.ok()?;
                 }
             }
         }
@@ -58,7 +58,7 @@ impl Input {
 pub fn pipes() -> (Input, Output) {
     let (input, output) = stdio_pipes();
     let output = Output(Arc::new(Mutex::new(output)));
-    (Input { lines: BufReader::with_capacity(64 << 10, Box::new(input)), complaints: output.clone() }, output)
+    (Input { lines: BufReader::with_capacity(64 << 10, Box::new(input)), errors: output.clone() }, output)
 }
 
 pub struct Stdio {
@@ -106,8 +106,8 @@ async fn read_messages(mut input: Input, messages: mpsc::Sender<ClientJsonRpcMes
     }
 }
 
-async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Arriving>> {
-    let mut line = Arriving::default();
+async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<PartialMessage>> {
+    let mut line = PartialMessage::default();
     loop {
         let available = input.fill_buf().await?;
         if available.is_empty() {

@@ -94,7 +94,7 @@ pub async fn assets(context: Context, arguments: Arguments) -> Result<Reply, Fai
     }
     if arguments.include_raw_text == Some(true) {
         let raw_text = redactor.redact_output(&listing.raw_text);
-        text.extend(context.room.map(|_| format!("\n--- rawText ---\n{raw_text}")));
+        text.extend(context.cap.map(|_| format!("\n--- rawText ---\n{raw_text}")));
         structured["rawText"] = raw_text.into();
     }
     Ok(context.within_limits(Reply::ok(text, structured), "assets", "assets"))

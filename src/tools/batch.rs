@@ -44,7 +44,7 @@ pub async fn batch(context: Context, arguments: Arguments) -> Result<Reply, Fail
 }
 
 fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars: Option<usize>) -> Reply {
-    let (session, mut report) = (&context.session, BatchReport { max_chars, ..BatchReport::default() });
+    let (session, mut report) = (&context.session, BatchText { max_chars, ..BatchText::default() });
     let rows: Vec<Value> = results.iter().map(|task| report.add_task(session, task)).collect();
     let errors = report.failures.len();
     let mut message = format!("batch completed: {} target(s), {errors} error(s), {duration_ms} ms", results.len());
@@ -63,7 +63,7 @@ fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars
     let nearest =
         results.iter().map(|task| task.target.as_str()).min_by_key(|target| Target::parse(target).is_direct());
     // The hosts' own sections may not all fit.
-    let alerts = if context.room.is_some() { report.failed_hosts() } else { String::new() };
+    let alerts = if context.cap.is_some() { report.failed_hosts() } else { String::new() };
     head.state_lines(session, session.status().state.as_str(), nearest)
         .field("targets", results.len())
         .field("errors", errors)
@@ -101,7 +101,7 @@ fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Result<Vec
 }
 
 #[derive(Default)]
-struct BatchReport {
+struct BatchText {
     text: String,
     /// Each with its target.
     failures: Vec<(Code, String)>,
@@ -109,7 +109,7 @@ struct BatchReport {
     max_chars: Option<usize>,
 }
 
-impl BatchReport {
+impl BatchText {
     /// One line for each kind of failure.
     fn failed_hosts(&self) -> String {
         let lines = Code::ALL.iter().filter_map(|&code| {

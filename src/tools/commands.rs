@@ -69,8 +69,8 @@ async fn execute(context: Context, destination: Destination, arguments: CommandA
 /// A reply about so many `commands`. For a client with a limit, their outputs are shortened alike until it fits:
 /// `render` gets the most characters that it may show of each.
 pub(super) fn fit_outputs(context: &Context, commands: usize, render: impl Fn(Option<usize>) -> Reply) -> Reply {
-    match context.room.filter(|room| room.part(commands).bytes() >= MIN_COMMAND_BYTES) {
-        Some(room) => room.shrink(|max_chars| render(Some(max_chars)), |reply| &reply.text),
+    match context.cap.filter(|cap| cap.part(commands).bytes() >= MIN_COMMAND_BYTES) {
+        Some(cap) => cap.shrink(|max_chars| render(Some(max_chars)), |reply| &reply.text),
         None => render(None),
     }
 }
@@ -142,16 +142,20 @@ impl CommandView {
         };
         match &result.ending {
             Some(Ending::Command(report)) => {
-                (view.failure, view.exit_code) = (report.failure(), report.exit_code());
-                (view.status, view.execution_state) = (report.command_status(), report.execution_state());
-                (view.delivery, view.duration_ms) = (report.outcome.delivery, millis(report.duration));
+                view.failure = report.failure();
+                view.exit_code = report.exit_code();
+                view.status = report.command_status();
+                view.execution_state = report.execution_state();
+                view.delivery = report.outcome.delivery;
+                view.duration_ms = millis(report.duration);
                 view.cwd = Some(report.outcome.cwd.clone()).filter(|cwd| !cwd.is_empty()).or(view.cwd);
                 view.notes = report.notes().iter().map(|note| shown_note(session, note)).collect();
                 view.judge_note.clone_from(&report.judge_note);
             }
             Some(Ending::Refused(failure)) => view.failure = Some(failure.clone()),
             Some(Ending::Text) | None => {
-                (view.status, view.execution_state) = ("RUNNING", "RUNNING");
+                view.status = "RUNNING";
+                view.execution_state = "RUNNING";
                 view.delivery = if work.has_started() { Delivery::Ran } else { Delivery::Unknown };
                 let id = view.job_id.as_deref().unwrap_or_default();
                 view.message =

@@ -32,7 +32,7 @@ pub async fn snapshot(context: Context, arguments: SnapshotArguments) -> Result<
     let max_chars = max_chars.filter(|chars| *chars > 200.0).map_or(DEFAULT_SNAPSHOT_CHARS, |chars| chars as usize);
     let (records, last_seq) = context.session.mirror().since(since_seq.unwrap_or(0.0) as u64);
 
-    let (mut body, mut room, mut shell) = (String::new(), max_chars.min(MAX_READ_CHARS), MAIN_SHELL);
+    let (mut body, mut chars_left, mut shell) = (String::new(), max_chars.min(MAX_READ_CHARS), MAIN_SHELL);
     let (mut shown, mut cut_chars) = (0, 0);
     for record in &records {
         let mut piece = if *record.shell == *shell { String::new() } else { format!("[shell] {}\n", record.shell) };
@@ -42,12 +42,14 @@ pub async fn snapshot(context: Context, arguments: SnapshotArguments) -> Result<
         }
         let length = piece.chars().count();
         // One event larger than the limit is cut, or a reader could never get past it.
-        if length > room && shown > 0 {
+        if length > chars_left && shown > 0 {
             break;
         }
-        body.push_str(first_chars(&piece, room));
-        (cut_chars, room, shown, shell) =
-            (length.saturating_sub(room), room.saturating_sub(length), shown + 1, &record.shell);
+        body.push_str(first_chars(&piece, chars_left));
+        cut_chars = length.saturating_sub(chars_left);
+        chars_left = chars_left.saturating_sub(length);
+        shown += 1;
+        shell = &record.shell;
     }
     let next_seq = records[..shown].last().map_or(last_seq, |record| record.seq);
     let truncated = shown < records.len() || cut_chars > 0;

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::commands::{CommandView, both_streams, budget_reports, compile, errors_section, output_flags, output_notes};
-use super::fit::{Room, escaped_size};
+use super::fit::{SizeCap, escaped_size};
 use super::jobs::{ending_notes, exit_code};
 use super::reply::present_fields;
 use super::{Context, Reply, echo};
@@ -20,7 +20,7 @@ use super::{Context, Reply, echo};
 const DEFAULT_READ_CHARS: usize = 8_000;
 /// For a read's labels and counts.
 const READ_HEADING_BYTES: usize = 500;
-/// Left for output whatever else a read says, so that a reader always gets on.
+/// Reserved for output, so that every read makes progress.
 const MIN_READ_BYTES: usize = 1_000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,14 +53,14 @@ struct Window {
 
 impl Window {
     /// The next read begins with what does not fit.
-    fn keep_start(&mut self, room: Room) {
-        let rest = self.text.split_off(room.start_of(&self.text).len());
+    fn keep_start(&mut self, cap: SizeCap) {
+        let rest = self.text.split_off(cap.start_of(&self.text).len());
         self.next -= rest.chars().count() as u64;
         self.partial |= !rest.is_empty();
     }
 
-    fn keep_end(&mut self, room: Room) {
-        let start = self.text.len() - room.end_of(&self.text).len();
+    fn keep_end(&mut self, cap: SizeCap) {
+        let start = self.text.len() - cap.end_of(&self.text).len();
         self.dropped += self.text.drain(..start).count() as u64;
     }
 }
@@ -77,11 +77,11 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
     let (state, exit_code, mut notes) = (job.state(), exit_code(&job), ending_notes(session, &job));
     let ending = job.ending().filter(|ending| !matches!(ending, Ending::Text));
     let command = echo::command(job.command());
-    let room = context.room.map(|room| {
+    let cap = context.cap.map(|cap| {
         let said: usize = notes.iter().map(String::as_str).chain([&*command, job.target()]).map(escaped_size).sum();
-        room.less((READ_HEADING_BYTES + said).min(room.less(MIN_READ_BYTES).bytes()))
+        cap.less((READ_HEADING_BYTES + said).min(cap.less(MIN_READ_BYTES).bytes()))
     });
-    let (window, errors) = windows(&context.call, &job, &arguments, budget, room)
+    let (window, errors) = windows(&context.call, &job, &arguments, budget, cap)
         .await
         .map_err(|error| Failure::new(Code::Failed, format!("the job's output could not be read: {error}")))?;
     let stats = both_streams(&job);
@@ -145,16 +145,16 @@ async fn windows(
     job: &Work,
     read: &Arguments,
     budget: Option<CompiledBudget>,
-    room: Option<Room>,
+    cap: Option<SizeCap>,
 ) -> std::io::Result<(Window, Option<Window>)> {
     let errors = match job.errors() {
         Some(log) => {
-            let (place, half) = ((read.stderr_since_seq, job.error_cursor()), room.map(|room| room.part(2)));
+            let (place, half) = ((read.stderr_since_seq, job.error_cursor()), cap.map(|cap| cap.part(2)));
             Some(window(call, log, place, read, budget.clone(), half).await?)
         }
         None => None,
     };
-    let rest = room.map(|room| room.less(errors.as_ref().map_or(0, |errors| escaped_size(&errors.text))));
+    let rest = cap.map(|cap| cap.less(errors.as_ref().map_or(0, |errors| escaped_size(&errors.text))));
     let output = window(call, job.log(), (read.since_seq, job.cursor()), read, budget.clone(), rest).await?;
     if budget.is_none() {
         job.advance_cursor(output.next);
@@ -169,14 +169,14 @@ async fn window(
     (since, cursor): (Option<u64>, u64),
     arguments: &Arguments,
     budget: Option<CompiledBudget>,
-    room: Option<Room>,
+    cap: Option<SizeCap>,
 ) -> std::io::Result<Window> {
     if let Some(budget) = budget {
         let (since, end) = (since.unwrap_or(0), log.stats().chars);
         let give_up = futures::future::join(call.must_answer(), tokio::time::sleep(SEARCH_GRACE));
         let found = log.search(since, budget, give_up).await?;
-        let excerpt = match room {
-            Some(room) => room.shrink(|max_chars| found.excerpt_within(max_chars), |excerpt| &excerpt.text),
+        let excerpt = match cap {
+            Some(cap) => cap.shrink(|max_chars| found.excerpt_within(max_chars), |excerpt| &excerpt.text),
             None => found.excerpt_within(usize::MAX),
         };
         let (next, dropped, partial) = (found.next, found.dropped, found.next < end);
@@ -191,9 +191,9 @@ async fn window(
     let chunk = log.read(since, max_chars).await?;
     let dropped = chunk.dropped + if full { since } else { 0 };
     let mut window = Window { mode, text: chunk.text, next: chunk.next, dropped, partial: chunk.more, budget: None };
-    match room {
-        Some(room) if full => window.keep_end(room),
-        Some(room) => window.keep_start(room),
+    match cap {
+        Some(cap) if full => window.keep_end(cap),
+        Some(cap) => window.keep_start(cap),
         None => {}
     }
     Ok(window)

@@ -50,7 +50,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::declaration::Tool;
 use self::declaration::{Effect, Handler, Needs};
-pub use self::fit::Room;
+pub use self::fit::SizeCap;
 pub use self::permissions::{Grants, Permission};
 pub use self::registry::{Registry, Toolset};
 pub use self::reply::Reply;
@@ -69,8 +69,8 @@ pub struct Context {
     /// The request's `_meta`.
     meta: Map<String, Value>,
     tree: Option<Tree>,
-    /// What the text must fit, for a client that gets nothing else.
-    room: Option<Room>,
+    /// The limit on the text, for a client that gets no structure.
+    cap: Option<SizeCap>,
 }
 
 impl Context {
@@ -84,7 +84,7 @@ impl Context {
 
     /// Cuts an over-long reply, unless it is still to be pruned, which may make it fit, or to be fitted to its client.
     fn within_limits(&self, reply: Reply, description: &str, rows: &str) -> Reply {
-        match (&self.tree, self.room) {
+        match (&self.tree, self.cap) {
             (None, None) => reply.within_limits(&self.session, description, rows),
             _ => reply,
         }
@@ -100,7 +100,7 @@ fn crashed() -> Failure {
 }
 
 /// What a transport knows about one request.
-pub struct Request {
+pub struct CallRequest {
     pub id: Option<String>,
     pub arguments: Map<String, Value>,
     pub dialog: Option<Dialog>,
@@ -113,7 +113,7 @@ pub struct Request {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ClientTraits {
     /// Set if its model gets only the text of a result, which must then fit this.
-    pub room: Option<Room>,
+    pub cap: Option<SizeCap>,
     /// Several agents use its one conversation, and cannot be told apart.
     pub shared_by_agents: bool,
 }
@@ -124,10 +124,10 @@ impl Tool {
         &'static self,
         server: &Server,
         session: &Session,
-        request: Request,
+        request: CallRequest,
     ) -> (Call, BoxFuture<'static, Reply>) {
-        let Request { id, mut arguments, dialog, grants, meta, client } = request;
-        let ClientTraits { room, shared_by_agents } = client;
+        let CallRequest { id, mut arguments, dialog, grants, meta, client } = request;
+        let ClientTraits { cap, shared_by_agents } = client;
         if shared_by_agents {
             session.note_shared_by_agents();
         }
@@ -144,18 +144,18 @@ impl Tool {
         let call = session.begin_call(CallOptions { id, fingerprint, confirm, dialog });
         let checked = checked.and_then(|()| self.tree(chosen_tree.as_ref(), &arguments));
         let tree = checked.clone().unwrap_or_default();
-        // A text that is JSON must stay JSON, and the link shows what only `read` may see.
+        // A text that is JSON must stay JSON, and the console that the hint links to needs the permission `read`.
         let is_json = self.answers_in_json || tree.is_some() || arguments["format"] == "json";
-        let hinting = (!is_json && grants.holds(Permission::Read)).then(|| server.clone());
-        let (advising, server, session) = (server.clone(), server.clone(), session.clone());
+        let may_hint = !is_json && grants.holds(Permission::Read);
+        let (for_reply, server, session) = (server.clone(), server.clone(), session.clone());
         let context =
-            Context { tool: self, server, session: session.clone(), call: call.clone(), arguments, meta, tree, room };
+            Context { tool: self, server, session: session.clone(), call: call.clone(), arguments, meta, tree, cap };
         let handled = async move {
             self.check_grants(&grants, &context).await?;
             let tree = checked.map_err(|problems| invalid_arguments(&problems))?;
             admission::admit(self.needs, &context).await?;
             // A tool that answers in JSON keeps to limits of its own.
-            let limits = (!self.answers_in_json && room.is_none()).then(|| context.session.clone());
+            let limits = (!self.answers_in_json && cap.is_none()).then(|| context.session.clone());
             let reply = self.handler.handle(context).await?;
             Ok(match tree {
                 Some(tree) => tree.apply(reply, limits.as_ref()),
@@ -165,22 +165,19 @@ impl Tool {
         let reply = async move {
             let result = AssertUnwindSafe(handled).catch_unwind().await;
             let reply = result.unwrap_or_else(|_| Err(crashed())).unwrap_or_else(|failure| {
-                Reply::failure(&session, &advising.config().registry.without_stray_advice(failure))
+                Reply::failure(&session, &for_reply.config().registry.without_stray_advice(failure))
             });
             let reply = match last_step {
                 Some(last_step) => last_step(reply).await,
                 None => reply,
             };
-            // The room leaves space for the notices that are added from here on.
-            let reply = match room {
-                Some(room) => reply.fit(room, self.name, reads_jobs.then_some(&session)),
+            // The cap leaves space for the notices that are added from here on.
+            let reply = match cap {
+                Some(cap) => reply.fit(cap, self.name, reads_jobs.then_some(&session)),
                 None => reply,
             };
             let reply = audit_loss::with_warning(reply, &session, is_json);
-            match hinting {
-                Some(server) => console::with_hint(reply, &server, &session).await,
-                None => reply,
-            }
+            if may_hint { console::with_hint(reply, &for_reply, &session).await } else { reply }
         };
         (call, reply.boxed())
     }

@@ -71,7 +71,7 @@ impl Registry {
         Toolset::ALL.into_iter().flat_map(Toolset::tools).find(|tool| tool.name == name)
     }
 
-    /// Puts an adjusted tool in the place of its namesake, if that is offered.
+    /// Puts an adjusted tool in place of the one with its name, if that is offered.
     pub fn adjust(&mut self, adjusted: &'static Tool) {
         self.tools.iter_mut().filter(|tool| tool.name == adjusted.name).for_each(|tool| *tool = adjusted);
     }
@@ -125,7 +125,7 @@ impl Registry {
         self.tools.iter().any(|tool| tool.follows_jobs && tool.only_reads() && grants.allow(tool))
     }
 
-    /// Whoever asks: [`Tool::call`] refuses a caller who may not use it.
+    /// Ignores permissions, since [`Tool::call`] refuses a caller who may not use it.
     pub fn find(&self, name: &str) -> Option<&'static Tool> {
         self.tools.iter().copied().find(|tool| tool.name == name)
     }

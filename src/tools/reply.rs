@@ -54,14 +54,13 @@ impl Reply {
             self.structured["jobId"] = id.into();
         }
         if let (Some(json), Some(list)) = (whole_json, self.structured.get_mut(rows).and_then(Value::as_array_mut)) {
-            let sizes: Vec<usize> = list.iter().map(|row| row.to_string().len() + 1).collect();
-            let mut room = (MAX_STRUCTURED_BYTES - 1024).saturating_sub(json.len().saturating_sub(sizes.iter().sum()));
-            let fitting =
-                sizes.iter().take_while(|size| room.checked_sub(**size).map(|left| room = left).is_some()).count();
-            list.truncate(fitting);
+            let (mut bytes, total) = (json.len(), list.len());
+            while let Some(row) = list.pop_if(|_| bytes > MAX_STRUCTURED_BYTES - 1024) {
+                bytes = bytes.saturating_sub(row.to_string().len() + 1);
+            }
+            let kept = list.len();
             let id = keep(&json);
-            self.structured["cut"] =
-                json!({"list": rows, "kept": fitting, "omitted": sizes.len() - fitting, "jobId": id});
+            self.structured["cut"] = json!({"list": rows, "kept": kept, "omitted": total - kept, "jobId": id});
             self.structured["truncated"] = true.into();
             if !excerpt.truncated {
                 self.structured["jobId"] = id.into();

@@ -16,10 +16,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::link::{Link, Posted};
-use self::upstream::{Fault, NotAttached, Upstream, own_version};
+use self::upstream::{NotAttached, RelayError, Upstream, own_version};
 use super::LAST_ANSWERS;
 use super::handler::MAX_CALLS;
-use super::message::{Complaint, Message, NOT_SERVED};
+use super::message::{Message, NOT_SERVED, RpcError};
 use super::stdio::{self, Output};
 
 /// Relays until the client goes away or `terminated` resolves, and then ends the session.
@@ -64,9 +64,11 @@ impl Relay {
             }
             JsonRpcMessage::Request(_) => self.request(json).await,
             JsonRpcMessage::Notification(_) => {
-                if json["method"] == "notifications/cancelled" {
-                    // Hanging up is how a request without a session is cancelled.
-                    self.waiting().remove(&json["params"]["requestId"].to_string()).inspect(|waiting| waiting.cancel());
+                // Hanging up is how a request without a session is cancelled.
+                if json["method"] == "notifications/cancelled"
+                    && let Some(waiting) = self.waiting().remove(&json["params"]["requestId"].to_string())
+                {
+                    waiting.cancel();
                 }
                 self.link.notify(&json).await;
             }
@@ -77,7 +79,7 @@ impl Relay {
     async fn request(self: &Arc<Self>, request: Value) {
         let (id, cancelled) = (request["id"].clone(), CancellationToken::new());
         if self.tasks.len() >= MAX_CALLS {
-            return self.answer(id, Err(Fault::NotSent(format!("{MAX_CALLS} calls are already in flight")))).await;
+            return self.answer(id, Err(RelayError::NotSent(format!("{MAX_CALLS} calls are already in flight")))).await;
         }
         self.waiting().insert(id.to_string(), cancelled.clone());
         // In a session the server acknowledges at once, and waiting for that keeps calls in the order they came.
@@ -87,7 +89,7 @@ impl Relay {
         };
         let relay = self.clone();
         self.tasks.spawn(cancelled.run_until_cancelled_owned(async move {
-            let posted: Result<Posted, Fault> = match posted {
+            let posted: Result<Posted, RelayError> = match posted {
                 Some(posted) => posted,
                 None => relay.link.request(&request).await,
             };
@@ -98,12 +100,12 @@ impl Relay {
         }));
     }
 
-    async fn answer(&self, id: Value, response: Result<Value, Fault>) {
-        let response = response.unwrap_or_else(|fault| {
-            tracing::warn!("{fault}");
-            let mut error = Complaint { id, code: NOT_SERVED, message: fault.to_string() }.to_json();
-            error["error"]["data"]["delivery"] = fault.delivery().into();
-            error
+    async fn answer(&self, id: Value, response: Result<Value, RelayError>) {
+        let response = response.unwrap_or_else(|error| {
+            tracing::warn!("{error}");
+            let mut response = RpcError { id, code: NOT_SERVED, message: error.to_string() }.to_json();
+            response["error"]["data"]["delivery"] = error.delivery().into();
+            response
         });
         let _ = self.output.send(&response).await;
     }

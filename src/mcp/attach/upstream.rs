@@ -1,4 +1,4 @@
-//! Single HTTP exchanges with the shared server, and what each failure says about the request's fate.
+//! Single HTTP exchanges with the shared server, and whether a request that failed may have run.
 
 use std::error::Error;
 use std::io;
@@ -24,11 +24,11 @@ use crate::tools::echo;
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// For what the server answers at once: a handshake, and the start of anything in a session.
 const ACKNOWLEDGE_WITHIN: Duration = Duration::from_secs(30);
-/// Far below the server's own limit. A request on a connection that it is just closing would have an unknown fate.
+/// Far below the server's own limit. On a connection that it is closing, a request may or may not arrive.
 const REUSE_WITHIN: Duration = Duration::from_secs(2);
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 
-pub type Messages = BoxStream<'static, Result<Value, Fault>>;
+pub type Messages = BoxStream<'static, Result<Value, RelayError>>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum NotAttached {
@@ -39,7 +39,7 @@ pub enum NotAttached {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum RelayError {
     #[error("{0}. Nothing was run")]
     NotSent(String),
     #[error("the shared server does not know this session. Nothing was run")]
@@ -51,7 +51,7 @@ pub enum Fault {
     Broken(String),
 }
 
-impl Fault {
+impl RelayError {
     pub fn delivery(&self) -> &'static str {
         match self {
             Self::NotSent(_) | Self::SessionGone => "not_sent",
@@ -60,7 +60,7 @@ impl Fault {
     }
 }
 
-pub struct Session {
+pub struct McpSession {
     id: String,
     version: String,
     /// Tells sessions apart without showing their id.
@@ -101,27 +101,30 @@ impl Upstream {
     }
 
     /// The whole handshake. Gives the session, and the response to `greeting`.
-    pub async fn open(&self, greeting: &Value) -> Result<(Session, Value), Fault> {
+    pub async fn open(&self, greeting: &Value) -> Result<(McpSession, Value), RelayError> {
         let opening = async {
             let response = self.send(self.request(Method::POST, None).json(greeting)).await?;
             let id = response.headers().get(HEADER_SESSION_ID).and_then(|id| id.to_str().ok()).map(str::to_owned);
             let answer = self.read(response).await?.try_next().await?.unwrap_or_default();
             let Some((id, version)) = id.zip(answer["result"]["protocolVersion"].as_str()) else {
                 let why = answer["error"]["message"].as_str().unwrap_or("it does not answer as Castellan does");
-                return Err(Fault::NotSent(format!("{} opened no session: {why}", self.url)));
+                return Err(RelayError::NotSent(format!("{} opened no session: {why}", self.url)));
             };
-            let session = Session { id, version: version.to_owned(), mark: format!("{:016x}", rand::random::<u64>()) };
+            let session =
+                McpSession { id, version: version.to_owned(), mark: format!("{:016x}", rand::random::<u64>()) };
             drop(self.post(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}), &session).await?);
             Ok((session, answer))
         };
         // Whatever became of the handshake, the request that needed it has not gone out.
-        in_time(opening).await.map_err(|fault| match fault {
-            Fault::Broken(cause) => Fault::NotSent(format!("the handshake with {} failed: {cause}", self.url)),
-            fault => fault,
+        in_time(opening).await.map_err(|error| match error {
+            RelayError::Broken(cause) => {
+                RelayError::NotSent(format!("the handshake with {} failed: {cause}", self.url))
+            }
+            error => error,
         })
     }
 
-    pub async fn post(&self, message: &Value, session: &Session) -> Result<Messages, Fault> {
+    pub async fn post(&self, message: &Value, session: &McpSession) -> Result<Messages, RelayError> {
         let Some(version) = own_version(message) else {
             return in_time(self.exchange(self.request(Method::POST, Some(session)).json(message))).await;
         };
@@ -135,16 +138,16 @@ impl Upstream {
         self.exchange(request.header(CONVERSATION_HEADER, &session.id)).await
     }
 
-    pub async fn listen(&self, session: &Session) -> Result<Messages, Fault> {
+    pub async fn listen(&self, session: &McpSession) -> Result<Messages, RelayError> {
         self.exchange(self.request(Method::GET, Some(session))).await
     }
 
     /// If this fails, the conversation expires by itself.
-    pub async fn close(&self, session: &Session) {
+    pub async fn close(&self, session: &McpSession) {
         let _ = self.request(Method::DELETE, Some(session)).send().await;
     }
 
-    fn request(&self, method: Method, session: Option<&Session>) -> RequestBuilder {
+    fn request(&self, method: Method, session: Option<&McpSession>) -> RequestBuilder {
         let request = self.client.request(method, self.url.clone()).bearer_auth(self.token.expose_secret());
         let request = request.header(ACCEPT, "application/json, text/event-stream");
         match session {
@@ -155,38 +158,41 @@ impl Upstream {
         }
     }
 
-    async fn exchange(&self, request: RequestBuilder) -> Result<Messages, Fault> {
+    async fn exchange(&self, request: RequestBuilder) -> Result<Messages, RelayError> {
         self.read(self.send(request).await?).await
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
+    async fn send(&self, request: RequestBuilder) -> Result<Response, RelayError> {
         request.send().await.map_err(|error| match cause(&error) {
-            cause if error.is_builder() => Fault::NotSent(format!("the message cannot be sent over HTTP: {cause}")),
-            cause if error.is_connect() => Fault::NotSent(format!(
+            cause if error.is_builder() => {
+                RelayError::NotSent(format!("the message cannot be sent over HTTP: {cause}"))
+            }
+            cause if error.is_connect() => RelayError::NotSent(format!(
                 "the shared server at {} cannot be reached: {cause}. Start it with `castellan --http`",
                 self.url
             )),
-            cause => Fault::Broken(cause),
+            cause => RelayError::Broken(cause),
         })
     }
 
-    async fn read(&self, response: Response) -> Result<Messages, Fault> {
+    async fn read(&self, response: Response) -> Result<Messages, RelayError> {
         let status = response.status();
         let is_stream =
             |kind: &reqwest::header::HeaderValue| kind.as_bytes().starts_with(EVENT_STREAM_MIME_TYPE.as_bytes());
         if status.is_success() && response.headers().get(CONTENT_TYPE).is_some_and(is_stream) {
-            let events = SseStream::from_bytes_stream(chunks(response)).map_err(|error| Fault::Broken(cause(&error)));
+            let events =
+                SseStream::from_bytes_stream(chunks(response)).map_err(|error| RelayError::Broken(cause(&error)));
             // Events without data only prime the stream.
             let messages =
                 events.try_filter_map(async |event| Ok(event.data.and_then(|data| json_rpc(data.as_bytes()))));
             return Ok(messages.boxed());
         }
         let body =
-            chunks(response).map_ok(Vec::from).try_concat().await.map_err(|error| Fault::Broken(cause(&error)))?;
+            chunks(response).map_ok(Vec::from).try_concat().await.map_err(|error| RelayError::Broken(cause(&error)))?;
         let message = json_rpc(&body);
         match message {
             Some(message) if status == StatusCode::NOT_FOUND && message["error"]["code"] == UNKNOWN_SESSION => {
-                Err(Fault::SessionGone)
+                Err(RelayError::SessionGone)
             }
             Some(message) if !message["id"].is_null() => Ok(stream::iter([Ok(message)]).boxed()),
             None if status.is_success() => Ok(stream::empty().boxed()),
@@ -195,23 +201,27 @@ impl Upstream {
                 let text = String::from_utf8_lossy(&body);
                 let why = format!("{} answered {status}: {}", self.url, echo::start(said.unwrap_or(&text).trim(), 300));
                 // A proxy's own 5xx leaves open whether the server had the request.
-                Err(if status.is_server_error() && said.is_none() { Fault::Broken(why) } else { Fault::NotSent(why) })
+                Err(if status.is_server_error() && said.is_none() {
+                    RelayError::Broken(why)
+                } else {
+                    RelayError::NotSent(why)
+                })
             }
         }
     }
 }
 
-async fn in_time<T>(step: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    let silence = |_| Err(Fault::Broken(format!("no answer in {} s", ACKNOWLEDGE_WITHIN.as_secs())));
+async fn in_time<T>(step: impl Future<Output = Result<T, RelayError>>) -> Result<T, RelayError> {
+    let silence = |_| Err(RelayError::Broken(format!("no answer in {} s", ACKNOWLEDGE_WITHIN.as_secs())));
     tokio::time::timeout(ACKNOWLEDGE_WITHIN, step).await.unwrap_or_else(silence)
 }
 
 fn chunks(response: Response) -> BoxStream<'static, io::Result<axum::body::Bytes>> {
-    let mut room = MAX_ANSWER_BYTES;
+    let mut bytes_left = MAX_ANSWER_BYTES;
     let counted = response.bytes_stream().map(move |chunk| {
         let chunk = chunk.map_err(|error| io::Error::other(cause(&error)))?;
         let too_long = || io::Error::other(format!("the answer is over the limit of {MAX_ANSWER_BYTES} bytes"));
-        room = room.checked_sub(chunk.len()).ok_or_else(too_long)?;
+        bytes_left = bytes_left.checked_sub(chunk.len()).ok_or_else(too_long)?;
         Ok(chunk)
     });
     counted.boxed()

@@ -33,7 +33,7 @@ struct Usage {
 }
 
 pub struct Conversation {
-    /// For people to read. It opens nothing.
+    /// Shown to people. Unlike `key`, it gives no access.
     pub id: String,
     pub token_name: String,
     pub key: Key,
@@ -78,7 +78,7 @@ impl Conversation {
         }
     }
 
-    /// Minted for a client that may never pass it back.
+    /// Its handle was given to a client that has not passed it back.
     pub fn is_unclaimed(&self) -> bool {
         self.handle().is_some() && !self.claimed.load(Ordering::Relaxed)
     }
@@ -108,7 +108,7 @@ impl Conversation {
         self.freed.cancelled().await;
     }
 
-    /// A call that is begun without a further wait is one that the conversation's end will stop.
+    /// Begin the call before any other await, or the conversation may end without stopping it.
     pub async fn session(&self, core: &Core) -> Result<Session, Failure> {
         let _starting = self.starting.lock().await;
         if self.session.get().is_none() && !self.has_ended() {
@@ -123,17 +123,18 @@ impl Conversation {
         session.ok_or_else(|| Failure::new(Code::UnknownConversation, "this conversation has ended; nothing was sent"))
     }
 
-    /// Waits until it is ended, or has been idle for `limit`, and then takes it out of the tree.
-    pub async fn live(&self, core: &Core, limit: Duration) {
+    /// Waits until it is ended, or has been idle for `limit`, and then stops its session.
+    pub async fn run_until_ended(&self, core: &Core, limit: Duration) {
         let mut ended = self.ended.subscribe();
         tokio::select! {
-            () = async { drop(ended.wait_for(Option::is_some).await) } => {}
+            _ = ended.wait_for(Option::is_some) => {}
             () = self.idle_for(limit) => self.end(Cause::Expired),
         }
         let operation = match *self.ended.borrow() {
             Some(Cause::Deleted) => "close",
             Some(Cause::Expired) | None => "expire",
         };
+        // Waits for a session that is just being started.
         drop(self.starting.lock().await);
         if let Some(session) = self.session.get() {
             core.remove(session, operation).await;
@@ -145,7 +146,7 @@ impl Conversation {
     async fn idle_for(&self, limit: Duration) {
         let mut usage = self.usage.subscribe();
         loop {
-            drop(usage.wait_for(|usage| usage.leases == 0).await);
+            let _ = usage.wait_for(|usage| usage.leases == 0).await;
             if let Some(session) = self.session.get() {
                 session.until_idle().await;
             }

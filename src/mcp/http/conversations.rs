@@ -1,4 +1,4 @@
-//! The conversations of a shared server, and who must make room when there are too many.
+//! The conversations of a shared server, and which of them is closed when there are too many.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -24,14 +24,15 @@ impl Conversations {
     }
 
     pub fn find(&self, caller: &Caller, key: &Key) -> Option<Lease> {
-        let found = self.by_key.get(key).inspect(|found| found.expire_if_due(self.server.config().http.idle_timeout));
-        let found = found.filter(|found| found.token_name == caller.name && !found.has_ended())?;
+        let found = self.by_key.get(key)?;
+        found.expire_if_due(self.server.config().http.idle_timeout);
+        let found = Some(found).filter(|found| found.token_name == caller.name && !found.has_ended())?;
         found.claim();
         Some(found.lease())
     }
 
     pub fn open(self: &Arc<Self>, caller: &Caller, key: Key) -> Result<Lease, Failure> {
-        self.make_room(matches!(key, Key::Handle(_)))?;
+        self.free_a_slot(matches!(key, Key::Handle(_)))?;
         let conversation = Conversation::new(&caller.name, key.clone());
         self.by_key.insert(key, conversation.clone());
         let lease = conversation.lease();
@@ -40,7 +41,7 @@ impl Conversations {
     }
 
     async fn keep(self: Arc<Self>, conversation: Arc<Conversation>) {
-        conversation.live(self.server.core(), self.server.config().http.idle_timeout).await;
+        conversation.run_until_ended(self.server.core(), self.server.config().http.idle_timeout).await;
         self.by_key.remove(&conversation.key);
         if let Key::McpSession(id) = &conversation.key {
             let _ = self.mcp_sessions.close_session(&id.as_str().into()).await;
@@ -48,8 +49,8 @@ impl Conversations {
     }
 
     /// A client that never passes its handle back starts a conversation with every call, so such conversations get
-    /// half of the room at most, and give way to each other. One that a client has worked in never gives way.
-    fn make_room(&self, is_for_a_handle: bool) -> Result<(), Failure> {
+    /// half of the limit at most, and replace each other. One that a client has worked in is never replaced.
+    fn free_a_slot(&self, is_for_a_handle: bool) -> Result<(), Failure> {
         let limit = self.server.config().http.max_conversations;
         let open: Vec<_> =
             self.by_key.iter().map(|entry| entry.value().clone()).filter(|one| !one.has_ended()).collect();
@@ -65,7 +66,7 @@ impl Conversations {
             return Ok(());
         };
         spare.retain(|one| one.is_idle());
-        // The token that has left the most behind loses its oldest.
+        // Closes the oldest conversation of the token that has the most unused ones.
         let left_by = |name: &str| spare.iter().filter(|one| one.token_name == name).count();
         let oldest = spare.iter().max_by_key(|one| (left_by(&one.token_name), Reverse(one.last_used())));
         oldest.map(|oldest| oldest.end(Cause::Expired)).ok_or(refusal)

@@ -19,10 +19,10 @@ use serde_json::{Value, json};
 
 use super::conversation::{Cause, Key, Lease};
 use super::conversations::Conversations;
-use super::guard::{Caller, Refusal};
+use super::guard::{Caller, HttpRefusal};
 use super::handler::{SharedHandler, refusal};
 use super::repeats::{self, InFlight};
-use crate::mcp::message::{self, Complaint, NOT_SERVED, UNKNOWN_SESSION};
+use crate::mcp::message::{self, NOT_SERVED, RpcError, UNKNOWN_SESSION};
 use crate::server::Server;
 
 /// Puts a request of a revision without sessions into the conversation of an MCP session. `--attach` sends it, so that
@@ -81,8 +81,8 @@ impl Endpoint {
         Json(json!({"jsonrpc": "2.0", "id": id, "result": refusal(&failure)})).into_response()
     }
 
-    /// The conversation that the request's headers name. Another token's is as unknown as one that has ended.
-    fn named(&self, caller: &Caller, parts: &mut Parts, id: &Value) -> Result<Option<Lease>, Refusal> {
+    /// The conversation that the request's headers name. Another token's gets the same error as one that has ended.
+    fn named(&self, caller: &Caller, parts: &mut Parts, id: &Value) -> Result<Option<Lease>, HttpRefusal> {
         let version = parts.headers.get(HEADER_MCP_PROTOCOL_VERSION);
         if version.is_some_and(|version| version.as_bytes() >= ProtocolVersion::NO_INITIALIZE.as_str().as_bytes()) {
             // These revisions tell servers to ignore it.
@@ -94,7 +94,7 @@ impl Endpoint {
         let key = Key::McpSession(named.to_str().unwrap_or_default().to_owned());
         self.conversations.find(caller, &key).map(Some).ok_or_else(|| {
             let message = "this session has ended, or is not this token's; initialize a new one".to_owned();
-            Refusal(StatusCode::NOT_FOUND, Complaint { id: id.clone(), code: UNKNOWN_SESSION, message })
+            HttpRefusal(StatusCode::NOT_FOUND, RpcError { id: id.clone(), code: UNKNOWN_SESSION, message })
         })
     }
 }
@@ -104,10 +104,10 @@ pub async fn respond(
     Extension(caller): Extension<Caller>,
     mut parts: Parts,
     mut body: Bytes,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpRefusal> {
     let mut json = Value::Null;
     if parts.method == Method::POST {
-        json = message::parse(&body).map_err(|complaint| Refusal(StatusCode::BAD_REQUEST, complaint))?.json;
+        json = message::parse(&body).map_err(|error| HttpRefusal(StatusCode::BAD_REQUEST, error))?.json;
         body = json.to_string().into();
     }
     let (id, is_initialize) = (json["id"].clone(), json["method"] == "initialize");
@@ -117,7 +117,8 @@ pub async fn respond(
         parts.headers.remove(HEADER_SESSION_ID);
         // In a task of its own, so that a client that hangs up half-way leaves no session without a conversation.
         let opened = tokio::spawn(endpoint.initialize(caller, parts, body)).await;
-        let refusal = |message| Refusal(StatusCode::SERVICE_UNAVAILABLE, Complaint { id, code: NOT_SERVED, message });
+        let refusal =
+            |message| HttpRefusal(StatusCode::SERVICE_UNAVAILABLE, RpcError { id, code: NOT_SERVED, message });
         return opened.unwrap_or_else(|error| Err(error.to_string())).map_err(refusal);
     }
 
@@ -135,10 +136,11 @@ pub async fn respond(
         lease.end(Cause::Deleted);
         lease.freed().await;
     }
-    // A client that is listening on a stream has not gone away.
+    // The stream holds the lease, so that a conversation does not expire while its client listens.
     Ok(response.map(|body| {
-        Body::from_stream(body.into_data_stream().inspect(move |_| {
+        Body::from_stream(body.into_data_stream().map(move |chunk| {
             let _held = &lease;
+            chunk
         }))
     }))
 }

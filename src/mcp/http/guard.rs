@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
 use crate::config::http::{HttpSettings, Token, host_name};
-use crate::mcp::message::{Arriving, Complaint, NOT_SERVED};
+use crate::mcp::message::{NOT_SERVED, PartialMessage, RpcError};
 use crate::mcp::request_id;
 use crate::tools::Grants;
 
@@ -31,23 +31,23 @@ pub struct Caller {
 
 /// The local address of a request's connection.
 #[derive(Clone, Copy)]
-pub struct Reached(pub IpAddr);
+pub struct LocalAddress(pub IpAddr);
 
 /// A request that went no further. Its body is a JSON-RPC error, which MCP clients show.
-pub struct Refusal(pub StatusCode, pub Complaint);
+pub struct HttpRefusal(pub StatusCode, pub RpcError);
 
-impl Refusal {
+impl HttpRefusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self(status, Complaint { id: Value::Null, code: NOT_SERVED, message: message.into() })
+        Self(status, RpcError { id: Value::Null, code: NOT_SERVED, message: message.into() })
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpRefusal {
     fn into_response(self) -> Response {
-        let Self(status, complaint) = self;
-        tracing::debug!("refused a request with {status}: {}", complaint.message);
-        // A stranger must not keep a connection by asking again.
-        let mut response = (status, [(header::CONNECTION, "close")], Json(complaint.to_json())).into_response();
+        let Self(status, error) = self;
+        tracing::debug!("refused a request with {status}: {}", error.message);
+        // Closed, so that a client without a token cannot hold a connection by repeating requests.
+        let mut response = (status, [(header::CONNECTION, "close")], Json(error.to_json())).into_response();
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
@@ -70,9 +70,9 @@ impl Guard {
         Self { callers: callers.collect(), settings: config.http.clone(), stopping }
     }
 
-    /// The name defeats DNS rebinding. Any port passes, since a proxy or `ssh -L` changes it.
-    fn check_site(&self, headers: &HeaderMap, reached: IpAddr) -> Result<(), Refusal> {
-        let forbidden = |why| Err(Refusal::new(StatusCode::FORBIDDEN, why));
+    /// Checking the name defeats DNS rebinding. Any port passes, since a proxy or `ssh -L` changes it.
+    fn check_site(&self, headers: &HeaderMap, reached: IpAddr) -> Result<(), HttpRefusal> {
+        let forbidden = |why| Err(HttpRefusal::new(StatusCode::FORBIDDEN, why));
         let host = only(headers, header::HOST).unwrap_or_default();
         let is_ours = host_name(host).is_some_and(|name| {
             let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
@@ -94,8 +94,8 @@ impl Guard {
         }
     }
 
-    fn identify(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
-        let refusal = |why| Refusal::new(StatusCode::UNAUTHORIZED, why);
+    fn identify(&self, headers: &HeaderMap) -> Result<Caller, HttpRefusal> {
+        let refusal = |why| HttpRefusal::new(StatusCode::UNAUTHORIZED, why);
         let credentials = only(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
         let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let (_, token) = bearer.ok_or_else(|| refusal("send the header `Authorization: Bearer TOKEN`"))?;
@@ -105,40 +105,40 @@ impl Guard {
         caller.ok_or_else(|| refusal("the bearer token is none of those in http.tokens"))
     }
 
-    async fn receive(&self, body: Body) -> Result<Vec<u8>, Refusal> {
-        let (mut chunks, mut arriving) = (body.into_data_stream(), Arriving::default());
+    async fn receive(&self, body: Body) -> Result<Vec<u8>, HttpRefusal> {
+        let (mut chunks, mut partial) = (body.into_data_stream(), PartialMessage::default());
         // The excess is read too, or closing the socket could keep the refusal from its sender.
         let reading = async {
             while let Some(chunk) = chunks.next().await.transpose()? {
-                arriving.push(&chunk);
+                partial.push(&chunk);
             }
             Ok::<_, axum::Error>(())
         };
         let read = tokio::time::timeout(self.settings.request_timeout, reading).await;
-        let too_long = |complaint| Refusal(StatusCode::PAYLOAD_TOO_LARGE, Complaint { code: NOT_SERVED, ..complaint });
-        let body = arriving.finish().map_err(too_long)?;
+        let too_long = |error| HttpRefusal(StatusCode::PAYLOAD_TOO_LARGE, RpcError { code: NOT_SERVED, ..error });
+        let body = partial.finish().map_err(too_long)?;
         let (status, message) = match read {
             Ok(Ok(())) => return Ok(body),
             Ok(Err(error)) => (StatusCode::BAD_REQUEST, format!("the body could not be read: {error}")),
             Err(_) => (StatusCode::REQUEST_TIMEOUT, "the body did not arrive within http.requestTimeout".to_owned()),
         };
-        Err(Refusal(status, Complaint { id: request_id::find(&body), code: NOT_SERVED, message }))
+        Err(HttpRefusal(status, RpcError { id: request_id::find(&body), code: NOT_SERVED, message }))
     }
 }
 
 pub async fn admit(
     State(guard): State<Arc<Guard>>,
-    Extension(Reached(reached)): Extension<Reached>,
+    Extension(LocalAddress(reached)): Extension<LocalAddress>,
     request: Request,
     next: Next,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpRefusal> {
     let (mut parts, body) = request.into_parts();
     guard.check_site(&parts.headers, reached)?;
     parts.extensions.insert(guard.identify(&parts.headers)?);
     parts.headers.remove(header::AUTHORIZATION);
     let body = guard.receive(body).await?;
     if guard.stopping.is_cancelled() {
-        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down"));
+        return Err(HttpRefusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down"));
     }
     Ok(next.run(Request::from_parts(parts, body.into())).await)
 }

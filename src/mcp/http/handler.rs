@@ -16,7 +16,7 @@ use super::conversations::Conversations;
 use super::guard::Caller;
 use super::handle;
 use super::repeats::{self, Fingerprint, Repeats};
-use crate::mcp::exchange::{self, Exchange, Seat, is_sessionless};
+use crate::mcp::exchange::{self, CallAccess, Exchange, is_sessionless};
 use crate::mcp::handler::Handler;
 use crate::mcp::known_clients::{in_form_for, traits_of};
 use crate::server::Server;
@@ -38,10 +38,10 @@ impl SharedHandler {
 }
 
 /// The caller, and the conversation that the request's headers named.
-fn arrival(context: &RequestContext<RoleServer>) -> Result<(&Caller, Option<&Lease>), ErrorData> {
+fn origin(context: &RequestContext<RoleServer>) -> Result<(&Caller, Option<&Lease>), ErrorData> {
     let parts = context.extensions.get::<Parts>();
-    let arrival = parts.and_then(|parts| Some((parts.extensions.get()?, parts.extensions.get())));
-    arrival.ok_or_else(|| ErrorData::internal_error("the request has no caller", None))
+    let origin = parts.and_then(|parts| Some((parts.extensions.get()?, parts.extensions.get())));
+    origin.ok_or_else(|| ErrorData::internal_error("the request has no caller", None))
 }
 
 impl ServerHandler for SharedHandler {
@@ -54,7 +54,7 @@ impl ServerHandler for SharedHandler {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        match arrival(&context)? {
+        match origin(&context)? {
             (caller, Some(_)) => self.0.handler.listing(&caller.grants, |_| {}),
             (caller, None) => self.0.handler.listing(&caller.grants, handle::publish),
         }
@@ -67,7 +67,7 @@ impl ServerHandler for SharedHandler {
     ) -> Result<CallToolResponse, ErrorData> {
         let Inner { handler, conversations, .. } = &*self.0;
         let (tool, _room) = handler.admit(&request.name)?;
-        let (caller, in_headers) = arrival(&context)?;
+        let (caller, in_headers) = origin(&context)?;
         let mut named = in_headers.cloned();
         if named.is_none()
             && let Some(key) = handle::take(&mut request)
@@ -78,7 +78,7 @@ impl ServerHandler for SharedHandler {
             named = Some(lease);
         }
 
-        let is_own = |seat: &Seat| match (&seat.lease, &named) {
+        let is_own = |access: &CallAccess| match (&access.lease, &named) {
             (Some(parked), Some(named)) => parked.id == named.id,
             (Some(parked), None) => parked.token_name == caller.name && parked.handle().is_some(),
             (None, _) => false,
@@ -91,14 +91,14 @@ impl ServerHandler for SharedHandler {
         let is_new = named.is_none();
         let exchange = match resumed {
             Some(exchange) => exchange,
-            None => match self.0.seat(caller, named, fingerprint, &request).await {
-                Ok(seat) => Exchange::begin(&handler.server, seat, tool, request, &context),
+            None => match self.0.access(caller, named, fingerprint, &request).await {
+                Ok(access) => Exchange::begin(&handler.server, access, tool, request, &context),
                 Err(failure) => return Ok(refusal(&failure).into()),
             },
         };
 
-        let lease = exchange.seat.lease.clone();
-        let answering = exchange.see_through(&context, &handler.parked);
+        let lease = exchange.access.lease.clone();
+        let answering = exchange.run_to_response(&context, &handler.parked);
         let mut response = match fingerprint {
             Some(fingerprint) => self.0.at_most_once(fingerprint, is_new, &context, answering).await,
             None => answering.await,
@@ -113,23 +113,23 @@ impl ServerHandler for SharedHandler {
 }
 
 impl Inner {
-    async fn seat(
+    async fn access(
         &self,
         caller: &Caller,
         named: Option<Lease>,
         fingerprint: Option<Fingerprint>,
         request: &CallToolRequestParams,
-    ) -> Result<Seat, Failure> {
+    ) -> Result<CallAccess, Failure> {
         let lease = named.map_or_else(|| self.conversations.open(caller, handle::mint()), Ok)?;
         let session = lease.session(self.handler.server.core()).await?;
         if fingerprint.is_some_and(|fingerprint| self.repeats.knows(fingerprint)) {
             return Err(repeats::refuse(&session, request.arguments.as_ref()).await);
         }
-        Ok(Seat { session, grants: caller.grants.clone(), lease: Some(lease) })
+        Ok(CallAccess { session, grants: caller.grants.clone(), lease: Some(lease) })
     }
 
     /// Within an MCP session an id is never used twice. Without one it is free again once its answer has gone out, and
-    /// two strangers' first calls may be alike in everything, so those count only if their connection dropped.
+    /// the first calls of two clients may be identical, so those are remembered only if their connection dropped.
     async fn at_most_once(
         &self,
         request: Fingerprint,
@@ -170,15 +170,11 @@ fn unknown_conversation() -> Failure {
 /// A failure in the standard shape, for a call that reached no tool.
 pub(super) fn refusal(failure: &Failure) -> CallToolResult {
     let (code, message) = (failure.code.as_str(), &failure.message);
-    let mut reply = Reply {
-        text: format!("code: {code}\n{message}"),
-        structured: json!({"ok": false, "code": code, "message": message}),
-        is_error: true,
-        is_final: true,
-    };
+    let mut text = format!("code: {code}\n{message}");
+    let mut structured = json!({"ok": false, "code": code, "message": message});
     if let Some(next) = &failure.next {
-        reply.text += &format!("\nnext: {next}");
-        reply.structured["next"] = next.as_str().into();
+        text += &format!("\nnext: {next}");
+        structured["next"] = next.as_str().into();
     }
-    exchange::result(Some(reply))
+    exchange::result(Some(Reply { text, structured, is_error: true, is_final: true }))
 }

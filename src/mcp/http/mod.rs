@@ -32,7 +32,7 @@ use tokio_util::sync::CancellationToken;
 pub(super) use self::conversation::Lease;
 pub(super) use self::endpoint::CONVERSATION_HEADER;
 use self::endpoint::Endpoint;
-use self::guard::{Guard, Reached, Refusal};
+use self::guard::{Guard, HttpRefusal, LocalAddress};
 use crate::config::http::Token;
 use crate::server::Server;
 
@@ -60,7 +60,7 @@ pub enum NotListening {
     Failed(SocketAddr, io::Error),
 }
 
-/// Holding the address is what makes a server the only one, so a crash leaves nothing stale behind.
+/// The bound address keeps a second server out, so there is no lock file for a crash to leave behind.
 pub struct Listening {
     listener: TcpListener,
     address: SocketAddr,
@@ -86,7 +86,9 @@ impl Listening {
         let guard = Arc::new(Guard::new(server.config(), tokens, stopping.clone()));
         let _stop_when_dropped = stopping.drop_guard();
         let router = routes(&server)
-            .fallback(async || Refusal::new(StatusCode::NOT_FOUND, format!("there is no such route; MCP is at {PATH}")))
+            .fallback(async || {
+                HttpRefusal::new(StatusCode::NOT_FOUND, format!("there is no such route; MCP is at {PATH}"))
+            })
             .layer(DefaultBodyLimit::disable())
             .layer(from_fn_with_state(guard, guard::admit));
         announce(address);
@@ -99,7 +101,7 @@ impl Listening {
                 continue;
             };
             let _ = stream.set_nodelay(true);
-            let reached = Reached(stream.local_addr().unwrap_or(address).ip().to_canonical());
+            let reached = LocalAddress(stream.local_addr().unwrap_or(address).ip().to_canonical());
             let service = TowerToHyperService::new(router.clone());
             let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
                 request.extensions_mut().insert(reached);

@@ -90,7 +90,7 @@ impl SessionArguments {
     }
 }
 
-/// Clears `action`, takes the step, and audits what became of it.
+/// Puts `action` to the gate, takes the step, and audits what became of it.
 pub(super) async fn act<T>(
     context: &Context,
     action: &Action,
@@ -113,7 +113,7 @@ pub(super) async fn act<T>(
     result
 }
 
-/// A hold refuses a call before a person is asked about it. Gives what to add to the action's text.
+/// Refuses a call to a stopped session before a person is asked. Gives what to add to the action's text.
 pub(super) async fn check_hold(
     context: &Context,
     session: &SessionKey,

@@ -1,4 +1,4 @@
-//! The lines in front of a message that say who sent it and how to answer. They attribute; they do not authenticate.
+//! The lines in front of a message that say who sent it and how to answer. The sender is not verified.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub(super) struct Sender {
 }
 
 impl Sender {
-    /// Whom the call names, or else whom Codex names in its `_meta`.
+    /// The sender that the call names, or else the thread that Codex names in `_meta`.
     pub async fn of(context: &Context, agents: &Agents, id: Option<&str>, harness: Option<&str>) -> Option<Self> {
         let stated = id.map(|id| (id, harness));
         let (id, harness) = stated.or_else(|| Some((context.meta.get("threadId")?.as_str()?, Some("codex"))))?;

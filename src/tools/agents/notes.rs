@@ -145,7 +145,7 @@ pub async fn delete(context: Context, OwnNote { note_id, author_session_id }: Ow
     one_note(&context, "deleted", &deleted.await?)
 }
 
-/// One more than a note takes is enough for the board to refuse them.
+/// Resolves one path past the limit at most, which is enough for the board to refuse the list.
 fn places(cwd: &str, paths: &[String]) -> Result<Vec<Place>, BoardError> {
     paths.iter().take(MAX_PATHS + 1).map(|path| Place::of(cwd, path)).collect()
 }

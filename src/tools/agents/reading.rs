@@ -83,7 +83,7 @@ pub(super) async fn list_agents(context: Context, filters: Filters) -> Result<Re
         }
     }
 
-    // Whatever the filters: a harness that could not be asked may have sessions that pass them.
+    // A harness that could not be asked is listed whatever the filters, since its sessions might match.
     let failed = listing.failures.iter().map(|(harness, error)| {
         json!({"id": "", "harness": harness, "status": "error", "title": error.to_string(), "cwd": "", "needsPermission": false})
     });

@@ -1,4 +1,4 @@
-//! Where the server and the agents crate meet: its start, its end, and its errors.
+//! Starting the agents crate, waiting for its last turn, and converting its errors.
 
 use castellan_actors::{Code, Failure};
 use castellan_agents::{AgentError, Agents, Environment, HarnessError, SessionKey, Settings};

@@ -82,7 +82,7 @@ pub async fn summarize(
     Ok(context.within_limits(standard.output(&summary).field("summary", summary).finish(), "summary", ""))
 }
 
-/// The task is at the start and the state at the end, so the middle gives way. Also gives how many characters did.
+/// The task is at the start and the state at the end, so the middle is cut. Also gives how many characters were.
 fn both_ends(text: &str, max_chars: usize) -> (String, usize) {
     let left_out = text.chars().count().saturating_sub(max_chars);
     if left_out == 0 {

@@ -10,12 +10,12 @@ use futures::StreamExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::machine::{Machine, PATIENCE, Shell, lines_of_words, off_thread, quote, system, unreadable};
-use super::{Diagnostic, Rules, text};
+use super::machine::{Machine, STEP_TIMEOUT, Shell, lines_of_words, off_thread, quote, system, unreadable};
+use super::{DiagRules, Diagnostic, text};
 
 const MOUNTS: &str = "/proc/self/mounts";
 /// A file system that takes longer counts as unreadable.
-const MOUNT_PATIENCE: Duration = Duration::from_secs(5);
+const MOUNT_TIMEOUT: Duration = Duration::from_secs(5);
 const MOUNTS_AT_ONCE: usize = 16;
 /// After so many of a target's mounts have hung, the remaining network mounts are not asked.
 const MAX_HANGS: usize = 3;
@@ -50,7 +50,7 @@ impl Diagnostic for DiskUsage {
     const NAME: &str = "disk_usage";
     type Output = Filesystems;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Filesystems, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<Filesystems, Failure> {
         let files = machine.files(&[MOUNTS]).await?;
         let mut mounts = mounts::parse(files.get(MOUNTS).ok_or_else(|| unreadable(MOUNTS))?);
         mounts.retain(|mount| self.include_pseudo || !mount.is_pseudo());
@@ -90,7 +90,7 @@ async fn spaces_here(mounts: Vec<Mount>) -> HashMap<String, Space> {
 
 /// A mount that is known to hang is not asked again until it has answered, since each question would cost a thread.
 async fn space_here(Mount { point, .. }: Mount) -> Option<(String, Space)> {
-    if ASKED.get(&point).is_some_and(|since| since.elapsed() >= MOUNT_PATIENCE) {
+    if ASKED.get(&point).is_some_and(|since| since.elapsed() >= MOUNT_TIMEOUT) {
         return None;
     }
     let ask = move || {
@@ -99,17 +99,17 @@ async fn space_here(Mount { point, .. }: Mount) -> Option<(String, Space)> {
         ASKED.remove(&point);
         Some((point, space?))
     };
-    off_thread("statvfs", MOUNT_PATIENCE, ask).await.ok()?
+    off_thread("statvfs", MOUNT_TIMEOUT, ask).await.ok()?
 }
 
 async fn spaces_there(shell: &mut Shell, mut mounts: Vec<Mount>) -> Result<HashMap<String, Space>, Failure> {
     mounts.retain(|mount| !mount.point.contains(char::is_control));
-    // One that may hang, or whose name a shell's editor may refuse, must not take the others with it.
+    // One that may hang, or whose name a shell's editor may refuse, is asked alone, so that the others still get an answer.
     let (alone, together): (Vec<_>, Vec<_>) =
         mounts.iter().partition(|mount| mount.may_hang() || !mount.point.is_ascii());
     let together = lines_of_words(together.iter().map(|mount| quote(&mount.point)));
-    let together = together.into_iter().map(|points| (points, PATIENCE));
-    let steps = Vec::from_iter(together.chain(alone.iter().map(|mount| (quote(&mount.point), MOUNT_PATIENCE))));
+    let together = together.into_iter().map(|points| (points, STEP_TIMEOUT));
+    let steps = Vec::from_iter(together.chain(alone.iter().map(|mount| (quote(&mount.point), MOUNT_TIMEOUT))));
 
     let (mut spaces, mut hangs) = (HashMap::new(), 0);
     for (points, limit) in steps {

@@ -19,7 +19,7 @@ use crate::tools::declaration::LastStep;
 const MAX_RESULT_BYTES: usize = 256 * 1024;
 const MAX_ARGUMENTS: usize = 10;
 const MAX_ARGUMENT_CHARS: usize = 200;
-const WRITE_PATIENCE: Duration = Duration::from_secs(5);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 /// They describe the conversation's shell, which a diagnostic never uses.
 const SESSION_FIELDS: [&str; 6] = ["state", "gateway", "target", "hostname", "user", "cwd"];
 
@@ -66,7 +66,7 @@ impl Logged {
             let line = json!({"time": time, "tool": tool, "arguments": arguments, "ok": ok, "ms": ms, "bytes": bytes});
             // One write to a file opened for appending, so that lines of several processes do not mix.
             let append = move || private_file::open_for_append(&file)?.write_all(format!("{line}\n").as_bytes());
-            match off_thread("writing it", WRITE_PATIENCE, append).await {
+            match off_thread("writing it", WRITE_TIMEOUT, append).await {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => tracing::warn!("the --audit file did not get a line: {error}"),
                 Err(failure) => tracing::warn!("the --audit file did not get a line: {}", failure.message),

@@ -44,19 +44,19 @@ trait Diagnostic: DeserializeOwned + JsonSchema + Clone + Send + Sync + 'static 
     fn examine(
         self,
         machine: &mut Machine<'_>,
-        rules: &Rules,
+        rules: &DiagRules,
     ) -> impl Future<Output = Result<Self::Output, Failure>> + Send;
 }
 
 /// What may be read, what must be hidden, and what has been cut.
 #[derive(Clone)]
-struct Rules {
+struct DiagRules {
     settings: DiagSettings,
     redactor: Redactor,
     cuts: text::Cuts,
 }
 
-async fn examine<D: Diagnostic>(diagnostic: D, machine: &mut Machine<'_>, rules: &Rules) -> Result<Value, Failure> {
+async fn examine<D: Diagnostic>(diagnostic: D, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<Value, Failure> {
     let mut report = json!(diagnostic.examine(machine, rules).await?);
     if let omitted @ 1.. = rules.cuts.omitted_chars() {
         report["omitted_chars"] = omitted.into();
@@ -100,10 +100,10 @@ async fn diagnose<D: Diagnostic>(context: Context, arguments: Arguments<D>) -> R
     result.map(|report| Reply::ok(report.to_string(), report))
 }
 
-fn prepare(context: &Context, diagnostic: &impl Diagnostic) -> Result<Rules, Failure> {
+fn prepare(context: &Context, diagnostic: &impl Diagnostic) -> Result<DiagRules, Failure> {
     diagnostic.check()?;
     let redactor = context.session.settings().redactor.clone();
-    Ok(Rules { settings: context.config().diag.clone(), redactor, cuts: text::Cuts::default() })
+    Ok(DiagRules { settings: context.config().diag.clone(), redactor, cuts: text::Cuts::default() })
 }
 
 async fn here<D: Diagnostic>(context: &Context, diagnostic: D) -> Result<Value, Failure> {

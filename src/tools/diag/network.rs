@@ -11,14 +11,14 @@ use castellan_facts::diag::{Assigned, assigned_addresses};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::machine::{Machine, PATIENCE, lines_of_words, local, off_thread, unless_late, unreadable};
-use super::{Diagnostic, Rules, text};
+use super::machine::{Machine, STEP_TIMEOUT, lines_of_words, local, off_thread, unless_late, unreadable};
+use super::{DiagRules, Diagnostic, text};
 
 /// Keeps the headings of `ls -l`, and the links to sockets.
 const SOCKETS_ONLY: &str = r"LC_ALL=C sed -n -e '/^\/proc\/[0-9]*\/fd:$/p' -e 's/^[^>]*> socket:/socket:/p'";
 const INTERFACES: &str = "/sys/class/net/";
 const COUNTERS: [&str; 6] = ["rx_bytes", "tx_bytes", "rx_errors", "tx_errors", "rx_dropped", "tx_dropped"];
-const IP_PATIENCE: Duration = Duration::from_secs(5);
+const IP_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct ListeningPorts {
@@ -48,7 +48,7 @@ impl Diagnostic for ListeningPorts {
     const NAME: &str = "listening_ports";
     type Output = Listeners;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Listeners, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<Listeners, Failure> {
         let wanted =
             ports::TABLES.iter().filter(|(name, _)| self.protocol == "all" || name.starts_with(&self.protocol));
         let paths = Vec::from_iter(wanted.map(|(name, _)| format!("/proc/net/{name}")));
@@ -82,14 +82,14 @@ impl Diagnostic for ListeningPorts {
 
 /// Reads the descriptors' links without following any, since one may lead to a dead mount.
 async fn owners(machine: &mut Machine<'_>) -> Result<Owners, Failure> {
-    let Machine::There(shell) = machine else { return off_thread("finding owners", PATIENCE, owners_here).await };
+    let Machine::There(shell) = machine else { return off_thread("finding owners", STEP_TIMEOUT, owners_here).await };
     // An open file's name must not start a line. BusyBox has no -q, and always hides control characters.
-    let hide = if shell.probe("ls -q /dev/null", PATIENCE).await?.succeeded { "q" } else { "" };
+    let hide = if shell.probe("ls -q /dev/null", STEP_TIMEOUT).await?.succeeded { "q" } else { "" };
     let (directories, mut listing) = (shell.of_each_process(&["fd"]).await?, String::new());
     for directories in lines_of_words(directories) {
         // A directory gets its heading only if it is not the sole operand.
         let command = format!("LC_ALL=C ls -ln{hide} /dev/null {directories} 2>/dev/null | {SOCKETS_ONLY}");
-        listing += &shell.probe(&command, PATIENCE).await?.text.content;
+        listing += &shell.probe(&command, STEP_TIMEOUT).await?.text.content;
     }
     Ok(Owners::parse(&listing))
 }
@@ -143,7 +143,7 @@ impl Diagnostic for Interfaces {
     const NAME: &str = "network_interfaces";
     type Output = InterfaceList;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<InterfaceList, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<InterfaceList, Failure> {
         let counters = COUNTERS.map(|counter| format!("{INTERFACES}*/statistics/{counter}"));
         let paths =
             [&["operstate", "mtu", "address"].map(|file| format!("{INTERFACES}*/{file}"))[..], &counters].concat();
@@ -182,7 +182,7 @@ impl Diagnostic for Interfaces {
 /// In `ip`'s one-line form, because BusyBox and older iproute2 have no JSON. An ordinary user's PATH may lack /sbin.
 async fn addresses(machine: &mut Machine<'_>) -> Result<Option<String>, Failure> {
     for program in ["ip", "/sbin/ip"] {
-        match unless_late(machine.run(program, &["-o", "address", "show"], IP_PATIENCE).await)? {
+        match unless_late(machine.run(program, &["-o", "address", "show"], IP_TIMEOUT).await)? {
             Some(finished) if finished.is_missing() => {}
             finished => {
                 return Ok(finished.and_then(|finished| finished.output(program).ok()).map(|text| text.content));
@@ -192,7 +192,7 @@ async fn addresses(machine: &mut Machine<'_>) -> Result<Option<String>, Failure>
     Ok(None)
 }
 
-fn address(row: &Assigned<'_>, rules: &Rules) -> Address {
+fn address(row: &Assigned<'_>, rules: &DiagRules) -> Address {
     let scope = row.scope.map(|scope| rules.cuts.name(scope, 50));
     Address { family: row.family.to_owned(), address: row.address, prefix_length: row.prefix_length, scope }
 }

@@ -5,8 +5,8 @@ use castellan_facts::diag::{Memory, cores, labelled_number, load_average, os_rel
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::machine::{Machine, PATIENCE, system};
-use super::{Diagnostic, Rules, text};
+use super::machine::{Machine, STEP_TIMEOUT, system};
+use super::{DiagRules, Diagnostic, text};
 
 const OS_RELEASE: [&str; 2] = ["/etc/os-release", "/usr/lib/os-release"];
 
@@ -38,7 +38,7 @@ impl Diagnostic for Overview {
     const NAME: &str = "system_overview";
     type Output = System;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<System, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<System, Failure> {
         let ([hostname, kernel, architecture], cpus) = identity(machine).await?;
         let files =
             machine.files(&["/proc/uptime", "/proc/loadavg", "/proc/meminfo", OS_RELEASE[0], OS_RELEASE[1]]).await?;
@@ -68,7 +68,7 @@ async fn identity(machine: &mut Machine<'_>) -> Result<([Option<String>; 3], Opt
     let Machine::There(shell) = machine else { return Ok((system::uname(), system::cpus())) };
     let mut answers = [None, None, None, None];
     for (answer, command) in answers.iter_mut().zip(["uname -n", "uname -r", "uname -m", "nproc"]) {
-        let output = shell.probe(command, PATIENCE).await?;
+        let output = shell.probe(command, STEP_TIMEOUT).await?;
         *answer = output.text.content.lines().next_back().filter(|_| output.succeeded).map(str::to_owned);
     }
     let [hostname, kernel, architecture, cpus] = answers;

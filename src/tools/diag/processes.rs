@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::machine::{Machine, PLAIN_TEXT, unless_late, unreadable};
 use super::text::{self, Text};
-use super::{Diagnostic, Rules};
+use super::{DiagRules, Diagnostic};
 
 const UPTIME: &str = "/proc/uptime";
 /// Takes the name out of each `stat`, where a mask or an escape sequence could swallow the numbers after it, and
@@ -20,7 +20,7 @@ const UPTIME: &str = "/proc/uptime";
 const NUMBERS_ONLY: &str = "LC_ALL=C sed '/^[^:]*stat:/s/:.*) /:/' | LC_ALL=C cut -d ' ' -f 1-22 | ";
 /// Far more than is shown, because masking may shorten it.
 const COMMAND_LINE_BYTES: usize = 8192;
-const LOOKUP_PATIENCE: Duration = Duration::from_secs(5);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -70,7 +70,7 @@ impl Diagnostic for TopProcesses {
     const NAME: &str = "top_processes";
     type Output = Ranking;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Ranking, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<Ranking, Failure> {
         let first = Snapshot::take(machine).await?;
         let (mut ranked, seconds) = match self.by {
             Order::Memory => (processes::by_memory(first.processes), 0.0),
@@ -163,7 +163,7 @@ async fn user_names(machine: &mut Machine<'_>, uids: BTreeSet<String>) -> Result
     let uids = Vec::from_iter(uids.iter().map(String::as_str));
     let (lookup, pattern) = ([&["passwd"], &uids[..]].concat(), format!("^[^:]*:[^:]*:({}):", uids.join("|")));
     for (program, arguments) in [("getent", lookup), ("grep", vec!["-E", &pattern, "/etc/passwd"])] {
-        let answer = unless_late(machine.run(program, &arguments, LOOKUP_PATIENCE).await)?;
+        let answer = unless_late(machine.run(program, &arguments, LOOKUP_TIMEOUT).await)?;
         if let Some(answer) = answer.filter(|answer| !answer.is_missing()) {
             return Ok(processes::user_names(&answer.stdout.content));
         }

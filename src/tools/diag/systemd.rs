@@ -7,13 +7,13 @@ use castellan_facts::diag::units;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::machine::{Machine, PATIENCE, off_thread};
-use super::{Diagnostic, Rules, codes, text};
+use super::machine::{Machine, STEP_TIMEOUT, off_thread};
+use super::{DiagRules, Diagnostic, codes, text};
 use crate::tools::invalid_arguments;
 
 const PROPERTIES: &str = "--property=Id,Description,LoadState,ActiveState,SubState,UnitFileState,MainPID,\
     ExecMainStatus,Result,NRestarts,ActiveEnterTimestamp,FragmentPath";
-const SYSTEMCTL_PATIENCE: Duration = Duration::from_secs(10);
+const SYSTEMCTL_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_FAILED_UNITS: usize = 100;
 const MAX_TEXT_CHARS: usize = 300;
 
@@ -27,7 +27,7 @@ fn no_systemd(sign: &str) -> Failure {
 }
 
 async fn systemctl(machine: &mut Machine<'_>, arguments: &[&str]) -> Result<String, Failure> {
-    let finished = machine.run("systemctl", arguments, SYSTEMCTL_PATIENCE).await?;
+    let finished = machine.run("systemctl", arguments, SYSTEMCTL_TIMEOUT).await?;
     if finished.is_missing() {
         return Err(no_systemd("systemctl is not installed"));
     }
@@ -69,7 +69,7 @@ impl Diagnostic for ServiceStatus {
         full_name(&self.unit).map(drop)
     }
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Service, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<Service, Failure> {
         let unit = full_name(&self.unit)?;
         let output = systemctl(machine, &["show", "--no-pager", PROPERTIES, "--", &unit]).await?;
         let properties = units::properties(&output);
@@ -117,7 +117,7 @@ impl Diagnostic for FailedUnits {
     const NAME: &str = "failed_units";
     type Output = Units;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Units, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<Units, Failure> {
         let output =
             systemctl(machine, &["list-units", "--failed", "--no-legend", "--no-pager", "--plain", "--full"]).await?;
         let failed = units::listed(&output);
@@ -163,7 +163,7 @@ impl Diagnostic for JournalTail {
         self.unit.as_deref().map(full_name).transpose().map(drop)
     }
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<Journal, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<Journal, Failure> {
         let filters = [
             Some(format!("--lines={}", self.lines)),
             self.unit.as_deref().map(full_name).transpose()?.map(|unit| format!("--unit={unit}")),
@@ -172,7 +172,7 @@ impl Diagnostic for JournalTail {
         ];
         let mut arguments = vec!["--no-pager", "--quiet", "--output=short-iso"];
         arguments.extend(filters.iter().flatten().map(String::as_str));
-        let finished = machine.run("journalctl", &arguments, PATIENCE).await?;
+        let finished = machine.run("journalctl", &arguments, STEP_TIMEOUT).await?;
         if finished.is_missing() {
             return Err(no_systemd("journalctl is not installed"));
         }
@@ -189,7 +189,8 @@ impl Diagnostic for JournalTail {
             .next("tell the user; the account needs the group systemd-journal or adm"));
         }
         let (count, redactor, cuts) = (self.lines, rules.redactor.clone(), rules.cuts.clone());
-        let tail = off_thread("masking", PATIENCE, move || text::tail(&output, count, None, &redactor, &cuts)).await?;
+        let tail =
+            off_thread("masking", STEP_TIMEOUT, move || text::tail(&output, count, None, &redactor, &cuts)).await?;
         let text::Tail { lines, redacted_lines, .. } = tail;
         let unread_bytes = (unread_bytes > 0).then_some(unread_bytes);
         Ok(Journal { count: lines.len(), lines, redacted_lines, unread_bytes, only_own_entries })
@@ -198,12 +199,12 @@ impl Diagnostic for JournalTail {
 
 /// An account with a journal of its own is shown that one, without an error.
 async fn is_kept_from_system_journal(machine: &mut Machine<'_>) -> Result<bool, Failure> {
-    let probe = machine.run("journalctl", &["--no-pager", "--quiet", "--system", "--lines=0"], PATIENCE).await?;
+    let probe = machine.run("journalctl", &["--no-pager", "--quiet", "--system", "--lines=0"], STEP_TIMEOUT).await?;
     Ok(probe.stderr.contains("insufficient permissions"))
 }
 
 /// With `--quiet`, a missing journal looks like one in which nothing matched.
 async fn has_no_journal(machine: &mut Machine<'_>) -> Result<bool, Failure> {
-    let header = machine.run("journalctl", &["--no-pager", "--header"], PATIENCE).await?;
+    let header = machine.run("journalctl", &["--no-pager", "--header"], STEP_TIMEOUT).await?;
     Ok(header.stderr.contains("No journal files were found"))
 }

@@ -2,18 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::Room;
+use super::SizeCap;
 
-/// Room for the fields that announce a cut.
+/// Reserved for the fields that announce a cut.
 const ANNOUNCEMENT_BYTES: usize = 200;
 /// The list in which a diagnostic gives the end of a log. Its newest lines are last, and matter most.
 const LOG_LINES: &str = "lines";
 
 /// `value` as compact JSON, cut if need be.
-pub fn json_within(value: &Value, room: Room, job_id: Option<&str>) -> String {
+pub fn json_within(value: &Value, cap: SizeCap, job_id: Option<&str>) -> String {
     match value.to_string() {
-        whole if room.holds(&whole) => whole,
-        _ => room.shrink(|limit| cut_fields(value.clone(), limit, job_id).to_string(), String::as_str),
+        whole if cap.holds(&whole) => whole,
+        _ => cap.shrink(|limit| cut_fields(value.clone(), limit, job_id).to_string(), String::as_str),
     }
 }
 
@@ -37,18 +37,21 @@ pub fn cut_fields(mut value: Value, limit: usize, job_id: Option<&str>) -> Value
                 items.reverse();
             }
             while let Some(item) = items.pop_if(|_| excess > 0) {
-                (excess, count) = (excess.saturating_sub(size(&item)), count + 1);
+                excess = excess.saturating_sub(size(&item));
+                count += 1;
             }
             if loses_its_start {
                 items.reverse();
             }
         } else if let Some(Value::String(text)) = fields.get_mut(&name) {
             while let Some(last) = (excess > 0).then(|| text.pop()).flatten() {
-                (excess, count) = (excess.saturating_sub(size(&last.to_string().into()) - 2), count + 1);
+                excess = excess.saturating_sub(size(&last.to_string().into()) - 2);
+                count += 1;
             }
         } else {
             fields.shift_remove(&name);
-            (excess, count) = (excess.saturating_sub(bytes), 1);
+            excess = excess.saturating_sub(bytes);
+            count = 1;
         }
         omitted.insert(name, count.into());
     }

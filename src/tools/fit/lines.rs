@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::{Room, escaped_size};
+use super::{SizeCap, escaped_size};
 
 /// How the lines begin that say what is wrong, what to do, or where the rest is.
 const IMPORTANT: [&str; 9] = ["!! ", "x ", "note:", "next:", "code:", "verdict:", "jobId", "approvalId", "disk alert:"];
@@ -12,33 +12,33 @@ const IMPORTANT: [&str; 9] = ["!! ", "x ", "note:", "next:", "code:", "verdict:"
 const MARKER_BYTES: usize = 64;
 
 /// The start and end of `text`, its important lines, and as much else as fits, with an exact count in each gap.
-pub fn lines_within(text: &str, room: Room) -> String {
-    if room.holds(text) {
+pub fn lines_within(text: &str, cap: SizeCap) -> String {
+    if cap.holds(text) {
         return text.to_owned();
     }
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    let mut choice = Choice { lines: &lines, kept: BTreeMap::new(), used: MARKER_BYTES, widest: room.part(3) };
-    choice.keep_ends(room.part(4));
+    let mut choice = KeptLines { lines: &lines, kept: BTreeMap::new(), used: MARKER_BYTES, widest: cap.part(3) };
+    choice.keep_ends(cap.part(4));
     for (index, line) in lines.iter().enumerate() {
         if IMPORTANT.iter().any(|start| line.trim_start().starts_with(start)) {
-            choice.keep(index, room);
+            choice.keep(index, cap);
         }
     }
-    choice.keep_ends(room);
+    choice.keep_ends(cap);
     choice.text()
 }
 
-struct Choice<'a> {
+struct KeptLines<'a> {
     lines: &'a [&'a str],
     kept: BTreeMap<usize, Cow<'a, str>>,
     used: usize,
     /// One line may not crowd out all others.
-    widest: Room,
+    widest: SizeCap,
 }
 
-impl Choice<'_> {
+impl KeptLines<'_> {
     /// Whether the line is kept now.
-    fn keep(&mut self, index: usize, room: Room) -> bool {
+    fn keep(&mut self, index: usize, cap: SizeCap) -> bool {
         if self.kept.contains_key(&index) {
             return true;
         }
@@ -46,21 +46,21 @@ impl Choice<'_> {
         let divides_a_gap = index.checked_sub(1).is_some_and(is_dropped) && is_dropped(index + 1);
         let line = shortened(self.lines[index], self.widest);
         let used = self.used + escaped_size(&line) + if divides_a_gap { MARKER_BYTES } else { 0 };
-        if used <= room.bytes() {
+        if used <= cap.bytes() {
             self.used = used;
             self.kept.insert(index, line);
         }
-        used <= room.bytes()
+        used <= cap.bytes()
     }
 
     /// Two lines from the start for each from the end, since reports put what is wrong first.
-    fn keep_ends(&mut self, room: Room) {
+    fn keep_ends(&mut self, cap: SizeCap) {
         let (mut front, mut back) = (0, self.lines.len());
         loop {
             let before = (front, back);
-            front += usize::from(front < back && self.keep(front, room));
-            back -= usize::from(front < back && self.keep(back - 1, room));
-            front += usize::from(front < back && self.keep(front, room));
+            front += usize::from(front < back && self.keep(front, cap));
+            back -= usize::from(front < back && self.keep(back - 1, cap));
+            front += usize::from(front < back && self.keep(front, cap));
             if (front, back) == before {
                 return;
             }
@@ -81,7 +81,7 @@ impl Choice<'_> {
     }
 }
 
-fn shortened(line: &str, widest: Room) -> Cow<'_, str> {
+fn shortened(line: &str, widest: SizeCap) -> Cow<'_, str> {
     if widest.holds(line) {
         return line.into();
     }
@@ -109,7 +109,7 @@ mod tests {
     #[test]
     fn an_alert_in_the_middle_stays() {
         let filler = "磁盘 \"ok\"\n".repeat(2_000);
-        let shown = lines_within(&format!("first\n{filler}!! disk full\n{filler}last"), Room::for_limit(4_000));
+        let shown = lines_within(&format!("first\n{filler}!! disk full\n{filler}last"), SizeCap::for_limit(4_000));
         assert!(shown.starts_with("first\n") && shown.contains("\n!! disk full\n") && shown.ends_with("last"));
     }
 
@@ -120,9 +120,9 @@ mod tests {
             limit in 1_500..5_000usize,
         ) {
             let text = lines.iter().map(|(line, times)| line.repeat(*times)).collect::<Vec<_>>().join("\n");
-            let room = Room::for_limit(limit);
-            let shown = lines_within(&text, room);
-            assert!(room.holds(&shown));
+            let cap = SizeCap::for_limit(limit);
+            let shown = lines_within(&text, cap);
+            assert!(cap.holds(&shown));
             assert_eq!(accounted_for(&shown), text.chars().count());
         }
     }

@@ -1,40 +1,40 @@
 //! Fitting a result into what one client passes on to its model.
 //!
-//! A tool that knows what matters in its result fits it first, with a [`Room`]. [`Reply::fit`] then cuts whatever is
+//! A tool that knows what matters in its result fits it first, with a [`SizeCap`]. [`Reply::fit`] then cuts whatever is
 //! still too long.
 
 mod json;
 mod lines;
-mod room;
+mod size_cap;
 
 use castellan_actors::Session;
 use serde_json::Value;
 
 pub use self::json::{cut_fields, json_within};
 pub use self::lines::lines_within;
-pub use self::room::{Room, escaped_size};
+pub use self::size_cap::{SizeCap, escaped_size};
 use super::Reply;
 
 /// For the line that says where the whole result is.
 const POINTER_BYTES: usize = 150;
 
 impl Reply {
-    /// Cuts the text to `room`, and JSON so that it stays JSON. The whole is kept as a job of `jobs`, which is `None`
+    /// Cuts the text to `cap`, and JSON so that it stays JSON. The whole is kept as a job of `jobs`, which is `None`
     /// for a caller who cannot read jobs.
-    pub(super) fn fit(self, room: Room, tool: &str, jobs: Option<&Session>) -> Self {
-        if room.holds(&self.text) {
+    pub(super) fn fit(self, cap: SizeCap, tool: &str, jobs: Option<&Session>) -> Self {
+        if cap.holds(&self.text) {
             return self;
         }
         let keep = |text: &str| jobs.map(|session| keep_text(session, tool, text));
         let text = match serde_json::from_str::<Value>(&self.text) {
-            Ok(value) if room.holds(&value.to_string()) => value.to_string(),
-            Ok(value @ Value::Object(_)) => json_within(&value, room, keep(&format!("{value:#}")).as_deref()),
+            Ok(value) if cap.holds(&value.to_string()) => value.to_string(),
+            Ok(value @ Value::Object(_)) => json_within(&value, cap, keep(&format!("{value:#}")).as_deref()),
             _ => {
                 let rest = match keep(&self.text) {
                     Some(id) => format!("read all of it with jumpserver_job_read, jobId={id}"),
                     None => "ask for less to see the rest".to_owned(),
                 };
-                let shown = lines_within(&self.text, room.less(POINTER_BYTES));
+                let shown = lines_within(&self.text, cap.less(POINTER_BYTES));
                 format!("{}\nnote: cut to fit this client; {rest}", shown.trim_end_matches('\n'))
             }
         };

@@ -6,7 +6,7 @@ use castellan_policy::template::{Domain, Template};
 use castellan_policy::{Classifier, Risk};
 
 use super::parameters::Parameter;
-use super::{Action, Candidate, Definition, DefinitionError, Recipe, all_forever, forever, parameters, run};
+use super::{Action, Candidate, Definition, DefinitionError, OperatorTool, all_leaked, leaked, parameters, run};
 use crate::tools::tree::Tree;
 use crate::tools::{Effect, Needs, Permission, Registry, Tool};
 
@@ -86,7 +86,7 @@ fn new_tool(
         let problem = format!("cannot be false for a command that may be {risk}");
         return Err(DefinitionError::new("annotations.destructiveHint", problem));
     }
-    let name = forever(&definition.name);
+    let name = leaked(&definition.name);
     Ok(Tool {
         name,
         about: name,
@@ -98,7 +98,7 @@ fn new_tool(
         output: definition.structured_output.then_some(run::output_schema(is_runbook)),
         default_tree: (is_runbook || definition.tree_prune_supported).then_some(""),
         is_operator_defined: true,
-        handler: Box::leak(Box::new(Recipe { parameters, action, targets })),
+        handler: Box::leak(Box::new(OperatorTool { parameters, action, targets })),
         ..Tool::PLAIN
     })
 }
@@ -153,11 +153,11 @@ fn targets(definition: &Definition) -> Result<&'static [&'static str], Definitio
     match (&definition.target, &definition.targets) {
         (Some(_), Some(_)) => Err(DefinitionError::new("targets", "give `target` or `targets`, not both")),
         (Some(target), None) if target.trim().is_empty() => Err(DefinitionError::new("target", "is blank")),
-        (Some(target), None) => Ok(all_forever(&[target.trim().to_owned()])),
+        (Some(target), None) => Ok(all_leaked(&[target.trim().to_owned()])),
         (None, Some(targets)) if targets.is_empty() || targets.iter().any(String::is_empty) => {
             Err(DefinitionError::new("targets", "must name hosts; leave it out to let the caller name any"))
         }
-        (None, targets) => Ok(all_forever(targets.as_deref().unwrap_or_default())),
+        (None, targets) => Ok(all_leaked(targets.as_deref().unwrap_or_default())),
     }
 }
 
@@ -177,14 +177,14 @@ fn with_attributes(mut tool: Tool, definition: &Definition) -> Result<Tool, Defi
         let problem = format!("follows from what the tool can run, and is {}; leave it out", tool.only_reads());
         return Err(DefinitionError::new("annotations.readOnlyHint", problem));
     }
-    tool.about = definition.description.as_deref().map_or(tool.about, forever);
-    tool.title = definition.annotations.title.as_deref().map_or(tool.title, forever);
+    tool.about = definition.description.as_deref().map_or(tool.about, leaked);
+    tool.title = definition.annotations.title.as_deref().map_or(tool.title, leaked);
     let pairs = definition.meta.iter().filter(|(name, _)| !name.trim().is_empty());
-    let pairs = pairs.map(|(name, value)| (forever(name), forever(value)));
+    let pairs = pairs.map(|(name, value)| (leaked(name), leaked(value)));
     tool.meta = Vec::from_iter(tool.meta.iter().copied().chain(pairs)).leak();
     if let Some(expression) = &definition.default_tree {
         expression.parse::<Tree>().map_err(|error| DefinitionError::new("defaultTree", error))?;
-        tool.default_tree = Some(forever(expression));
+        tool.default_tree = Some(leaked(expression));
     }
     if let Some(ids) = &definition.permissions {
         let permissions = ids.iter().map(|id| id.parse()).collect::<Result<Vec<Permission>, _>>();

@@ -23,7 +23,7 @@ pub struct Candidate {
     pub tool: &'static Tool,
 }
 
-struct Recipe {
+struct OperatorTool {
     parameters: Vec<parameters::Parameter>,
     action: Action,
     /// The only hosts it may reach. Empty leaves the choice to the caller.
@@ -43,10 +43,10 @@ enum Action {
     },
 }
 
-fn forever(text: &str) -> &'static str {
+fn leaked(text: &str) -> &'static str {
     text.to_owned().leak()
 }
 
-fn all_forever(texts: &[String]) -> &'static [&'static str] {
-    Vec::from_iter(texts.iter().map(|text| forever(text))).leak()
+fn all_leaked(texts: &[String]) -> &'static [&'static str] {
+    Vec::from_iter(texts.iter().map(|text| leaked(text))).leak()
 }

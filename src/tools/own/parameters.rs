@@ -5,7 +5,7 @@ use regex_automata::meta::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{DefinitionError, all_forever};
+use super::{DefinitionError, all_leaked};
 use crate::tools::reply::present_fields;
 use crate::tools::validate;
 
@@ -81,7 +81,7 @@ fn parse(name: &str, parameter: &Value) -> Result<Parameter, String> {
         schema["description"] = declared.description.into();
     }
     let domain = match (declared.kind, &declared.choices) {
-        (Type::String, Some(choices)) => Domain::OneOf(all_forever(choices)),
+        (Type::String, Some(choices)) => Domain::OneOf(all_leaked(choices)),
         (Type::String, None) => Domain::Text,
         (Type::Integer, _) => Domain::Number,
         (Type::Boolean, _) => Domain::OneOf(&["true", "false"]),

@@ -7,14 +7,14 @@ use castellan_policy::template::Template;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::{Action, Recipe};
+use super::{Action, OperatorTool};
 use crate::tools::commands::{CommandView, command_timeout, fit_outputs};
 use crate::tools::declaration::Handle;
 use crate::tools::schema::{self, COMMA_SEPARATED, HostArguments};
 use crate::tools::surveys::FleetArguments;
 use crate::tools::{Context, Reply, echo, invalid_arguments, surveys};
 
-impl Handle for Recipe {
+impl Handle for OperatorTool {
     /// The operator's parameters, then as much choice of hosts as the definition leaves.
     fn input_schema(&self) -> Value {
         let mut schema = json!({"type": "object", "properties": {}});
@@ -52,7 +52,7 @@ impl Handle for Recipe {
     }
 }
 
-async fn run(mut context: Context, Recipe { action, targets, .. }: &Recipe) -> Result<Reply, Failure> {
+async fn run(mut context: Context, OperatorTool { action, targets, .. }: &OperatorTool) -> Result<Reply, Failure> {
     match action {
         Action::Command { template, timeout } => {
             let command = Command {
@@ -90,7 +90,7 @@ async fn run_command(context: &Context, target: &str, command: Command) -> Resul
     if target.is_empty() {
         return Err(invalid_arguments("`target` must not be blank"));
     }
-    keep_the_hint_true(context, target, &command.text).await?;
+    enforce_read_only(context, target, &command.text).await?;
     let session = &context.session;
     let account_index = context.arguments["accountIndex"].as_u64().and_then(|index| u32::try_from(index).ok());
     let task = BatchTask { visit: Visit { target: target.to_owned(), account_index }, commands: vec![command] };
@@ -109,7 +109,7 @@ async fn run_command(context: &Context, target: &str, command: Command) -> Resul
 }
 
 /// A client may run a read-only tool without asking, so no value may make such a tool write.
-async fn keep_the_hint_true(context: &Context, target: &str, command: &str) -> Result<(), Failure> {
+async fn enforce_read_only(context: &Context, target: &str, command: &str) -> Result<(), Failure> {
     let Context { session, call, tool, .. } = context;
     let verdict = session.settings().gate.classifier.classify(command);
     if !tool.only_reads() || verdict.risk <= Risk::PrivilegedRead {

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::tools::fit::{Room, escaped_size, json_within, lines_within};
+use crate::tools::fit::{SizeCap, escaped_size, json_within, lines_within};
 use crate::tools::reply::fields_of;
 use crate::tools::tree::{self, Tree};
 use crate::tools::{Context, Reply};
@@ -46,7 +46,7 @@ impl<R> Findings<R> {
 
 /// Hosts that offer the same accounts, of which the user must choose one.
 #[derive(Serialize)]
-struct Choice {
+struct AccountChoice {
     accounts: Value,
     targets: Vec<String>,
 }
@@ -104,17 +104,17 @@ pub(super) struct Answer {
     session: Session,
     format: Format,
     tree: Option<Tree>,
-    room: Option<Room>,
+    cap: Option<SizeCap>,
     notes: Vec<String>,
-    choices: Vec<Choice>,
+    choices: Vec<AccountChoice>,
     repeat_with: Option<&'static str>,
     stopped: bool,
 }
 
 impl Answer {
     pub fn new(context: &Context, format: Format, notes: Vec<String>, repeat_with: Option<&'static str>) -> Self {
-        let (session, tree, room) = (context.session.clone(), context.tree.clone(), context.room);
-        Self { session, format, tree, room, notes, choices: Vec::new(), repeat_with, stopped: false }
+        let (session, tree, cap) = (context.session.clone(), context.tree.clone(), context.cap);
+        Self { session, format, tree, cap, notes, choices: Vec::new(), repeat_with, stopped: false }
     }
 
     pub fn was_stopped(&mut self) {
@@ -139,7 +139,7 @@ impl Answer {
         let (Code::AccountSelectionRequired, Some((_, accounts))) = (failure.code, accounts) else { return };
         match self.choices.iter_mut().find(|choice| choice.accounts == *accounts) {
             Some(choice) => choice.targets.push(target.to_owned()),
-            None => self.choices.push(Choice { accounts: accounts.clone(), targets: vec![target.to_owned()] }),
+            None => self.choices.push(AccountChoice { accounts: accounts.clone(), targets: vec![target.to_owned()] }),
         }
     }
 
@@ -179,7 +179,7 @@ impl Answer {
     /// Folds a fleet of any size whose full text would not reach the model.
     fn text_of(&self, report: &impl Report) -> String {
         let text = report.text();
-        let is_too_long = self.room.is_some_and(|room| !room.less(POINTER_CHARS).holds(&text));
+        let is_too_long = self.cap.is_some_and(|cap| !cap.less(POINTER_CHARS).holds(&text));
         if is_too_long && report.host_count() > 1 { report.folded_text() } else { text }
     }
 
@@ -192,7 +192,7 @@ impl Answer {
         if self.stopped {
             self.session.keep_as_job(job.work());
         }
-        if self.room.is_none() {
+        if self.cap.is_none() {
             return tree::within_limits(pruned, &self.session, job);
         }
         // It is cut when it is fitted to its client.
@@ -262,9 +262,9 @@ impl Answer {
             job.push("\n\n--- every host ---\n");
             job.push(&full);
         }
-        let (shown, cut) = match self.room {
-            Some(room) => {
-                (lines_within(body, room.less(escaped_size(&footer) + POINTER_CHARS)), "cut to fit this client")
+        let (shown, cut) = match self.cap {
+            Some(cap) => {
+                (lines_within(body, cap.less(escaped_size(&footer) + POINTER_CHARS)), "cut to fit this client")
             }
             None => {
                 (clip(body, INLINE_CHARS.saturating_sub(footer.len() + POINTER_CHARS)).text, "cut to head and tail")
@@ -286,40 +286,39 @@ impl Answer {
         write_json(&Whole { view: report.view(report.host_count()), extras: &extras }, job);
 
         let heading = findings.json_heading.as_ref().map_or(String::new(), |heading| format!("{heading}\n"));
-        if let Some(room) = self.room.map(|room| room.less(escaped_size(&heading))) {
-            return heading + &self.json_for_client(report, extras, job, room);
+        if let Some(cap) = self.cap.map(|cap| cap.less(escaped_size(&heading))) {
+            return heading + &self.json_for_client(report, extras, job, cap);
         }
-        let room = INLINE_CHARS.saturating_sub(heading.len());
-        let fitting = report.structured_within(room.saturating_sub(json!(extras).to_string().len()));
+        let max_chars = INLINE_CHARS.saturating_sub(heading.len());
+        let fitting = report.structured_within(max_chars.saturating_sub(json!(extras).to_string().len()));
         if fitting.omitted_hosts > 0 {
             extras.job_id = Some(self.session.keep_as_job(job.work()));
         }
         let result = extras.added_to(fitting.value);
-        let indented = Some(format!("{result:#}")).filter(|json| json.chars().count() <= room);
+        let indented = Some(format!("{result:#}")).filter(|json| json.chars().count() <= max_chars);
         heading + &indented.unwrap_or_else(|| result.to_string())
     }
 
     /// Few whole hosts fit a client's limit, so if any is left out, `summary` holds the folded text about all of them.
-    fn json_for_client(&self, report: &impl Report, mut extras: Extras, job: &TextWork, room: Room) -> String {
+    fn json_for_client(&self, report: &impl Report, mut extras: Extras, job: &TextWork, cap: SizeCap) -> String {
         let whole = Some(report.structured()).filter(|structured| structured.omitted_hosts == 0);
-        if let Some(json) = whole.map(|whole| extras.added_to(whole.value).to_string()).filter(|json| room.holds(json))
-        {
+        if let Some(json) = whole.map(|whole| extras.added_to(whole.value).to_string()).filter(|json| cap.holds(json)) {
             return json;
         }
         let id = self.session.keep_as_job(job.work());
         extras.job_id = Some(id.clone());
-        extras.summary = Some(lines_within(&report.folded_text(), room.part(2)));
+        extras.summary = Some(lines_within(&report.folded_text(), cap.part(2)));
         let render = |limit| {
             let value = extras.added_to(report.structured_within(limit).value);
             (value.to_string(), value)
         };
-        let (json, mut value) = room.shrink(render, |(json, _)| json);
-        if room.holds(&json) {
+        let (json, mut value) = cap.shrink(render, |(json, _)| json);
+        if cap.holds(&json) {
             return json;
         }
-        // Even without hosts it is too long, and the other fields give way before the summary does.
+        // Even without hosts it is too long, so the other fields are cut and the summary is kept.
         let summary = value.as_object_mut().and_then(|fields| fields.shift_remove("summary")).unwrap_or_default();
-        let rest = json_within(&value, room.less(escaped_size(&json!({"summary": summary}).to_string())), Some(&id));
+        let rest = json_within(&value, cap.less(escaped_size(&json!({"summary": summary}).to_string())), Some(&id));
         let mut value: Value = serde_json::from_str(&rest).unwrap_or_default();
         value["summary"] = summary;
         value.to_string()

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::answer::{Findings, Format};
 use super::fleet::{Fleet, FleetArguments, VisitArguments};
-use super::run::{Surveyor, blocking};
+use super::run::{Gathered, Surveyor, blocking};
 use super::{TEXT_OR_JSON, failure, now, profiles_or};
 use crate::store::baselines::{self, Error};
 use crate::tools::{Context, Reply};
@@ -34,7 +34,7 @@ pub async fn capture(context: Context, arguments: CaptureArguments) -> Result<Re
     validate_name(&name).map_err(failure)?;
     let profiles = profiles_or(profile.as_slice(), "full")?;
     let directory = context.config().baselines_dir.clone();
-    // Only spares a useless survey: saving checks again, atomically.
+    // This only avoids a useless survey. Saving checks again, atomically.
     if !overwrite && baselines::exists(&directory, &name) {
         return Err(not_saved(&directory, &name, Error::Exists));
     }
@@ -43,29 +43,25 @@ pub async fn capture(context: Context, arguments: CaptureArguments) -> Result<Re
     surveyor.repeat_with = Some("overwrite:true");
     let plan = surveyor.vetting.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
     let scripts = plan.clone();
-    let survey = surveyor.run(
-        fleet,
-        move || scripts.script(),
-        move |gathered| {
-            if gathered.stopped {
-                let message = format!("the capture was stopped, so nothing was saved as {name}");
-                return Err(Failure::new(Code::CommandInterrupted, message));
+    let conclude = move |gathered: Gathered<_>| {
+        if gathered.stopped {
+            let message = format!("the capture was stopped, so nothing was saved as {name}");
+            return Err(Failure::new(Code::CommandInterrupted, message));
+        }
+        let unreached = why_none_was_reached(&gathered.hosts);
+        let report = plan.report(gathered.hosts, gathered.duration_ms);
+        let baseline = Baseline::capture(&name, &now(), &report).map_err(failure)?;
+        let path = baselines::save(&directory, &name, &baseline.to_json(), overwrite && unreached.is_none());
+        let path = path.map_err(|error| match (error, unreached) {
+            (Error::Exists, Some(cause)) => {
+                let message = format!("no host was reached, so the baseline {name} was kept: {}", cause.message);
+                failure(ErrorInfo { message, ..cause })
             }
-            let unreached = why_none_was_reached(&gathered.hosts);
-            let report = plan.report(gathered.hosts, gathered.duration_ms);
-            let baseline = Baseline::capture(&name, &now(), &report).map_err(failure)?;
-            let path = baselines::save(&directory, &name, &baseline.to_json(), overwrite && unreached.is_none());
-            let path = path.map_err(|error| match (error, unreached) {
-                (Error::Exists, Some(cause)) => {
-                    let message = format!("no host was reached, so the baseline {name} was kept: {}", cause.message);
-                    failure(ErrorInfo { message, ..cause })
-                }
-                (error, _) => not_saved(&directory, &name, error),
-            })?;
-            Ok(Findings::of(baseline.saved(&path.display().to_string())))
-        },
-    );
-    survey.await
+            (error, _) => not_saved(&directory, &name, error),
+        })?;
+        Ok(Findings::of(baseline.saved(&path.display().to_string())))
+    };
+    surveyor.run(fleet, move || scripts.script(), conclude).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -95,12 +91,10 @@ pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Re
     let fleet = Fleet::of(&context, baseline.targets(), visits)?;
     let plan = surveyor.vetting.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
     let scripts = plan.clone();
-    let survey = surveyor.run(
-        fleet,
-        move || scripts.script(),
-        move |gathered| Ok(Findings::of(baseline.drift(&plan.report(gathered.hosts, gathered.duration_ms), &now()))),
-    );
-    survey.await
+    let conclude = move |gathered: Gathered<_>| {
+        Ok(Findings::of(baseline.drift(&plan.report(gathered.hosts, gathered.duration_ms), &now())))
+    };
+    surveyor.run(fleet, move || scripts.script(), conclude).await
 }
 
 /// The first host's error, if every host has one.

@@ -140,7 +140,7 @@ impl Fleet {
             self.notes.push(format!("no asset is in the group {}, so only the targets were surveyed", group.name));
         }
         for asset in members {
-            // An address or name that two assets share would enter neither.
+            // An address or name that two assets share is ambiguous, so it cannot be the target.
             let mut unique: Vec<&str> = names_of(asset).filter(|name| holders.get(name) == Some(&1)).collect();
             unique.extend(names_of(asset).filter_map(|name| spellings.get(&fold(name))).flatten().map(String::as_str));
             match unique.first() {

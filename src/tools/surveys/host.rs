@@ -50,17 +50,18 @@ impl Driver {
     async fn ran(&self, command: String, result: &CommandResult, mut failure: Option<Failure>) -> Ran {
         let mut ran = Ran { command, ..Ran::default() };
         if let Some(Ending::Command(report)) = &result.ending {
-            (ran.exit_code, ran.duration_ms) = (report.exit_code(), millis(report.duration));
+            ran.exit_code = report.exit_code();
+            ran.duration_ms = millis(report.duration);
         }
         match whole_output(result.work.log()).await {
-            Ok((output, omitted)) => (ran.output, ran.truncated, ran.omitted_chars) = (output, omitted > 0, omitted),
+            Ok((output, omitted_chars)) => ran = Ran { output, truncated: omitted_chars > 0, omitted_chars, ..ran },
             Err(error) => failure = Some(Failure::new(Code::Failed, format!("its output could not be read: {error}"))),
         }
         Ran { error: failure.map(|failure| error_info(&self.session, &failure)), ..ran }
     }
 }
 
-/// Why the command did not run to its end. A non-zero exit is an answer.
+/// Why the command did not run to its end. A non-zero exit is not a failure here.
 pub fn failure_of(result: &CommandResult) -> Option<Failure> {
     match &result.ending {
         Some(Ending::Command(report)) => report.failure().filter(|failure| failure.code != Code::CommandExitNonzero),
@@ -69,7 +70,7 @@ pub fn failure_of(result: &CommandResult) -> Option<Failure> {
     }
 }
 
-/// The shell was lost and the host could not be entered again, which each further step would wait for anew.
+/// The shell was lost and the host could not be entered again, so each further step would only wait and fail.
 fn shell_is_out_of_reach(result: &CommandResult) -> bool {
     matches!(&result.ending, Some(Ending::Refused(failure))
         if !matches!(failure.code, Code::CommandBlocked | Code::CommandNotTypeable))
@@ -81,7 +82,8 @@ pub async fn whole_output(log: &OutputLog) -> std::io::Result<(String, u64)> {
     loop {
         let chunk = log.read(since, READ_CHARS).await?;
         output.push_str(&chunk.text);
-        (since, dropped) = (chunk.next, dropped + chunk.dropped);
+        since = chunk.next;
+        dropped += chunk.dropped;
         if !chunk.more {
             return Ok((output, dropped));
         }

@@ -23,7 +23,7 @@ use self::answer::{Findings, Format};
 use self::fleet::Fleet;
 pub(super) use self::fleet::FleetArguments;
 pub(super) use self::host::{failure_of, whole_output};
-use self::run::Surveyor;
+use self::run::{Gathered, Surveyor};
 use super::reply::fields_of;
 use super::schema::{ANY_LENGTH, COMMA_SEPARATED};
 use super::{Context, Reply, invalid_arguments};
@@ -50,15 +50,11 @@ pub async fn inspect(context: Context, arguments: InspectArguments) -> Result<Re
     let surveyor = Surveyor::new(&context, "ins", format!("inspect {profiles}"), format);
     let plan = surveyor.vetting.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
     let scripts = plan.clone();
-    let survey = surveyor.run(
-        fleet,
-        move || scripts.script(),
-        move |gathered| {
-            let report = plan.report(gathered.hosts, gathered.duration_ms);
-            Ok(Findings { json_heading: Some(report.headline()), ..Findings::of(report) })
-        },
-    );
-    survey.await
+    let conclude = move |gathered: Gathered<_>| {
+        let report = plan.report(gathered.hosts, gathered.duration_ms);
+        Ok(Findings { json_heading: Some(report.headline()), ..Findings::of(report) })
+    };
+    surveyor.run(fleet, move || scripts.script(), conclude).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -81,19 +77,15 @@ pub async fn topology(context: Context, arguments: TopologyArguments) -> Result<
     let surveyor = Surveyor::new(&context, "topo", format!("topology {profiles}"), format);
     let plan = surveyor.vetting.plan(|gate| InspectPlan::for_topology(profiles, fleet.len(), gate)).await?;
     let (scripts, server, group) = (plan.clone(), context.server.clone(), fleet.group.clone());
-    let survey = surveyor.run(
-        fleet,
-        move || scripts.script(),
-        move |gathered| {
-            let targets = gathered.hosts.iter().map(|host| host.target.as_str()).collect();
-            let topology = Topology::new(plan.report(gathered.hosts, gathered.duration_ms), depth.unwrap_or(1));
-            if !gathered.stopped {
-                server.keep_topology(Arc::new(for_console(&topology, group, targets)));
-            }
-            Ok(Findings { diagram: Some(Topology::mermaid), ..Findings::of(topology) })
-        },
-    );
-    survey.await
+    let conclude = move |gathered: Gathered<_>| {
+        let targets = gathered.hosts.iter().map(|host| host.target.as_str()).collect();
+        let topology = Topology::new(plan.report(gathered.hosts, gathered.duration_ms), depth.unwrap_or(1));
+        if !gathered.stopped {
+            server.keep_topology(Arc::new(for_console(&topology, group, targets)));
+        }
+        Ok(Findings { diagram: Some(Topology::mermaid), ..Findings::of(topology) })
+    };
+    surveyor.run(fleet, move || scripts.script(), conclude).await
 }
 
 fn for_console(topology: &Topology, group: Option<String>, targets: Value) -> Value {
@@ -133,12 +125,8 @@ pub(super) async fn run_runbook(
     }
     let plan = surveyor.vetting.plan(|gate| RunbookPlan::new(name, &runbook, fleet.len(), gate)).await?;
     let scripts = plan.clone();
-    let survey = surveyor.run(
-        fleet,
-        move || scripts.script(),
-        move |gathered| Ok(Findings::of(plan.report(gathered.hosts, gathered.duration_ms))),
-    );
-    survey.await
+    let conclude = move |gathered: Gathered<_>| Ok(Findings::of(plan.report(gathered.hosts, gathered.duration_ms)));
+    surveyor.run(fleet, move || scripts.script(), conclude).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -168,12 +156,8 @@ pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Re
         return Err(invalid_arguments("compare needs at least two different targets"));
     }
     let scripts = plan.clone();
-    let survey = surveyor.run(
-        fleet,
-        move || scripts.script(),
-        move |gathered| Ok(Findings::of(plan.report(gathered.hosts, gathered.duration_ms))),
-    );
-    survey.await
+    let conclude = move |gathered: Gathered<_>| Ok(Findings::of(plan.report(gathered.hosts, gathered.duration_ms)));
+    surveyor.run(fleet, move || scripts.script(), conclude).await
 }
 
 fn profiles_or(names: &[String], default: &str) -> Result<Profiles, Failure> {

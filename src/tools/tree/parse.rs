@@ -43,7 +43,9 @@ impl<'a> Parser<'a> {
     }
 
     fn eat(&mut self, sign: char) -> bool {
-        self.rest.strip_prefix(sign).map(|rest| self.rest = rest).is_some()
+        let after = self.rest.strip_prefix(sign);
+        self.rest = after.unwrap_or(self.rest);
+        after.is_some()
     }
 
     fn ahead_until(&self, ends: impl Fn(char) -> bool) -> (&'a str, &'a str) {

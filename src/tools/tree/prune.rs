@@ -43,7 +43,9 @@ impl<'de> Visitor<'de> for Pruner<'_> {
                 Some(node) => {
                     kept.insert(name, fields.next_value_seed(Pruner { tree: &node.inner, range: &node.range })?);
                 }
-                None => drop(fields.next_value::<IgnoredAny>()?),
+                None => {
+                    let IgnoredAny = fields.next_value()?;
+                }
             }
         }
         Ok(kept.into())

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use castellan_facts::diag::paths::{self, LogFile};
 
-use super::{Listing, MAX_DEPTH, Refusal, WINDOW_BYTES, Window};
+use super::{FileEnd, Listing, MAX_DEPTH, ReadError, WINDOW_BYTES};
 use crate::tools::diag::machine::system;
 use crate::tools::diag::text::Text;
 
@@ -29,30 +29,30 @@ pub fn resolve(path: &str) -> Option<String> {
     None
 }
 
-impl From<io::Error> for Refusal {
+impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         Self::Unreadable(error.to_string())
     }
 }
 
 /// `path` is resolved. Whatever it has become since, only a regular file that is still there is read.
-pub fn read(path: &str) -> Result<Window, Refusal> {
+pub fn read(path: &str) -> Result<FileEnd, ReadError> {
     // Merely opening a device can set it going.
     if let Some(kind) = paths::irregular_kind(system::mode(path)?) {
-        return Err(Refusal::Irregular(kind));
+        return Err(ReadError::Irregular(kind));
     }
     let (mut file, opened) = system::open(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() || opened != Path::new(path) {
-        return Err(Refusal::Replaced);
+        return Err(ReadError::Replaced);
     }
     let (size_bytes, mut bytes) = (metadata.len(), Vec::new());
     file.seek(SeekFrom::Start(size_bytes.saturating_sub(WINDOW_BYTES)))?;
     file.take(size_bytes.min(WINDOW_BYTES)).read_to_end(&mut bytes)?;
     if bytes.contains(&0) {
-        return Err(Refusal::Binary);
+        return Err(ReadError::Binary);
     }
-    Ok(Window { size_bytes, text: Text { content: String::from_utf8_lossy(&bytes).into_owned(), has_masks: false } })
+    Ok(FileEnd { size_bytes, text: Text { content: String::from_utf8_lossy(&bytes).into_owned(), has_masks: false } })
 }
 
 pub fn list(directories: &[String]) -> Listing {
@@ -95,6 +95,6 @@ mod tests {
         fs::create_dir(root.join("elsewhere")).unwrap();
         fs::write(root.join("elsewhere/a.log"), "private").unwrap();
         std::os::unix::fs::symlink("elsewhere", root.join("logs")).unwrap();
-        assert!(matches!(read(root.join("logs/a.log").to_str().unwrap()), Err(Refusal::Replaced)));
+        assert!(matches!(read(root.join("logs/a.log").to_str().unwrap()), Err(ReadError::Replaced)));
     }
 }

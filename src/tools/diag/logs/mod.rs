@@ -11,9 +11,9 @@ use castellan_facts::diag::paths::{self, LogFile};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::machine::{Machine, PATIENCE, local, off_thread};
+use super::machine::{Machine, STEP_TIMEOUT, local, off_thread};
 use super::text::{self, MAX_PATH_CHARS, Text};
-use super::{Diagnostic, Rules};
+use super::{DiagRules, Diagnostic};
 use crate::tools::diag::codes;
 use crate::tools::echo;
 
@@ -23,7 +23,7 @@ const WINDOW_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 3;
 
 /// The end of a file.
-struct Window {
+struct FileEnd {
     size_bytes: u64,
     text: Text,
 }
@@ -36,7 +36,7 @@ struct Listing {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Refusal {
+enum ReadError {
     #[error("is {0}, not a regular file")]
     Irregular(&'static str),
     #[error("is a binary file (it holds NUL bytes, as compressed and UTF-16 files do)")]
@@ -52,7 +52,7 @@ fn refused(path: &str, reason: impl Display) -> Failure {
 }
 
 /// Resolved on the machine itself.
-async fn allowed_directories(machine: &mut Machine<'_>, rules: &Rules) -> Result<Vec<String>, Failure> {
+async fn allowed_directories(machine: &mut Machine<'_>, rules: &DiagRules) -> Result<Vec<String>, Failure> {
     match machine {
         Machine::Here => Ok(rules.settings.local_log_dirs.clone()),
         Machine::There(shell) => there::directories(shell, &rules.settings.log_dirs).await,
@@ -87,11 +87,11 @@ impl Diagnostic for ListLogs {
     const NAME: &str = "list_logs";
     type Output = LogFiles;
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<LogFiles, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<LogFiles, Failure> {
         let directories = allowed_directories(machine, rules).await?;
         let shown = Vec::from_iter(directories.iter().map(|directory| rules.cuts.name(directory, MAX_PATH_CHARS)));
         let Listing { mut files, is_partial } = match machine {
-            Machine::Here => off_thread("listing the logs", PATIENCE, move || here::list(&directories)).await?,
+            Machine::Here => off_thread("listing the logs", STEP_TIMEOUT, move || here::list(&directories)).await?,
             Machine::There(shell) => there::list(shell, &directories).await?,
         };
         // One allowed directory may lie inside another.
@@ -146,23 +146,23 @@ impl Diagnostic for ReadLog {
         paths::check(&self.path).map_err(|problem| refused(&self.path, problem))
     }
 
-    async fn examine(self, machine: &mut Machine<'_>, rules: &Rules) -> Result<LogLines, Failure> {
+    async fn examine(self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<LogLines, Failure> {
         let path = self.admit(machine, rules).await?;
         let window = match machine {
             Machine::Here => {
                 let path = path.clone();
-                off_thread("reading the log", PATIENCE, move || here::read(&path)).await?
+                off_thread("reading the log", STEP_TIMEOUT, move || here::read(&path)).await?
             }
             Machine::There(shell) => there::read(shell, &path).await?,
         };
-        let Window { size_bytes, text: mut window } = window.map_err(|refusal| refused(&self.path, refusal))?;
+        let FileEnd { size_bytes, text: mut window } = window.map_err(|refusal| refused(&self.path, refusal))?;
         let is_cut = size_bytes > WINDOW_BYTES;
         let whole_lines = if is_cut { local::without_cut_line(&window.content) } else { &window.content };
         let first_line_bytes = window.content.len() - whole_lines.len();
         window.content.drain(..first_line_bytes);
         let (redactor, cuts) = (rules.redactor.clone(), rules.cuts.clone());
         let mask = move || text::tail(&window, self.lines, self.contains.as_deref(), &redactor, &cuts);
-        let tail = off_thread("masking", 4 * PATIENCE, mask).await?;
+        let tail = off_thread("masking", 4 * STEP_TIMEOUT, mask).await?;
         Ok(LogLines {
             path: rules.cuts.name(&path, MAX_PATH_CHARS),
             size_bytes,
@@ -179,12 +179,12 @@ impl Diagnostic for ReadLog {
 impl ReadLog {
     /// The resolved path, if it is inside an allowed directory. The refusal of one outside does not tell where it
     /// leads. Nor does it tell whether the file exists, except behind a link that BusyBox will not resolve.
-    async fn admit(&self, machine: &mut Machine<'_>, rules: &Rules) -> Result<String, Failure> {
+    async fn admit(&self, machine: &mut Machine<'_>, rules: &DiagRules) -> Result<String, Failure> {
         let directories = allowed_directories(machine, rules).await?;
         let resolved = match machine {
             Machine::Here => {
                 let path = self.path.clone();
-                off_thread("resolving the path", PATIENCE, move || here::resolve(&path)).await?
+                off_thread("resolving the path", STEP_TIMEOUT, move || here::resolve(&path)).await?
             }
             Machine::There(shell) => there::resolve(shell, &self.path).await?,
         };

@@ -6,8 +6,8 @@ use castellan_actors::{Code, Failure};
 use castellan_facts::diag::paths::{self, LogFile};
 use castellan_policy::redact::MASK;
 
-use super::{Listing, MAX_DEPTH, Refusal, WINDOW_BYTES, Window};
-use crate::tools::diag::machine::{MARK_CONTROLS, PATIENCE, PLAIN_TEXT, Shell, quote};
+use super::{FileEnd, Listing, MAX_DEPTH, ReadError, WINDOW_BYTES};
+use crate::tools::diag::machine::{MARK_CONTROLS, PLAIN_TEXT, STEP_TIMEOUT, Shell, quote};
 use crate::tools::diag::text;
 
 /// Where `/proc` shows a command its own standard input.
@@ -22,7 +22,7 @@ pub async fn resolve(shell: &mut Shell, path: &str) -> Result<Option<String>, Fa
 pub async fn directories(shell: &mut Shell, named: &[String]) -> Result<Vec<String>, Failure> {
     let mut directories = Vec::new();
     for directory in named {
-        if shell.probe(&format!("test -d {}", quote(directory)), PATIENCE).await?.succeeded
+        if shell.probe(&format!("test -d {}", quote(directory)), STEP_TIMEOUT).await?.succeeded
             && let Some(resolved) = resolve(shell, directory).await?
             && paths::check(&resolved).is_ok()
             && !castellan_policy::path::components(&resolved).is_empty()
@@ -42,18 +42,18 @@ fn with_file(path: &str, reader: &str) -> String {
 }
 
 /// `path` is resolved.
-pub async fn read(shell: &mut Shell, path: &str) -> Result<Result<Window, Refusal>, Failure> {
-    let mode = shell.probe(&format!("LC_ALL=C stat -c %f -- {} 2>&1", quote(path)), PATIENCE).await?;
+pub async fn read(shell: &mut Shell, path: &str) -> Result<Result<FileEnd, ReadError>, Failure> {
+    let mode = shell.probe(&format!("LC_ALL=C stat -c %f -- {} 2>&1", quote(path)), STEP_TIMEOUT).await?;
     match u32::from_str_radix(mode.text.content.trim(), 16).map(paths::irregular_kind) {
         Ok(None) => {}
-        Ok(Some(kind)) => return Ok(Err(Refusal::Irregular(kind))),
+        Ok(Some(kind)) => return Ok(Err(ReadError::Irregular(kind))),
         Err(_) if path.contains(MASK) => {
-            return Ok(Err(Refusal::Unreadable("its name looks like a secret".to_owned())));
+            return Ok(Err(ReadError::Unreadable("its name looks like a secret".to_owned())));
         }
         Err(_) => return Ok(Err(complaint(&mode.text.content))),
     }
-    if !shell.probe(&format!("test -r {}", quote(path)), PATIENCE).await?.succeeded {
-        return Ok(Err(Refusal::Unreadable("Permission denied".to_owned())));
+    if !shell.probe(&format!("test -r {}", quote(path)), STEP_TIMEOUT).await?.succeeded {
+        return Ok(Err(ReadError::Unreadable("Permission denied".to_owned())));
     }
 
     // Counting on the host keeps a binary file off the terminal.
@@ -61,7 +61,7 @@ pub async fn read(shell: &mut Shell, path: &str) -> Result<Result<Window, Refusa
     let measured = shell.probe_sensitive(&with_file(path, &measure)).await?;
     let size_bytes = match Vec::from_iter(measured.text.content.split_whitespace().map(str::parse::<u64>))[..] {
         [Ok(size_bytes), Ok(0)] => size_bytes,
-        [Ok(_), Ok(_)] => return Ok(Err(Refusal::Binary)),
+        [Ok(_), Ok(_)] => return Ok(Err(ReadError::Binary)),
         _ => return Ok(Err(complaint(&measured.text.content))),
     };
     // A file that has grown past the window meanwhile must not start with half a line unnoticed.
@@ -70,18 +70,18 @@ pub async fn read(shell: &mut Shell, path: &str) -> Result<Result<Window, Refusa
     // The added newline keeps an unfinished last line from being taken for a prompt.
     let output = shell.probe_sensitive(&with_file(path, &format!("{part} | {PLAIN_TEXT} && echo"))).await?;
     if !output.succeeded {
-        return Ok(Err(Refusal::Replaced));
+        return Ok(Err(ReadError::Replaced));
     }
     let mut text = output.whole()?;
     text.content.truncate(text.content.strip_suffix('\n').unwrap_or(&text.content).len());
-    Ok(Ok(Window { size_bytes, text }))
+    Ok(Ok(FileEnd { size_bytes, text }))
 }
 
 /// The checks of [`with_file`] fail without a word; a program ends its message with the cause.
-fn complaint(output: &str) -> Refusal {
+fn complaint(output: &str) -> ReadError {
     match output.trim().rsplit(": ").next().filter(|cause| !cause.is_empty()) {
-        Some(cause) => Refusal::Unreadable(text::quoted(cause)),
-        None => Refusal::Replaced,
+        Some(cause) => ReadError::Unreadable(text::quoted(cause)),
+        None => ReadError::Replaced,
     }
 }
 
@@ -92,7 +92,7 @@ pub async fn list(shell: &mut Shell, directories: &[String]) -> Result<Listing, 
     // The second is BusyBox's only way, and starts a process for each file.
     let mut is_readable = None;
     for test in ["-readable", r"-exec test -r {} \;"] {
-        if is_readable.is_none() && shell.probe(&search("/", 0, test, "%Y"), PATIENCE).await?.succeeded {
+        if is_readable.is_none() && shell.probe(&search("/", 0, test, "%Y"), STEP_TIMEOUT).await?.succeeded {
             is_readable = Some(test);
         }
     }
@@ -104,7 +104,7 @@ pub async fn list(shell: &mut Shell, directories: &[String]) -> Result<Listing, 
     for directory in directories {
         for (test, readable) in [("-type f".to_owned(), true), (format!("-type f ! {is_readable}"), false)] {
             let command = search(&quote(directory), MAX_DEPTH, &test, &LogFile::format(&mark, readable));
-            let output = shell.probe(&format!("{command} | {MARK_CONTROLS}"), PATIENCE).await?;
+            let output = shell.probe(&format!("{command} | {MARK_CONTROLS}"), STEP_TIMEOUT).await?;
             is_partial |= output.is_cut;
             files.extend(LogFile::parse(&output.text.content, &mark).into_iter().map(|file| (file.path.clone(), file)));
         }

@@ -27,7 +27,7 @@ const ENVIRONMENT: [(&str, &str); 6] = [
     ("SYSTEMD_URLIFY", "0"),
 ];
 
-/// Those that are stuck included.
+/// Limits the threads of [`off_thread`], including those that are stuck.
 static THREADS: Semaphore = Semaphore::const_new(256);
 
 /// Gives up on `work` after `limit`. A call into a dead network mount may never return, so it gets a thread of its
@@ -61,9 +61,9 @@ pub fn files(patterns: &[String]) -> Result<Files, Failure> {
         let mut bytes = Vec::new();
         match fs::File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)) {
             Ok(read) if read as u64 == MAX_FILE_BYTES => return Err(too_large(&path)),
-            Ok(_) => drop(files.0.insert(path, String::from_utf8_lossy(&bytes).into_owned())),
-            Err(_) => {}
-        }
+            Ok(_) => files.0.insert(path, String::from_utf8_lossy(&bytes).into_owned()),
+            Err(_) => continue,
+        };
     }
     Ok(files)
 }

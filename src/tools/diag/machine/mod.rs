@@ -15,7 +15,7 @@ use super::text::{self, Text};
 use crate::tools::diag::codes;
 
 /// For one step that has no limit of its own.
-pub const PATIENCE: Duration = Duration::from_secs(15);
+pub const STEP_TIMEOUT: Duration = Duration::from_secs(15);
 /// The exit status by which shells say that there is no such program.
 const NOT_FOUND: i32 = 127;
 
@@ -75,7 +75,7 @@ impl Machine<'_> {
     pub async fn files_for(&mut self, paths: &[impl ToString + Sync], needed: &str) -> Result<Files, Failure> {
         let paths: Vec<String> = paths.iter().map(ToString::to_string).collect();
         match self {
-            Self::Here => off_thread("reading the kernel's tables", PATIENCE, move || local::files(&paths)).await?,
+            Self::Here => off_thread("reading the kernel's tables", STEP_TIMEOUT, move || local::files(&paths)).await?,
             Self::There(shell) => shell.files(&paths, needed, "").await,
         }
     }

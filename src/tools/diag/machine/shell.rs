@@ -10,7 +10,7 @@ use castellan_actors::{Code, Ending, Failure, Session};
 use castellan_facts::diag::Files;
 pub use castellan_policy::quote::if_needed as quote;
 
-use super::{Finished, PATIENCE, too_large};
+use super::{Finished, STEP_TIMEOUT, too_large};
 use crate::tools::diag::text::Text;
 use crate::tools::surveys::{failure_of, whole_output};
 
@@ -26,14 +26,14 @@ pub const MARK_CONTROLS: &str = r"LC_ALL=C tr '\001-\037\177' '\n'";
 
 /// A pipeline's status is its last stage's, so one of these missing would pass for an empty answer.
 const REQUIRED: &str = "cut env find grep head ls readlink sed stat tail tr wc";
-/// Leaves room for a pipeline in the 1,000 bytes of a BusyBox line.
+/// Leaves cap for a pipeline in the 1,000 bytes of a BusyBox line.
 const MAX_WORDS_BYTES: usize = 600;
 const STATUS_LABEL: &str = "-status-";
 
 pub struct Shell {
     visitor: Visitor,
-    is_equipped: bool,
-    /// Castellan's own, where this may be its machine and the gate therefore keeps commands away from it.
+    has_programs: bool,
+    /// Castellan's own pid, if the target may be this machine. The gate refuses commands that read that process.
     spared_pid: Option<u32>,
 }
 
@@ -60,7 +60,7 @@ impl Shell {
     pub fn new(visitor: Visitor, session: &Session) -> Self {
         let (gate, place, pid) = (&session.settings().gate, visitor.place(), std::process::id());
         let is_spared = gate.check_place(&gate.judge(&format!("ls /proc/{pid}")), &place.host, &place.cwd).is_err();
-        Self { visitor, is_equipped: false, spared_pid: is_spared.then_some(pid) }
+        Self { visitor, has_programs: false, spared_pid: is_spared.then_some(pid) }
     }
 
     pub fn into_visitor(self) -> Visitor {
@@ -69,34 +69,34 @@ impl Shell {
 
     /// A READ command.
     pub async fn probe(&mut self, command: &str, limit: Duration) -> Result<Output, Failure> {
-        self.check_equipment().await?;
+        self.check_programs().await?;
         output(&self.visitor.read(command, limit).await).await
     }
 
     /// A command that reads a file which the gate may count as a credential.
     pub async fn probe_sensitive(&mut self, command: &str) -> Result<Output, Failure> {
-        self.check_equipment().await?;
-        output(&self.visitor.read_sensitive(command, PATIENCE).await).await
+        self.check_programs().await?;
+        output(&self.visitor.read_sensitive(command, STEP_TIMEOUT).await).await
     }
 
     /// All that a READ command prints, whatever its status.
     pub async fn text(&mut self, command: &str) -> Result<Text, Failure> {
-        self.probe(command, PATIENCE).await?.whole()
+        self.probe(command, STEP_TIMEOUT).await?.whole()
     }
 
-    async fn check_equipment(&mut self) -> Result<(), Failure> {
+    async fn check_programs(&mut self) -> Result<(), Failure> {
         if let Some(failure) = self.visitor.given_up() {
             return Err(failure);
         }
-        if !self.is_equipped {
+        if !self.has_programs {
             let command = format!(r#"for p in {REQUIRED}; do command -v "$p" >/dev/null || echo "$p"; done"#);
-            let listed = output(&self.visitor.read(&command, PATIENCE).await).await?.text.content;
+            let listed = output(&self.visitor.read(&command, STEP_TIMEOUT).await).await?.text.content;
             let missing = Vec::from_iter(REQUIRED.split(' ').filter(|name| listed.lines().any(|line| line == *name)));
             if !missing.is_empty() {
                 let message = format!("the host lacks {}, which coreutils or BusyBox provide", missing.join(", "));
                 return Err(Failure::new(Code::Failed, message));
             }
-            self.is_equipped = true;
+            self.has_programs = true;
         }
         Ok(())
     }

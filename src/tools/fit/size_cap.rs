@@ -8,7 +8,7 @@ const MIN_EXCERPT_CHARS: usize = 200;
 /// A number of bytes, counted as the text is written in a JSON string. Clients measure characters, bytes or escaped
 /// bytes, and this is the largest of the three.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Room(usize);
+pub struct SizeCap(usize);
 
 fn escaped_char_size(c: char) -> usize {
     match c {
@@ -22,7 +22,7 @@ pub fn escaped_size(text: &str) -> usize {
     text.chars().map(escaped_char_size).sum()
 }
 
-impl Room {
+impl SizeCap {
     /// What a tool may fill when the client's limit for the whole result is `bytes`.
     pub fn for_limit(bytes: usize) -> Self {
         Self(bytes).less(NOTICE_BYTES)
@@ -85,11 +85,11 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn no_measure_of_a_fitting_text_is_over_the_room(text in "[a\"\\\\\n\t\x01磁😀]{0,40}", bytes in 0..60usize) {
-            let room = Room(bytes);
+        fn no_measure_of_a_fitting_text_is_over_the_cap(text in "[a\"\\\\\n\t\x01磁😀]{0,40}", bytes in 0..60usize) {
+            let cap = SizeCap(bytes);
             assert_eq!(escaped_size(&text) + 2, serde_json::json!(text).to_string().len());
-            assert!(room.holds(room.start_of(&text)) && room.holds(room.end_of(&text)));
-            assert_eq!(room.start_of(&text) == text, room.holds(&text));
+            assert!(cap.holds(cap.start_of(&text)) && cap.holds(cap.end_of(&text)));
+            assert_eq!(cap.start_of(&text) == text, cap.holds(&text));
         }
     }
 }
