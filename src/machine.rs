@@ -17,7 +17,7 @@ pub fn environment(config: &Config) -> Vec<(OsString, OsString)> {
     let is_own = |name: &OsStr| {
         let name = name.to_string_lossy();
         OWN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-            || config.routes.secret_variables.iter().any(|secret| *secret == name)
+            || config.secret_variables.iter().any(|secret| *secret == name)
     };
     let holds_secret = |value: &OsStr| {
         let value = value.to_string_lossy();

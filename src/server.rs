@@ -22,6 +22,7 @@ use crate::judge::Judge;
 use crate::login::Login;
 use crate::machine;
 use crate::store::accounts::Account;
+use crate::tools::ConfiguredTools;
 
 pub const ANONYMOUS: &str = "anonymous";
 
@@ -30,6 +31,7 @@ pub struct Server(Arc<Inner>);
 
 struct Inner {
     config: Config,
+    tools: ConfiguredTools,
     core: Core,
     is_demo: bool,
     topology: watch::Sender<Option<Arc<Value>>>,
@@ -40,7 +42,12 @@ struct Inner {
 }
 
 impl Server {
-    pub async fn start(config: Config, redactor: Redactor, is_demo: bool) -> Result<Self, Failure> {
+    pub async fn start(
+        config: Config,
+        tools: ConfiguredTools,
+        redactor: Redactor,
+        is_demo: bool,
+    ) -> Result<Self, Failure> {
         let login = Login::stored(&config);
         login.config.secrets().iter().for_each(|secret| redactor.add_secret(secret));
         login.config.warnings.iter().skip(config.warnings.len()).for_each(|warning| tracing::warn!("{warning}"));
@@ -69,6 +76,7 @@ impl Server {
             console: OnceLock::new(),
             coordination,
             config,
+            tools,
             core,
             topology: watch::Sender::new(None),
             is_demo,
@@ -77,6 +85,10 @@ impl Server {
 
     pub fn config(&self) -> &Config {
         &self.0.config
+    }
+
+    pub fn tools(&self) -> &ConfiguredTools {
+        &self.0.tools
     }
 
     /// The configuration with the active account, if any, laid over it.

@@ -29,7 +29,7 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
     // Nothing could read a job once this process has ended, so the call waits for its work.
     let running = serve::start(flags, demo, |config| config.reply_within = None).await?;
     let server = &running.server;
-    let (registry, grants) = (&server.config().registry, server.config().grants.clone());
+    let (registry, grants) = (&server.tools().registry, server.tools().grants.clone());
     let Some(tool) = registry.find(&tool).or_else(|| registry.find(&format!("jumpserver_{tool}"))) else {
         let known: Vec<&str> = registry.listed(&grants).iter().map(|tool| tool.name).collect();
         return Err(format!("there is no tool named {tool:?}; known: {}", known.join(", ")).into());

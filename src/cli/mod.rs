@@ -29,6 +29,7 @@ use std::process::ExitCode;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::{self, Config, ConfigError, Flags};
+use crate::tools::ConfiguredTools;
 
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 
@@ -121,8 +122,8 @@ async fn run(matches: &ArgMatches) -> Outcome {
     match command {
         None if doctor => doctor::doctor(&flags, doctor::Arguments::default()).await,
         None if list_tools => {
-            let config = load_config(&flags)?;
-            let tools: Vec<_> = config.registry.listed(&config.grants).iter().map(|tool| tool.definition()).collect();
+            let offered = ConfiguredTools::new(&mut Config::load(&flags, &variable)?)?;
+            let tools: Vec<_> = offered.registry.listed(&offered.grants).iter().map(|tool| tool.definition()).collect();
             print(serde_json::to_string_pretty(&tools)?)?;
             Ok(ExitCode::SUCCESS)
         }
@@ -158,7 +159,13 @@ async fn run(matches: &ArgMatches) -> Outcome {
 }
 
 fn load_config(flags: &Flags) -> Result<Config, ConfigError> {
-    Config::load(flags, &variable)
+    Config::load(flags, &variable).and_then(with_tools_checked)
+}
+
+/// A mistake in `tools` or `permissions` would stop a server, so commands that start none report it too.
+fn with_tools_checked(mut config: Config) -> Result<Config, ConfigError> {
+    ConfiguredTools::new(&mut config)?;
+    Ok(config)
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -8,10 +8,11 @@ use castellan_actors::Core;
 use castellan_policy::redact::Redactor;
 use secrecy::ExposeSecret;
 
-use super::{Outcome, load_config, logging};
+use super::{Outcome, logging, variable};
 use crate::config::{Config, Flags};
 use crate::mcp::http::Listening;
 use crate::server::Server;
+use crate::tools::ConfiguredTools;
 
 #[cfg(not(unix))]
 pub const NO_DEMO: &str = "the demo's hosts are Unix shells, so it does not run on this system";
@@ -27,17 +28,18 @@ pub async fn start(flags: &Flags, demo: bool, adjust: impl FnOnce(&mut Config)) 
     #[cfg(unix)]
     let (mut config, bastion) = match demo {
         true => super::demo::Bastion::start(flags).await.map(|(bastion, config)| (config, Some(bastion)))?,
-        false => (load_config(flags)?, None),
+        false => (Config::load(flags, &variable)?, None),
     };
     #[cfg(not(unix))]
-    let mut config = if demo { return Err(NO_DEMO.into()) } else { load_config(flags)? };
+    let mut config = if demo { return Err(NO_DEMO.into()) } else { Config::load(flags, &variable)? };
+    let tools = ConfiguredTools::new(&mut config)?;
     adjust(&mut config);
 
     let redactor = Redactor::new(config.secrets());
     logging::start(redactor.clone());
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(Running {
-        server: Server::start(config, redactor, demo).await?,
+        server: Server::start(config, tools, redactor, demo).await?,
         #[cfg(unix)]
         _bastion: bastion,
     })
@@ -92,10 +94,6 @@ async fn attach(flags: &Flags, url: &str) -> Outcome {
     logging::start(Redactor::new([token.expose_secret().to_owned()]));
     crate::mcp::attach::relay(url, &token, termination()?).await?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok()
 }
 
 /// Listens from now on, and resolves at the first signal that asks the process to end.

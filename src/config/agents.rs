@@ -1,92 +1,115 @@
 //! The `agents` toolset.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use castellan_agents::{Argv, HarnessKind, HarnessSettings};
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
 
-use super::coordination::{self, CoordinationSettings};
-use super::load::Loader;
-use super::shape::Shape::{Bool, List, Named, Path, Section, Time, Url, VariableName, Verbatim};
-use super::shape::Unit::Seconds;
-use super::shape::{Key, Shape, Span};
-use super::values::non_blank;
-use super::{ConfigError, Flags, is_loopback};
+use super::ConfigError;
+use super::check::join;
+use super::coordination::{CoordinationKeys, CoordinationSettings};
+use super::keys::in_order;
+use super::loader::{Loader, web_url};
 
-const ARGV: Shape = List(&Verbatim);
+/// What `agents.acp` may not call a harness.
+const TAKEN_NAMES: [&str; 8] = ["all", "opencode", "claude", "codex", "zcode", "qoder", "fast-agent", "fast-agent-acp"];
 
-pub(super) const KEYS: &[Key] = &[Key::new("agents", Section(SECTION), "The `agents` toolset")];
-
-#[rustfmt::skip]
-const SECTION: &[Key] = &[
-    Key::new("timeout", Time(Span::positive(Seconds)), "Wait for a harness to answer one request").or("15"),
-    Key::new("opencode", Section(OPENCODE), "OpenCode"),
-    Key::new("claude", Section(CLAUDE), "Claude Code"),
-    Key::new("codex", Section(CODEX), "Codex"),
-    Key::new("zcode", Section(ZCODE), "ZCode"),
-    Key::new("qoder", Section(QODER), "Qoder"),
-    Key::new("fastAgent", Section(FAST_AGENT), "Fast Agent's session files"),
-    Key::new("fastAgentAcp", Section(FAST_AGENT_ACP), "Fast Agent, over the Agent Client Protocol"),
-    Key::new("acp", Named(&ARGV), "Further Agent Client Protocol agents: each harness name with its program and arguments"),
-    Key::new("board", Section(coordination::BOARD), "The coordination board"),
-    Key::new("autopilot", Section(coordination::AUTOPILOT), "The judge that decides whether a stopped agent goes on"),
-    Key::new("summarizer", Section(coordination::SUMMARIZER), "The model behind `summarize_session`"),
-];
-
-const fn switch(default: &'static str, variable: &'static str) -> Key {
-    Key::new("enabled", Bool, "Whether this harness is used").or(default).variable(variable)
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct AgentKeys {
+    /// Wait for a harness to answer one request.
+    #[schemars(extend("unit" = "seconds", "default" = 15))]
+    timeout: Duration,
+    /// OpenCode.
+    opencode: OpenCode,
+    /// Claude Code.
+    #[schemars(transform = preset(true, "ENABLE_CLAUDE", "`claude`"))]
+    claude: Claude,
+    /// Codex.
+    #[schemars(transform = preset(true, "ENABLE_CODEX", "`codex app-server`"))]
+    codex: Program,
+    /// ZCode.
+    #[schemars(transform = preset(true, "ENABLE_ZCODE", "the server in `~/.zcode/server`, else `zcode app-server`"))]
+    zcode: ZCode,
+    /// Qoder.
+    #[schemars(transform = preset(false, "ENABLE_QODER", "`qodercli --acp`"))]
+    qoder: Program,
+    /// Fast Agent's session files.
+    #[schemars(transform = preset(false, "ENABLE_FAST_AGENT", "`fast-agent`"))]
+    fast_agent: FastAgent,
+    /// Fast Agent, over the Agent Client Protocol.
+    #[schemars(transform = preset(false, "ENABLE_FAST_AGENT_ACP", "`fast-agent-acp`"))]
+    fast_agent_acp: Program,
+    /// Further Agent Client Protocol agents: each harness name with its program and arguments.
+    #[serde(default, deserialize_with = "in_order")]
+    #[schemars(with = "BTreeMap<String, Argv>", extend("text" = "verbatim"))]
+    acp: Vec<(String, Argv)>,
+    #[serde(flatten)]
+    coordination: CoordinationKeys,
 }
 
-const fn command(default: &'static str) -> Key {
-    Key::new("command", ARGV, "The program and its first arguments").derived(default)
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct OpenCode {
+    /// Whether this harness is used.
+    #[schemars(extend("default" = true, "variable" = "ENABLE_OPENCODE"))]
+    enabled: bool,
+    /// Where `opencode serve` listens.
+    #[schemars(extend("text" = "url", "default" = "http://127.0.0.1:4096"))]
+    url: String,
+    /// The variable that holds that server's password.
+    #[schemars(extend("text" = "variable", "default" = "OPENCODE_SERVER_PASSWORD"))]
+    password_env: String,
 }
 
-#[rustfmt::skip]
-const OPENCODE: &[Key] = &[
-    switch("true", "ENABLE_OPENCODE"),
-    Key::new("url", Url, "Where `opencode serve` listens").or("http://127.0.0.1:4096"),
-    Key::new("passwordEnv", VariableName, "The variable that holds that server's password").or("OPENCODE_SERVER_PASSWORD"),
-];
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+struct Program {
+    /// Whether this harness is used.
+    enabled: bool,
+    /// The program and its first arguments.
+    #[schemars(extend("text" = "verbatim"))]
+    command: Option<Argv>,
+}
 
-#[rustfmt::skip]
-const CLAUDE: &[Key] = &[
-    switch("true", "ENABLE_CLAUDE"),
-    command("`claude`"),
-    Key::new("home", Path, "Holds `projects`").derived("`~/.claude`").variable("CLAUDE_CONFIG_DIR"),
-];
+/// Gives the keys of a [`Program`] the keywords that differ between harnesses.
+fn preset(enabled: bool, variable: &'static str, command: &'static str) -> impl FnMut(&mut Schema) {
+    move |schema| {
+        let Some(keys) = schema.get_mut("properties") else { return };
+        keys["enabled"]["default"] = enabled.into();
+        keys["enabled"]["variable"] = variable.into();
+        keys["command"]["derived"] = command.into();
+    }
+}
 
-const CODEX: &[Key] = &[switch("true", "ENABLE_CODEX"), command("`codex app-server`")];
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+struct Claude {
+    #[serde(flatten)]
+    program: Program,
+    /// Holds `projects`.
+    #[schemars(extend("text" = "path", "derived" = "`~/.claude`", "variable" = "CLAUDE_CONFIG_DIR"))]
+    home: Option<PathBuf>,
+}
 
-#[rustfmt::skip]
-const ZCODE: &[Key] = &[
-    switch("true", "ENABLE_ZCODE"),
-    command("the server in `~/.zcode/server`, else `zcode app-server`"),
-    Key::new("workspaces", List(&Path), "Directories whose sessions are listed").derived("the working directory"),
-];
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+struct ZCode {
+    #[serde(flatten)]
+    program: Program,
+    /// Directories whose sessions are listed.
+    #[schemars(extend("text" = "path", "derived" = "the working directory"))]
+    workspaces: Option<Vec<PathBuf>>,
+}
 
-const QODER: &[Key] = &[switch("false", "ENABLE_QODER"), command("`qodercli --acp`")];
-
-const FAST_AGENT: &[Key] = &[
-    switch("false", "ENABLE_FAST_AGENT"),
-    command("`fast-agent`"),
-    Key::new("home", Path, "Holds `sessions`").derived("`.fast-agent` in the working directory"),
-];
-
-const FAST_AGENT_ACP: &[Key] = &[switch("false", "ENABLE_FAST_AGENT_ACP"), command("`fast-agent-acp`")];
-
-/// Each built-in harness's name, and its key.
-const BUILT_IN: [(&str, &str); 7] = [
-    ("opencode", "opencode"),
-    ("claude", "claude"),
-    ("codex", "codex"),
-    ("zcode", "zcode"),
-    ("qoder", "qoder"),
-    ("fast-agent", "fastAgent"),
-    ("fast-agent-acp", "fastAgentAcp"),
-];
-
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct AgentFlags {}
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+struct FastAgent {
+    #[serde(flatten)]
+    program: Program,
+    /// Holds `sessions`.
+    #[schemars(extend("text" = "path", "derived" = "`.fast-agent` in the working directory"))]
+    home: Option<PathBuf>,
+}
 
 #[derive(Debug, Clone)]
 pub struct AgentSettings {
@@ -95,93 +118,92 @@ pub struct AgentSettings {
     pub coordination: CoordinationSettings,
 }
 
-pub(super) fn load(loader: &mut Loader<'_>, _: &Flags) -> Result<AgentSettings, ConfigError> {
-    let mut harnesses = Vec::new();
-    for (name, key) in BUILT_IN {
-        if loader.values.get(&format!("agents.{key}.enabled"))? {
-            harnesses.push(HarnessSettings { name: name.to_owned(), kind: built_in(loader, key)? });
+impl AgentKeys {
+    pub fn resolve(&self, loader: &mut Loader<'_>) -> Result<AgentSettings, ConfigError> {
+        let mut harnesses = self.built_in(loader)?;
+        for (name, command) in self.acp.iter().cloned() {
+            let error = |problem| Err(loader.error(&join("agents.acp", &name), problem));
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+                return error("a harness name is made of letters, digits, - and _");
+            }
+            if TAKEN_NAMES.contains(&name.as_str()) {
+                return error("this name is taken; choose another");
+            }
+            if command.first().is_none_or(String::is_empty) {
+                return error("must start with a program");
+            }
+            harnesses.push(HarnessSettings { name, kind: HarnessKind::Acp { command } });
         }
+        Ok(AgentSettings { harnesses, timeout: self.timeout, coordination: self.coordination.clone().resolve(loader) })
     }
-    for (name, command) in loader.named::<Argv>("agents.acp")? {
-        let error = |problem| loader.values.error(&format!("agents.acp.{}", super::check::printable(&name)), problem);
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-            return Err(error("a harness name is made of letters, digits, - and _"));
-        }
-        if name == "all" || BUILT_IN.iter().any(|(taken, _)| *taken == name) {
-            return Err(error("this name is taken; choose another"));
-        }
-        if command.first().is_none_or(String::is_empty) {
-            return Err(error("must start with a program"));
-        }
-        harnesses.push(HarnessSettings { name, kind: HarnessKind::Acp { command } });
-    }
-    Ok(AgentSettings {
-        harnesses,
-        timeout: loader.values.duration("agents.timeout")?,
-        coordination: coordination::load(loader)?,
-    })
-}
 
-fn built_in(loader: &mut Loader<'_>, key: &str) -> Result<HarnessKind, ConfigError> {
-    let (home, here) = (loader.directories.home.clone().unwrap_or_default(), PathBuf::from("."));
-    let command_key = format!("agents.{key}.command");
-    let command = |loader: &Loader<'_>, default: &[&str]| match loader.values.get::<Option<Argv>>(&command_key)? {
-        None => Ok(default.iter().map(|word| (*word).to_owned()).collect()),
-        Some(argv) if argv.first().is_some_and(|program| !program.is_empty()) => Ok(argv),
-        Some(_) => Err(loader.values.error(&command_key, "must start with a program")),
-    };
-    // Left as it is if the working directory is gone, which must not stop a server that may never use it.
-    let directory =
-        |loader: &mut Loader<'_>, key: &str, default: PathBuf| match loader.values.get::<Option<PathBuf>>(key)? {
-            Some(_) => loader.path(key, default),
-            None => Ok(std::path::absolute(&default).unwrap_or(default)),
+    fn built_in(&self, loader: &mut Loader<'_>) -> Result<Vec<HarnessSettings>, ConfigError> {
+        let mut harnesses = Vec::new();
+        let mut add = |name: &str, kind| harnesses.push(HarnessSettings { name: name.to_owned(), kind });
+        let user_home = loader.directories.home.clone().unwrap_or_default();
+        if self.opencode.enabled {
+            const KEY: &str = "agents.opencode.url";
+            let url = web_url(&self.opencode.url, "passwordEnv").map_err(|problem| loader.error(KEY, problem))?;
+            loader.warn_if_unprotected(KEY, &url);
+            let password = loader.api_key("agents.opencode.passwordEnv", &self.opencode.password_env);
+            add("opencode", HarnessKind::OpenCode { url, password });
+        }
+        if let Some(command) = self.claude.program.command(loader, "claude", &["claude"])? {
+            let home = directory(loader, "agents.claude.home", &self.claude.home, user_home.join(".claude"))?;
+            add("claude", HarnessKind::Claude { command, home });
+        }
+        if let Some(command) = self.codex.command(loader, "codex", &["codex", "app-server"])? {
+            add("codex", HarnessKind::Codex { command });
+        }
+        let bundled = ["node", "zcode-server.cjs"].map(|file| user_home.join(".zcode/server").join(file));
+        let zcode = match bundled.iter().all(|file| file.is_absolute() && file.is_file()) {
+            true => bundled.each_ref().map(|file| file.to_str().unwrap_or_default()),
+            false => ["zcode", "app-server"],
         };
-    Ok(match key {
-        "opencode" => opencode(loader)?,
-        "claude" => HarnessKind::Claude {
-            command: command(loader, &["claude"])?,
-            home: directory(loader, "agents.claude.home", home.join(".claude"))?,
-        },
-        "codex" => HarnessKind::Codex { command: command(loader, &["codex", "app-server"])? },
-        "zcode" => {
-            const KEY: &str = "agents.zcode.workspaces";
-            let bundled = ["node", "zcode-server.cjs"].map(|file| home.join(".zcode/server").join(file));
-            let default = match bundled.iter().all(|file| file.is_absolute() && file.is_file()) {
-                true => bundled.each_ref().map(|file| file.to_str().unwrap_or_default()),
-                false => ["zcode", "app-server"],
+        if let Some(command) = self.zcode.program.command(loader, "zcode", &zcode)? {
+            let workspaces = match &self.zcode.workspaces {
+                Some(paths) => paths.iter().map(|path| loader.directories.resolve(path)).collect(),
+                None => Ok(loader.directories.resolve(Path::new(".")).into_iter().collect()),
             };
-            let resolve =
-                |path: &PathBuf| loader.directories.resolve(path).map_err(|problem| loader.values.error(KEY, problem));
-            let workspaces = match loader.values.get::<Option<Vec<PathBuf>>>(KEY)? {
-                Some(paths) => paths.iter().map(resolve).collect::<Result<_, _>>()?,
-                None => resolve(&here).into_iter().collect(),
-            };
-            HarnessKind::ZCode { command: command(loader, &default)?, workspaces }
+            let workspaces = workspaces.map_err(|problem| loader.error("agents.zcode.workspaces", problem))?;
+            add("zcode", HarnessKind::ZCode { command, workspaces });
         }
-        "qoder" => HarnessKind::Acp { command: command(loader, &["qodercli", "--acp"])? },
-        "fastAgent" => HarnessKind::FastAgent {
-            command: command(loader, &["fast-agent"])?,
-            home: directory(loader, "agents.fastAgent.home", ".fast-agent".into())?,
-        },
-        _ => HarnessKind::Acp { command: command(loader, &["fast-agent-acp"])? },
-    })
+        if let Some(command) = self.qoder.command(loader, "qoder", &["qodercli", "--acp"])? {
+            add("qoder", HarnessKind::Acp { command });
+        }
+        if let Some(command) = self.fast_agent.program.command(loader, "fastAgent", &["fast-agent"])? {
+            let home = directory(loader, "agents.fastAgent.home", &self.fast_agent.home, ".fast-agent".into())?;
+            add("fast-agent", HarnessKind::FastAgent { command, home });
+        }
+        if let Some(command) = self.fast_agent_acp.command(loader, "fastAgentAcp", &["fast-agent-acp"])? {
+            add("fast-agent-acp", HarnessKind::Acp { command });
+        }
+        Ok(harnesses)
+    }
 }
 
-fn opencode(loader: &mut Loader<'_>) -> Result<HarnessKind, ConfigError> {
-    const KEY: &str = "agents.opencode.url";
-    let url = reqwest::Url::parse(&loader.values.get::<String>(KEY)?).ok();
-    let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or_else(|| loader.values.error(KEY, "expected a URL that starts with http:// or https://"))?;
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err(loader.values.error(KEY, "must not hold a user or password; supply the password by passwordEnv"));
+impl Program {
+    /// `None` if the harness is off.
+    fn command(&self, loader: &Loader<'_>, section: &str, default: &[&str]) -> Result<Option<Argv>, ConfigError> {
+        let argv = self.command.clone().unwrap_or_else(|| default.iter().map(|word| (*word).to_owned()).collect());
+        if self.enabled && argv.first().is_none_or(String::is_empty) {
+            return Err(loader.error(&format!("agents.{section}.command"), "must start with a program"));
+        }
+        Ok(self.enabled.then_some(argv))
     }
-    if url.scheme() == "http" && !is_loopback(&url) {
-        loader.values.warn(KEY, "is not https, so the password and the conversations travel unprotected");
+}
+
+/// The default stays as it is if the working directory is gone, which must not stop a server that may never use it.
+fn directory(
+    loader: &mut Loader<'_>,
+    key: &str,
+    given: &Option<PathBuf>,
+    default: PathBuf,
+) -> Result<PathBuf, ConfigError> {
+    match given {
+        Some(path) => loader.path(key, path),
+        None => Ok(std::path::absolute(&default).unwrap_or(default)),
     }
-    let password = loader.variable_name("agents.opencode.passwordEnv")?.and_then(|name| non_blank(loader.env, &name));
-    let password = password.map(secrecy::SecretString::from);
-    loader.secrets.extend(password.clone());
-    Ok(HarnessKind::OpenCode { url, password })
 }
 
 #[cfg(test)]

@@ -1,199 +1,230 @@
-//! Checks the file's tree against the declared keys and brings each value into one plain form.
+//! Checks what a person wrote against the declared keys, and brings each value into the form that serde reads.
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use serde_json::{Map, Value};
+use jsonc_parser::ast::{ObjectProp, Value as Json};
+use jsonc_parser::common::Ranged;
+use serde_json::{Map, Value, json};
 
-use super::document::{Json, Node};
+use super::loader::Loader;
 use super::near_miss::{closest, fold, is_comment};
-use super::shape::{Fallback, Key, Shape, Span, join};
-use super::{ConfigError, Origin, keys};
+use super::schema::{Key, Kind, Text, Unit};
+use super::{ConfigError, Origin, document};
 
 const MAX_WARNINGS: usize = 50;
 const MAX_QUOTED_CHARS: usize = 60;
+const MAX_INTEGER: f64 = i32::MAX as f64;
+/// As good as never, and safe to add to any instant.
+const LONGEST_TIME: Duration = Duration::from_hours(365 * 24);
 
-/// A checked file. In `root`, unset keys are left out and times are seconds.
-#[derive(Default)]
-pub(super) struct Checked {
-    pub root: Value,
-    /// By path, such as `deniedTargets[2]`.
-    pub lines: HashMap<String, usize>,
-    pub warnings: Vec<String>,
+/// The file's values, without the keys that are unset.
+pub(super) fn file(loader: &mut Loader<'_>, file: &Path, text: &str) -> Result<Value, ConfigError> {
+    let root = document::parse(file, text)?;
+    let line_feeds = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    let mut checker = Checker { loader, file: file.into(), line_feeds };
+    Ok(checker.value("", Key::root(), root.start(), &root)?.unwrap_or_default())
 }
 
-pub(super) fn document(file: &Path, root: &Node) -> Result<Checked, ConfigError> {
-    let mut checker = Checker { file, checked: Checked::default() };
-    let root = checker.value("", Shape::Section(keys::root()), root)?.unwrap_or_default();
-    Ok(Checked { root, ..checker.checked })
+struct Checker<'a, 'b> {
+    loader: &'a mut Loader<'b>,
+    file: Arc<Path>,
+    line_feeds: Vec<usize>,
 }
 
-struct Checker<'a> {
-    file: &'a Path,
-    checked: Checked,
-}
-
-impl Checker<'_> {
-    fn at(&self, node: &Node) -> Origin {
-        Origin::File { file: self.file.to_owned(), line: node.line }
+impl Checker<'_, '_> {
+    fn line(&self, offset: usize) -> usize {
+        1 + self.line_feeds.partition_point(|line_feed| *line_feed < offset)
     }
 
-    fn warn(&mut self, node: &Node, path: &str, problem: &str) {
-        let warning = match self.checked.warnings.len() {
-            ..MAX_WARNINGS => self.at(node).error(path, problem).to_string(),
+    fn at(&self, offset: usize) -> Origin {
+        Origin::File { file: self.file.clone(), line: self.line(offset) }
+    }
+
+    fn warn(&mut self, offset: usize, path: &str, problem: &str) {
+        let warning = match self.loader.warnings.len() {
+            ..MAX_WARNINGS => self.at(offset).error(path, problem).to_string(),
             MAX_WARNINGS => format!("{}: further warnings are left out", self.file.display()),
             _ => return,
         };
-        self.checked.warnings.push(warning);
+        self.loader.warnings.push(warning);
     }
 
-    fn value(&mut self, path: &str, shape: Shape, node: &Node) -> Result<Option<Value>, ConfigError> {
-        self.checked.lines.insert(path.to_owned(), node.line);
-        let value = match (shape, &node.value) {
-            (Shape::List(item), Json::List(items)) => {
-                // A blank item keeps its place: dropping it could turn an allow list into an empty one.
-                let check = |(index, node)| {
-                    Ok(self.value(&format!("{path}[{index}]"), *item, node)?.unwrap_or_else(|| "".into()))
-                };
-                Value::Array(items.iter().enumerate().map(check).collect::<Result<_, ConfigError>>()?)
-            }
-            (Shape::Named(entry), Json::Object(members)) => {
-                self.members(path, members, &[], |_| Some(Key::new("", *entry, "")))?
-            }
-            (Shape::Record(keys) | Shape::Section(keys), Json::Object(members)) => {
-                let object =
-                    self.members(path, members, keys, |name| keys.iter().find(|key| key.name == name).copied())?;
-                let is_missing =
-                    |key: &&Key| matches!(key.default, Fallback::Required) && object.get(key.name).is_none();
-                if let Some(key) = keys.iter().find(is_missing) {
-                    return Err(self.at(node).error(&join(path, key.name), "is required"));
+    /// For an object's member, `offset` is that of its name.
+    fn value(&mut self, path: &str, key: &Key, offset: usize, json: &Json) -> Result<Option<Value>, ConfigError> {
+        let origin = self.at(offset);
+        self.loader.settings.origins.insert(path.to_owned(), origin.clone());
+        match (json, &key.items) {
+            (Json::Array(list), Some(item)) => {
+                let mut items = Vec::new();
+                for (index, json) in list.elements.iter().enumerate() {
+                    // A blank item keeps its place: dropping it could turn an allow list into an empty one.
+                    items.push(self.value(&format!("{path}[{index}]"), item, json.start(), json)?.unwrap_or("".into()));
                 }
-                object
+                Ok(Some(items.into()))
             }
-            (_, value) => return scalar(shape, value).map_err(|problem| self.at(node).error(path, problem)),
-        };
-        Ok(Some(value))
+            (Json::Object(object), _) if key.kind == Kind::Object && key.unit.is_none() => {
+                let object = self.members(path, key, &object.properties)?;
+                match key.required.iter().find(|name| !object.contains_key(*name)) {
+                    Some(name) => Err(origin.error(&join(path, name), "is required")),
+                    None => Ok(Some(object.into())),
+                }
+            }
+            _ => scalar(self.loader, key, json).map_err(|problem| origin.error(path, problem)),
+        }
     }
 
-    fn members(
-        &mut self,
-        parent: &str,
-        members: &[(String, Node)],
-        declared: &'static [Key],
-        find: impl Fn(&str) -> Option<Key>,
-    ) -> Result<Value, ConfigError> {
+    fn members(&mut self, at: &str, parent: &Key, members: &[ObjectProp]) -> Result<Map<String, Value>, ConfigError> {
         let mut object = Map::new();
         let mut seen = HashMap::new();
-        for (name, node) in members {
-            let path = join(parent, &printable(name));
-            let Some(key) = find(name) else {
-                self.unknown(&path, name, node, declared)?;
+        for member in members {
+            let (name, offset) = (name_of(member), member.start());
+            let path = join(at, name);
+            let declared = parent.properties.iter().find(|(declared, _)| declared == name).map(|(_, key)| key);
+            let Some(key) = declared.or(parent.entries.as_deref()) else {
+                self.unknown(&path, member, &parent.properties)?;
                 continue;
             };
-            let value = self.value(&path, key.shape, node)?;
-            if let Some(earlier) = seen.insert(name, node.line) {
+            let value = self.value(&path, key, offset, &member.value)?;
+            if let Some(earlier) = seen.insert(name, self.line(offset)) {
                 if key.restricts && object.get(name) != value.as_ref() {
                     let problem = format!("is also set, differently, on line {earlier}; keep one");
-                    return Err(self.at(node).error(&path, problem));
+                    return Err(self.at(offset).error(&path, problem));
                 }
-                self.warn(node, &path, &format!("is also set on line {earlier}; the later one is used"));
+                self.warn(offset, &path, &format!("is also set on line {earlier}; the later one is used"));
             }
             match value {
-                Some(value) => object.insert(name.clone(), value),
+                Some(value) => object.insert(name.to_owned(), value),
                 None => object.shift_remove(name),
             };
         }
-        Ok(Value::Object(object))
+        Ok(object)
     }
 
-    fn unknown(&mut self, path: &str, name: &str, node: &Node, declared: &'static [Key]) -> Result<(), ConfigError> {
-        if is_comment(name) {
+    fn unknown(&mut self, path: &str, member: &ObjectProp, declared: &[(String, Key)]) -> Result<(), ConfigError> {
+        if is_comment(name_of(member)) {
             return Ok(());
         }
-        match closest(name, declared) {
-            Some(key) if key.restricts => {
-                let problem = format!("unknown key; did you mean {:?}? Ignoring it could widen access", key.name);
-                return Err(self.at(node).error(path, problem));
+        let offset = member.start();
+        match closest(name_of(member), declared) {
+            Some((meant, key)) if key.restricts => {
+                let problem = format!("unknown key; did you mean {meant:?}? Ignoring it could widen access");
+                return Err(self.at(offset).error(path, problem));
             }
-            Some(key) => self.warn(node, path, &format!("unknown key, ignored; did you mean {:?}?", key.name)),
-            None if declared.iter().all(|key| key.restricts) => {
-                let names: Vec<_> = declared.iter().map(|key| key.name).collect();
-                return Err(self.at(node).error(path, format!("unknown key; expected one of {}", names.join(", "))));
+            Some((meant, _)) => self.warn(offset, path, &format!("unknown key, ignored; did you mean {meant:?}?")),
+            None if declared.iter().all(|(_, key)| key.restricts) => {
+                let names: Vec<_> = declared.iter().map(|(name, _)| name.as_str()).collect();
+                return Err(self.at(offset).error(path, format!("unknown key; expected one of {}", names.join(", "))));
             }
-            None => self.warn(node, path, "unknown key, ignored"),
+            None => self.warn(offset, path, "unknown key, ignored"),
         }
-        self.refuse_misplaced(path, name, node)
+        self.refuse_misplaced(path, member)
     }
 
     /// A restriction that sits in the wrong object would otherwise be ignored along with it.
-    fn refuse_misplaced(&self, path: &str, name: &str, node: &Node) -> Result<(), ConfigError> {
-        let folded = fold(name);
-        if let Some(key) = keys::root().iter().find(|key| key.restricts && key.name.eq_ignore_ascii_case(&folded)) {
-            return Err(self.at(node).error(path, format!("has no effect here; put {:?} at the top level", key.name)));
+    fn refuse_misplaced(&self, path: &str, member: &ObjectProp) -> Result<(), ConfigError> {
+        let folded = fold(name_of(member));
+        let mut restrictions = Key::root().properties.iter().filter(|(_, key)| key.restricts);
+        if let Some((meant, _)) = restrictions.find(|(name, _)| name.eq_ignore_ascii_case(&folded)) {
+            let problem = format!("has no effect here; put {meant:?} at the top level");
+            return Err(self.at(member.start()).error(path, problem));
         }
-        let Json::Object(members) = &node.value else { return Ok(()) };
-        let mut members = members.iter().filter(|(name, _)| !is_comment(name));
-        members.try_for_each(|(name, node)| self.refuse_misplaced(&join(path, &printable(name)), name, node))
+        let Json::Object(object) = &member.value else { return Ok(()) };
+        let mut inner = object.properties.iter().filter(|member| !is_comment(name_of(member)));
+        inner.try_for_each(|member| self.refuse_misplaced(&join(path, name_of(member)), member))
     }
 }
 
-/// Checks a value that holds no others. Variables and defaults come through here as text. `None` is unset.
-pub(super) fn scalar(shape: Shape, json: &Json) -> Result<Option<Value>, String> {
-    let value = match (shape, json) {
-        (Shape::Scalar, Json::Number(text)) => text.parse().ok(),
-        (Shape::Bool | Shape::Scalar, Json::Bool(value)) => Some(Value::from(*value)),
-        (Shape::Bool, Json::Text(text)) => text.trim().to_ascii_lowercase().parse::<bool>().ok().map(Value::from),
-        (Shape::Verbatim | Shape::Scalar, Json::Text(text)) => Some(text.as_str().into()),
-        (Shape::Secret, Json::Text(text)) => return Ok((!text.is_empty()).then(|| text.as_str().into())),
-        (Shape::Path, Json::Text(text)) if text.trim().contains(char::is_control) => {
-            return Err(r"holds a control character; in a Windows path write \\ or /".into());
+fn name_of<'a>(member: &'a ObjectProp) -> &'a str {
+    member.name.as_str().trim()
+}
+
+/// Checks a value that holds no others. Variables and defaults come through here as strings. `None` is unset.
+pub(super) fn scalar(loader: &mut Loader<'_>, key: &Key, json: &Json) -> Result<Option<Value>, String> {
+    let text = match json {
+        Json::StringLit(literal) => &literal.value,
+        Json::NumberLit(literal) => literal.value,
+        _ => "",
+    };
+    let in_range = number(text).filter(|number| is_in_range(key, *number));
+    let value = match (key.kind, key.unit, json) {
+        (_, Some(unit), _) => time(key, unit, text),
+        (Kind::Scalar, _, Json::NumberLit(_)) => text.parse().ok(),
+        (Kind::Scalar, _, Json::StringLit(_)) => Some(text.into()),
+        (Kind::Boolean | Kind::Scalar, _, Json::BooleanLit(literal)) => Some(literal.value.into()),
+        (Kind::Boolean, ..) => text.trim().to_ascii_lowercase().parse().ok().map(Value::Bool),
+        (Kind::String, _, Json::StringLit(_)) if key.choices.is_empty() => {
+            let text = string(key, text)?;
+            loader.secret_variables.extend(text.filter(|_| key.text == Text::Variable).map(str::to_owned));
+            return Ok(text.map(Value::from));
         }
-        (Shape::Text | Shape::Path | Shape::Url | Shape::VariableName, Json::Text(text)) => {
-            return Ok(Some(text.trim()).filter(|text| !text.is_empty()).map(Value::from));
+        (Kind::String, ..) => key.choices.iter().find(|name| fold(name) == fold(text)).cloned().map(Value::from),
+        (Kind::Integer, ..) => {
+            in_range.filter(|number| number.fract() == 0.0 && number.abs() <= MAX_INTEGER).map(|n| (n as i64).into())
         }
-        (Shape::Integer(min, max), Json::Number(text) | Json::Text(text)) => number(text)
-            .filter(|number| number.fract() == 0.0 && (min as f64..=max as f64).contains(number))
-            .map(|number| Value::from(number as i64)),
-        (Shape::Number(min, max), Json::Number(text) | Json::Text(text)) => {
-            number(text).filter(|number| (min..=max).contains(number)).map(Value::from)
-        }
-        (Shape::Time(span), Json::Number(text) | Json::Text(text)) => seconds(span, text).map(Value::from),
-        (Shape::Choice(names), Json::Text(text)) => {
-            names.iter().find(|name| fold(name) == fold(text)).map(|name| Value::from(*name))
-        }
+        (Kind::Number, ..) => in_range.map(Value::from),
         _ => None,
     };
-    let alternative = if matches!(shape, Shape::Time(_)) { ", as a number or like \"90s\"" } else { "" };
-    value
-        .map(Some)
-        .ok_or_else(|| format!("expected {}{alternative}, found {}", shape.expectation(), found(shape, json)))
+    let alternative = if key.unit.is_some() { ", as a number or like \"90s\"" } else { "" };
+    value.map(Some).ok_or_else(|| format!("expected {}{alternative}, found {}", key.expectation(), found(key, json)))
+}
+
+fn string<'a>(key: &Key, text: &'a str) -> Result<Option<&'a str>, &'static str> {
+    match key.text {
+        Text::Verbatim => Ok(Some(text)),
+        Text::Secret => Ok(Some(text).filter(|text| !text.is_empty())),
+        Text::Path if text.trim().contains(char::is_control) => {
+            Err(r"holds a control character; in a Windows path write \\ or /")
+        }
+        _ => Ok(Some(text.trim()).filter(|text| !text.is_empty())),
+    }
 }
 
 fn number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite())
 }
 
-fn seconds(span: Span, text: &str) -> Option<f64> {
+fn is_in_range(key: &Key, number: f64) -> bool {
+    key.minimum.is_none_or(|minimum| number >= minimum)
+        && key.exclusive_minimum.is_none_or(|bound| number > bound)
+        && key.maximum.is_none_or(|maximum| number <= maximum)
+}
+
+/// A `Duration` in whole milliseconds, or its seconds for a field that is a number.
+fn time(key: &Key, unit: Unit, text: &str) -> Option<Value> {
+    let unit = unit.name_and_length().1.as_secs_f64();
     // In lower case, because humantime reads `5M` as five months.
     let with_unit = || humantime::parse_duration(&text.trim().to_ascii_lowercase()).ok();
-    let units = number(text).or_else(|| Some(with_unit()?.as_secs_f64() / span.unit.seconds()))?;
-    Some(span.milliseconds(units)? as f64 / 1000.0)
+    let given = number(text).or_else(|| Some(with_unit()?.as_secs_f64() / unit))?;
+    let seconds = given.clamp(key.floor.unwrap_or(0.0), key.cap.unwrap_or(f64::MAX)) * unit;
+    // Zero can mean "never", so a tiny value must not round to it.
+    let milliseconds = ((seconds * 1000.0).round() as u64).max(u64::from(given > 0.0));
+    let time = Duration::from_millis(milliseconds).min(LONGEST_TIME);
+    is_in_range(key, given).then(|| if key.kind == Kind::Number { json!(time.as_secs_f64()) } else { json!(time) })
 }
 
 /// Quotes a value only where the key takes a number, a switch or a choice; anywhere else it could be a secret.
-fn found(shape: Shape, json: &Json) -> String {
-    let may_quote =
-        matches!(shape, Shape::Bool | Shape::Integer(..) | Shape::Number(..) | Shape::Time(_) | Shape::Choice(_));
+fn found(key: &Key, json: &Json) -> String {
+    let may_quote = matches!(key.kind, Kind::Boolean | Kind::Integer | Kind::Number)
+        || key.unit.is_some()
+        || !key.choices.is_empty();
     match json {
-        Json::Null => "null; leave the key out to use its default".into(),
-        Json::Bool(value) => value.to_string(),
-        Json::Number(text) if may_quote => printable(text),
-        Json::Text(text) if may_quote => format!("\"{}\"", printable(text)),
-        Json::Number(_) => "a number".into(),
-        Json::Text(_) => "a string".into(),
-        Json::List(_) => "a list".into(),
+        Json::NullKeyword(_) => "null; leave the key out to use its default".into(),
+        Json::BooleanLit(literal) => literal.value.to_string(),
+        Json::NumberLit(literal) if may_quote => printable(literal.value),
+        Json::StringLit(literal) if may_quote => format!("\"{}\"", printable(&literal.value)),
+        Json::NumberLit(_) => "a number".into(),
+        Json::StringLit(_) => "a string".into(),
+        Json::Array(_) => "a list".into(),
         Json::Object(_) => "an object".into(),
     }
+}
+
+/// The path of an object's member.
+pub(super) fn join(parent: &str, name: &str) -> String {
+    if parent.is_empty() { printable(name) } else { format!("{parent}.{}", printable(name)) }
 }
 
 /// Short and on one line, with invisible characters spelled out.

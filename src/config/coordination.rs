@@ -5,39 +5,73 @@ use std::time::Duration;
 use castellan_agents::autopilot::Rules;
 use castellan_agents::board::Timing;
 use castellan_agents::model::Endpoint;
-use reqwest::Url;
-use secrecy::SecretString;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::load::Loader;
-use super::shape::Shape::{self, Bool, Integer, Text, Time, VariableName};
-use super::shape::Unit::{Milliseconds, Seconds};
-use super::shape::{Key, Span};
-use super::values::non_blank;
-use super::{ConfigError, is_loopback};
+use super::keys::zero_is_never;
+use super::loader::{Loader, web_url};
 
-#[rustfmt::skip]
-pub(super) const BOARD: &[Key] = &[
-    Key::new("leaseSeconds", Time(Span::positive(Seconds)), "How long a file stays claimed after its session's last activity").or("60").variable("AGENT_HERDER_AUTO_TTL_SECONDS"),
-    Key::new("reshowMs", Time(Span::positive(Milliseconds)), "When unchanged context is shown to a session again").or("2700000").variable("AGENT_HERDER_INJECTION_RESHOW_MS"),
-    Key::new("hostWarningSeconds", Time(Span::new(Seconds, 0.0, 86400.0)), "How long a change to a host gets other conversations warned; 0 never warns").or("600"),
-];
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub(super) struct CoordinationKeys {
+    /// The coordination board.
+    board: Board,
+    /// The judge that decides whether a stopped agent goes on.
+    autopilot: Autopilot,
+    /// The model behind `summarize_session`.
+    summarizer: Summarizer,
+}
 
-#[rustfmt::skip]
-pub(super) const SUMMARIZER: &[Key] = &[
-    Key::new("baseUrl", Shape::Url, "An OpenAI-compatible endpoint, without `/chat/completions`").variable("SUMMARIZER_API_BASE"),
-    Key::new("model", Text, "The model that writes summaries").variable("SUMMARIZER_MODEL"),
-    Key::new("apiKeyEnv", VariableName, "The variable that holds the key, if one is needed").or("SUMMARIZER_API_KEY"),
-];
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Board {
+    /// How long a file stays claimed after its session's last activity.
+    #[schemars(extend("unit" = "seconds", "default" = 60, "variable" = "AGENT_HERDER_AUTO_TTL_SECONDS"))]
+    lease_seconds: Duration,
+    /// When unchanged context is shown to a session again.
+    #[schemars(extend("unit" = "milliseconds", "default" = 2_700_000, "variable" = "AGENT_HERDER_INJECTION_RESHOW_MS"))]
+    reshow_ms: Duration,
+    /// How long a change to a host gets other conversations warned; 0 never warns.
+    #[serde(deserialize_with = "zero_is_never")]
+    #[schemars(extend("unit" = "seconds", "minimum" = 0, "maximum" = 86400, "default" = 600))]
+    host_warning_seconds: Option<Duration>,
+}
 
-#[rustfmt::skip]
-pub(super) const AUTOPILOT: &[Key] = &[
-    Key::new("baseUrl", Shape::Url, "An OpenAI-compatible endpoint, without `/chat/completions`").variable("AGENT_HERDER_AUTOPILOT_JUDGE_BASE_URL"),
-    Key::new("model", Text, "The model that judges stops").variable("AGENT_HERDER_AUTOPILOT_JUDGE_MODEL"),
-    Key::new("apiKeyEnv", VariableName, "The variable that holds the key, if one is needed").or("AGENT_HERDER_AUTOPILOT_JUDGE_TOKEN"),
-    Key::new("allSessions", Bool, "On for every session that has no switch of its own").or("false"),
-    Key::new("fromPrompt", Bool, "Lets the prompt `/autopilot` switch it on. Any of your programs can forge a prompt").or("false"),
-    Key::new("budget", Integer(1, 20), "Continuations for one turn of the user's").or("3"),
-];
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Autopilot {
+    /// An OpenAI-compatible endpoint, without `/chat/completions`.
+    #[schemars(extend("text" = "url", "variable" = "AGENT_HERDER_AUTOPILOT_JUDGE_BASE_URL"))]
+    base_url: Option<String>,
+    /// The model that judges stops.
+    #[schemars(extend("variable" = "AGENT_HERDER_AUTOPILOT_JUDGE_MODEL"))]
+    model: Option<String>,
+    /// The variable that holds the key, if one is needed.
+    #[schemars(extend("text" = "variable", "default" = "AGENT_HERDER_AUTOPILOT_JUDGE_TOKEN"))]
+    api_key_env: String,
+    /// On for every session that has no switch of its own.
+    #[serde(default)]
+    all_sessions: bool,
+    /// Lets the prompt `/autopilot` switch it on. Any of your programs can forge a prompt.
+    #[serde(default)]
+    from_prompt: bool,
+    /// Continuations for one turn of the user's.
+    #[schemars(range(min = 1, max = 20), extend("default" = 3))]
+    budget: u32,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Summarizer {
+    /// An OpenAI-compatible endpoint, without `/chat/completions`.
+    #[schemars(extend("text" = "url", "variable" = "SUMMARIZER_API_BASE"))]
+    base_url: Option<String>,
+    /// The model that writes summaries.
+    #[schemars(extend("variable" = "SUMMARIZER_MODEL"))]
+    model: Option<String>,
+    /// The variable that holds the key, if one is needed.
+    #[schemars(extend("text" = "variable", "default" = "SUMMARIZER_API_KEY"))]
+    api_key_env: String,
+}
 
 #[derive(Debug, Clone)]
 pub struct CoordinationSettings {
@@ -50,49 +84,45 @@ pub struct CoordinationSettings {
     pub autopilot_from_prompt: bool,
 }
 
-pub(super) fn load(loader: &mut Loader<'_>) -> Result<CoordinationSettings, ConfigError> {
-    let (summarizer, judge) = (endpoint(loader, "agents.summarizer")?, endpoint(loader, "agents.autopilot")?);
-    let values = &mut loader.values;
-    let on_by_default = values.get("agents.autopilot.allSessions")?;
-    if on_by_default && judge.is_none() {
-        values.warn("agents.autopilot.allSessions", "does nothing without baseUrl and model");
+impl CoordinationKeys {
+    pub fn resolve(self, loader: &mut Loader<'_>) -> CoordinationSettings {
+        let Self { board, autopilot, summarizer: Summarizer { base_url, model, api_key_env } } = self;
+        let summarizer = endpoint(loader, "agents.summarizer", base_url, model, &api_key_env);
+        let judge = endpoint(loader, "agents.autopilot", autopilot.base_url, autopilot.model, &autopilot.api_key_env);
+        if autopilot.all_sessions && judge.is_none() {
+            loader.warn("agents.autopilot.allSessions", "does nothing without baseUrl and model");
+        }
+        CoordinationSettings {
+            timing: Timing { lease: board.lease_seconds, reshow: board.reshow_ms },
+            host_window: board.host_warning_seconds,
+            summarizer,
+            judge,
+            autopilot: Rules { on_by_default: autopilot.all_sessions, budget: autopilot.budget },
+            autopilot_from_prompt: autopilot.from_prompt,
+        }
     }
-    Ok(CoordinationSettings {
-        timing: Timing {
-            lease: values.duration("agents.board.leaseSeconds")?,
-            reshow: values.duration("agents.board.reshowMs")?,
-        },
-        host_window: values.duration_or_never("agents.board.hostWarningSeconds")?,
-        summarizer,
-        judge,
-        autopilot: Rules { on_by_default, budget: values.get("agents.autopilot.budget")? },
-        autopilot_from_prompt: values.get("agents.autopilot.fromPrompt")?,
-    })
 }
 
 /// A faulty one is left off with a warning, since its variables may have been set for another program.
-fn endpoint(loader: &mut Loader<'_>, section: &str) -> Result<Option<Endpoint>, ConfigError> {
-    let [url_key, model_key, variable_key] = ["baseUrl", "model", "apiKeyEnv"].map(|name| format!("{section}.{name}"));
-    let key =
-        loader.variable_name(&variable_key)?.and_then(|name| non_blank(loader.env, &name)).map(SecretString::from);
-    loader.secrets.extend(key.clone());
-    let Some(base) = loader.values.get::<Option<String>>(&url_key)? else { return Ok(None) };
-    let base = Url::parse(&base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let problem = match (base, loader.values.get::<Option<String>>(&model_key)?) {
-        (None, _) => "it does not start with https:// or http://".to_owned(),
-        (Some(base), _) if !base.username().is_empty() || base.password().is_some() => {
-            "it holds a user or password; supply the key by apiKeyEnv".to_owned()
-        }
-        (Some(_), None) => format!("{model_key} is not set"),
-        (Some(base), Some(model)) => {
-            if base.scheme() == "http" && !is_loopback(&base) {
-                loader.values.warn(&url_key, "is not https, so the key and the conversations travel unprotected");
-            }
-            return Ok(Some(Endpoint { base, model, key }));
+fn endpoint(
+    loader: &mut Loader<'_>,
+    section: &str,
+    base_url: Option<String>,
+    model: Option<String>,
+    key_variable: &str,
+) -> Option<Endpoint> {
+    let key = loader.api_key(&format!("{section}.apiKeyEnv"), key_variable);
+    let url_key = format!("{section}.baseUrl");
+    let problem = match (web_url(&base_url?, "apiKeyEnv"), model) {
+        (Err(problem), _) => format!("it {problem}"),
+        (Ok(_), None) => format!("{section}.model is not set"),
+        (Ok(base), Some(model)) => {
+            loader.warn_if_unprotected(&url_key, &base);
+            return Some(Endpoint { base, model, key });
         }
     };
-    loader.values.warn(&url_key, format!("is not used, because {problem}"));
-    Ok(None)
+    loader.warn(&url_key, format!("is not used, because {problem}"));
+    None
 }
 
 #[cfg(test)]

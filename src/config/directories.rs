@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Env;
-use super::values::non_blank;
+use super::loader::non_blank;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Platform {

@@ -1,4 +1,4 @@
-//! From the bytes of a file, however an editor saved them, to a tree that knows its line numbers.
+//! From the bytes of a file, however an editor saved them, to its syntax tree.
 
 use std::io;
 use std::path::Path;
@@ -26,22 +26,6 @@ pub(crate) const DIALECT: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-pub(super) struct Node {
-    /// For an object's member, the line of its key.
-    pub line: usize,
-    pub value: Json,
-}
-
-pub(super) enum Json {
-    Null,
-    Bool(bool),
-    Number(String),
-    Text(String),
-    List(Vec<Node>),
-    /// In the file's order, duplicates included.
-    Object(Vec<(String, Node)>),
-}
-
 pub(super) fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
     text::read_bytes(path, MAX_FILE_BYTES)
 }
@@ -66,26 +50,32 @@ fn last_line(text: &str) -> usize {
     1 + text.matches('\n').count()
 }
 
-/// The text of a file that holds one JSON object, with LF line ends.
-pub(crate) fn read_text(file: &Path) -> Result<String, ConfigError> {
+/// With LF line ends.
+pub(super) fn read(file: &Path) -> Result<String, ConfigError> {
     let bytes = read_bounded(file).map_err(|cause| ConfigError::Unreadable { file: file.to_owned(), cause })?;
-    parse(file, &bytes)?;
-    Ok(decode(&bytes).unwrap_or_default())
+    decode(&bytes).map_err(|line| syntax(file, line, "this is not UTF-8 or UTF-16 text; save the file as UTF-8"))
 }
 
-/// Returns the root, which is always an object.
-pub(super) fn parse(file: &Path, bytes: &[u8]) -> Result<Node, ConfigError> {
-    let syntax = |line, problem: &str| ConfigError::Syntax { file: file.to_owned(), line, problem: problem.to_owned() };
-    let text =
-        decode(bytes).map_err(|line| syntax(line, "this is not UTF-8 or UTF-16 text; save the file as UTF-8"))?;
-    let lines = Lines(text.match_indices('\n').map(|(offset, _)| offset).collect());
-    let parsed = jsonc_parser::parse_to_ast(&text, &CollectOptions::default(), &DIALECT)
-        .map_err(|error| syntax(lines.at(error.range().start), &explain(&error, &text)))?;
-    match parsed.value {
-        Some(root @ ast::Value::Object(_)) => Ok(lines.convert(root.start(), root)),
-        Some(root) => Err(syntax(lines.at(root.start()), "the file must hold one JSON object, {…}")),
-        None => Err(syntax(1, "the file is empty; write {} to use the defaults")),
+/// The text of a file that holds one JSON object, with LF line ends.
+pub(crate) fn read_text(file: &Path) -> Result<String, ConfigError> {
+    let text = read(file)?;
+    parse(file, &text)?;
+    Ok(text)
+}
+
+/// Returns the root, which is always an object. The parser limits its depth.
+pub(super) fn parse<'a>(file: &Path, text: &'a str) -> Result<ast::Value<'a>, ConfigError> {
+    let at = |offset, problem: &str| syntax(file, last_line(text.get(..offset).unwrap_or(text)), problem);
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &DIALECT);
+    match parsed.map_err(|error| at(error.range().start, &explain(&error, text)))?.value {
+        Some(root @ ast::Value::Object(_)) => Ok(root),
+        Some(root) => Err(at(root.start(), "the file must hold one JSON object, {…}")),
+        None => Err(at(0, "the file is empty; write {} to use the defaults")),
     }
+}
+
+fn syntax(file: &Path, line: usize, problem: &str) -> ConfigError {
+    ConfigError::Syntax { file: file.to_owned(), line, problem: problem.to_owned() }
 }
 
 /// Never quotes the text, which may be a password.
@@ -103,31 +93,4 @@ fn explain(error: &ParseError, text: &str) -> String {
         _ => "",
     };
     format!("invalid JSON at column {}: {}{hint}", error.column_display(), error.kind())
-}
-
-/// The offset of each line feed.
-struct Lines(Vec<usize>);
-
-impl Lines {
-    fn at(&self, offset: usize) -> usize {
-        1 + self.0.partition_point(|line_feed| *line_feed < offset)
-    }
-
-    /// The parser's own depth limit bounds this recursion.
-    fn convert(&self, start: usize, value: ast::Value<'_>) -> Node {
-        let member = |member: ast::ObjectProp<'_>| {
-            (member.name.as_str().trim().to_owned(), self.convert(member.range.start, member.value))
-        };
-        let value = match value {
-            ast::Value::NullKeyword(_) => Json::Null,
-            ast::Value::BooleanLit(literal) => Json::Bool(literal.value),
-            ast::Value::NumberLit(literal) => Json::Number(literal.value.to_owned()),
-            ast::Value::StringLit(literal) => Json::Text(literal.value.into_owned()),
-            ast::Value::Array(list) => {
-                Json::List(list.elements.into_iter().map(|item| self.convert(item.start(), item)).collect())
-            }
-            ast::Value::Object(object) => Json::Object(object.properties.into_iter().map(member).collect()),
-        };
-        Node { line: self.at(start), value }
-    }
 }

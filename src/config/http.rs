@@ -4,40 +4,55 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use reqwest::Url;
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use super::load::Loader;
-use super::shape::Shape::{Bool, Integer, List, Record, Section, Text, Time, VariableName};
-use super::shape::Unit::{Minutes, Seconds};
-use super::shape::{Key, Span};
-use super::values::{may_be_a_secret, non_blank};
-use super::{ConfigError, Env, Flags};
-use crate::tools::{Grants, Registry};
+use super::loader::{Loader, may_be_a_secret, non_blank};
+use super::{ConfigError, Env};
 
 const MIN_TOKEN_CHARS: usize = 16;
 const MAX_NAME_CHARS: usize = 64;
 const ATTACH_VARIABLE: &str = "CASTELLAN_TOKEN";
 
-pub(super) const KEYS: &[Key] = &[Key::new("http", Section(HTTP), "The shared server that `--http` starts")];
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HttpSettings {
+    /// Who may connect. `--http` needs at least one.
+    #[serde(default)]
+    pub tokens: Vec<TokenEntry>,
+    /// Names under which clients or a reverse proxy reach the server, besides its own address.
+    #[serde(default)]
+    pub allowed_hosts: Vec<String>,
+    /// Origins such as `https://mcp.example.com` whose requests are accepted.
+    #[serde(default)]
+    pub allowed_origins: Vec<String>,
+    /// Conversations at once, of all tokens together.
+    #[schemars(range(min = 1, max = 512), extend("default" = 128))]
+    pub max_conversations: usize,
+    /// Ends a conversation that had no request and no job for this long.
+    #[schemars(extend("unit" = "minutes", "default" = 60))]
+    pub idle_timeout: Duration,
+    /// Limit for a request's headers to arrive, and again for its body.
+    #[schemars(extend("unit" = "seconds", "default" = 30))]
+    pub request_timeout: Duration,
+    /// Gives models the console's view link, which shows and can stop every conversation.
+    #[serde(default)]
+    pub console_link: bool,
+}
 
-#[rustfmt::skip]
-const HTTP: &[Key] = &[
-    Key::new("tokens", List(&Record(TOKEN)), "Who may connect. `--http` needs at least one"),
-    Key::new("allowedHosts", List(&Text), "Names under which clients or a reverse proxy reach the server, besides its own address"),
-    Key::new("allowedOrigins", List(&Text), "Origins such as `https://mcp.example.com` whose requests are accepted"),
-    Key::new("maxConversations", Integer(1, 512), "Conversations at once, of all tokens together").or("128"),
-    Key::new("idleTimeout", Time(Span::positive(Minutes)), "Ends a conversation that had no request and no job for this long").or("60"),
-    Key::new("requestTimeout", Time(Span::positive(Seconds)), "Limit for a request's headers to arrive, and again for its body").or("30"),
-    Key::new("consoleLink", Bool, "Gives models the console's view link, which shows and can stop every conversation").or("false"),
-];
-
-#[rustfmt::skip]
-const TOKEN: &[Key] = &[
-    Key::new("name", Text, "Names the token in the audit and the console").required().restricts(),
-    Key::new("tokenEnv", VariableName, "The variable that holds the token").required().restricts(),
-    Key::new("permissions", List(&Text), "What its holder may use").derived("the top-level `permissions`").restricts(),
-];
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct TokenEntry {
+    /// Names the token in the audit and the console.
+    pub name: String,
+    /// The variable that holds the token.
+    #[schemars(extend("text" = "variable"))]
+    token_env: String,
+    /// What its holder may use.
+    #[schemars(extend("derived" = "the top-level `permissions`"))]
+    pub permissions: Option<Vec<String>>,
+}
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct HttpFlags {
@@ -69,31 +84,9 @@ fn listening_address(text: &str) -> Result<SocketAddr, &'static str> {
     on_loopback.or(text.parse()).map_err(|_| "expected an IP address and a port, such as 127.0.0.1:18787 or [::1]:0")
 }
 
-#[derive(Debug, Clone)]
-pub struct HttpSettings {
-    tokens: Vec<Declared>,
-    /// In lower case, without a port.
-    pub allowed_hosts: Vec<String>,
-    /// As a browser writes them.
-    pub allowed_origins: Vec<String>,
-    pub max_conversations: usize,
-    pub idle_timeout: Duration,
-    pub request_timeout: Duration,
-    pub console_link: bool,
-}
-
-#[derive(Debug, Clone)]
-struct Declared {
-    name: String,
-    variable: String,
-    grants: Option<Grants>,
-}
-
 pub struct Token {
     pub name: String,
     pub secret: SecretString,
-    /// `None` leaves it to the top-level `permissions`.
-    pub grants: Option<Grants>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -118,14 +111,40 @@ impl HttpSettings {
     /// Only a server that listens needs the variables, so their absence stops no other command.
     pub fn tokens(&self, env: Env<'_>) -> Result<Vec<Token>, TokenError> {
         let mut tokens: Vec<Token> = Vec::new();
-        for Declared { name, variable, grants } in self.tokens.iter().cloned() {
-            let secret = read_token(env, &variable, &format!("the token {name:?} in http.tokens"))?;
+        for TokenEntry { name, token_env, .. } in self.tokens.iter().cloned() {
+            let secret = read_token(env, &token_env, &format!("the token {name:?} in http.tokens"))?;
             if let Some(twin) = tokens.iter().find(|token| token.secret.expose_secret() == secret.expose_secret()) {
                 return Err(TokenError::Shared(twin.name.clone(), name));
             }
-            tokens.push(Token { name, secret, grants });
+            tokens.push(Token { name, secret });
         }
         if tokens.is_empty() { Err(TokenError::NoneConfigured) } else { Ok(tokens) }
+    }
+
+    /// Checks the tokens' names. Puts hosts in lower case without a port, and origins as a browser writes them.
+    pub(super) fn complete(&mut self, loader: &mut Loader<'_>) -> Result<(), ConfigError> {
+        for (index, TokenEntry { name, token_env, .. }) in self.tokens.iter().enumerate() {
+            let key = format!("http.tokens[{index}].name");
+            if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
+                return Err(loader.error(&key, format!("expected at most {MAX_NAME_CHARS} printable characters")));
+            }
+            if self.tokens[..index].iter().any(|earlier| earlier.name == *name) {
+                return Err(loader.error(&key, "is also the name of an earlier token"));
+            }
+            loader.secrets.extend(non_blank(loader.env, token_env).map(SecretString::from));
+        }
+        let error =
+            |key, expected| loader.error(&format!("http.{key}"), format!("expected {expected}, without wildcards"));
+        for (index, entry) in self.allowed_hosts.iter_mut().enumerate() {
+            *entry = host_name(entry)
+                .ok_or_else(|| error(format!("allowedHosts[{index}]"), "a host name such as mcp.example.com"))?;
+        }
+        for (index, entry) in self.allowed_origins.iter_mut().enumerate() {
+            *entry = origin(entry).ok_or_else(|| {
+                error(format!("allowedOrigins[{index}]"), "an origin such as https://mcp.example.com")
+            })?;
+        }
+        Ok(())
     }
 }
 
@@ -140,56 +159,6 @@ fn read_token(env: Env<'_>, variable: &str, user: &str) -> Result<SecretString, 
         Some(token) => return Ok(token.into()),
     };
     Err(TokenError::Unusable { user: user.to_owned(), variable: variable.to_owned(), problem })
-}
-
-pub(super) fn load(loader: &mut Loader<'_>, _: &Flags, registry: &Registry) -> Result<HttpSettings, ConfigError> {
-    Ok(HttpSettings {
-        tokens: declared_tokens(loader, registry)?,
-        allowed_hosts: each(loader, "http.allowedHosts", "a host name such as mcp.example.com", host_name)?,
-        allowed_origins: each(loader, "http.allowedOrigins", "an origin such as https://mcp.example.com", origin)?,
-        max_conversations: loader.values.get("http.maxConversations")?,
-        idle_timeout: loader.values.duration("http.idleTimeout")?,
-        request_timeout: loader.values.duration("http.requestTimeout")?,
-        console_link: loader.values.get("http.consoleLink")?,
-    })
-}
-
-fn declared_tokens(loader: &mut Loader<'_>, registry: &Registry) -> Result<Vec<Declared>, ConfigError> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Entry {
-        name: String,
-        token_env: String,
-        permissions: Option<Vec<String>>,
-    }
-    let mut tokens: Vec<Declared> = Vec::new();
-    for (index, entry) in loader.values.get_or_empty::<Vec<Entry>>("http.tokens")?.into_iter().enumerate() {
-        let Entry { name, token_env: variable, permissions } = entry;
-        let error = |key: &str, problem: String| loader.values.error(&format!("http.tokens[{index}].{key}"), problem);
-        if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
-            return Err(error("name", format!("expected at most {MAX_NAME_CHARS} printable characters")));
-        }
-        if tokens.iter().any(|token| token.name == name) {
-            return Err(error("name", "is also the name of an earlier token".to_owned()));
-        }
-        let grants = permissions.map(|ids| registry.grants(&ids)).transpose();
-        let grants = grants.map_err(|problem| error("permissions", problem.to_string()))?;
-        loader.secrets.extend(non_blank(loader.env, &variable).map(SecretString::from));
-        tokens.push(Declared { name, variable, grants });
-    }
-    Ok(tokens)
-}
-
-fn each(
-    loader: &Loader<'_>,
-    key: &str,
-    expected: &str,
-    parse: fn(&str) -> Option<String>,
-) -> Result<Vec<String>, ConfigError> {
-    let entries: Vec<String> = loader.values.get_or_empty(key)?;
-    let error =
-        |index| loader.values.error(&format!("{key}[{index}]"), format!("expected {expected}, without wildcards"));
-    entries.iter().enumerate().map(|(index, entry)| parse(entry).ok_or_else(|| error(index))).collect()
 }
 
 /// The name in a `Host` header or in an entry of `allowedHosts`.

@@ -1,177 +1,201 @@
-//! The keys of the configuration file.
+//! The top-level keys of the configuration file, in the manual's order. `schema.rs` explains the attributes.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
 
-use super::shape::Shape::{
-    Bool, Choice, Integer, List, Named, Number, Path, Record, Secret, Section, Text, Time, Url, VariableName, Verbatim,
-};
-use super::shape::Unit::{Milliseconds, Minutes, Seconds};
-use super::shape::{Key, Shape, Span};
-use super::{agents, clients, credentials, diag, http, registry, routes, ssh};
+use castellan_facts::runbook::Runbook;
+use castellan_policy::{ApprovalMode, OperatorRule, PermissionMode};
+use castellan_transport::Fingerprint;
+use schemars::JsonSchema;
+use secrecy::SecretString;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
 
-pub(super) const PASSWORD_VARIABLE: &str = "JUMPSERVER_PASSWORD";
+use super::agents::AgentKeys;
+use super::clients::ClientSettings;
+use super::credentials::CredentialKeys;
+use super::diag::DiagKeys;
+use super::http::HttpSettings;
+use super::routes::RouteSettings;
+use super::ssh::SshKeys;
+use super::tools::Definition;
+use super::{ConsoleSettings, JudgeSettings, PASSWORD_VARIABLE};
 
-const PORT: Shape = Integer(1, 65535);
-const PROBABILITY: Shape = Number(0.0, 1.0);
-const NO_MAX: i64 = i32::MAX as i64;
+/// Flags win over environment variables, which win over this file.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Keys {
+    /// When false, connecting gives `DISABLED`.
+    #[schemars(extend("default" = true))]
+    pub enabled: bool,
+    /// The bastion's host name or address.
+    #[schemars(extend("variable" = "JUMPSERVER_HOST", "mistakenFor" = ["hostname", "server"]))]
+    pub host: Option<String>,
+    /// KoKo's SSH port.
+    #[schemars(range(min = 1), extend("default" = 2222, "variable" = "JUMPSERVER_PORT"))]
+    pub port: u16,
+    /// The JumpServer user.
+    #[schemars(extend("variable" = "JUMPSERVER_USERNAME", "mistakenFor" = ["user"]))]
+    pub username: Option<String>,
+    /// Used when no variable holds a password.
+    #[schemars(with = "Option<String>", extend("text" = "secret", "mistakenFor" = ["pass", "pwd"]))]
+    pub password: Option<SecretString>,
+    /// The variable that holds the password.
+    #[schemars(extend("text" = "variable", "default" = PASSWORD_VARIABLE))]
+    pub(super) password_env: String,
+    /// The only host key to accept, as `SHA256:…` or `MD5:…`. Unset trusts the first key seen.
+    #[serde(default, deserialize_with = "parsed::<_, Fingerprint, _>")]
+    #[schemars(with = "String", extend("restricts" = true, "mistakenFor" = ["fingerprint", "hostKeyFingerprint"]))]
+    pub host_fingerprint: Option<Fingerprint>,
 
-/// Every top-level key, in the manual's order.
-pub(super) fn root() -> &'static [Key] {
-    static ROOT: LazyLock<Vec<Key>> = LazyLock::new(|| {
-        [
-            CORE,
-            clients::KEYS,
-            credentials::KEYS,
-            routes::KEYS,
-            ssh::KEYS,
-            http::KEYS,
-            registry::KEYS,
-            diag::KEYS,
-            agents::KEYS,
-        ]
-        .concat()
-    });
-    &ROOT
+    /// Which risks run, are asked about, or are blocked.
+    #[serde(deserialize_with = "parsed::<_, PermissionMode, _>")]
+    #[schemars(with = "String", extend("enum" = PermissionMode::ALL.map(PermissionMode::as_str)))]
+    #[schemars(extend("default" = "READ_ONLY", "restricts" = true, "mistakenFor" = ["permission", "mode", "readOnly"]))]
+    pub permission_mode: PermissionMode,
+    /// When the model's `confirm:true` counts as consent.
+    #[serde(deserialize_with = "parsed::<_, ApprovalMode, _>")]
+    #[schemars(with = "String", extend("enum" = ApprovalMode::ALL.map(ApprovalMode::as_str)))]
+    #[schemars(extend("default" = "auto", "restricts" = true, "mistakenFor" = ["approvalMode"]))]
+    pub approval: ApprovalMode,
+    /// Lets `READ_ONLY` run privileged reads.
+    #[serde(default)]
+    pub privileged_read_in_read_only: bool,
+    /// A conversation must be armed before it runs commands.
+    #[schemars(extend("default" = false, "restricts" = true, "mistakenFor" = ["requireArming"]))]
+    pub require_arm: bool,
+    /// Targets that may be reached. Empty allows all.
+    #[serde(default)]
+    #[schemars(extend("restricts" = true, "mistakenFor" = ["allowedHosts", "allowedAssets", "allowlist", "whitelist"]))]
+    pub allowed_targets: Vec<String>,
+    /// Targets that may never be reached.
+    #[serde(default)]
+    #[schemars(extend("restricts" = true, "mistakenFor" = [
+        "denyTargets", "blockedTargets", "disallowedTargets", "deniedHosts", "deniedAssets", "denylist", "blacklist"
+    ]))]
+    pub denied_targets: Vec<String>,
+    /// Your own classifier rules.
+    #[serde(default)]
+    #[schemars(extend("restricts" = true))]
+    pub(super) command_rules: Vec<OperatorRule>,
+
+    /// Limit for the SSH login, and again for the menu.
+    #[schemars(extend("unit" = "seconds", "default" = 15))]
+    pub connect_timeout: Duration,
+    /// Wait for a person to confirm a login's push or link.
+    #[schemars(extend("unit" = "seconds", "default" = 180))]
+    pub login_timeout: Duration,
+    /// Limit for a command whose call gives none.
+    #[schemars(extend("unit" = "seconds", "cap" = 600, "default" = 60))]
+    pub command_timeout: Duration,
+    /// Wait for an asset's shell.
+    #[schemars(extend("unit" = "seconds", "minimum" = 1, "maximum" = 300, "default" = 40))]
+    pub enter_timeout: Duration,
+    /// Closes a session that was silent this long.
+    #[schemars(extend("unit" = "minutes", "default" = 30))]
+    pub idle_timeout: Duration,
+    /// A call still at work by then is answered with a `jobId`; 0 never does.
+    #[serde(deserialize_with = "zero_is_never")]
+    #[schemars(extend("unit" = "seconds", "minimum" = 0, "default" = 50))]
+    pub reply_within: Option<Duration>,
+    /// Dials again after a dropped link. Commands are never replayed.
+    #[schemars(extend("default" = true))]
+    pub auto_reconnect: bool,
+    /// Hosts that all surveys together work on at once.
+    #[schemars(range(min = 1, max = 64), extend("default" = 8))]
+    pub max_sessions: usize,
+    /// Hosts that one survey works on at once.
+    #[schemars(range(min = 1, max = 64), extend("derived" = "`maxSessions`"))]
+    pub(super) batch_concurrency: Option<usize>,
+    /// How long an asset list is reused.
+    #[serde(rename = "assetCacheTtlSeconds")]
+    #[schemars(extend("unit" = "seconds", "minimum" = 0, "floor" = 10, "default" = 300))]
+    pub asset_cache_ttl: Duration,
+    /// Named sets of assets. Names ignore case.
+    #[serde(default, deserialize_with = "in_order")]
+    #[schemars(with = "BTreeMap<String, AssetGroup>")]
+    pub(super) asset_groups: Vec<(String, AssetGroup)>,
+    /// Named lists of read-only checks.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Runbook>")]
+    pub(super) runbooks: Map<String, Value>,
+
+    /// Holds the audit log, host keys and baselines.
+    #[schemars(extend("text" = "path", "derived" = "the state directory", "variable" = "CASTELLAN_DATA_DIR"))]
+    pub(super) data_dir: Option<PathBuf>,
+    /// The audit log.
+    #[schemars(extend("text" = "path", "derived" = "`audit.jsonl` in `dataDir`"))]
+    pub(super) audit_path: Option<PathBuf>,
+    /// The bastion's trusted host keys.
+    #[schemars(extend("text" = "path", "derived" = "`known_hosts.json` in `dataDir`"))]
+    pub(super) known_hosts_path: Option<PathBuf>,
+    /// When false nothing is recorded, refusals included.
+    #[schemars(extend("default" = true))]
+    pub enable_audit: bool,
+    /// Only READ commands run while the log cannot be written.
+    #[schemars(extend("default" = false, "restricts" = true))]
+    pub require_audit: bool,
+    /// An IANA name or `local`, for displayed times. An unknown name displays UTC.
+    #[schemars(extend("default" = "local"))]
+    pub(super) time_zone: String,
+    /// Lines that the console's terminal keeps.
+    #[schemars(range(min = 100), extend("default" = 5000))]
+    pub terminal_scrollback: usize,
+    /// The console.
+    #[serde(rename = "auditViewer")]
+    #[schemars(extend("mistakenFor" = ["console"]))]
+    pub console: ConsoleSettings,
+    /// A second opinion on UNKNOWN commands.
+    pub risk_judge: JudgeSettings,
+
+    #[serde(flatten)]
+    pub clients: ClientSettings,
+    #[serde(flatten)]
+    pub(super) credentials: CredentialKeys,
+    #[serde(flatten)]
+    pub routes: RouteSettings,
+    /// Hosts of your SSH configuration, as `ssh:ALIAS`.
+    pub(super) ssh: SshKeys,
+    /// The shared server that `--http` starts.
+    pub http: HttpSettings,
+    /// Which of `jumpserver`, `sessions`, `diag` and `agents` are offered.
+    #[schemars(extend("derived" = "`jumpserver`", "restricts" = true))]
+    pub(super) toolsets: Option<Vec<String>>,
+    /// What a caller may use. An empty list grants nothing.
+    #[schemars(extend("derived" = "`admin`", "restricts" = true, "mistakenFor" = ["grants", "allowedTools"]))]
+    pub permissions: Option<Vec<String>>,
+    /// Your own tools, and changes to built-in ones.
+    #[serde(default)]
+    pub tools: Vec<Definition>,
+    #[serde(flatten)]
+    pub(super) diag: DiagKeys,
+    /// The `agents` toolset.
+    pub(super) agents: AgentKeys,
 }
 
-#[rustfmt::skip]
-pub(super) const CORE: &[Key] = &[
-    Key::new("enabled", Bool, "When false, connecting gives `DISABLED`").or("true"),
-    Key::new("host", Text, "The bastion's host name or address")
-        .variable("JUMPSERVER_HOST").mistaken_for(&["hostname", "server"]),
-    Key::new("port", PORT, "KoKo's SSH port").or("2222").variable("JUMPSERVER_PORT"),
-    Key::new("username", Text, "The JumpServer user").variable("JUMPSERVER_USERNAME").mistaken_for(&["user"]),
-    Key::new("password", Secret, "Used when no variable holds a password").mistaken_for(&["pass", "pwd"]),
-    Key::new("passwordEnv", VariableName, "The variable that holds the password").or(PASSWORD_VARIABLE),
-    Key::new("hostFingerprint", Text, "The only host key to accept, as `SHA256:…` or `MD5:…`. Unset trusts the first key seen")
-        .restricts().mistaken_for(&["fingerprint", "hostKeyFingerprint"]),
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+pub struct AssetGroup {
+    #[serde(skip)]
+    pub name: String,
+    /// An asset belongs if any keyword matches it as a filter would.
+    #[serde(default)]
+    pub keywords: Vec<String>,
+}
 
-    Key::new("permissionMode", Choice(&["READ_ONLY", "AUTO", "FULL_ACCESS"]), "Which risks run, are asked about, or are blocked")
-        .or("READ_ONLY").restricts().mistaken_for(&["permission", "mode", "readOnly"]),
-    Key::new("approval", Choice(&["auto", "human", "confirm"]), "When the model's `confirm:true` counts as consent")
-        .or("auto").restricts().mistaken_for(&["approvalMode"]),
-    Key::new("privilegedReadInReadOnly", Bool, "Lets `READ_ONLY` run privileged reads").or("false"),
-    Key::new("requireArm", Bool, "A conversation must be armed before it runs commands")
-        .or("false").restricts().mistaken_for(&["requireArming"]),
-    Key::new("allowedTargets", List(&Text), "Targets that may be reached. Empty allows all")
-        .restricts().mistaken_for(&["allowedHosts", "allowedAssets", "allowlist", "whitelist"]),
-    Key::new("deniedTargets", List(&Text), "Targets that may never be reached")
-        .restricts()
-        .mistaken_for(&["denyTargets", "blockedTargets", "disallowedTargets", "deniedHosts", "deniedAssets", "denylist", "blacklist"]),
-    Key::new("commandRules", List(&Record(COMMAND_RULE)), "Your own classifier rules").restricts(),
+fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>, Field: From<T>>(text: D) -> Result<Field, D::Error> {
+    String::deserialize(text)?.parse::<T>().map(Field::from).map_err(D::Error::custom)
+}
 
-    Key::new("connectTimeout", Time(Span::positive(Seconds)), "Limit for the SSH login, and again for the menu").or("15"),
-    Key::new("loginTimeout", Time(Span::positive(Seconds)), "Wait for a person to confirm a login's push or link").or("180"),
-    Key::new("commandTimeout", Time(Span::positive(Seconds).capped_at(600.0)), "Limit for a command whose call gives none").or("60"),
-    Key::new("enterTimeout", Time(Span::new(Seconds, 1.0, 300.0)), "Wait for an asset's shell").or("40"),
-    Key::new("idleTimeout", Time(Span::positive(Minutes)), "Closes a session that was silent this long").or("30"),
-    Key::new("replyWithin", Time(Span::new(Seconds, 0.0, f64::INFINITY)), "A call still at work by then is answered with a `jobId`; 0 never does").or("50"),
-    Key::new("autoReconnect", Bool, "Dials again after a dropped link. Commands are never replayed").or("true"),
-    Key::new("maxSessions", Integer(1, 64), "Hosts that all surveys together work on at once").or("8"),
-    Key::new("batchConcurrency", Integer(1, 64), "Hosts that one survey works on at once").derived("`maxSessions`"),
-    Key::new("assetCacheTtlSeconds", Time(Span::new(Seconds, 0.0, f64::INFINITY).raised_to(10.0)), "How long an asset list is reused").or("300"),
-    Key::new("assetGroups", Named(&Record(ASSET_GROUP)), "Named sets of assets. Names ignore case"),
-    Key::new("runbooks", Named(&Record(RUNBOOK)), "Named lists of read-only checks"),
+pub(super) fn zero_is_never<'de, D: Deserializer<'de>>(time: D) -> Result<Option<Duration>, D::Error> {
+    Ok(Some(Duration::deserialize(time)?).filter(|time| !time.is_zero()))
+}
 
-    Key::new("dataDir", Path, "Holds the audit log, host keys and baselines")
-        .derived("the state directory").variable("CASTELLAN_DATA_DIR"),
-    Key::new("auditPath", Path, "The audit log").derived("`audit.jsonl` in `dataDir`"),
-    Key::new("knownHostsPath", Path, "The bastion's trusted host keys").derived("`known_hosts.json` in `dataDir`"),
-    Key::new("enableAudit", Bool, "When false nothing is recorded, refusals included").or("true"),
-    Key::new("requireAudit", Bool, "Only READ commands run while the log cannot be written").or("false").restricts(),
-    Key::new("timeZone", Text, "An IANA name or `local`, for displayed times. An unknown name displays UTC").or("local"),
-    Key::new("terminalScrollback", Integer(100, NO_MAX), "Accepted for compatibility; has no effect").or("5000"),
-    Key::new("auditViewer", Section(CONSOLE), "The console").mistaken_for(&["console"]),
-    Key::new("riskJudge", Section(JUDGE), "A second opinion on UNKNOWN commands"),
-];
-
-#[rustfmt::skip]
-const COMMAND_RULE: &[Key] = &[
-    Key::new("program", Text, "A program's name or absolute path").required().restricts(),
-    Key::new("args", List(&Verbatim), "Its first arguments, in order; each may hold `*` and `?`").restricts(),
-    Key::new("exact", Bool, "When true, no further argument may follow").restricts(),
-    Key::new("risk", Choice(&["READ", "PRIVILEGED_READ", "UNKNOWN", "MODIFY", "DANGEROUS"]), "The risk of a matching command. A rule cannot lower DANGEROUS")
-        .required().restricts(),
-    Key::new("reason", Text, "Shown with the verdict").restricts(),
-];
-
-#[rustfmt::skip]
-const ASSET_GROUP: &[Key] = &[
-    Key::new("keywords", List(&Text), "An asset belongs if any keyword matches it as a filter would"),
-];
-
-#[rustfmt::skip]
-const RUNBOOK: &[Key] = &[
-    Key::new("title", Text, "Shown in results"),
-    Key::new("description", Text, "What the runbook is for"),
-    Key::new("steps", List(&Record(STEP)), "At least one step").required(),
-];
-
-#[rustfmt::skip]
-const STEP: &[Key] = &[
-    Key::new("id", Text, "Names the step in results").required(),
-    Key::new("title", Text, "Shown in results"),
-    Key::new("profile", Text, "The inspection profile to run; give this or `command`"),
-    Key::new("command", Verbatim, "A READ command to run"),
-    Key::new("timeout", Time(Span::new(Seconds, f64::NEG_INFINITY, f64::INFINITY)), "Limit for each command; 0 or less means `commandTimeout`"),
-    Key::new("expect", Record(EXPECT), "What the output must satisfy"),
-];
-
-#[rustfmt::skip]
-const EXPECT: &[Key] = &[
-    Key::new("contains", Verbatim, "Text that must be present, ignoring case"),
-    Key::new("notContains", Verbatim, "Text that must be absent, ignoring case"),
-    Key::new("matches", Verbatim, "A regular expression that must find a match, ignoring case"),
-    Key::new("exitCode", Integer(-NO_MAX, NO_MAX), "The exit code. Without it any exit code passes"),
-    Key::new("notEmpty", Bool, "The output must not be blank"),
-    Key::new("minLines", Integer(0, NO_MAX), "The least number of non-blank lines"),
-    Key::new("probe", Text, "Checks only this probe of the profile"),
-    Key::new("message", Text, "Added to each failure"),
-];
-
-#[rustfmt::skip]
-const CONSOLE: &[Key] = &[
-    Key::new("enabled", Bool, "Serves the console").or("true").variable("CASTELLAN_CONSOLE"),
-    Key::new("port", PORT, "Bound on 127.0.0.1 only").or("8765"),
-    Key::new("autoOpen", Bool, "Adds the console's link to results. No browser is launched").or("true"),
-    Key::new("stableUrl", Bool, "All processes share one address").or("true"),
-    Key::new("portFallback", Bool, "Without `stableUrl`, takes a random port when `port` is busy").or("true"),
-    Key::new("tokenTtlMinutes", Time(Span::new(Minutes, 0.0, 10080.0)), "How long a link works; 0 never expires").or("720"),
-    Key::new("allowCredentialWrite", Bool, "Lets the console save and remove accounts").or("true"),
-    Key::new("tabs", Record(TABS), "Shows or hides tabs, overriding the choice made in the console"),
-];
-
-const TABS: &[Key] = &[
-    Key::new("terminal", Bool, "The live terminal"),
-    Key::new("assets", Bool, "The asset list"),
-    Key::new("topology", Bool, "The last topology"),
-    Key::new("jobs", Bool, "Jobs"),
-    Key::new("agents", Bool, "Coding agents; there only with the `agents` toolset"),
-    Key::new("audit", Bool, "The audit log"),
-    Key::new("stats", Bool, "Statistics"),
-    Key::new("sessions", Bool, "Sessions"),
-    Key::new("settings", Bool, "Always visible, whatever is written here"),
-];
-
-#[rustfmt::skip]
-const JUDGE: &[Key] = &[
-    Key::new("enabled", Bool, "Sends UNKNOWN commands, redacted, to `endpoint` before asking a person").or("false"),
-    Key::new("endpoint", Url, "Where the judge answers").or("https://api.typesafe.ai/v1/systemone"),
-    Key::new("model", Text, "The judge's model").or("jev-latest"),
-    Key::new("apiKeyEnv", VariableName, "The variable that holds the key").or("TYPESAFE_API_KEY"),
-    Key::new("apiKeyFile", Path, "Read when that variable is unset").or("~/.workbuddy/typesafe/api_key"),
-    Key::new("timeoutMs", Time(Span::new(Milliseconds, 100.0, 10000.0).raised_to(200.0)), "Wait for an answer").or("1500"),
-    Key::new("cacheTtlSeconds", Time(Span::new(Seconds, 0.0, 86400.0)), "How long an answer is reused").or("3600"),
-    Key::new("redactNetwork", Bool, "Also masks addresses, host names and home directories").or("true"),
-    Key::new("autoAllow", Section(AUTO_ALLOW), "Running without a person's approval"),
-];
-
-#[rustfmt::skip]
-const AUTO_ALLOW: &[Key] = &[
-    Key::new("enabled", Bool, "Runs a command unasked when every threshold holds and no veto applies").or("false"),
-    Key::new("minReadOnly", PROBABILITY, "Least probability that the command only reads").or("0.9"),
-    Key::new("minConfidence", PROBABILITY, "Least confidence, taken over all answers").or("0.7"),
-    Key::new("minSafeProbability", PROBABILITY, "Least probability of the two lowest risk bands together").or("0.85"),
-    Key::new("maxNeedsPrivilege", PROBABILITY, "Greatest probability that the command needs root").or("0.3"),
-    Key::new("maxRiskScore", Number(0.0, 4.0), "Greatest risk score").or("1"),
-];
+/// An object's entries, in the order in which they were written.
+pub(super) fn in_order<'de, D: Deserializer<'de>, T: DeserializeOwned>(map: D) -> Result<Vec<(String, T)>, D::Error> {
+    let convert = |(name, entry)| Ok((name, T::deserialize(entry).map_err(D::Error::custom)?));
+    Map::deserialize(map)?.into_iter().map(convert).collect()
+}

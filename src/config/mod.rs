@@ -1,47 +1,56 @@
 //! Configuration: flags win over the environment, which wins over the file, which wins over the defaults.
 //!
-//! Each key is declared once, in `keys.rs` or in the module of its area; checking, defaults, the JSON Schema and the
-//! manual's table follow from that. An area's module also holds its flags, its settings and their loading.
+//! Each key is one field of [`Keys`] or of a struct inside it. Its type, doc comment and attributes give its parsing,
+//! its default, the JSON Schema and its row in the manual.
 
 pub mod agents;
 mod check;
 pub mod clients;
+mod console;
 pub mod coordination;
 pub mod credentials;
 pub mod diag;
 pub(crate) mod directories;
 mod document;
 mod error;
+mod flags;
 pub mod http;
+mod judge;
 mod keys;
 mod load;
+mod loader;
 mod local_zone;
 mod near_miss;
+#[cfg(test)]
 mod reference;
-mod registry;
 pub mod routes;
-mod shape;
+mod schema;
+mod settings;
 pub mod ssh;
 #[cfg(test)]
 mod tests;
-mod values;
+pub mod tools;
 
-use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use castellan_facts::runbook::Runbook;
+use castellan_policy::Classifier;
 use castellan_policy::scope::Scope;
-use castellan_policy::{ApprovalMode, Classifier, PermissionMode};
-use castellan_transport::Fingerprint;
 use jiff::tz::TimeZone;
 use secrecy::{ExposeSecret, SecretString};
 
+pub use self::console::ConsoleSettings;
 pub(crate) use self::document::{DIALECT, read_text};
-pub use self::error::{ConfigError, Origin};
+pub use self::error::ConfigError;
+pub use self::flags::Flags;
+pub use self::judge::{AutoAllow, JudgeSettings};
+pub use self::keys::{AssetGroup, Keys};
 pub use self::load::is_bare_host;
-pub use self::reference::json_schema;
-use crate::tools::{Grants, Registry};
+pub use self::schema::json_schema;
+pub use self::settings::{Origin, Setting, Source};
+pub use self::tools::Toolset;
 
 /// Looks up an environment variable.
 pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -50,38 +59,13 @@ pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 pub const IMPORT_MARKER: &str = "imported.json";
 /// Under the home directory: where jumpserver-mcp keeps its accounts.
 pub(crate) const PREDECESSOR_FOLDER: &str = ".workbuddy/jumpserver-mcp";
+const PASSWORD_VARIABLE: &str = "JUMPSERVER_PASSWORD";
 
-// Not a doc comment: clap would print it as the description of the command that flattens this.
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct Flags {
-    /// Configuration file [default: $JUMPSERVER_MCP_CONFIG, else castellan/config.json in your config directory]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub config: Option<PathBuf>,
-    /// Where the audit log, host keys and baselines go [default: $CASTELLAN_DATA_DIR, else your state directory]
-    #[arg(long, global = true, value_name = "DIR")]
-    pub data_dir: Option<PathBuf>,
-    /// READ_ONLY, AUTO or FULL_ACCESS [default: READ_ONLY]
-    #[arg(long, global = true, value_name = "MODE")]
-    pub mode: Option<PermissionMode>,
-    #[command(flatten)]
-    pub registry: registry::RegistryFlags,
-    #[command(flatten)]
-    pub credentials: credentials::CredentialFlags,
-    #[command(flatten)]
-    pub routes: routes::RouteFlags,
-    #[command(flatten)]
-    pub ssh: ssh::SshFlags,
-    #[command(flatten)]
-    pub http: http::HttpFlags,
-    #[command(flatten)]
-    pub diag: diag::DiagFlags,
-    #[command(flatten)]
-    pub agents: agents::AgentFlags,
-}
-
-/// Validated settings: paths are absolute, patterns compiled and limits applied.
+/// Validated settings. It dereferences to the declared [`Keys`], and its own fields are what loading makes of the keys
+/// that cannot be used as written: paths are absolute, patterns compiled and secrets looked up.
 #[derive(Debug, Clone)]
 pub struct Config {
+    keys: Keys,
     /// The file that was read.
     pub file: Option<PathBuf>,
     /// Where a file is looked for, whether or not there is one.
@@ -92,61 +76,57 @@ pub struct Config {
     pub baselines_dir: PathBuf,
     /// Where the demo keeps accounts and the console's files, so that it never shares the user's.
     pub isolated_in: Option<PathBuf>,
-    pub enabled: bool,
-    pub host: Option<String>,
-    pub port: u16,
-    pub username: Option<String>,
-    pub password: Option<SecretString>,
-    pub host_fingerprint: Option<Fingerprint>,
-    pub connect_timeout: Duration,
-    pub login_timeout: Duration,
-    pub command_timeout: Duration,
-    pub enter_timeout: Duration,
-    pub idle_timeout: Duration,
-    pub asset_cache_ttl: Duration,
-    /// `None` waits for as long as the work takes.
-    pub reply_within: Option<Duration>,
-    pub auto_reconnect: bool,
-    pub privileged_read_in_read_only: bool,
-    pub require_arm: bool,
-    pub enable_audit: bool,
-    pub require_audit: bool,
-    pub permission_mode: PermissionMode,
-    pub approval: ApprovalMode,
     pub scope: Scope,
     pub classifier: Classifier,
     pub time_zone: TimeZone,
     pub time_zone_name: String,
     pub batch_concurrency: usize,
-    pub max_sessions: usize,
-    pub terminal_scrollback: usize,
+    /// No keyword is blank.
     pub asset_groups: Vec<AssetGroup>,
     /// In the file's order.
     pub runbooks: Vec<(String, Runbook)>,
-    pub console: ConsoleSettings,
-    pub risk_judge: JudgeSettings,
     pub session_id: Option<String>,
-    pub registry: Registry,
-    /// What a caller may use, unless its bearer token has grants of its own.
-    pub grants: Grants,
-    pub clients: clients::ClientSettings,
+    pub toolsets: Vec<Toolset>,
     pub credentials: credentials::CredentialSettings,
-    pub routes: routes::RouteSettings,
     pub ssh: ssh::SshSettings,
-    pub http: http::HttpSettings,
     pub diag: diag::DiagSettings,
     pub agents: agents::AgentSettings,
+    /// Every variable that a key names as holding a secret.
+    pub secret_variables: Vec<String>,
     /// Doubtful things that did not stop the start. They hold no secret.
     pub warnings: Vec<String>,
     password_label: Option<String>,
     secrets: Vec<SecretString>,
-    settings: Vec<Setting>,
+    settings: settings::Settings,
+}
+
+impl Deref for Config {
+    type Target = Keys;
+
+    fn deref(&self) -> &Keys {
+        &self.keys
+    }
+}
+
+impl DerefMut for Config {
+    fn deref_mut(&mut self) -> &mut Keys {
+        &mut self.keys
+    }
 }
 
 impl Config {
+    pub fn has(&self, toolset: Toolset) -> bool {
+        self.toolsets.contains(&toolset)
+    }
+
+    /// A problem with the value at a path such as `tools[2].name`, which names the place where it was given.
+    pub fn error(&self, path: &str, problem: impl Display) -> ConfigError {
+        self.settings.origin(path).error(path, problem)
+    }
+
     /// Where the value of a key such as `port` or `auditViewer.port` came from when it was loaded.
     pub fn source(&self, key: &str) -> Source {
-        self.settings.iter().find(|setting| setting.key == key).map_or(Source::Default, |setting| setting.source)
+        self.settings.shown.iter().find(|setting| setting.key == key).map_or(Source::Default, |setting| setting.source)
     }
 
     /// The name of the variable that supplied the password, or `password` for the file's key.
@@ -170,23 +150,24 @@ impl Config {
 
     /// Lays a saved account over whatever was loaded.
     pub(crate) fn set_account(&mut self, host: String, port: u16, username: String) {
-        self.show_from_profile("host", &host);
-        self.show_from_profile("port", &port.to_string());
-        self.show_from_profile("username", &username);
-        (self.host, self.port, self.username) = (Some(host), port, Some(username));
+        self.settings.show("host", &host, Source::Profile);
+        self.settings.show("port", port, Source::Profile);
+        self.settings.show("username", &username, Source::Profile);
+        self.host = Some(host);
+        self.port = port;
+        self.username = Some(username);
     }
 
     pub(crate) fn set_account_password(&mut self, label: &str, password: SecretString) {
-        self.show_from_profile("password", "(set)");
-        (self.password_label, self.password) = (Some(label.to_owned()), Some(password));
+        self.settings.show("password", "(set)", Source::Profile);
+        self.password_label = Some(label.to_owned());
+        self.password = Some(password);
     }
 
     /// Gives up a password that is meant for another login. It stays masked.
     pub(crate) fn withhold_password(&mut self) -> bool {
-        if let Some(setting) = self.settings.iter_mut().find(|setting| setting.key == "password") {
-            (setting.value, setting.source) = ("(unset)".to_owned(), Source::Default);
-        }
-        self.secrets.extend(self.password.take());
+        self.settings.show("password", "(unset)", Source::Default);
+        self.secrets.extend(self.keys.password.take());
         self.password_label.take().is_some()
     }
 
@@ -196,94 +177,10 @@ impl Config {
         withheld.key.is_some() || withheld.codes.is_some()
     }
 
-    fn show_from_profile(&mut self, key: &str, value: &str) {
-        if let Some(setting) = self.settings.iter_mut().find(|setting| setting.key == key) {
-            (setting.value, setting.source) = (value.to_owned(), Source::Profile);
-        }
-    }
-
     /// Every key with the value it was loaded with, fit to show.
     pub fn describe(&self) -> Vec<Setting> {
-        self.settings.clone()
+        self.settings.shown.clone()
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Source {
-    Flag,
-    Env,
-    Config,
-    Default,
-    /// A saved account.
-    Profile,
-}
-
-impl Source {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Flag => "flag",
-            Self::Env => "env",
-            Self::Config => "config",
-            Self::Default => "default",
-            Self::Profile => "profile",
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
-pub struct Setting {
-    pub key: String,
-    /// Never a secret.
-    pub value: String,
-    pub source: Source,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct AssetGroup {
-    pub name: String,
-    /// None is blank.
-    pub keywords: Vec<String>,
-}
-
-/// `auditViewer.*`
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ConsoleSettings {
-    pub enabled: bool,
-    pub port: u16,
-    pub auto_open: bool,
-    pub stable_url: bool,
-    pub port_fallback: bool,
-    /// `None` never expires.
-    pub token_ttl: Option<Duration>,
-    pub allow_credential_write: bool,
-    /// Only the tabs that the file shows or hides explicitly.
-    pub tabs: BTreeMap<String, bool>,
-}
-
-/// `riskJudge.*`
-#[derive(Debug, Clone)]
-pub struct JudgeSettings {
-    pub enabled: bool,
-    pub endpoint: String,
-    pub model: String,
-    /// From the variable, else from the file. The file is read only when the judge is on.
-    pub api_key: Option<SecretString>,
-    pub timeout: Duration,
-    pub cache_ttl: Duration,
-    pub redact_network: bool,
-    pub auto_allow: AutoAllow,
-}
-
-/// `riskJudge.autoAllow.*`
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct AutoAllow {
-    pub enabled: bool,
-    pub min_read_only: f64,
-    pub min_confidence: f64,
-    pub min_safe_probability: f64,
-    pub max_needs_privilege: f64,
-    pub max_risk_score: f64,
 }
 
 pub(crate) fn is_loopback(url: &reqwest::Url) -> bool {

@@ -1,6 +1,6 @@
 //! Guesses which declared key an unknown one was meant to be.
 
-use super::shape::Key;
+use super::schema::Key;
 
 /// No declared name comes close to this, and the comparison is quadratic.
 const MAX_NAME_BYTES: usize = 64;
@@ -18,7 +18,7 @@ pub(super) fn is_comment(name: &str) -> bool {
     name.starts_with(['_', '$', '#', '/']) || name == "comment"
 }
 
-pub(super) fn closest(unknown: &str, keys: &'static [Key]) -> Option<&'static Key> {
+pub(super) fn closest<'a>(unknown: &str, keys: &'a [(String, Key)]) -> Option<&'a (String, Key)> {
     if unknown.len() > MAX_NAME_BYTES {
         return None;
     }
@@ -27,9 +27,9 @@ pub(super) fn closest(unknown: &str, keys: &'static [Key]) -> Option<&'static Ke
         let tolerance = if name.len() < 8 { 1 } else { 2 };
         Some(strsim::osa_distance(&unknown, &fold(name))).filter(|distance| *distance <= tolerance)
     };
-    let score = |key: &'static Key| {
-        let names = std::iter::once(&key.name).chain(key.mistaken_for);
-        Some((names.filter_map(|name| distance(name)).min()?, key))
+    let score = |declared: &'a (String, Key)| {
+        let (name, key) = declared;
+        Some((std::iter::once(name).chain(&key.mistaken_for).filter_map(|name| distance(name)).min()?, declared))
     };
-    keys.iter().filter_map(score).min_by_key(|(distance, _)| *distance).map(|(_, key)| key)
+    keys.iter().filter_map(score).min_by_key(|(distance, _)| *distance).map(|(_, declared)| declared)
 }

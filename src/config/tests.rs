@@ -1,6 +1,9 @@
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
+use castellan_policy::{ApprovalMode, PermissionMode};
 use tempfile::TempDir;
 
 use super::*;
@@ -101,13 +104,13 @@ fn every_key_reaches_its_field() {
                                     "minSafeProbability": 0.4, "maxNeedsPrivilege": 0.5, "maxRiskScore": 3}}}"#;
     let c = home.load_file(text.replace("FINGERPRINT", FINGERPRINT)).unwrap();
     assert_eq!(c.warnings, [""; 0]);
-    let core = shape::settings("", keys::CORE);
-    let unset: Vec<_> = core.iter().map(|(key, _)| key).filter(|key| c.source(key) != Source::Config).collect();
+    let core = c.describe().into_iter().take_while(|setting| setting.key != "resultForm");
+    let unset: Vec<_> = core.filter(|setting| setting.source != Source::Config).map(|setting| setting.key).collect();
     assert_eq!(unset, [""; 0], "this test must set every key that `keys.rs` declares");
     assert_eq!((c.host.as_deref(), c.port, c.username.as_deref()), (Some("127.0.0.1"), 22, Some("ops")));
     assert_eq!(c.secrets(), [" pw ", "k3y"]);
-    assert_eq!(c.host_fingerprint.unwrap().to_string(), FINGERPRINT);
-    assert_eq!((c.baselines_dir, c.known_hosts_path), (home.path("d/baselines"), home.path("k.json")));
+    assert_eq!(c.host_fingerprint.as_ref().unwrap().to_string(), FINGERPRINT);
+    assert_eq!((&c.baselines_dir, &c.known_hosts_path), (&home.path("d/baselines"), &home.path("k.json")));
     assert_eq!(c.audit_path, std::env::current_dir().unwrap().join("a.jsonl"));
     let times = [c.connect_timeout, c.command_timeout, c.enter_timeout, c.idle_timeout, c.asset_cache_ttl];
     assert_eq!((times.map(|time| time.as_millis()), c.reply_within), ([1000, 2500, 3000, 240_000, 11_000], None));
@@ -123,11 +126,11 @@ fn every_key_reaches_its_field() {
     let expect = step.expect.clone().unwrap();
     assert_eq!((name.as_str(), step.timeout), ("b", Some(120.0)));
     assert_eq!((expect.contains.as_deref(), expect.exit_code), (Some(":23 "), Some(0)));
-    let console = c.console;
+    let console = &c.console;
     assert!(!(console.enabled || console.auto_open || console.stable_url || console.port_fallback));
     assert_eq!((console.port, console.token_ttl, console.allow_credential_write), (9, None, false));
     assert_eq!(console.tabs, BTreeMap::from([("stats".to_owned(), false)]));
-    let judge = c.risk_judge;
+    let judge = &c.risk_judge;
     assert!(judge.enabled && !judge.redact_network && judge.auto_allow.enabled);
     assert_eq!((judge.endpoint.as_str(), judge.model.as_str()), ("http://127.0.0.1:9/j", "m"));
     assert_eq!((judge.timeout.as_millis(), judge.cache_ttl), (200, seconds(6)));
@@ -155,6 +158,28 @@ fn flags_win_over_variables_which_win_over_the_file() {
     assert_eq!((&config.data_dir, config.permission_mode), (&home.path("flag"), PermissionMode::ReadOnly));
     assert_eq!(["dataDir", "permissionMode"].map(|key| config.source(key)), [Source::Flag; 2]);
     assert_eq!(Config::load_without_file(&home.flags, &|name| home.env(name)).unwrap().username, None);
+}
+
+#[test]
+fn each_flag_overrides_its_key() {
+    let mut home = Home::new(&[]);
+    home.flags = Flags {
+        toolsets: Some(vec!["diag".into()]),
+        local: true,
+        ssh_hosts: vec!["web-*".into()],
+        ssh_config: Some("~/ssh".into()),
+        allow_dir: vec!["/srv/log".into()],
+        diag_audit: Some("~/calls".into()),
+        ..Flags::default()
+    };
+    let text = r#"{"toolsets": ["agents"], "local": false, "ssh": {"hosts": ["db"], "configFile": "~/a"},
+        "logDirs": ["/opt"], "diagAuditPath": "~/b"}"#;
+    let config = home.load_file(text).unwrap();
+    let keys = ["toolsets", "local", "ssh.hosts", "ssh.configFile", "logDirs", "diagAuditPath"];
+    assert_eq!(keys.map(|key| config.source(key)), [Source::Flag; 6]);
+    assert!(config.routes.local && config.toolsets == [Toolset::Diag]);
+    assert_eq!((config.ssh.hosts, config.ssh.config_file), (vec!["web-*".into()], Some(home.path("ssh"))));
+    assert_eq!((config.diag.log_dirs, config.diag.audit_path), (vec!["/srv/log".into()], Some(home.path("calls"))));
 }
 
 #[test]
@@ -230,6 +255,7 @@ fn errors_name_the_line_and_key_but_no_secret() {
         ("{\"runbooks\": {\"r\": {\"steps\": [\n{}]}}}", "line 2: runbooks.r.steps[0].id: is required"),
         ("{\"runbooks\": {\n\"r\": {\"steps\": []}}}", "line 2: runbooks.r: a runbook needs at least one step"),
         ("{\"commandRules\": [\n{\"program\": \"a b\", \"risk\": \"READ\"}]}", "line 2: commandRules[0]: `program`"),
+        (r#"{"tools": [{"name": " ", "command": "uptime"}]}"#, "line 1: tools[0].name: is required"),
         (r#"{"requireAudit": true, "enableAudit": false}"#, "line 1: requireAudit: cannot be true"),
         (r#"{"riskJudge": {"enabled": true, "endpoint": "http://u:s3cr3t@127.0.0.1"}}"#, "line 1: riskJudge.endpoint"),
     ] {

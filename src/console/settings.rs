@@ -89,7 +89,7 @@ fn tabs(config: &Config) -> Value {
     let store = Preferences::in_directory(config.private_dir());
     let (hidden_here, mut view) = with_health(store.path(), store.hidden_tabs());
     let (mut visible, mut hidden, mut sources) = (Vec::new(), Vec::new(), Map::new());
-    for tab in TABS.into_iter().filter(|tab| *tab != "agents" || config.registry.has(Toolset::Agents)) {
+    for tab in TABS.into_iter().filter(|tab| *tab != "agents" || config.has(Toolset::Agents)) {
         let (is_visible, source) = match config.console.tabs.get(tab) {
             _ if tab == ALWAYS_VISIBLE => (true, "always"),
             Some(is_visible) => (*is_visible, "config"),

@@ -46,7 +46,7 @@ pub fn directory(config: &Config) -> PathBuf {
 impl Coordination {
     /// `None` while the toolset is off. Touches no file.
     pub fn of(config: &Config, redactor: &Redactor) -> Option<Arc<Self>> {
-        config.registry.has(Toolset::Agents).then(|| Arc::new(Self::new(config, redactor.clone())))
+        config.has(Toolset::Agents).then(|| Arc::new(Self::new(config, redactor.clone())))
     }
 
     fn new(config: &Config, redactor: Redactor) -> Self {

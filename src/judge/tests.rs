@@ -62,6 +62,8 @@ fn settings(endpoint: &str) -> JudgeSettings {
         enabled: true,
         endpoint: endpoint.into(),
         model: "test-model".into(),
+        api_key_env: String::new(),
+        api_key_file: Default::default(),
         api_key: Some("test-key".into()),
         timeout: Duration::from_secs(120),
         cache_ttl: Duration::from_secs(3600),

@@ -35,7 +35,7 @@ impl Handler {
 
     /// The tools that `grants` allow, each after `amend` has seen its definition.
     pub fn listing(&self, grants: &Grants, amend: impl Fn(&mut Value)) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.server.config().registry.listed(grants).into_iter().map(|tool| {
+        let tools = self.server.tools().registry.listed(grants).into_iter().map(|tool| {
             let mut definition = tool.definition();
             amend(&mut definition);
             serde_json::from_value(definition)
@@ -46,7 +46,7 @@ impl Handler {
 
     /// The tool of this name, and a permit that counts the call as in flight.
     pub fn admit(&self, name: &str) -> Result<(&'static Tool, SemaphorePermit<'_>), ErrorData> {
-        let Some(tool) = self.server.config().registry.find(name) else {
+        let Some(tool) = self.server.tools().registry.find(name) else {
             let name = echo::start(name, 80);
             return Err(ErrorData::invalid_params(format!("there is no tool named {name:?}"), None));
         };
@@ -67,7 +67,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        self.listing(&self.server.config().grants, |_| {})
+        self.listing(&self.server.tools().grants, |_| {})
     }
 
     async fn call_tool(
@@ -81,7 +81,7 @@ impl ServerHandler for Handler {
             None => {
                 let session =
                     self.server.session().await.map_err(|failure| ErrorData::internal_error(failure.message, None))?;
-                let access = CallAccess { session, grants: self.server.config().grants.clone(), lease: None };
+                let access = CallAccess { session, grants: self.server.tools().grants.clone(), lease: None };
                 Exchange::begin(&self.server, access, tool, request, &context)
             }
         };

@@ -17,6 +17,7 @@ mod assets;
 mod audit_loss;
 mod batch;
 mod commands;
+mod configured;
 mod console;
 mod declaration;
 mod diag;
@@ -48,14 +49,16 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+pub use self::configured::ConfiguredTools;
 pub use self::declaration::Tool;
 use self::declaration::{Effect, Handler, Needs};
 pub use self::fit::SizeCap;
 pub use self::permissions::{Grants, Permission};
-pub use self::registry::{Registry, Toolset};
+pub use self::registry::Registry;
 pub use self::reply::Reply;
 use self::tree::Tree;
 use crate::config::Config;
+pub use crate::config::Toolset;
 use crate::server::Server;
 
 /// Everything a handler gets. Its arguments have passed the tool's declared checks.
@@ -131,7 +134,7 @@ impl Tool {
         if shared_by_agents {
             session.note_shared_by_agents();
         }
-        let reads_jobs = server.config().registry.may_read_jobs(&grants);
+        let reads_jobs = server.tools().registry.may_read_jobs(&grants);
         let last_step = self.on_call.map(|on_call| on_call(self.name, server, &arguments));
         let checked = self
             .refuse_unsupported(&mut arguments)
@@ -165,7 +168,7 @@ impl Tool {
         let reply = async move {
             let result = AssertUnwindSafe(handled).catch_unwind().await;
             let reply = result.unwrap_or_else(|_| Err(crashed())).unwrap_or_else(|failure| {
-                Reply::failure(&session, &for_reply.config().registry.without_stray_advice(failure))
+                Reply::failure(&session, &for_reply.tools().registry.without_stray_advice(failure))
             });
             let reply = match last_step {
                 Some(last_step) => last_step(reply).await,

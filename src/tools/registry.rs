@@ -5,27 +5,9 @@ use castellan_actors::Failure;
 use super::own::Candidate;
 use super::permissions::PermissionError;
 use super::{Grants, Needs, Tool, agents, diag, sessions, table};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Toolset {
-    Jumpserver,
-    Sessions,
-    Diag,
-    Agents,
-}
+use crate::config::Toolset;
 
 impl Toolset {
-    pub const ALL: [Self; 4] = [Self::Jumpserver, Self::Sessions, Self::Diag, Self::Agents];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Jumpserver => "jumpserver",
-            Self::Sessions => "sessions",
-            Self::Diag => "diag",
-            Self::Agents => "agents",
-        }
-    }
-
     pub(super) fn tools(self) -> &'static [Tool] {
         match self {
             Self::Jumpserver => table::TOOLS,
@@ -33,19 +15,6 @@ impl Toolset {
             Self::Diag => diag::TOOLS,
             Self::Agents => agents::TOOLS,
         }
-    }
-}
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("unknown toolset {0:?}; expected any of {names}", names = Toolset::ALL.map(Toolset::name).join(", "))]
-pub struct UnknownToolset(String);
-
-impl std::str::FromStr for Toolset {
-    type Err = UnknownToolset;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let known = Self::ALL.into_iter().find(|toolset| toolset.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| UnknownToolset(name.to_owned()))
     }
 }
 
@@ -111,10 +80,6 @@ impl Registry {
             }
         }
         skipped
-    }
-
-    pub fn has(&self, toolset: Toolset) -> bool {
-        self.toolsets.contains(&toolset)
     }
 
     pub fn has_own_tools(&self) -> bool {

@@ -143,7 +143,7 @@ async fn checks(config: &Config) -> Vec<Check> {
 /// Half a bastion is a mistake in any set-up.
 fn does_without_bastion(config: &Config) -> bool {
     let has_other_targets = config.routes.local || !config.routes.spawn.is_empty() || !config.ssh.hosts.is_empty();
-    let needs_targets = [Toolset::Jumpserver, Toolset::Sessions].into_iter().any(|set| config.registry.has(set));
+    let needs_targets = [Toolset::Jumpserver, Toolset::Sessions].into_iter().any(|set| config.has(set));
     config.host.is_none() && config.username.is_none() && (has_other_targets || !needs_targets)
 }
 
@@ -257,11 +257,6 @@ fn unreadable_stores(config: &Config) -> impl Iterator<Item = Check> {
 }
 
 fn policy(config: &Config) -> Check {
-    let settings = config.describe();
-    let entries = |key: &str| {
-        let list = settings.iter().find(|setting| setting.key == key);
-        list.and_then(|list| serde_json::from_str::<Vec<IgnoredAny>>(&list.value).ok()).map_or(0, |list| list.len())
-    };
     let detail = format!(
         "mode={} approval={} requireArm={} maxSessions={} batchConcurrency={} timeZone={} allowedTargets={} \
          deniedTargets={} assetGroups={} runbooks={}",
@@ -271,8 +266,8 @@ fn policy(config: &Config) -> Check {
         config.max_sessions,
         config.batch_concurrency,
         config.time_zone_name,
-        entries("allowedTargets"),
-        entries("deniedTargets"),
+        config.allowed_targets.len(),
+        config.denied_targets.len(),
         config.asset_groups.len(),
         config.runbooks.len(),
     );

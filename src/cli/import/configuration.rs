@@ -9,6 +9,7 @@ use super::install::Install;
 use super::{Report, Step, is_same_file};
 use crate::cli::edit::{Document, JsonDocument, TextFile};
 use crate::cli::variable;
+use crate::cli::with_tools_checked;
 use crate::config::{self, Config, Flags};
 
 /// With these Castellan would go on writing to the original's files.
@@ -29,7 +30,8 @@ pub fn import(install: &Install, file: &Path, flags: &Flags, report: &mut Report
         return Ok(());
     }
     let old = old.as_ref().map_err(String::clone)?;
-    for warning in Config::load_text(&source, &old.text, flags, &variable)?.warnings {
+    let load = |file: &Path, text: &str| Config::load_text(file, text, flags, &variable).and_then(with_tools_checked);
+    for warning in load(&source, &old.text)?.warnings {
         report.warn(warning);
     }
     let left_alone = |cause: &dyn std::fmt::Display| format!("{} was left as it is: {cause}", file.display());
@@ -47,12 +49,12 @@ pub fn import(install: &Install, file: &Path, flags: &Flags, report: &mut Report
             report.ok(format_args!("nothing to add to {}", file.display()));
         } else {
             let text = document.text();
-            Config::load_text(file, &text, flags, &variable)
+            load(file, &text)
                 .map_err(|cause| left_alone(&format_args!("the two files do not fit together ({cause})")))?;
             let backup = ours.replace(&text).map_err(|cause| left_alone(&cause))?.unwrap_or_default();
             report.ok(format_args!("added {} to {}; backup in {}", added.join(", "), file.display(), backup.display()));
         }
-        let mode = Config::load_text(file, &document.text(), flags, &variable)?.permission_mode;
+        let mode = load(file, &document.text())?.permission_mode;
         if added.iter().any(|key| key == "permissionMode") && mode != PermissionMode::ReadOnly {
             report.warn(format_args!("the mode was READ_ONLY, and is now {} as in the original", mode.as_str()));
         }

@@ -49,7 +49,7 @@ pub fn import(flags: &Flags, arguments: Arguments) -> Outcome {
     let file = Config::locate(flags, &variable)?.ok_or("HOME is not set; name the configuration file with --config")?;
     // Unlike anywhere else, a named file may be missing: it is about to be made.
     let load = || match file.exists() {
-        true => Config::load(flags, &variable),
+        true => super::load_config(flags),
         false => Config::load_without_file(flags, &variable),
     };
     let data_dir = load()?.data_dir;

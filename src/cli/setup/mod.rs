@@ -43,7 +43,7 @@ pub fn setup(flags: &Flags, demo: bool, arguments: Arguments, command: &Command,
     let given = launch::flags(command, matches, &directories)?;
     // A client shows little of why a server did not start, so a mistake is better found now.
     let config = match demo && flags.config.is_none() {
-        true => Config::load_without_file(flags, &variable)?,
+        true => super::with_tools_checked(Config::load_without_file(flags, &variable)?)?,
         false => load_config(flags)?,
     };
     let mut variables = config.variables(&variable);

@@ -16,10 +16,10 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 
-use crate::config::Config;
 use crate::config::http::{HttpSettings, Token, host_name};
 use crate::mcp::message::{NOT_SERVED, PartialMessage, RpcError};
 use crate::mcp::request_id;
+use crate::server::Server;
 use crate::tools::Grants;
 
 /// Who sent a request, going by its bearer token.
@@ -63,11 +63,11 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(config: &Config, tokens: Vec<Token>, stopping: CancellationToken) -> Self {
-        let callers = tokens.into_iter().map(|Token { name, secret, grants }| {
-            (digest(secret.expose_secret()), Caller { name, grants: grants.unwrap_or_else(|| config.grants.clone()) })
+    pub fn new(server: &Server, tokens: Vec<Token>, stopping: CancellationToken) -> Self {
+        let callers = tokens.into_iter().map(|Token { name, secret }| {
+            (digest(secret.expose_secret()), Caller { grants: server.tools().grants_of_token(&name), name })
         });
-        Self { callers: callers.collect(), settings: config.http.clone(), stopping }
+        Self { callers: callers.collect(), settings: server.config().http.clone(), stopping }
     }
 
     /// Checking the name defeats DNS rebinding. Any port passes, since a proxy or `ssh -L` changes it.

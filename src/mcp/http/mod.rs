@@ -83,7 +83,7 @@ impl Listening {
         // The demo loads its configuration without the environment.
         tokens.iter().for_each(|token| server.core().settings().redactor.add_secret(token.secret.expose_secret()));
         let stopping = CancellationToken::new();
-        let guard = Arc::new(Guard::new(server.config(), tokens, stopping.clone()));
+        let guard = Arc::new(Guard::new(&server, tokens, stopping.clone()));
         let _stop_when_dropped = stopping.drop_guard();
         let router = routes(&server)
             .fallback(async || {

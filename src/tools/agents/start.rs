@@ -11,7 +11,7 @@ use crate::tools::{Reply, Toolset};
 
 /// `None` while the toolset is off.
 pub async fn start(config: &Config, redactor: &Redactor) -> Result<Option<Agents>, Failure> {
-    if !config.registry.has(Toolset::Agents) {
+    if !config.has(Toolset::Agents) {
         return Ok(None);
     }
     if let Err(error) = crate::machine::guard_against_children() {

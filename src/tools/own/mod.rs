@@ -11,8 +11,9 @@ use castellan_facts::runbook::Runbook;
 use castellan_policy::template::Template;
 
 pub use self::build::{Built, build};
-pub use self::definition::{Definition, DefinitionError};
+pub use self::definition::DefinitionError;
 use super::Tool;
+use crate::config::tools::Definition;
 
 /// A tool that may have to compete for its name.
 pub struct Candidate {

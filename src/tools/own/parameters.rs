@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{DefinitionError, all_leaked};
+use crate::config::tools::{Parameter as Declared, ParameterType as Type};
 use crate::tools::reply::present_fields;
 use crate::tools::validate;
 
@@ -29,31 +30,6 @@ pub(super) struct Parameter {
     pub name: String,
     pub schema: Value,
     pub domain: Domain<'static>,
-}
-
-/// A parameter as the configuration spells it.
-#[derive(Deserialize, Default)]
-#[serde(rename_all = "camelCase", default)]
-struct Declared {
-    #[serde(rename = "type")]
-    kind: Type,
-    description: String,
-    #[serde(rename = "enum")]
-    choices: Option<Vec<String>>,
-    pattern: Option<String>,
-    max_length: Option<usize>,
-    minimum: Option<u64>,
-    maximum: Option<u64>,
-    default: Option<Value>,
-}
-
-#[derive(Deserialize, Default, Clone, Copy)]
-#[serde(rename_all = "lowercase")]
-enum Type {
-    #[default]
-    String,
-    Integer,
-    Boolean,
 }
 
 pub(super) fn declare(parameters: &Map<String, Value>) -> Result<Vec<Parameter>, DefinitionError> {

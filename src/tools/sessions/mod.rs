@@ -100,7 +100,7 @@ fn reply(mut facts: Value, ok: bool) -> Reply {
 
 fn in_json(result: Result<Reply, Failure>, context: &Context) -> Result<Reply, Failure> {
     Ok(result.unwrap_or_else(|failure| {
-        let failure = context.config().registry.without_stray_advice(failure);
+        let failure = context.server.tools().registry.without_stray_advice(failure);
         Reply { is_error: true, ..reply(error_json(&context.session, &failure).into(), false) }
     }))
 }

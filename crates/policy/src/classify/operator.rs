@@ -1,5 +1,6 @@
 //! Rules that an operator adds in the configuration.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arg::{Arg, Spread, Truth};
@@ -8,19 +9,21 @@ use super::verdict;
 use crate::{Risk, Verdict};
 
 /// One entry of `commandRules[]`. It applies to each simple command that starts with `program` and `args`.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct OperatorRule {
-    /// A program's name, or its absolute path.
+    /// A program's name or absolute path.
     pub program: String,
-    /// The first arguments, in order; each may contain `*` and `?`.
+    /// Its first arguments, in order; each may hold `*` and `?`.
     #[serde(default)]
+    #[schemars(extend("text" = "verbatim"))]
     pub args: Vec<String>,
-    /// No further arguments may follow `args`.
+    /// When true, no further argument may follow.
     #[serde(default)]
     pub exact: bool,
+    /// The risk of a matching command. A rule cannot lower DANGEROUS.
     pub risk: Risk,
-    #[serde(default)]
+    /// Shown with the verdict.
     pub reason: Option<String>,
 }
 
@@ -28,8 +31,8 @@ pub struct OperatorRule {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("commandRules[{index}]: {problem}")]
 pub struct RuleError {
-    index: usize,
-    problem: &'static str,
+    pub index: usize,
+    pub problem: &'static str,
 }
 
 pub(super) fn validate(rules: &[OperatorRule]) -> Result<(), RuleError> {
