@@ -16,7 +16,7 @@ use tokio::sync::watch;
 
 use crate::config::ssh::SshSettings;
 use crate::config::{Config, Source};
-use crate::console::Console;
+use crate::console::{Console, wire};
 use crate::coordination::Coordination;
 use crate::judge::Judge;
 use crate::login::Login;
@@ -152,14 +152,13 @@ impl Server {
         self.0.is_demo
     }
 
-    /// The last topology survey that ran to its end:
-    /// `{updatedAt, group, profiles, targets, nodes, edges, warnings, durationMs}`.
+    /// The last topology survey that ran to its end, as a [`wire::Topology`].
     pub fn last_topology(&self) -> watch::Receiver<Option<Arc<Value>>> {
         self.0.topology.subscribe()
     }
 
-    pub(crate) fn keep_topology(&self, topology: Arc<Value>) {
-        self.0.topology.send_replace(Some(topology));
+    pub(crate) fn keep_topology(&self, topology: &wire::Topology<'_>) {
+        self.0.topology.send_replace(Some(Arc::new(serde_json::json!(topology))));
     }
 
     /// The conversation of this process.

@@ -12,6 +12,7 @@ use crate::events::Events;
 const RESTARTS_KEPT: usize = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "ActorKind"))]
 pub(crate) enum Kind {
     Root,
     AuditSink,
@@ -24,23 +25,28 @@ pub(crate) enum Kind {
 }
 
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Supervision {
     root: Node,
     /// Newest first.
+    #[cfg_attr(feature = "typescript", ts(as = "Vec<Restart>"))]
     restarts: VecDeque<Restart>,
 }
 
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "ActorNode"))]
 struct Node {
     id: String,
     kind: Kind,
     label: String,
+    #[cfg_attr(feature = "typescript", ts(type = "'starting' | 'running' | 'stopping'"))]
     status: &'static str,
     restarts: u64,
     children: Vec<Node>,
 }
 
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 struct Restart {
     at: String,
     kind: Kind,

@@ -15,6 +15,7 @@ const RECORD_OVERHEAD: usize = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum SessionState {
     Disconnected,
     Connecting,
@@ -43,6 +44,7 @@ impl SessionState {
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum Happening {
     Input { text: String },
     Output { text: String },
@@ -52,9 +54,11 @@ pub enum Happening {
 }
 
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "TerminalEvent"))]
 pub struct TerminalRecord {
     pub seq: u64,
     #[serde(serialize_with = "as_text")]
+    #[cfg_attr(feature = "typescript", ts(as = "String"))]
     pub timestamp: Timestamp,
     /// [`MAIN_SHELL`], a job's id, or a survey's id and target.
     pub shell: Arc<str>,

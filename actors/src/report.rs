@@ -6,7 +6,9 @@ use castellan_terminal::shell::{BastionQuestion, Delivery, End, Note, Outcome, S
 
 use crate::{Code, Failure};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum JobState {
     Running,
     Stopping,

@@ -37,6 +37,7 @@ impl Display for Origin {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Source {
     Flag,
     Env,
@@ -59,6 +60,7 @@ impl Source {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Setting {
     pub key: String,
     /// Never a secret.

@@ -9,10 +9,10 @@ use castellan_actors::{JobState, Session};
 use castellan_policy::consent::{self, Approver};
 use futures::future::join_all;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::Console;
 use super::error::{Answer, ApiError, Posted, Problem};
+use super::wire::{Closed, DONE, Done, Interrupted, JobStopped};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,11 +40,11 @@ impl Console {
 }
 
 /// A page that goes away drops its request, and that must not leave an action half done or unaudited.
-pub async fn to_the_end(action: impl Future<Output = Answer> + Send + 'static) -> Answer {
+pub async fn to_the_end<T: Send + 'static>(action: impl Future<Output = Answer<T>> + Send + 'static) -> Answer<T> {
     tokio::spawn(action).await.unwrap_or_else(|error| Err(Problem::Failed.because(error)))
 }
 
-pub async fn interrupt(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer {
+pub async fn interrupt(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer<Interrupted> {
     let sessions = console.chosen(which.session_id.as_deref())?;
     to_the_end(async move {
         let by_person = |session: &Session| session.attempt(None, Operation::Other("interrupt")).by_person();
@@ -58,24 +58,24 @@ pub async fn interrupt(State(console): State<Arc<Console>>, Posted(which): Poste
             }
         }
         let verified = !stopped.is_empty() && stopped.iter().all(|work| work.state() != JobState::Lost);
-        Ok(Json(json!({"interrupted": !stopped.is_empty(), "verified": verified, "jobsStopped": jobs})))
+        Ok(Json(Interrupted { interrupted: !stopped.is_empty(), verified, jobs_stopped: jobs }))
     })
     .await
 }
 
-pub async fn close(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer {
+pub async fn close(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer<Closed> {
     if which.all == which.session_id.is_some() {
         return Err(Problem::InvalidArgument.because("give either sessionId or all:true"));
     }
     let sessions = console.chosen(which.session_id.as_deref())?;
     to_the_end(async move {
         join_all(sessions.iter().map(Session::close_by_person)).await;
-        Ok(Json(json!({"closed": sessions.len()})))
+        Ok(Json(Closed { closed: sessions.len() }))
     })
     .await
 }
 
-pub async fn stop_job(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer {
+pub async fn stop_job(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<JobStopped> {
     let found = console.chosen(None)?.into_iter().find_map(|session| Some((session.job(&id).ok()?, session)));
     let (job, session) = found.ok_or_else(|| Problem::NotFound.because("this instance has no such job"))?;
     to_the_end(async move {
@@ -85,23 +85,23 @@ pub async fn stop_job(State(console): State<Arc<Console>>, Posted(ById { id }): 
             let result = if state == JobState::Lost { "unverified" } else { "ok" };
             attempt.on(Some(job.target())).of(Some(job.command())).note(result).await;
         }
-        Ok(Json(json!({"stopped": job.state() != JobState::Lost, "state": job.state().as_str()})))
+        Ok(Json(JobStopped { stopped: job.state() != JobState::Lost, state: job.state() }))
     })
     .await
 }
 
-pub async fn approve(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer {
+pub async fn approve(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
     to_the_end(answer(console, id, consent::Answer::Approved(Approver::Console))).await
 }
 
-pub async fn deny(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer {
+pub async fn deny(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
     to_the_end(answer(console, id, consent::Answer::Denied(Approver::Console))).await
 }
 
-async fn answer(console: Arc<Console>, id: String, answer: consent::Answer) -> Answer {
+async fn answer(console: Arc<Console>, id: String, answer: consent::Answer) -> Answer<Done> {
     for session in console.chosen(None)? {
         if session.answer_approval(&id, answer).await?.is_some() {
-            return Ok(Json(json!({"ok": true})));
+            return Ok(Json(DONE));
         }
     }
     Err(Problem::NotFound.because("no such approval is waiting: it has expired, was used, or its session has ended"))

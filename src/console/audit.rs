@@ -9,9 +9,10 @@ use axum::response::{IntoResponse, Response};
 use castellan_audit::{self as audit, Archived, Cursor, VerifyError};
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::error::{Answer, ApiError, Asked, Problem};
+use super::wire::{AuditPage, Chain, ChainStatus, Entries, Finding};
 use super::{Console, blocking, time};
 
 const DEFAULT_PAGE: usize = 100;
@@ -25,12 +26,9 @@ pub fn unreadable(console: &Console, error: &io::Error) -> ApiError {
 
 async fn read(
     console: Arc<Console>,
-    read: impl FnOnce(&Console) -> io::Result<Value> + Send + 'static,
+    read: impl FnOnce(&Console) -> io::Result<Response> + Send + 'static,
 ) -> Result<Response, ApiError> {
-    blocking(move || {
-        read(&console).map(|value| Json(value).into_response()).map_err(|error| unreadable(&console, &error))
-    })
-    .await
+    blocking(move || read(&console).map_err(|error| unreadable(&console, &error))).await
 }
 
 #[derive(Deserialize)]
@@ -51,11 +49,17 @@ pub async fn page(State(console): State<Arc<Console>>, Asked(query): Asked<PageQ
     read(console, move |console| {
         let (config, limit) = (console.config(), query.limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE));
         let page = audit::page(&config.audit_path, cursor, limit, query.filter.as_deref())?;
-        Ok(json!({
-            "items": page.records, "before": page.before, "after": page.after,
-            "total": audit::tail(&config.audit_path, 0, None)?.total, "stoppedEarly": page.stopped_early,
-            "restarted": page.restarted, "enabled": config.enable_audit, "lost": super::state::audit_loss(console),
-        }))
+        let page = AuditPage {
+            items: page.records,
+            before: page.before,
+            after: page.after,
+            total: audit::tail(&config.audit_path, 0, None)?.total,
+            stopped_early: page.stopped_early,
+            restarted: page.restarted,
+            enabled: config.enable_audit,
+            lost: super::state::audit_loss(console),
+        };
+        Ok(Json(page).into_response())
     })
     .await
 }
@@ -77,7 +81,7 @@ pub async fn entries(
         let limit = query.limit.unwrap_or(DEFAULT_WINDOW).clamp(1, MAX_WINDOW);
         let window = audit::tail(&console.config().audit_path, limit.max(DEFAULT_WINDOW), None)?;
         if query.since.is_none() && query.limit.is_none() {
-            return Ok(window.records.into());
+            return Ok(Json(window.records).into_response());
         }
         let total = match window.total {
             Some(total) => total,
@@ -87,35 +91,42 @@ pub async fn entries(
         let start = query.since.unwrap_or(-1).saturating_add(1).clamp(first, first + window.records.len() as i64);
         let items: Vec<Value> = window.records.into_iter().skip((start - first) as usize).take(limit).collect();
         let last = start + items.len() as i64 - 1;
-        Ok(json!({"items": items, "total": total, "nextIndex": last, "windowed": first > 0, "firstIndex": first}))
+        Ok(Json(Entries { items, total, next_index: last, windowed: first > 0, first_index: first }).into_response())
     })
     .await
 }
 
 pub async fn stats(State(console): State<Arc<Console>>) -> Result<Response, ApiError> {
-    read(console, |console| Ok(console.tally()?.stats(&console.config().time_zone))).await
+    read(console, |console| Ok(Json(console.tally()?.stats(&console.config().time_zone)).into_response())).await
 }
 
-pub async fn chain(State(console): State<Arc<Console>>) -> Answer {
+pub async fn chain(State(console): State<Arc<Console>>) -> Answer<Chain> {
     let found = match blocking(move || audit::verify(&console.config().audit_path)).await {
         Ok(found) => found,
         Err(VerifyError::NoLog(_)) => audit::Verification::default(),
         Err(error) => return Err(Problem::AuditUnavailable.because(error)),
     };
     let status = match (found.is_intact(), &found.head) {
-        (false, _) => "broken",
-        (true, Some(_)) => "intact",
-        (true, None) => "empty",
+        (false, _) => ChainStatus::Broken,
+        (true, Some(_)) => ChainStatus::Intact,
+        (true, None) => ChainStatus::Empty,
     };
-    let findings = found.findings.iter().map(|finding| {
-        let file = finding.at.file.file_name().unwrap_or_default().to_string_lossy();
-        json!({"file": file, "line": finding.at.line, "problem": finding.damage.to_string()})
+    let findings = found.findings.iter().map(|finding| Finding {
+        file: finding.at.file.file_name().unwrap_or_default().display().to_string(),
+        line: finding.at.line,
+        problem: finding.damage.to_string(),
     });
-    Ok(Json(json!({
-        "status": status, "records": found.records, "files": found.files.len(), "unchained": found.unchained,
-        "torn": found.torn, "openIntents": found.open_intents.len(), "head": found.head,
-        "findings": findings.collect::<Vec<_>>(), "checkedAt": time(Timestamp::now()),
-    })))
+    Ok(Json(Chain {
+        status,
+        records: found.records,
+        files: found.files.len(),
+        unchained: found.unchained,
+        torn: found.torn,
+        open_intents: found.open_intents.len(),
+        findings: findings.collect(),
+        head: found.head,
+        checked_at: time(Timestamp::now()),
+    }))
 }
 
 pub async fn archive(State(console): State<Arc<Console>>) -> Answer<Archived> {

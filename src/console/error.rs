@@ -11,14 +11,16 @@ use axum::response::{IntoResponse, Response};
 use castellan_actors::{Code, Failure};
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Value, json};
+
+use super::wire;
 
 pub const MAX_BODY_BYTES: usize = 64 * 1024;
 
-pub type Answer<T = Value> = Result<axum::Json<T>, ApiError>;
+pub type Answer<T> = Result<axum::Json<T>, ApiError>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "ErrorCode"))]
 pub enum Problem {
     TokenInvalid,
     TokenExpired,
@@ -82,7 +84,7 @@ impl From<Failure> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let body = axum::Json(json!({"ok": false, "error": self.problem, "message": self.message}));
+        let body = axum::Json(wire::ApiError { ok: false, error: self.problem, message: self.message });
         let mut response = (self.problem.status(), body).into_response();
         if self.problem == Problem::TokenExpired {
             response.headers_mut().insert("x-console-token-expired", HeaderValue::from_static("1"));

@@ -8,11 +8,10 @@ use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::state::{self, Moment};
-use super::{Console, discovery, time};
+use super::{Console, discovery, time, wire};
 
 /// The least time between two reports to the other instances.
 const REPORT_PAUSE: Duration = Duration::from_millis(250);
@@ -128,7 +127,7 @@ impl Console {
         report
     }
 
-    pub(super) fn instances_view(&self) -> Value {
+    pub(super) fn instances_view(&self) -> wire::Instances {
         let (seat, shared) = (*self.instances.seat.borrow(), self.config().console.port);
         let (own, peers) = (self.instances.own.borrow(), self.instances.peers.borrow());
         let discovered = self.instances.discovered.borrow();
@@ -137,23 +136,36 @@ impl Console {
         let relayed = std::iter::once(&*own).chain(peers.values()).map(|report| (report, true));
         let all = relayed.chain(discovered.iter().filter(is_listed).map(|report| (report, false)));
         let rows = all.map(|(report, relayed)| {
-            let Report { pid, boot_id, port, role, started_at, summary, .. } = report;
-            let age = started_at.parse().map_or(0, |started| Timestamp::now().duration_since(started).as_millis() as i64);
+            let Report { pid, boot_id, port, role, started_at, summary, .. } = report.clone();
+            let Summary { state, target, sessions, approvals } = summary;
+            let age_ms =
+                started_at.parse().map_or(0, |started| Timestamp::now().duration_since(started).as_millis() as i64);
             let url = match relayed {
                 true => format!("http://127.0.0.1:{}/?inst={pid}", seat.public_port(shared)),
                 false => format!("http://127.0.0.1:{port}/"),
             };
-            json!({
-                "pid": pid, "bootId": boot_id, "port": port, "role": role, "startedAt": started_at, "ageMs": age,
-                "self": *pid == self.pid, "state": summary.state, "target": summary.target, "sessions": summary.sessions,
-                "approvals": summary.approvals, "relayed": relayed, "url": url,
-            })
+            let is_self = pid == self.pid;
+            wire::Instance {
+                pid,
+                boot_id,
+                port,
+                role,
+                started_at,
+                age_ms,
+                is_self,
+                state,
+                target,
+                sessions,
+                approvals,
+                relayed,
+                url,
+            }
         });
-        json!({"selfPid": self.pid, "selfPort": seat.port, "selfRole": seat.role(), "instances": rows.collect::<Vec<_>>()})
+        wire::Instances { self_pid: self.pid, self_port: seat.port, self_role: seat.role(), instances: rows.collect() }
     }
 }
 
-pub async fn get(State(console): State<Arc<Console>>) -> Json<Value> {
+pub async fn get(State(console): State<Arc<Console>>) -> Json<wire::Instances> {
     console.refresh_report().await;
     discovery::look_around(&console).await;
     Json(console.instances_view())

@@ -22,6 +22,7 @@ mod settings;
 mod socket;
 mod state;
 mod tally;
+pub mod wire;
 
 use std::io;
 use std::net::Ipv4Addr;

@@ -9,10 +9,11 @@ use axum::extract::State;
 use castellan_system::private_file::load_json;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Deserializer};
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use super::actions::{ById, to_the_end};
 use super::error::{Answer, ApiError, Posted, Problem};
+use super::wire::{self, DONE, Done, Integrity, PasswordState, StoreHealth, TabSource};
 use super::{Console, blocking};
 use crate::config::Config;
 use crate::store::accounts::{Account, AccountError, Accounts, Details, Password, PasswordChange};
@@ -22,86 +23,81 @@ use crate::tools::Toolset;
 
 const CONNECTION_KEYS: [&str; 4] = ["host", "port", "username", "password"];
 
-pub async fn get(State(console): State<Arc<Console>>) -> Json<Value> {
+pub async fn get(State(console): State<Arc<Console>>) -> Json<wire::Settings> {
     let login = console.server.login();
     let view = move || {
         let config = &login.config;
         let (connection, policy): (Vec<_>, Vec<_>) =
             config.describe().into_iter().partition(|setting| CONNECTION_KEYS.contains(&setting.key.as_str()));
-        let warnings: Vec<String> = config.warnings.iter().cloned().chain(console.key_problem()).collect();
-        json!({
-            "connection": connection, "policy": policy, "configFile": config.file.as_ref().map(|file| file.to_string_lossy()),
-            "warnings": warnings, "knownHosts": known_hosts(&config.known_hosts_path),
-            "accounts": accounts(&console, login.account_id.as_deref()), "consoleTabs": tabs(config),
-        })
+        wire::Settings {
+            connection,
+            policy,
+            config_file: config.file.as_ref().map(|file| file.display().to_string()),
+            warnings: config.warnings.iter().cloned().chain(console.key_problem()).collect(),
+            known_hosts: known_hosts(&config.known_hosts_path),
+            accounts: accounts(&console, login.account_id.clone()),
+            console_tabs: tabs(config),
+        }
     };
     Json(blocking(view).await)
 }
 
-/// A store's content, empty if it is corrupt, and an object that says which.
-fn with_health<T: Default>(path: &Path, loaded: Result<T, impl ToString>) -> (T, Value) {
+/// A store's content, empty if it is corrupt.
+fn with_health<T: Default>(path: &Path, loaded: Result<T, impl ToString>) -> (T, StoreHealth) {
     let problem = loaded.as_ref().err().map(ToString::to_string);
-    let integrity = if problem.is_some() { "corrupt" } else { "ok" };
-    (
-        loaded.unwrap_or_default(),
-        json!({"integrity": integrity, "problem": problem, "storePathHint": path.to_string_lossy()}),
-    )
+    let integrity = if problem.is_some() { Integrity::Corrupt } else { Integrity::Ok };
+    (loaded.unwrap_or_default(), StoreHealth { integrity, problem, store_path_hint: path.display().to_string() })
 }
 
-fn known_hosts(path: &Path) -> Value {
+fn known_hosts(path: &Path) -> wire::KnownHosts {
     #[derive(Default, Deserialize)]
     struct Store {
         hosts: BTreeMap<String, Value>,
     }
-    let (store, mut view) = with_health(path, load_json::<Store>(path, 1));
+    let (store, health) = with_health(path, load_json::<Store>(path, 1));
     let rows = store.unwrap_or_default().hosts.into_iter().map(|(host, entry)| {
-        let text = |name: &str| entry[name].as_str().filter(|text| !text.is_empty());
-        json!({
-            "host": host, "algorithm": text("algorithm"), "fingerprint": text("fingerprint").unwrap_or_default(),
-            "firstSeenAt": text("firstSeenAt"), "source": text("source"),
-        })
+        let text = |name: &str| entry[name].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        wire::KnownHost {
+            host,
+            algorithm: text("algorithm"),
+            fingerprint: text("fingerprint").unwrap_or_default(),
+            first_seen_at: text("firstSeenAt"),
+            source: text("source"),
+        }
     });
-    view["hosts"] = rows.collect();
-    view
+    wire::KnownHosts { health, hosts: rows.collect() }
 }
 
-fn accounts(console: &Console, in_use: Option<&str>) -> Value {
+fn accounts(console: &Console, active_profile_id: Option<String>) -> wire::Accounts {
     let store = Accounts::in_directory(console.config().private_dir());
-    let (accounts, mut view) = with_health(store.path(), store.list());
+    let (accounts, health) = with_health(store.path(), store.list());
     let rows = accounts.into_iter().map(|Account { id, details, password, created_at, updated_at }| {
         let password = match password {
-            Password::None => "none",
-            Password::Saved(_) => "saved",
-            Password::Unusable => "unusable",
+            Password::None => PasswordState::None,
+            Password::Saved(_) => PasswordState::Saved,
+            Password::Unusable => PasswordState::Unusable,
         };
-        json!({
-            "id": id, "label": details.label, "host": details.host, "port": details.port, "username": details.username,
-            "password": password, "createdAt": created_at, "updatedAt": updated_at,
-        })
+        wire::Account { id, details, password, created_at, updated_at }
     });
-    view["profiles"] = rows.collect();
-    view["activeProfileId"] = in_use.into();
-    view["allowCredentialWrite"] = console.may_write_accounts().is_ok().into();
-    view
+    let allow_credential_write = console.may_write_accounts().is_ok();
+    wire::Accounts { health, profiles: rows.collect(), active_profile_id, allow_credential_write }
 }
 
-fn tabs(config: &Config) -> Value {
+fn tabs(config: &Config) -> wire::Tabs {
     let store = Preferences::in_directory(config.private_dir());
-    let (hidden_here, mut view) = with_health(store.path(), store.hidden_tabs());
-    let (mut visible, mut hidden, mut sources) = (Vec::new(), Vec::new(), Map::new());
+    let (hidden_here, health) = with_health(store.path(), store.hidden_tabs());
+    let mut tabs = wire::Tabs { health, visible: Vec::new(), hidden: Vec::new(), sources: BTreeMap::new() };
     for tab in TABS.into_iter().filter(|tab| *tab != "agents" || config.has(Toolset::Agents)) {
         let (is_visible, source) = match config.console.tabs.get(tab) {
-            _ if tab == ALWAYS_VISIBLE => (true, "always"),
-            Some(is_visible) => (*is_visible, "config"),
-            None if hidden_here.iter().any(|other| other == tab) => (false, "local"),
-            None => (true, "default"),
+            _ if tab == ALWAYS_VISIBLE => (true, TabSource::Always),
+            Some(is_visible) => (*is_visible, TabSource::Config),
+            None if hidden_here.iter().any(|other| other == tab) => (false, TabSource::Local),
+            None => (true, TabSource::Default),
         };
-        if is_visible { &mut visible } else { &mut hidden }.push(tab);
-        sources.insert(tab.to_owned(), source.into());
+        if is_visible { &mut tabs.visible } else { &mut tabs.hidden }.push(tab);
+        tabs.sources.insert(tab, source);
     }
-    (view["visible"], view["hidden"]) = (visible.into(), hidden.into());
-    view["sources"] = sources.into();
-    view
+    tabs
 }
 
 #[derive(Deserialize)]
@@ -113,7 +109,7 @@ pub struct TabSwitch {
 pub async fn switch_tab(
     State(console): State<Arc<Console>>,
     Posted(TabSwitch { id, hidden }): Posted<TabSwitch>,
-) -> Answer {
+) -> Answer<wire::TabSwitched> {
     if !TABS.contains(&id.as_str()) {
         return Err(Problem::InvalidArgument.because(format!("id must be one of {}", TABS.join(", "))));
     }
@@ -127,9 +123,7 @@ pub async fn switch_tab(
             StoreError::Unwritable { .. } => Problem::PrefsWriteFailed.because(error),
         })?;
         console.settings_changed.send_replace(());
-        let mut view = tabs(console.config());
-        view["ok"] = true.into();
-        Ok(Json(view))
+        Ok(Json(wire::TabSwitched { tabs: tabs(console.config()), done: DONE }))
     })
     .await
 }
@@ -149,7 +143,10 @@ pub struct Save {
     password: Option<Value>,
 }
 
-pub async fn save_account(State(console): State<Arc<Console>>, Posted(save): Posted<Save>) -> Answer {
+pub async fn save_account(
+    State(console): State<Arc<Console>>,
+    Posted(save): Posted<Save>,
+) -> Answer<wire::AccountSaved> {
     console.may_write_accounts()?;
     let password = match save.password {
         None => PasswordChange::Keep,
@@ -170,7 +167,7 @@ pub async fn save_account(State(console): State<Arc<Console>>, Posted(save): Pos
             console.server.update_account(account).await?;
             console.settings_changed.send_replace(());
         }
-        Ok(Json(json!({"ok": true, "id": id})))
+        Ok(Json(wire::AccountSaved { done: DONE, id }))
     })
     .await
 }
@@ -185,17 +182,17 @@ pub struct Activate {
 pub async fn activate_account(
     State(console): State<Arc<Console>>,
     Posted(Activate { id }): Posted<Activate>,
-) -> Answer {
+) -> Answer<Done> {
     to_the_end(async move {
         let _alone = console.changing_accounts.lock().await;
         let account = console.change_accounts(move |store| store.activate(id.as_deref())).await?;
         console.switch_account(account).await?;
-        Ok(Json(json!({"ok": true})))
+        Ok(Json(DONE))
     })
     .await
 }
 
-pub async fn remove_account(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer {
+pub async fn remove_account(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
     console.may_write_accounts()?;
     to_the_end(async move {
         let _alone = console.changing_accounts.lock().await;
@@ -204,7 +201,7 @@ pub async fn remove_account(State(console): State<Arc<Console>>, Posted(ById { i
         if is_in_use {
             console.switch_account(None).await?;
         }
-        Ok(Json(json!({"ok": true})))
+        Ok(Json(DONE))
     })
     .await
 }

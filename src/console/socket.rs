@@ -8,12 +8,10 @@ use axum::Extension;
 use axum::extract::ws::{CloseFrame, Message, WebSocket};
 use axum::extract::{State, WebSocketUpgrade};
 use axum::response::Response;
-use castellan_actors::mirror::TerminalRecord;
 use castellan_system::clock;
 use futures::future::select_all;
 use futures::stream::{SplitSink, SplitStream};
 use futures::{FutureExt, SinkExt, StreamExt};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{sleep, timeout};
@@ -22,6 +20,7 @@ use super::Console;
 use super::error::{ApiError, MAX_BODY_BYTES};
 use super::guard::Pass;
 use super::state::{self, Moment};
+use super::wire::{ClientMessage, ServerMessage, Topic};
 
 const FRAME_BYTES: usize = 64 * 1024;
 /// The first frame after a lull goes at once. Later ones gather for this long, which also leaves the thread to commands.
@@ -30,20 +29,6 @@ const STATE_PAUSE: Duration = Duration::from_millis(100);
 const TOPIC_PAUSE: Duration = Duration::from_millis(250);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 const TOKEN_ENDED: u16 = 4403;
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "lowercase")]
-enum Incoming {
-    Resume { cursors: HashMap<String, u64> },
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "terminal", rename_all = "camelCase")]
-struct Terminal<'a> {
-    session_id: &'a str,
-    gap: u64,
-    events: &'a [Arc<TerminalRecord>],
-}
 
 /// Each feed ends, with `None`, when the page has gone.
 struct Viewer {
@@ -76,31 +61,27 @@ impl Viewer {
         let quiet = watch::Sender::new(());
         let agents = console.server.agents().map_or_else(|_| quiet.subscribe(), |agents| agents.changes());
         let board = console.server.coordination().map_or_else(|_| quiet.subscribe(), |board| board.changes());
-        self.send(json!({"type": "hello", "access": state::access(console, pass.grant)})).await?;
+        self.send(ServerMessage::Hello { access: state::access(console, pass.grant) }).await?;
         tokio::select! {
             biased;
             () = self.token_ended(pass) => {}
             _ = self.terminal(stream) => return None,
             _ = self.state() => return None,
             _ = self.instances() => return None,
-            _ = self.topic("audit", audit) => return None,
-            _ = self.topic("assets", assets) => return None,
-            _ = self.topic("topology", topology) => return None,
-            _ = self.topic("settings", settings) => return None,
-            _ = self.topic("agents", agents) => return None,
-            _ = self.topic("board", board) => return None,
+            _ = self.topic(Topic::Audit, audit) => return None,
+            _ = self.topic(Topic::Assets, assets) => return None,
+            _ = self.topic(Topic::Topology, topology) => return None,
+            _ = self.topic(Topic::Settings, settings) => return None,
+            _ = self.topic(Topic::Agents, agents) => return None,
+            _ = self.topic(Topic::Board, board) => return None,
         }
         let close = Message::Close(Some(CloseFrame { code: TOKEN_ENDED, reason: "the link has ended".into() }));
         timeout(CLOSE_TIMEOUT, self.sink.lock().await.send(close)).await.ok()?.ok()
     }
 
-    async fn send(&self, message: impl Serialize) -> Option<()> {
+    async fn send(&self, message: ServerMessage) -> Option<()> {
         let text = serde_json::to_string(&message).ok()?;
         self.sink.lock().await.send(Message::text(text)).await.ok()
-    }
-
-    async fn send_state(&self, name: &str, value: &Value) -> Option<()> {
-        self.send(json!({"type": name, name: value})).await
     }
 
     async fn token_ended(&self, pass: &Pass) {
@@ -111,7 +92,7 @@ impl Viewer {
     }
 
     async fn terminal(&self, mut stream: SplitStream<WebSocket>) -> Option<()> {
-        let Incoming::Resume { cursors } = loop {
+        let ClientMessage::Resume { cursors } = loop {
             if let Message::Text(text) = stream.next().await?.ok()? {
                 break serde_json::from_str(&text).ok()?;
             }
@@ -140,9 +121,10 @@ impl Viewer {
                 let cursor = cursors.entry(session.id().to_owned()).or_default();
                 let events = session.mirror().page(*cursor, FRAME_BYTES);
                 if let (Some(first), Some(last)) = (events.first(), events.last()) {
-                    self.send(Terminal { session_id: session.id(), gap: first.seq - *cursor - 1, events: &events })
-                        .await?;
-                    (*cursor, sent) = (last.seq, true);
+                    let gap = first.seq - *cursor - 1;
+                    *cursor = last.seq;
+                    self.send(ServerMessage::Terminal { session_id: session.id().to_owned(), gap, events }).await?;
+                    sent = true;
                 }
                 let seq = *cursor;
                 changes.push(async move { session.mirror().changed(seq).await }.boxed());
@@ -158,23 +140,22 @@ impl Viewer {
 
     async fn state(&self) -> Option<()> {
         let console = &self.console;
-        let mut sent: HashMap<&str, Value> = HashMap::new();
+        let mut sent = HashMap::new();
         loop {
             let moment = Moment::now(console);
             let approvals = state::approvals(console).await;
             let lapse = state::first_lapse(&approvals);
-            for (name, value) in [
-                ("sessions", state::sessions(console)),
-                ("jobs", state::jobs(console).await),
-                ("approvals", json!(approvals)),
-                ("questions", json!(super::questions::open(console))),
-                ("auditLoss", state::audit_loss(console)),
-                ("supervision", json!(console.server.core().supervision())),
+            for message in [
+                ServerMessage::Sessions { sessions: state::sessions(console) },
+                ServerMessage::Jobs { jobs: state::jobs(console).await },
+                ServerMessage::Approvals { approvals },
+                ServerMessage::Questions { questions: super::questions::open(console) },
+                ServerMessage::AuditLoss { audit_loss: state::audit_loss(console) },
+                ServerMessage::Supervision { supervision: console.server.core().supervision() },
             ] {
-                let essence = without_clocks(value.clone());
-                if sent.get(name) != Some(&essence) {
-                    self.send_state(name, &value).await?;
-                    sent.insert(name, essence);
+                let essence = without_clocks(json!(message));
+                if sent.insert(std::mem::discriminant(&message), essence.clone()) != Some(essence) {
+                    self.send(message).await?;
                 }
             }
             sleep(STATE_PAUSE).await;
@@ -192,16 +173,16 @@ impl Viewer {
         let (mut discovered, mut sent, mut audited) = (instances.discovered.subscribe(), Value::Null, None);
         loop {
             let view = self.console.instances_view();
-            let essence = without_clocks(view["instances"].clone());
+            let essence = without_clocks(json!(view));
             if essence != sent {
-                self.send_state("instances", &view).await?;
+                self.send(ServerMessage::Instances { instances: view }).await?;
                 sent = essence;
             }
             // Every instance writes to the same log.
             let writes: u64 =
                 instances.peers.borrow().values().fold(0, |sum, peer| sum.wrapping_add(peer.audit_writes));
             if audited.replace(writes).is_some_and(|before| before != writes) {
-                self.send(json!({"type": "changed", "topic": "audit"})).await?;
+                self.send(ServerMessage::Changed { topic: Topic::Audit }).await?;
             }
             tokio::select! {
                 _ = own.changed() => {}
@@ -211,21 +192,22 @@ impl Viewer {
         }
     }
 
-    async fn topic<T>(&self, topic: &str, mut changes: watch::Receiver<T>) -> Option<()> {
+    async fn topic<T>(&self, topic: Topic, mut changes: watch::Receiver<T>) -> Option<()> {
         loop {
             changes.changed().await.ok()?;
-            self.send(json!({"type": "changed", "topic": topic})).await?;
+            self.send(ServerMessage::Changed { topic }).await?;
             sleep(TOPIC_PAUSE).await;
         }
     }
 }
 
-/// A list without the fields that change by themselves, which are no reason to send it again.
-fn without_clocks(mut list: Value) -> Value {
-    for row in list.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+/// Drops from an object's lists the fields that change by themselves, which are no reason to send it again.
+fn without_clocks(mut object: Value) -> Value {
+    let lists = object.as_object_mut().into_iter().flatten().filter_map(|(_, field)| field.as_array_mut());
+    for row in lists.flatten().filter_map(Value::as_object_mut) {
         row.retain(|name, _| {
             !["ageMs", "elapsedMs", "startedAt", "lastUsedAt", "expiresInSeconds"].contains(&name.as_str())
         });
     }
-    list
+    object
 }

@@ -1,4 +1,4 @@
-//! The live state as JSON, for the socket and the routes alike, and a way to wait until it is out of date.
+//! The live state, for the socket and the routes alike, and a way to wait until it is out of date.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,12 +13,13 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::error::Asked;
 use super::guard::Pass;
 use super::keys::Grant;
+use super::wire::{self, ListingHealth};
 use super::{Console, blocking, time};
 use crate::store::baselines;
 
@@ -65,20 +66,26 @@ fn ago(span: Duration) -> String {
     time(Timestamp::now().checked_sub(span).unwrap_or(Timestamp::UNIX_EPOCH))
 }
 
-pub fn access(console: &Console, grant: Grant) -> Value {
+pub fn access(console: &Console, grant: Grant) -> wire::Access {
     let config = console.config();
-    json!({
-        "role": grant.role, "expiresAt": grant.expires.map(time), "pid": console.pid, "bootId": console.boot_id,
-        "version": env!("CARGO_PKG_VERSION"), "demo": console.server.is_demo(),
-        "permissionMode": config.permission_mode.as_str(), "gateway": console.server.core().settings().gateway(),
-        "timeZone": config.time_zone_name, "scrollback": config.terminal_scrollback,
-        "operatorCommand": console.operator_command(),
-    })
+    wire::Access {
+        role: grant.role,
+        expires_at: grant.expires.map(time),
+        pid: console.pid,
+        boot_id: console.boot_id.clone(),
+        version: env!("CARGO_PKG_VERSION"),
+        demo: console.server.is_demo(),
+        permission_mode: config.permission_mode,
+        gateway: console.server.core().settings().gateway(),
+        time_zone: config.time_zone_name.clone(),
+        scrollback: config.terminal_scrollback,
+        operator_command: console.operator_command(),
+    }
 }
 
-pub fn audit_loss(console: &Console) -> Value {
+pub fn audit_loss(console: &Console) -> wire::AuditLoss {
     let lost = console.server.core().audit_losses().now();
-    json!({"records": lost.records, "ongoing": lost.is_ongoing(), "cause": lost.cause})
+    wire::AuditLoss { records: lost.records, ongoing: lost.is_ongoing(), cause: lost.cause }
 }
 
 fn conversations(console: &Console) -> Vec<Session> {
@@ -87,48 +94,59 @@ fn conversations(console: &Console) -> Vec<Session> {
     sessions
 }
 
-fn session_view(session: &Session) -> Value {
+fn session_view(session: &Session) -> wire::Session {
     let status = session.status();
     let place = status.place.as_ref();
-    json!({
-        "id": session.id(),
-        "status": {
-            "state": status.state, "target": place.map(|place| &place.target),
-            "hostname": place.map(|place| &place.host.hostname), "user": place.map(|place| &place.host.user),
-            "pwd": place.map(|place| &place.cwd), "reconnectCount": status.reconnects, "busy": session.is_busy(),
+    wire::Session {
+        id: session.id().to_owned(),
+        status: wire::SessionStatus {
+            state: status.state,
+            target: place.map(|place| place.target.clone()),
+            hostname: place.map(|place| place.host.hostname.clone()),
+            user: place.map(|place| place.host.user.clone()),
+            pwd: place.map(|place| place.cwd.clone()),
+            reconnect_count: status.reconnects,
+            busy: session.is_busy(),
         },
-        "lastUsedAt": ago(status.idle_for),
-        "lastSeq": session.mirror().last_seq(),
-    })
+        last_used_at: ago(status.idle_for),
+        last_seq: session.mirror().last_seq(),
+    }
 }
 
-pub fn sessions(console: &Console) -> Value {
+pub fn sessions(console: &Console) -> Vec<wire::Session> {
     conversations(console).iter().map(session_view).collect()
 }
 
-pub async fn jobs(console: &Console) -> Value {
+pub async fn jobs(console: &Console) -> Vec<wire::Job> {
     let mut views = Vec::new();
     for session in conversations(console) {
         for job in session.jobs() {
             views.push(job_view(&session, &job).await);
         }
     }
-    views.into()
+    views
 }
 
-async fn job_view(session: &Session, job: &Work) -> Value {
+async fn job_view(session: &Session, job: &Work) -> wire::Job {
     let (state, ending, stats) = (job.state(), job.ending(), job.log().stats());
     let tail = job.log().read(stats.chars.saturating_sub(TAIL_CHARS as u64), TAIL_CHARS).await.unwrap_or_default();
     let exit_code = match ending {
         Some(Ending::Command(report)) => report.exit_code(),
         _ => None,
     };
-    json!({
-        "id": job.job_id(), "sessionId": session.id(), "state": state.as_str(), "target": job.target(),
-        "hostname": job.place().map(|place| place.host.hostname), "command": job.command(),
-        "startedAt": ago(clock::since(job.began())), "elapsedMs": millis(job.elapsed()), "bytes": stats.bytes,
-        "exitCode": exit_code, "tail": tail.text,
-    })
+    wire::Job {
+        id: job.job_id().unwrap_or_default().to_owned(),
+        session_id: session.id().to_owned(),
+        state,
+        target: job.target().to_owned(),
+        hostname: job.place().map(|place| place.host.hostname),
+        command: job.command().to_owned(),
+        started_at: ago(clock::since(job.began())),
+        elapsed_ms: millis(job.elapsed()),
+        bytes: stats.bytes,
+        exit_code,
+        tail: tail.text,
+    }
 }
 
 pub async fn approvals(console: &Console) -> Vec<PendingApproval> {
@@ -152,15 +170,15 @@ pub fn first_lapse(approvals: &[PendingApproval]) -> impl Future<Output = ()> + 
     }
 }
 
-pub async fn get_access(State(console): State<Arc<Console>>, Extension(pass): Extension<Pass>) -> Json<Value> {
+pub async fn get_access(State(console): State<Arc<Console>>, Extension(pass): Extension<Pass>) -> Json<wire::Access> {
     Json(access(&console, pass.grant))
 }
 
-pub async fn get_sessions(State(console): State<Arc<Console>>) -> Json<Value> {
+pub async fn get_sessions(State(console): State<Arc<Console>>) -> Json<Vec<wire::Session>> {
     Json(sessions(&console))
 }
 
-pub async fn get_jobs(State(console): State<Arc<Console>>) -> Json<Value> {
+pub async fn get_jobs(State(console): State<Arc<Console>>) -> Json<Vec<wire::Job>> {
     Json(jobs(&console).await)
 }
 
@@ -178,56 +196,57 @@ pub struct Since {
     since: Option<i64>,
 }
 
-pub async fn get_terminal(State(console): State<Arc<Console>>, Asked(Since { since }): Asked<Since>) -> Json<Value> {
+pub async fn get_terminal(
+    State(console): State<Arc<Console>>,
+    Asked(Since { since }): Asked<Since>,
+) -> Json<wire::Terminals> {
     let with_events = |session: &Session| {
         let oldest = session.mirror().last_seq().saturating_sub(TERMINAL_EVENTS as u64);
-        let mut view = session_view(session);
-        view["events"] = json!(session.mirror().since(oldest.max(since.unwrap_or(0).try_into().unwrap_or(0))).0);
-        view
+        let events = session.mirror().since(oldest.max(since.unwrap_or(0).try_into().unwrap_or(0))).0;
+        wire::SessionWithEvents { session: session_view(session), events }
     };
-    Json(json!({"sessions": conversations(&console).iter().map(with_events).collect::<Vec<_>>()}))
+    Json(wire::Terminals { sessions: conversations(&console).iter().map(with_events).collect() })
 }
 
 pub async fn get_topology(State(console): State<Arc<Console>>) -> Json<Arc<Value>> {
     let last = console.server.last_topology().borrow().clone();
-    Json(last.unwrap_or_else(|| {
-        Arc::new(json!({
-            "updatedAt": null, "group": null, "profiles": [], "targets": [], "nodes": [], "edges": [], "warnings": [],
-            "durationMs": null,
-        }))
-    }))
+    Json(last.unwrap_or_else(|| Arc::new(json!(wire::Topology::default()))))
 }
 
-pub async fn get_assets(State(console): State<Arc<Console>>) -> Json<Value> {
+pub async fn get_assets(State(console): State<Arc<Console>>) -> Json<wire::Assets> {
     let direct = console.server.core().direct_assets().await;
     Json(blocking(move || assets(&console, &direct)).await)
 }
 
 /// `direct` stands in until a conversation has read the whole list. Blocks.
-fn assets(console: &Console, direct: &[Asset]) -> Value {
+fn assets(console: &Console, direct: &[Asset]) -> wire::Assets {
     let listed = console.server.core().events().listing().borrow().clone();
     let listing = listed.as_ref().map(|listed| &listed.listing);
     let active = console.tally().map(|tally| tally.targets_within(ACTIVE_WITHIN)).unwrap_or_default();
-    let assets = listing.map_or(direct, |listing| &listing.assets).iter().map(|asset| {
-        json!({
-            "name": asset.name, "ip": asset.address, "platform": asset.platform, "node": asset.node,
-            "comment": asset.comment, "active": active.contains(&asset.name) || active.contains(&asset.address),
-        })
+    let assets = listing.map_or(direct, |listing| &listing.assets).iter().cloned().map(|asset| wire::Asset {
+        active: active.contains(&asset.name) || active.contains(&asset.address),
+        name: asset.name,
+        ip: asset.address,
+        platform: asset.platform,
+        node: asset.node,
+        comment: asset.comment,
     });
     let health = listing.map(|listing| match (listing.complete, listing.assets.is_empty()) {
-        (true, false) => "ok",
-        (true, true) => "ASSET_LIST_EMPTY",
-        (false, _) => "ASSET_CAPTURE_INCOMPLETE",
+        (true, false) => ListingHealth::Ok,
+        (true, true) => ListingHealth::AssetListEmpty,
+        (false, _) => ListingHealth::AssetCaptureIncomplete,
     });
     let topology = console.server.last_topology().borrow().clone();
     let nodes = topology.iter().filter_map(|topology| topology["nodes"].as_array()).flatten();
-    let roles: Map<String, Value> = nodes
-        .filter(|node| node["roles"].is_array())
-        .filter_map(|node| Some((node["target"].as_str()?.to_owned(), node["roles"].clone())))
-        .collect();
-    json!({
-        "updatedAt": listed.as_ref().map(|listed| time(listed.at)), "filter": null, "group": null,
-        "reportedTotal": listing.and_then(|listing| listing.reported_total), "health": health,
-        "assets": assets.collect::<Vec<_>>(), "baselines": baselines::names(&console.config().baselines_dir), "roles": roles,
-    })
+    let roles = |node: &Value| Some((node["target"].as_str()?.to_owned(), Vec::deserialize(&node["roles"]).ok()?));
+    wire::Assets {
+        updated_at: listed.as_ref().map(|listed| time(listed.at)),
+        filter: (),
+        group: (),
+        reported_total: listing.and_then(|listing| listing.reported_total),
+        health,
+        assets: assets.collect(),
+        baselines: baselines::names(&console.config().baselines_dir),
+        roles: nodes.filter_map(roles).collect(),
+    }
 }

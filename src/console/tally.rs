@@ -9,9 +9,10 @@ use castellan_audit::{self as audit, AuditOperation, AuditResult, Cursor};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Console;
+use super::wire::{Count, Day, Stats};
 
 const RECORDS_PER_READ: usize = 1000;
 const TOP_TARGETS: usize = 10;
@@ -50,10 +51,10 @@ impl Counts {
         has_room
     }
 
-    fn largest(&self, how_many: usize) -> Value {
+    fn largest(&self, how_many: usize) -> Vec<Count> {
         let mut counts: Vec<_> = self.0.iter().collect();
         counts.sort_by_key(|(key, count)| (std::cmp::Reverse(**count), *key));
-        counts.iter().take(how_many).map(|(key, count)| json!({"key": key, "count": count})).collect()
+        counts.into_iter().take(how_many).map(|(key, &count)| Count { key: key.clone(), count }).collect()
     }
 }
 
@@ -118,18 +119,24 @@ impl Tally {
         self.last_seen.iter().filter(|(_, at)| **at >= since).map(|(target, _)| target.clone()).collect()
     }
 
-    pub fn stats(&self, zone: &TimeZone) -> Value {
+    pub fn stats(&self, zone: &TimeZone) -> Stats {
         let today = zone.to_datetime(Timestamp::now()).date();
         let recent = std::iter::successors(Some(today), |day| day.yesterday().ok()).take(DAYS_SHOWN).map(|day| {
             let (count, failed) = self.days.get(&day).copied().unwrap_or_default();
-            json!({"key": day.to_string(), "count": count, "failed": failed})
+            Day { key: day.to_string(), count, failed }
         });
-        let mut by_day: Vec<Value> = recent.collect();
+        let mut by_day: Vec<Day> = recent.collect();
         by_day.reverse();
-        json!({
-            "total": self.total, "failed": self.failed, "refused": self.refused, "targets": self.targets.0.len(),
-            "days": self.days.len(), "byRisk": self.risks.largest(usize::MAX),
-            "byOperation": self.operations.largest(usize::MAX), "byTarget": self.targets.largest(TOP_TARGETS), "byDay": by_day,
-        })
+        Stats {
+            total: self.total,
+            failed: self.failed,
+            refused: self.refused,
+            targets: self.targets.0.len(),
+            days: self.days.len(),
+            by_risk: self.risks.largest(usize::MAX),
+            by_operation: self.operations.largest(usize::MAX),
+            by_target: self.targets.largest(TOP_TARGETS),
+            by_day,
+        }
     }
 }

@@ -16,6 +16,7 @@ use crate::tools::agents::gate::{RESUME, SEND};
 
 #[derive(Debug, Clone, Copy, Serialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Unavailable {
     #[error("autopilot needs a judge: set agents.autopilot.baseUrl and agents.autopilot.model")]
     NoJudge,

@@ -25,6 +25,7 @@ pub enum AccountError {
 
 /// What a person enters.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Details {
     pub label: String,
     pub host: String,

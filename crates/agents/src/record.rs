@@ -26,6 +26,7 @@ impl fmt::Display for SessionKey {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "AgentStatus"))]
 pub enum Status {
     Running,
     Idle,
@@ -56,6 +57,7 @@ impl Status {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "AgentSession", optional_fields))]
 pub struct SessionRecord {
     pub id: String,
     pub harness: String,
@@ -63,6 +65,7 @@ pub struct SessionRecord {
     pub title: String,
     pub cwd: String,
     #[serde(serialize_with = "iso_time")]
+    #[cfg_attr(feature = "typescript", ts(as = "String"))]
     pub last_activity: Timestamp,
     pub needs_permission: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -110,6 +113,7 @@ impl SessionRecord {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "Permission", optional_fields))]
 pub struct PermissionRequest {
     pub id: String,
     #[serde(rename = "type")]
@@ -121,6 +125,7 @@ pub struct PermissionRequest {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "AgentRole"))]
 pub enum Role {
     User,
     Assistant,
@@ -142,6 +147,7 @@ impl Role {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "AgentMessage"))]
 pub struct Message {
     pub role: Role,
     pub text: String,

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 /// The result of archiving, in the console's shape.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Archived {
     /// False when the log was empty or turned off.
     pub archived: bool,

@@ -4,7 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 /// Which risks run, are asked about, or are blocked.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum PermissionMode {
     #[default]
     ReadOnly,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 /// Ordered from harmless to worst, so that a chain of commands takes the maximum of its parts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum Risk {
     Read,
     PrivilegedRead,

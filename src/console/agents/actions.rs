@@ -8,31 +8,31 @@ use castellan_actors::Failure;
 use castellan_agents::board::Author;
 use castellan_agents::{Decision, Mode, Sent};
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::{Which, refusal};
 use crate::console::Console;
 use crate::console::actions::to_the_end;
 use crate::console::error::{Answer, Posted, Problem};
+use crate::console::wire::{self, AgentStopped, DONE, Done};
 use crate::coordination::acts::{self, Act};
 use crate::coordination::autopilot;
 use crate::tools::agents::failure;
 use crate::tools::agents::gate::GRANT;
 
-async fn answer(action: impl Future<Output = Result<Value, Failure>> + Send + 'static) -> Answer {
+async fn answer<T: Send + 'static>(action: impl Future<Output = Result<T, Failure>> + Send + 'static) -> Answer<T> {
     to_the_end(async { action.await.map(Json).map_err(refusal) }).await
 }
 
-fn sent(sent: Sent) -> Value {
-    json!({"delivery": sent.delivery.as_str(), "note": sent.note})
+fn sent(sent: Sent) -> wire::Sent {
+    wire::Sent { delivery: sent.delivery, note: sent.note }
 }
 
-pub async fn stop(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer {
+pub async fn stop(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer<AgentStopped> {
     answer(async move {
         let (server, agents) = (&console.server, console.server.agents()?);
         let act = Act::new(server, "stop_agent", &which.author(), "stop", true).await?;
         let stopped = act.restraining(async { agents.stop(&which.key()).await.map_err(failure) }).await?;
-        Ok(json!({"wasRunning": stopped.was_running}))
+        Ok(AgentStopped { was_running: stopped.was_running })
     })
     .await
 }
@@ -45,7 +45,7 @@ pub struct Message {
     mode: Mode,
 }
 
-pub async fn send(State(console): State<Arc<Console>>, Posted(posted): Posted<Message>) -> Answer {
+pub async fn send(State(console): State<Arc<Console>>, Posted(posted): Posted<Message>) -> Answer<wire::Sent> {
     let Message { which, message, mode } = posted;
     if message.trim().is_empty() || mode == Mode::Sync {
         return Err(Problem::InvalidArgument.because("give a message that is not blank, and the mode queue or steer"));
@@ -63,7 +63,7 @@ pub struct Response {
     allow: bool,
 }
 
-pub async fn respond(State(console): State<Arc<Console>>, Posted(posted): Posted<Response>) -> Answer {
+pub async fn respond(State(console): State<Arc<Console>>, Posted(posted): Posted<Response>) -> Answer<Done> {
     let Response { which, permission_id, allow } = posted;
     answer(async move {
         let (server, agents, session) = (&console.server, console.server.agents()?, which.key());
@@ -74,7 +74,7 @@ pub async fn respond(State(console): State<Arc<Console>>, Posted(posted): Posted
                 .await?;
         let responding = async { agents.respond_permission(&session, &permission_id, decision).await.map_err(failure) };
         if allow { act.empowering(GRANT, responding).await } else { act.restraining(responding).await }?;
-        Ok(json!({"ok": true}))
+        Ok(DONE)
     })
     .await
 }
@@ -86,10 +86,12 @@ pub struct Switch {
     on: bool,
 }
 
-pub async fn switch(State(console): State<Arc<Console>>, Posted(Switch { harness, id, on }): Posted<Switch>) -> Answer {
+pub async fn switch(
+    State(console): State<Arc<Console>>,
+    Posted(Switch { harness, id, on }): Posted<Switch>,
+) -> Answer<Done> {
     let author = Author::new(id, harness).map_err(|error| Problem::InvalidArgument.because(error))?;
-    answer(async move { autopilot::switch(&console.server, author, on, true).await.map(|()| json!({"ok": true})) })
-        .await
+    answer(async move { autopilot::switch(&console.server, author, on, true).await.map(|()| DONE) }).await
 }
 
 #[derive(Deserialize)]
@@ -99,6 +101,6 @@ pub struct Pick {
     choice_id: String,
 }
 
-pub async fn choose(State(console): State<Arc<Console>>, Posted(pick): Posted<Pick>) -> Answer {
+pub async fn choose(State(console): State<Arc<Console>>, Posted(pick): Posted<Pick>) -> Answer<wire::Sent> {
     answer(async move { autopilot::choose(&console.server, pick.question_id, pick.choice_id).await.map(sent) }).await
 }

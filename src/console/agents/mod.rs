@@ -1,4 +1,4 @@
-//! The Agents tab. `console-ui/src/tabs/agents/types.ts` has the shape of every answer.
+//! The Agents tab.
 
 pub mod actions;
 pub mod views;

@@ -7,8 +7,6 @@ mod host;
 mod run;
 mod vetting;
 
-use std::sync::Arc;
-
 use castellan_actors::{Code, Failure};
 use castellan_facts::compare::ComparePlan;
 use castellan_facts::inspect::InspectPlan;
@@ -17,16 +15,15 @@ use castellan_facts::topology::Topology;
 use castellan_facts::{ErrorInfo, Profiles, Report};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use self::answer::{Findings, Format};
 use self::fleet::Fleet;
 pub(super) use self::fleet::FleetArguments;
 pub(super) use self::host::{failure_of, whole_output};
 use self::run::{Gathered, Surveyor};
-use super::reply::fields_of;
 use super::schema::{ANY_LENGTH, COMMA_SEPARATED};
 use super::{Context, Reply, invalid_arguments};
+use crate::console::wire;
 
 const TOPOLOGY_PROFILES: &str = "network,process,web";
 /// Only a topology can be drawn.
@@ -78,21 +75,15 @@ pub async fn topology(context: Context, arguments: TopologyArguments) -> Result<
     let plan = surveyor.vetting.plan(|gate| InspectPlan::for_topology(profiles, fleet.len(), gate)).await?;
     let (scripts, server, group) = (plan.clone(), context.server.clone(), fleet.group.clone());
     let conclude = move |gathered: Gathered<_>| {
-        let targets = gathered.hosts.iter().map(|host| host.target.as_str()).collect();
+        let targets = gathered.hosts.iter().map(|host| host.target.clone()).collect();
         let topology = Topology::new(plan.report(gathered.hosts, gathered.duration_ms), depth.unwrap_or(1));
         if !gathered.stopped {
-            server.keep_topology(Arc::new(for_console(&topology, group, targets)));
+            let graph = topology.graph(topology.host_count());
+            server.keep_topology(&wire::Topology { updated_at: Some(now()), group, targets, graph });
         }
         Ok(Findings { diagram: Some(Topology::mermaid), ..Findings::of(topology) })
     };
     surveyor.run(fleet, move || scripts.script(), conclude).await
-}
-
-fn for_console(topology: &Topology, group: Option<String>, targets: Value) -> Value {
-    let mut fields = fields_of(json!({"updatedAt": now(), "group": group, "targets": targets}));
-    fields.extend(fields_of(topology.view(topology.host_count())));
-    fields.shift_remove("ok");
-    fields.into()
 }
 
 #[derive(Deserialize, JsonSchema)]

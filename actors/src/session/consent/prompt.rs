@@ -10,6 +10,7 @@ use crate::{Code, Failure, Session};
 /// A request as a person sees it: secrets masked, hidden characters spelled out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "Approval"))]
 pub struct PendingApproval {
     pub id: String,
     pub conversation: String,

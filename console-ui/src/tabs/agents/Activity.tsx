@@ -1,11 +1,10 @@
-import type { Count } from "../../api-types";
+import type { Board, Count } from "../../api-types";
 import { Card } from "../../components/layout";
 import { number } from "../../format";
 import { t } from "../../i18n";
 import { printable } from "../../unprintable";
 import { Bars } from "../stats/charts";
 import { folderName, isAutopilotOn, wantsPerson, type Row } from "./rows";
-import type { Board } from "./types";
 
 const MAX_BARS = 6;
 const DAY_MS = 24 * 3600 * 1000;

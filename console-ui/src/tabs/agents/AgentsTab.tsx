@@ -2,6 +2,7 @@ import "./agents.css";
 import { useState } from "preact/hooks";
 import { get } from "../../api/client";
 import { useResource } from "../../api/useResource";
+import type { Board } from "../../api-types";
 import { Empty, Notice, Page } from "../../components/layout";
 import { Loaded } from "../../components/Loaded";
 import { Verbatim } from "../../components/text";
@@ -11,7 +12,6 @@ import { HostChanges, Notes } from "./BoardCards";
 import { RosterCard } from "./RosterCard";
 import { rowsOf, wantsPerson, type Row } from "./rows";
 import { SessionPane } from "./SessionPane";
-import type { Board } from "./types";
 
 export function AgentsTab() {
   const roster = useResource("agents", () => get("/api/agents"));

@@ -1,4 +1,5 @@
 import { act } from "../../api/client";
+import type { Board, Piloted } from "../../api-types";
 import type { Tone } from "../../components/Badge";
 import { Button } from "../../components/controls";
 import { Notice } from "../../components/layout";
@@ -8,7 +9,6 @@ import { isOperator } from "../../state/live";
 import { printable } from "../../unprintable";
 import { announce } from "./Composer";
 import { isAutopilotOn, type Row } from "./rows";
-import type { Board, Piloted } from "./types";
 import { keepFocus, useSettled } from "./useSettled";
 
 const tones: Record<"low" | "medium" | "high", Tone> = { low: "good", medium: "caution", high: "danger" };

@@ -1,3 +1,4 @@
+import type { HostChange, Note } from "../../api-types";
 import { Badge, type Tone } from "../../components/Badge";
 import { Card } from "../../components/layout";
 import { Prose, Verbatim } from "../../components/text";
@@ -5,7 +6,6 @@ import { recentTime } from "../../format";
 import { t } from "../../i18n";
 import { useNow } from "../../state/clock";
 import { folderName, type Row } from "./rows";
-import type { HostChange, Note } from "./types";
 
 const tones: Record<Note["kind"], Tone> = { working: "accent", avoid: "danger", handoff: "special", info: "neutral" };
 

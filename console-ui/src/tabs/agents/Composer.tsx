@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
 import { act } from "../../api/client";
+import type { AgentKey, Delivery, SendMode } from "../../api-types";
 import { Button } from "../../components/controls";
 import { t } from "../../i18n";
 import { toast } from "../../state/toasts";
-import type { AgentKey, Delivery, SendMode } from "./types";
 
 /** Keeps a request under the console's 64 KiB. */
 const MAX_CHARS = 16_000;

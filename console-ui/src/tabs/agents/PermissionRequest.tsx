@@ -1,10 +1,10 @@
 import { act } from "../../api/client";
+import type { AgentKey, Permission } from "../../api-types";
 import { Badge } from "../../components/Badge";
 import { Button } from "../../components/controls";
 import { Verbatim } from "../../components/text";
 import { t } from "../../i18n";
 import { toast } from "../../state/toasts";
-import type { AgentKey, Permission } from "./types";
 import { keepFocus, useSettled } from "./useSettled";
 
 export function PermissionRequest({ agent, request }: { agent: AgentKey; request: Permission }) {

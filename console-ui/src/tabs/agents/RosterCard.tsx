@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
+import type { AgentStatus, Board } from "../../api-types";
 import { Badge, Dot, type Tone } from "../../components/Badge";
 import { Search } from "../../components/controls";
 import { Verbatim } from "../../components/text";
 import { recentTime } from "../../format";
 import { named, t } from "../../i18n";
 import { folderName, isAutopilotOn, wantsPerson, type Row } from "./rows";
-import type { AgentStatus, Board } from "./types";
 
 const tones: Record<AgentStatus, Tone> = {
   running: "accent",

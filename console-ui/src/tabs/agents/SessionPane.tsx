@@ -1,6 +1,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { act, get } from "../../api/client";
 import { useResource } from "../../api/useResource";
+import type { AgentKey, Board, Conversation } from "../../api-types";
 import { Button } from "../../components/controls";
 import { Empty, Notice } from "../../components/layout";
 import { Loaded } from "../../components/Loaded";
@@ -13,7 +14,6 @@ import { Composer } from "./Composer";
 import { PermissionRequest } from "./PermissionRequest";
 import { StatusBadge } from "./RosterCard";
 import type { Row } from "./rows";
-import type { AgentKey, Board, Conversation } from "./types";
 
 /** Within this distance of the end, the reader is taken to be following along. */
 const FOLLOWING_PX = 40;

@@ -1,5 +1,5 @@
+import type { AgentSession, Board, Piloted, Roster } from "../../api-types";
 // One row for each session, whether its harness lists it or only its hooks have spoken of it.
-import type { AgentSession, Board, Piloted, Roster } from "./types";
 
 export interface Row {
   key: string;

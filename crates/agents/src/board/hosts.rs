@@ -23,6 +23,7 @@ pub struct HostBoard {
 
 /// A host, whichever route, spelling or account led to it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Machine {
     name: String,
     address: String,
@@ -31,6 +32,7 @@ pub struct Machine {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "HostChange"))]
 pub struct Change {
     pub id: String,
     /// Equal only for the same conversation, in any process.

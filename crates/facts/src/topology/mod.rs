@@ -9,7 +9,7 @@ mod text;
 
 use std::net::IpAddr;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use self::edges::{Confidence, Edge, Kind};
 use crate::inspect::InspectReport;
@@ -30,11 +30,13 @@ pub struct Topology {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "TopologyNode"))]
 struct Node {
     target: String,
     hostname: Option<String>,
     reachable: bool,
     #[serde(serialize_with = "error_as_text")]
+    #[cfg_attr(feature = "typescript", ts(as = "Option<String>"))]
     error: Option<ErrorInfo>,
     roles: Option<Vec<&'static str>>,
     os: Option<String>,
@@ -103,6 +105,25 @@ impl Topology {
         mermaid::draw(self)
     }
 
+    /// The first `hosts` nodes, and the edges that start at them.
+    pub fn graph(&self, hosts: usize) -> Graph<'_> {
+        let edges = self.edges.iter().take_while(|edge| edge.from < hosts).map(|edge| NamedEdge {
+            from: &self.nodes[edge.from].target,
+            to: &self.nodes[edge.to].target,
+            kind: edge.kind,
+            port: edge.port,
+            confidence: edge.confidence,
+            evidence: &edge.evidence,
+        });
+        Graph {
+            nodes: first(&self.nodes, hosts),
+            edges: edges.collect(),
+            warnings: &self.warnings,
+            profiles: &self.profiles,
+            duration_ms: Some(self.duration_ms),
+        }
+    }
+
     fn edges_from(&self, node: usize) -> &[Edge] {
         &self.edges
             [self.edges.partition_point(|edge| edge.from < node)..self.edges.partition_point(|edge| edge.from <= node)]
@@ -131,45 +152,37 @@ fn blind_spots(host: &Inventory) -> Vec<String> {
     gaps.collect()
 }
 
-/// The edges that start at the first `hosts` nodes, with targets in place of positions.
-struct EdgesView<'a> {
-    topology: &'a Topology,
-    hosts: usize,
+/// An edge with targets in place of positions.
+#[derive(Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "TopologyEdge"))]
+struct NamedEdge<'a> {
+    from: &'a str,
+    to: &'a str,
+    #[serde(rename = "type")]
+    kind: Kind,
+    port: Option<u16>,
+    confidence: Confidence,
+    evidence: &'a [String],
 }
 
-impl Serialize for EdgesView<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Named<'a> {
-            from: &'a str,
-            to: &'a str,
-            #[serde(rename = "type")]
-            kind: Kind,
-            port: Option<u16>,
-            confidence: Confidence,
-            evidence: &'a [String],
-        }
-        let Topology { nodes, edges, .. } = self.topology;
-        serializer.collect_seq(edges.iter().take_while(|edge| edge.from < self.hosts).map(|edge| Named {
-            from: &nodes[edge.from].target,
-            to: &nodes[edge.to].target,
-            kind: edge.kind,
-            port: edge.port,
-            confidence: edge.confidence,
-            evidence: &edge.evidence,
-        }))
-    }
+/// The default stands for no survey.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Graph<'a> {
+    nodes: &'a [Node],
+    edges: Vec<NamedEdge<'a>>,
+    warnings: &'a [String],
+    #[cfg_attr(feature = "typescript", ts(as = "Vec<String>"))]
+    profiles: &'a [Profile],
+    duration_ms: Option<u64>,
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 struct View<'a> {
     ok: bool,
-    nodes: &'a [Node],
-    edges: EdgesView<'a>,
-    warnings: &'a [String],
-    profiles: &'a [Profile],
-    duration_ms: u64,
+    #[serde(flatten)]
+    graph: Graph<'a>,
 }
 
 impl Report for Topology {
@@ -178,14 +191,7 @@ impl Report for Topology {
     }
 
     fn view(&self, hosts: usize) -> impl Serialize {
-        View {
-            ok: true,
-            nodes: first(&self.nodes, hosts),
-            edges: EdgesView { topology: self, hosts },
-            warnings: &self.warnings,
-            profiles: &self.profiles,
-            duration_ms: self.duration_ms,
-        }
+        View { ok: true, graph: self.graph(hosts) }
     }
 
     fn full_text(&self) -> String {

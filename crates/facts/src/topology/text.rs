@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{EdgesView, Node, Topology};
+use super::{Node, Topology};
 use crate::text::{self, GROUPS, NAMES, list, or_unknown, put};
 
 fn headline(topology: &Topology) -> String {
@@ -38,7 +38,7 @@ pub fn full(topology: &Topology) -> String {
     }
     out.push('\n');
     text::notes(&mut out, &topology.warnings);
-    let edges = serde_json::to_string(&EdgesView { topology, hosts: topology.nodes.len() });
+    let edges = serde_json::to_string(&topology.graph(topology.nodes.len()).edges);
     put!(out, "edges (json):\n{}", edges.unwrap_or_default());
     out
 }

@@ -44,6 +44,7 @@ pub enum Unanswered {
 /// What came of an answer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum AnswerOutcome {
     LoggedIn,
     Failed {

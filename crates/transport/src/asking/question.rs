@@ -12,6 +12,7 @@ const MAX_ANSWER_BYTES: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "QuestionKind"))]
 pub enum Kind {
     MfaCode,
     /// One of [`Ask::choices`], by name or by its number from 1.
@@ -69,6 +70,7 @@ impl Kind {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Ask {
     pub kind: Kind,
     /// What the answer unlocks: `user@host:port`, or a key's file.
@@ -177,6 +179,7 @@ fn showable(words: &str) -> String {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "Question"))]
 pub struct OpenQuestion {
     pub id: String,
     #[serde(flatten)]

@@ -1,0 +1,516 @@
+// Generated from src/console/wire by `CASTELLAN_UPDATE_DOCS=1 cargo test --lib wire`. Do not edit.
+import type { AuditEntry } from "./api-types";
+
+export type TabId = "terminal" | "assets" | "topology" | "jobs" | "agents" | "audit" | "stats" | "sessions" | "settings";
+
+export type Access = { role: Role,
+/**
+ * When the token stops working; null for never.
+ */
+expiresAt: string | null, pid: number,
+/**
+ * New for every process. When it changes, drop all cursors and mirrored text.
+ */
+bootId: string, version: string, demo: boolean, permissionMode: PermissionMode,
+/**
+ * `host:port` of the bastion.
+ */
+gateway: string | null,
+/**
+ * An IANA name for showing times, or `local`.
+ */
+timeZone: string,
+/**
+ * Lines that a terminal should keep.
+ */
+scrollback: number,
+/**
+ * What a person runs to get the operator link.
+ */
+operatorCommand: string, };
+
+export type Account = { id: string, password: PasswordState,
+/**
+ * Epoch milliseconds.
+ */
+createdAt: number, updatedAt: number, label: string, host: string, port: number, username: string, };
+
+export type AccountSaved = { id: string, ok: true, };
+
+export type Accounts = { profiles: Array<Account>,
+/**
+ * The account that this instance logs in with; null for the environment and configuration.
+ */
+activeProfileId: string | null,
+/**
+ * False refuses save and remove; activate still works.
+ */
+allowCredentialWrite: boolean, integrity: Integrity, problem: string | null, storePathHint: string, };
+
+export type ActorKind = "Root" | "AuditSink" | "Semaphore" | "Gateway" | "Conversation" | "PtyOwner" | "JobActor" | "TargetWorker";
+
+export type ActorNode = { id: string, kind: ActorKind, label: string, status: 'starting' | 'running' | 'stopping', restarts: number, children: Array<ActorNode>, };
+
+export type AgentMessage = { role: AgentRole, text: string, };
+
+export type AgentRole = "user" | "assistant" | "tool";
+
+export type AgentSession = { id: string, harness: string, status: AgentStatus, title: string, cwd: string, lastActivity: string, needsPermission: boolean, model?: string, costUsd?: number, durationSec?: number, messageCount?: number, lastMessage?: string,
+/**
+ * The oldest request that is waiting.
+ */
+permissionDetails?: Permission, parentId?: string, };
+
+export type AgentStatus = "running" | "idle" | "needs_input" | "stopped" | "error";
+
+export type AgentStopped = { wasRunning: boolean, };
+
+/**
+ * What came of an answer.
+ */
+export type AnswerOutcome = { "state": "loggedIn" } | { "state": "failed", reason: string, } | { "state": "asks", question: Question, } | { "state": "unknown" };
+
+/**
+ * The body of every answer that is not 2xx.
+ */
+export type ApiError = { ok: false, error: ErrorCode,
+/**
+ * In English. It names the cause.
+ */
+message: string, };
+
+/**
+ * A request as a person sees it: secrets masked, hidden characters spelled out.
+ */
+export type Approval = { id: string, conversation: string,
+/**
+ * Absent for a request to arm.
+ */
+host: string | null, account: string | null, cwd: string | null, command: string, risk: Risk | null, reason: string, expiresInSeconds: number, };
+
+/**
+ * The result of archiving, in the console's shape.
+ */
+export type Archived = {
+/**
+ * False when the log was empty or turned off.
+ */
+archived: boolean,
+/**
+ * The archive's name, without its directory.
+ */
+file: string | null, records: number, bytes: number, };
+
+export type Asset = { name: string, ip: string, platform: string | null, node: string | null, comment: string | null,
+/**
+ * Audited in the last 30 minutes.
+ */
+active: boolean, };
+
+/**
+ * The last listing, whole.
+ */
+export type Assets = {
+/**
+ * Null before the first listing.
+ */
+updatedAt: string | null, filter: null, group: null, reportedTotal: number | null, health: ListingHealth | null, assets: Array<Asset>, baselines: Array<string>,
+/**
+ * From the last topology, by target: an asset's name or address.
+ */
+roles: { [key in string]: Array<string> }, };
+
+/**
+ * The records that this process could not write.
+ */
+export type AuditLoss = { records: number,
+/**
+ * Nothing has been written since the last loss.
+ */
+ongoing: boolean, cause: string, };
+
+export type AuditPage = {
+/**
+ * Oldest first.
+ */
+items: AuditEntry[],
+/**
+ * Null at the start of the log.
+ */
+before: number | null, after: number,
+/**
+ * Records in the live log, whatever the filter; null if unknown.
+ */
+total: number | null,
+/**
+ * The search stopped at its limit; the cursors continue it.
+ */
+stoppedEarly: boolean,
+/**
+ * The cursor no longer fits, as after archiving: replace what is shown.
+ */
+restarted: boolean,
+/**
+ * False under `enableAudit: false`.
+ */
+enabled: boolean, lost: AuditLoss, };
+
+export type AutopilotQuestion = { id: string, choices: Array<Choice>, };
+
+export type AutopilotState = { unavailable: Unavailable | null, onByDefault: boolean, budget: number, sessions: Array<Piloted>, };
+
+/**
+ * Follows the topic `board`.
+ */
+export type Board = { notes: Array<Note>,
+/**
+ * Sessions whose hooks have reported lately.
+ */
+seats: Array<Seat>,
+/**
+ * Newest first.
+ */
+hostChanges: Array<HostChange>,
+/**
+ * Stores that cannot be read.
+ */
+problems: Array<string>, autopilot: AutopilotState, };
+
+/**
+ * Checking reads every archive: ask when the tab opens or on request, not on each change.
+ */
+export type Chain = { status: ChainStatus, records: number, files: number, unchained: number, torn: number,
+/**
+ * Commands that were announced and have no result yet.
+ */
+openIntents: number, head: string | null, findings: Array<Finding>, checkedAt: string, };
+
+export type ChainStatus = "intact" | "broken" | "empty";
+
+/**
+ * The goal behind the label stays on the server.
+ */
+export type Choice = { choiceId: string, label: string, };
+
+/**
+ * The page's only message. Send it once, after `hello`; terminal events start to flow then.
+ */
+export type ClientMessage = { "type": "resume", cursors: { [key in string]: number }, };
+
+export type Closed = { closed: number, };
+
+export type Confidence = "MEDIUM" | "HIGH";
+
+export type Conversation = { harness: string, id: string, messages: Array<AgentMessage>,
+/**
+ * Earlier messages are left out.
+ */
+partial: boolean,
+/**
+ * It was stopped, and takes nothing from agents or autopilot until a person writes to it.
+ */
+held: boolean,
+/**
+ * The oldest request that is waiting.
+ */
+permission: Permission | null,
+/**
+ * Why the messages could not be read.
+ */
+problem: string | null, };
+
+export type Count = { key: string, count: number, };
+
+/**
+ * `key` is YYYY-MM-DD in the configured zone.
+ */
+export type Day = { key: string, count: number, failed: number, };
+
+export type Delivery = "completed" | "accepted" | "accepted_unconfirmed" | "accepted_failed" | "deferred";
+
+export type Done = { ok: true, };
+
+export type EdgeKind = "reverse_proxy" | "tcp_client" | "hosts_alias" | "same_upstream";
+
+export type Entries = { items: AuditEntry[], total: number, nextIndex: number, windowed: boolean, firstIndex: number, };
+
+export type ErrorCode = "TOKEN_INVALID" | "TOKEN_EXPIRED" | "OPERATOR_REQUIRED" | "FOREIGN_REQUEST" | "CREDENTIAL_WRITE_DISABLED" | "INSTANCE_GONE" | "INVALID_ARGUMENT" | "TAB_ALWAYS_VISIBLE" | "BODY_TOO_LARGE" | "NOT_FOUND" | "PROFILE_NOT_FOUND" | "TOO_MANY_VIEWERS" | "PREFS_FILE_UNREADABLE" | "PREFS_WRITE_FAILED" | "PROFILES_FILE_UNREADABLE" | "ACCOUNT_WRITE_FAILED" | "AUDIT_UNAVAILABLE" | "FAILED";
+
+export type Finding = { file: string, line: number, problem: string, };
+
+export type HarnessFailure = { harness: string, message: string, };
+
+export type HostChange = { id: string,
+/**
+ * Equal only for the same conversation, in any process.
+ */
+conversation: string,
+/**
+ * The conversation, for a reader.
+ */
+who: string, host: Machine, account: string,
+/**
+ * Redacted.
+ */
+command: string,
+/**
+ * When it was sent, and later when it ended.
+ */
+at: Time, };
+
+/**
+ * As it describes itself. It may be of another release.
+ */
+export type Instance = { pid: number, bootId: string, port: number, role: 'owner' | 'follower', startedAt: string, ageMs: number, self: boolean, state: SessionState, target: string | null, sessions: number,
+/**
+ * Approvals and logins' questions that wait there.
+ */
+approvals: number,
+/**
+ * True: reach it with `inst=`. False (`stableUrl: false`): only a plain link to `url`, with no token.
+ */
+relayed: boolean, url: string, };
+
+export type Instances = { selfPid: number, selfPort: number, selfRole: Instance['role'],
+/**
+ * The one that answered comes first.
+ */
+instances: Array<Instance>, };
+
+export type Integrity = "ok" | "corrupt";
+
+export type Interrupted = { interrupted: boolean, verified: boolean, jobsStopped: number, };
+
+export type Job = { id: string, sessionId: string, state: JobState, target: string, hostname: string | null, command: string,
+/**
+ * The passing of time is not pushed: count from here while the job runs.
+ */
+startedAt: string, elapsedMs: number, bytes: number, exitCode: number | null,
+/**
+ * The last 400 characters of output.
+ */
+tail: string, };
+
+export type JobState = "RUNNING" | "STOPPING" | "STOPPED" | "EXITED" | "LOST";
+
+export type JobStopped = { stopped: boolean, state: JobState, };
+
+export type KnownHost = {
+/**
+ * `host:port`
+ */
+host: string, algorithm: string | null, fingerprint: string, firstSeenAt: string | null, source: string | null, };
+
+export type KnownHosts = { hosts: Array<KnownHost>, integrity: Integrity, problem: string | null, storePathHint: string, };
+
+export type ListingHealth = "ok" | "ASSET_LIST_EMPTY" | "ASSET_CAPTURE_INCOMPLETE";
+
+/**
+ * A host, whichever route, spelling or account led to it.
+ */
+export type Machine = { name: string, address: string, hostname: string, };
+
+export type Note = { id: string, kind: NoteKind, message: string,
+/**
+ * The board, to which `paths` are relative.
+ */
+cwd: string, paths: Array<string>, authorSessionId: string, authorHarness?: string, source: NoteSource, createdAt: Time, updatedAt: Time, expiresAt: Time, };
+
+export type NoteKind = "avoid" | "working" | "handoff" | "info";
+
+export type NoteSource = "manual" | "hook";
+
+export type Notice = { title: string, body: string, severity: Severity, at: Time, };
+
+/**
+ * `unusable` is saved, but cannot be decrypted.
+ */
+export type PasswordState = "saved" | "none" | "unusable";
+
+export type Permission = { id: string, type: string, description: string, toolName?: string, };
+
+/**
+ * Which risks run, are asked about, or are blocked.
+ */
+export type PermissionMode = "READ_ONLY" | "AUTO" | "FULL_ACCESS";
+
+export type Piloted = { sessionId: string, harness: string | null,
+/**
+ * Null follows `onByDefault`.
+ */
+switch: boolean | null, continuations: number, notice: Notice | null,
+/**
+ * Only while it is open.
+ */
+question: AutopilotQuestion | null, updatedAt: Time, };
+
+export type Question = { id: string, kind: QuestionKind,
+/**
+ * What the answer unlocks: `user@host:port`, or a key's file.
+ */
+subject: string,
+/**
+ * The server's own words, made safe to show.
+ */
+prompt: string,
+/**
+ * The server's banner and instructions so far, made safe to show.
+ */
+instructions: string, choices: Array<string>,
+/**
+ * The last answer did not work.
+ */
+again: boolean,
+/**
+ * The last answer was a code that had been used, so it was not sent.
+ */
+alreadyUsed: boolean, };
+
+export type QuestionKind = "mfaCode" | "mfaMethod" | "passphrase" | "password" | "username" | "loginReview" | "reviewer" | "confirmation" | "other";
+
+export type Restart = { at: string, kind: ActorKind, label: string, reason: string, };
+
+/**
+ * Ordered from harmless to worst, so that a chain of commands takes the maximum of its parts.
+ */
+export type Risk = "READ" | "PRIVILEGED_READ" | "UNKNOWN" | "MODIFY" | "DANGEROUS";
+
+export type Role = "view" | "operator";
+
+/**
+ * Follows the topic `agents`, as does `Conversation`.
+ */
+export type Roster = { harnesses: Array<string>,
+/**
+ * The newest 200 of `total`, and any other that is at work.
+ */
+sessions: Array<AgentSession>, total: number, failures: Array<HarnessFailure>, };
+
+export type Seat = { sessionId: string, harness: string | null, cwd: string, lastSeen: Time, };
+
+export type Sent = { delivery: Delivery, note: string, };
+
+/**
+ * `hello` comes first. Each state message then comes once, and again whole whenever it changes.
+ */
+export type ServerMessage = { "type": "hello", access: Access, } | { "type": "terminal", sessionId: string,
+/**
+ * The events between the cursor and the first of `events` that are no longer kept.
+ */
+gap: number, events: Array<TerminalEvent>, } | { "type": "sessions", sessions: Array<Session>, } | { "type": "jobs", jobs: Array<Job>, } | { "type": "approvals", approvals: Array<Approval>, } | { "type": "questions", questions: Array<Question>, } | { "type": "auditLoss", auditLoss: AuditLoss, } | { "type": "supervision", supervision: Supervision, } | { "type": "instances", instances: Instances, } | { "type": "changed", topic: Topic, };
+
+/**
+ * One conversation.
+ */
+export type Session = { id: string, status: SessionStatus, lastUsedAt: string, lastSeq: number, };
+
+export type SessionState = "DISCONNECTED" | "CONNECTING" | "JUMPSERVER_MENU" | "ENTERING_ASSET" | "ASSET_SHELL" | "COMMAND_RUNNING";
+
+export type SessionStatus = { state: SessionState, target: string | null, hostname: string | null, user: string | null, pwd: string | null, reconnectCount: number,
+/**
+ * A command, job or survey is at work, so Interrupt has something to stop.
+ */
+busy: boolean, };
+
+export type SessionWithEvents = { events: Array<TerminalEvent>, id: string, status: SessionStatus, lastUsedAt: string, lastSeq: number, };
+
+export type Setting = { key: string,
+/**
+ * Never a secret.
+ */
+value: string, source: Source, };
+
+export type Settings = {
+/**
+ * `host`, `port`, `username` and `password`.
+ */
+connection: Array<Setting>,
+/**
+ * Every other key.
+ */
+policy: Array<Setting>, configFile: string | null, warnings: Array<string>, knownHosts: KnownHosts, accounts: Accounts, consoleTabs: Tabs, };
+
+export type Severity = "low" | "medium" | "high";
+
+export type Source = "flag" | "env" | "config" | "default" | "profile";
+
+/**
+ * Over the live log, without `PENDING` records and notes of gaps.
+ */
+export type Stats = { total: number,
+/**
+ * Non-zero exits, errors and refusals.
+ */
+failed: number,
+/**
+ * Blocked, or denied by a person.
+ */
+refused: number,
+/**
+ * Distinct targets and days.
+ */
+targets: number, days: number,
+/**
+ * Largest first; `byTarget` has the top 10.
+ */
+byRisk: Array<Count>, byOperation: Array<Count>, byTarget: Array<Count>,
+/**
+ * The last 14 days, oldest first, empty ones included.
+ */
+byDay: Array<Day>, };
+
+/**
+ * A corrupt store reads as empty, refuses writes, and says why in `problem`.
+ */
+export type StoreHealth = { integrity: Integrity, problem: string | null, storePathHint: string, };
+
+export type Supervision = { root: ActorNode,
+/**
+ * Newest first.
+ */
+restarts: Array<Restart>, };
+
+/**
+ * `config` and `always` are locked.
+ */
+export type TabSource = "config" | "local" | "default" | "always";
+
+export type TabSwitched = { visible: TabId[], hidden: TabId[], sources: Partial<Record<TabId, TabSource>>, integrity: Integrity, problem: string | null, storePathHint: string, ok: true, };
+
+/**
+ * A tab whose toolset is off is in none of these.
+ */
+export type Tabs = { visible: TabId[], hidden: TabId[], sources: Partial<Record<TabId, TabSource>>, integrity: Integrity, problem: string | null, storePathHint: string, };
+
+export type TerminalEvent = { seq: number, timestamp: string,
+/**
+ * [`MAIN_SHELL`], a job's id, or a survey's id and target.
+ */
+shell: string, } & ({ "type": "input", text: string, } | { "type": "output", text: string, } | { "type": "state", from: SessionState, to: SessionState, } | { "type": "target", target: string, hostname: string, } | { "type": "error", message: string, });
+
+export type Terminals = { sessions: Array<SessionWithEvents>, };
+
+/**
+ * Written in ISO 8601, in UTC.
+ */
+export type Time = string;
+
+/**
+ * What to fetch again if it is on screen. `audit` covers stats too. After a reconnect, assume that all changed.
+ */
+export type Topic = "audit" | "assets" | "topology" | "settings" | "agents" | "board";
+
+export type Topology = {
+/**
+ * Null before the first survey.
+ */
+updatedAt: string | null, group: string | null, targets: Array<string>, nodes: Array<TopologyNode>, edges: Array<TopologyEdge>, warnings: Array<string>, profiles: Array<string>, durationMs: number | null, };
+
+/**
+ * An edge with targets in place of positions.
+ */
+export type TopologyEdge = { from: string, to: string, type: EdgeKind, port: number | null, confidence: Confidence, evidence: Array<string>, };
+
+export type TopologyNode = { target: string, hostname: string | null, reachable: boolean, error: string | null, roles: Array<string> | null, os: string | null, kernel: string | null, uptime: string | null, load: [number, number, number] | null, cores: number | null, memoryUsedPct: number | null, ports: Array<number> | null, ips: Array<string> | null, services: number | null, processes: number | null, containers: number | null, };
+
+export type Unavailable = "no-judge" | "read-only";
