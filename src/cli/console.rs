@@ -9,7 +9,7 @@ use castellan_system::draft::Draft;
 
 use super::{Outcome, load_config, print};
 use crate::config::Flags;
-use crate::control::{self, Request, Response};
+use crate::control::{self, ControlRequest, ControlResponse};
 
 const LONGEST_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -39,16 +39,18 @@ pub async fn console(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome
         return Err("the demo's link is in its jumpserver_status, and `castellan demo` prints it".into());
     }
     let data_dir = load_config(flags)?.data_dir;
-    // A round of its own, or one server's revocation could end the link that another has just given.
+    // Every server revokes before any gives a link, or one server's revocation could end another's new link.
     if arguments.revoke {
-        for (_, revoked) in control::ask_all(&data_dir, &Request::RevokeConsoleLinks).await? {
+        for (_, revoked) in control::ask_all(&data_dir, &ControlRequest::RevokeConsoleLinks).await? {
             revoked?;
         }
     }
     let (mut links, mut problems) = (Vec::<String>::new(), Vec::new());
-    for (_, response) in control::ask_all(&data_dir, &Request::ConsoleLink { lifetime: arguments.valid_for }).await? {
+    for (_, response) in
+        control::ask_all(&data_dir, &ControlRequest::ConsoleLink { lifetime: arguments.valid_for }).await?
+    {
         match response {
-            Ok(Response::ConsoleLink { url }) if links.iter().all(|link| address(link) != address(&url)) => {
+            Ok(ControlResponse::ConsoleLink { url }) if links.iter().all(|link| address(link) != address(&url)) => {
                 links.push(url)
             }
             Ok(_) => {}

@@ -11,7 +11,7 @@ use super::question::has_person;
 use crate::login;
 use crate::server::Server;
 
-/// Above the longest answer that a login takes, so that it is refused and never cut.
+/// Longer than any answer that a login accepts, so that an overlong answer is refused rather than cut.
 const MAX_LINE_BYTES: u64 = 1536;
 
 pub fn describe(ask: &Ask) -> String {
@@ -30,7 +30,7 @@ pub fn describe(ask: &Ask) -> String {
 /// One line of standard input, which is not echoed if it is a secret. `None` for no answer, or no to a review.
 pub async fn read_answer(ask: &Ask) -> io::Result<Option<SecretString>> {
     let at_terminal = io::stdin().is_terminal();
-    let _silence = (at_terminal && ask.kind.is_secret()).then(Silence::begin).transpose()?;
+    let _silence = (at_terminal && ask.kind.is_secret()).then(EchoOff::begin).transpose()?;
     if at_terminal {
         let how = match ask.kind {
             Kind::LoginReview => "Ask the bastion's reviewers? [y/N]: ",
@@ -76,7 +76,9 @@ pub fn attend(server: &Server) -> Option<AbortOnDropHandle<()>> {
                         let _ = writeln!(io::stderr(), "{error}");
                     }
                 }
-                None => drop(changes.changed().await),
+                None => {
+                    let _ = changes.changed().await;
+                }
             }
         }
     };
@@ -85,10 +87,10 @@ pub fn attend(server: &Server) -> Option<AbortOnDropHandle<()>> {
 
 /// Keeps the terminal from echoing until dropped. The reading thread cannot be stopped, so it must not hold this.
 #[cfg(unix)]
-struct Silence(rustix::termios::Termios);
+struct EchoOff(rustix::termios::Termios);
 
 #[cfg(unix)]
-impl Silence {
+impl EchoOff {
     fn begin() -> io::Result<Self> {
         use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
         let before = tcgetattr(io::stdin())?;
@@ -101,7 +103,7 @@ impl Silence {
 }
 
 #[cfg(unix)]
-impl Drop for Silence {
+impl Drop for EchoOff {
     fn drop(&mut self) {
         // Flushed, or half a secret would be left for the shell to show.
         let _ = rustix::termios::tcsetattr(io::stdin(), rustix::termios::OptionalActions::Flush, &self.0);
@@ -109,10 +111,10 @@ impl Drop for Silence {
 }
 
 #[cfg(not(unix))]
-struct Silence;
+struct EchoOff;
 
 #[cfg(not(unix))]
-impl Silence {
+impl EchoOff {
     fn begin() -> io::Result<Self> {
         Err(io::Error::other("this system's terminal cannot hide what is typed"))
     }

@@ -118,5 +118,7 @@ fn signalled(ends_on_hangup: bool) -> std::io::Result<impl Future<Output = ()>> 
 
 #[cfg(not(unix))]
 fn signalled(_: bool) -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
+    Ok(async {
+        let _ = tokio::signal::ctrl_c().await;
+    })
 }

@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::instances::Report;
+use super::instances::InstanceInfo;
 use super::{Console, blocking, time};
 use crate::config::Config;
 
@@ -27,7 +27,7 @@ struct Entry {
     #[serde(default)]
     version: u64,
     #[serde(flatten)]
-    report: Report,
+    report: InstanceInfo,
     heartbeat_at: String,
     #[serde(default)]
     token_expires_at: Value,
@@ -51,14 +51,14 @@ impl Discovery {
     }
 
     /// Removes the stale files on the way.
-    fn living(&self) -> Vec<Report> {
+    fn living(&self) -> Vec<InstanceInfo> {
         let files = fs::read_dir(&self.0).into_iter().flatten().flatten().take(MAX_FILES);
-        let mut reports: Vec<Report> = files.filter_map(|file| self.read(&file.path())).collect();
+        let mut reports: Vec<InstanceInfo> = files.filter_map(|file| self.read(&file.path())).collect();
         reports.sort_by_key(|report| report.pid);
         reports
     }
 
-    fn read(&self, path: &Path) -> Option<Report> {
+    fn read(&self, path: &Path) -> Option<InstanceInfo> {
         let reader = io::BufReader::new(File::open(path).ok()?.take(MAX_FILE_BYTES));
         let entry = serde_json::from_reader(reader).ok().filter(|entry: &Entry| self.file(entry.report.pid) == path)?;
         if Timestamp::now().duration_since(entry.heartbeat_at.parse().ok()?) > STALE_AFTER {
@@ -77,7 +77,7 @@ pub async fn look_around(console: &Console) {
 
 /// Keeps this process's file until the console stops. Never cancelled, so that no write can follow the removal.
 pub async fn announce(console: Arc<Console>) {
-    let mut seat = console.instances.seat.subscribe();
+    let mut binding = console.instances.binding.subscribe();
     while !console.stopping.is_cancelled() {
         let expires = *console.view_expiry.lock().unwrap_or_else(PoisonError::into_inner);
         let (heartbeat_at, token_expires_at) = (time(Timestamp::now()), expires.map(time).into());
@@ -91,7 +91,7 @@ pub async fn announce(console: Arc<Console>) {
         console.keyring.current().await;
         tokio::select! {
             () = console.stopping.cancelled() => {}
-            _ = seat.changed() => {}
+            _ = binding.changed() => {}
             () = tokio::time::sleep(HEARTBEAT) => {}
         }
     }

@@ -22,7 +22,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'u
 
 /// The token that a request came with, once it has been verified.
 #[derive(Clone)]
-pub struct Pass {
+pub struct VerifiedToken {
     pub token: String,
     pub grant: Grant,
 }
@@ -79,13 +79,13 @@ pub async fn token_and_instance(
     if boot.is_some_and(|boot| boot != console.boot_id) {
         return Err(relay::gone());
     }
-    request.extensions_mut().insert(Pass { token, grant });
+    request.extensions_mut().insert(VerifiedToken { token, grant });
     Ok(next.run(request).await)
 }
 
 pub async fn operator_only(
     State(console): State<Arc<Console>>,
-    Extension(pass): Extension<Pass>,
+    Extension(pass): Extension<VerifiedToken>,
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {

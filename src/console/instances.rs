@@ -17,7 +17,7 @@ use super::{Console, discovery, time, wire};
 const REPORT_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum PortRole {
     /// Holds the configured port.
     Owner,
     /// Has not yet learnt who does.
@@ -29,19 +29,19 @@ pub enum Standing {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Seat {
-    pub standing: Standing,
+pub struct Binding {
+    pub port_role: PortRole,
     /// Where this process itself listens.
     pub port: u16,
 }
 
-impl Seat {
+impl Binding {
     pub fn public_port(self, shared: u16) -> u16 {
-        if self.standing == Standing::Follower { shared } else { self.port }
+        if self.port_role == PortRole::Follower { shared } else { self.port }
     }
 
     fn role(self) -> &'static str {
-        if self.standing == Standing::Owner { "owner" } else { "follower" }
+        if self.port_role == PortRole::Owner { "owner" } else { "follower" }
     }
 }
 
@@ -57,7 +57,7 @@ pub struct Summary {
 /// An instance as it describes itself, to its peers and in its discovery file.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Report {
+pub struct InstanceInfo {
     pub pid: u32,
     pub boot_id: String,
     pub port: u16,
@@ -70,27 +70,27 @@ pub struct Report {
 }
 
 pub struct Instances {
-    pub seat: watch::Sender<Seat>,
-    pub own: watch::Sender<Report>,
+    pub binding: watch::Sender<Binding>,
+    pub own: watch::Sender<InstanceInfo>,
     /// Instances that have proved to hold the same keys, by pid.
-    pub peers: watch::Sender<BTreeMap<u32, Report>>,
+    pub peers: watch::Sender<BTreeMap<u32, InstanceInfo>>,
     /// Whatever the discovery files name. They are listed and never sent anything.
-    pub discovered: watch::Sender<Vec<Report>>,
+    pub discovered: watch::Sender<Vec<InstanceInfo>>,
 }
 
 impl Instances {
-    pub fn new(seat: Seat) -> Self {
+    pub fn new(binding: Binding) -> Self {
         let (own, peers, discovered) = Default::default();
-        Self { seat: watch::Sender::new(seat), own, peers, discovered }
+        Self { binding: watch::Sender::new(binding), own, peers, discovered }
     }
 
-    pub async fn settled_seat(&self) -> Seat {
-        let _ = self.seat.subscribe().wait_for(|seat| seat.standing != Standing::Seeking).await;
-        *self.seat.borrow()
+    pub async fn settled_binding(&self) -> Binding {
+        let _ = self.binding.subscribe().wait_for(|binding| binding.port_role != PortRole::Seeking).await;
+        *self.binding.borrow()
     }
 
-    pub fn stand(&self, standing: Standing) {
-        self.seat.send_if_modified(|seat| std::mem::replace(&mut seat.standing, standing) != standing);
+    pub fn stand(&self, port_role: PortRole) {
+        self.binding.send_if_modified(|binding| std::mem::replace(&mut binding.port_role, port_role) != port_role);
     }
 
     pub fn port_of(&self, pid: u32) -> Option<u16> {
@@ -103,7 +103,7 @@ impl Instances {
 }
 
 impl Console {
-    pub(super) async fn refresh_report(&self) -> Report {
+    pub(super) async fn refresh_report(&self) -> InstanceInfo {
         let (sessions, approvals) = (self.server.core().sessions(), state::approvals(self).await.len());
         let latest = sessions.iter().map(|session| session.status()).min_by_key(|status| status.idle_for);
         let summary = Summary {
@@ -112,12 +112,12 @@ impl Console {
             sessions: sessions.len(),
             approvals: approvals + super::questions::open(self).len(),
         };
-        let seat = *self.instances.seat.borrow();
-        let report = Report {
+        let binding = *self.instances.binding.borrow();
+        let report = InstanceInfo {
             pid: self.pid,
             boot_id: self.boot_id.clone(),
-            port: seat.port,
-            role: seat.role().to_owned(),
+            port: binding.port,
+            role: binding.role().to_owned(),
             started_at: time(self.started_at),
             summary,
             audit_writes: *self.server.core().events().audit().borrow(),
@@ -128,20 +128,20 @@ impl Console {
     }
 
     pub(super) fn instances_view(&self) -> wire::Instances {
-        let (seat, shared) = (*self.instances.seat.borrow(), self.config().console.port);
+        let (binding, shared) = (*self.instances.binding.borrow(), self.config().console.port);
         let (own, peers) = (self.instances.own.borrow(), self.instances.peers.borrow());
         let discovered = self.instances.discovered.borrow();
         // With a stable address, an instance that is not a peer has ended or cannot be reached with these tokens.
-        let is_listed = |other: &&Report| !self.config().console.stable_url && other.pid != self.pid;
+        let is_listed = |other: &&InstanceInfo| !self.config().console.stable_url && other.pid != self.pid;
         let relayed = std::iter::once(&*own).chain(peers.values()).map(|report| (report, true));
         let all = relayed.chain(discovered.iter().filter(is_listed).map(|report| (report, false)));
         let rows = all.map(|(report, relayed)| {
-            let Report { pid, boot_id, port, role, started_at, summary, .. } = report.clone();
+            let InstanceInfo { pid, boot_id, port, role, started_at, summary, .. } = report.clone();
             let Summary { state, target, sessions, approvals } = summary;
             let age_ms =
                 started_at.parse().map_or(0, |started| Timestamp::now().duration_since(started).as_millis() as i64);
             let url = match relayed {
-                true => format!("http://127.0.0.1:{}/?inst={pid}", seat.public_port(shared)),
+                true => format!("http://127.0.0.1:{}/?inst={pid}", binding.public_port(shared)),
                 false => format!("http://127.0.0.1:{port}/"),
             };
             let is_self = pid == self.pid;
@@ -161,7 +161,7 @@ impl Console {
                 url,
             }
         });
-        wire::Instances { self_pid: self.pid, self_port: seat.port, self_role: seat.role(), instances: rows.collect() }
+        wire::Instances { self_pid: self.pid, self_port: binding.port, self_role: binding.role(), instances: rows.collect() }
     }
 }
 
@@ -173,7 +173,7 @@ pub async fn get(State(console): State<Arc<Console>>) -> Json<wire::Instances> {
 
 /// Keeps this instance's own report current.
 pub async fn report_changes(console: Arc<Console>) {
-    let (mut seat, mut audit) = (console.instances.seat.subscribe(), console.server.core().events().audit());
+    let (mut binding, mut audit) = (console.instances.binding.subscribe(), console.server.core().events().audit());
     loop {
         let moment = Moment::now(&console);
         let lapse = state::first_lapse(&state::approvals(&console).await);
@@ -182,7 +182,7 @@ pub async fn report_changes(console: Arc<Console>) {
         tokio::select! {
             () = moment.passed() => {}
             () = lapse => {}
-            _ = seat.changed() => {}
+            _ = binding.changed() => {}
             _ = audit.changed() => {}
         }
     }

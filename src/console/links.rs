@@ -71,6 +71,6 @@ impl Console {
     }
 
     async fn address(&self) -> String {
-        format!("http://127.0.0.1:{}/", self.instances.settled_seat().await.public_port(self.config().console.port))
+        format!("http://127.0.0.1:{}/", self.instances.settled_binding().await.public_port(self.config().console.port))
     }
 }

@@ -35,7 +35,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::discovery::Discovery;
-use self::instances::{Instances, Seat, Standing};
+use self::instances::{Binding, Instances, PortRole};
 use self::keys::Keyring;
 pub use self::keys::{check as check_keys, revoke as revoke_keys};
 pub use self::page::MISSING as MISSING_PAGE;
@@ -79,11 +79,11 @@ impl Console {
     pub async fn start(server: &Server) -> Result<Arc<Self>, NotListening> {
         let config = server.config();
         let ConsoleSettings { port, stable_url, port_fallback, token_ttl, .. } = config.console;
-        let (listener, standing) = match bind(port).await {
-            Ok(listener) => (Ok(listener), Standing::Owner),
-            Err(_) if stable_url => (bind(0).await, Standing::Seeking),
-            Err(_) if port_fallback => (bind(0).await, Standing::Alone),
-            Err(cause) => (Err(cause), Standing::Alone),
+        let (listener, port_role) = match bind(port).await {
+            Ok(listener) => (Ok(listener), PortRole::Owner),
+            Err(_) if stable_url => (bind(0).await, PortRole::Seeking),
+            Err(_) if port_fallback => (bind(0).await, PortRole::Alone),
+            Err(cause) => (Err(cause), PortRole::Alone),
         };
         let listener = listener.map_err(|cause| NotListening { port, cause })?;
         let port = listener.local_addr().map_err(|cause| NotListening { port, cause })?.port();
@@ -96,7 +96,7 @@ impl Console {
             keyring: Keyring::in_directory(config.private_dir(), server.core().settings().redactor.clone()),
             view_expiry: Mutex::new(links::expiry_after(token_ttl)),
             hints: hint::Hints::default(),
-            instances: Instances::new(Seat { standing, port }),
+            instances: Instances::new(Binding { port_role, port }),
             discovery: Discovery::new(config),
             tally: Mutex::default(),
             settings_changed: watch::Sender::default(),
@@ -112,7 +112,7 @@ impl Console {
         console.spawn(http::serve(console.clone(), listener));
         console.spawn(instances::report_changes(console.clone()));
         console.tasks.spawn(discovery::announce(console.clone()));
-        if standing == Standing::Seeking {
+        if port_role == PortRole::Seeking {
             console.spawn(peers::follow_or_take_over(console.clone()));
         }
         Ok(console)

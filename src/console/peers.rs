@@ -19,7 +19,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Message, WebSocketConfig};
 
 use super::error::{ApiError, Problem};
-use super::instances::{Report, Seat, Standing};
+use super::instances::{Binding, InstanceInfo, PortRole};
 use super::{Console, bind, http};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -44,12 +44,12 @@ enum Note {
     Proof {
         proof: String,
     },
-    Report {
-        report: Report,
+    InstanceInfo {
+        report: InstanceInfo,
     },
     /// From the owner: everyone, itself included.
     Roster {
-        reports: Vec<Report>,
+        reports: Vec<InstanceInfo>,
     },
 }
 
@@ -90,8 +90,8 @@ pub async fn receive_follower(
     State(console): State<Arc<Console>>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, ApiError> {
-    let Seat { standing, port } = *console.instances.seat.borrow();
-    if standing != Standing::Owner || !console.config().console.stable_url {
+    let Binding { port_role, port } = *console.instances.binding.borrow();
+    if port_role != PortRole::Owner || !console.config().console.stable_url {
         return Err(Problem::NotFound.because("this instance takes no followers"));
     }
     let permit = console.admit_socket()?;
@@ -110,17 +110,18 @@ pub async fn receive_follower(
     }))
 }
 
-async fn admit(console: &Console, wire: &mut Wire, port: u16) -> Option<Report> {
+async fn admit(console: &Console, wire: &mut Wire, port: u16) -> Option<InstanceInfo> {
     let Note::Hello { nonce: theirs } = wire.next().await? else { return None };
     let (key, ours) = (console.keyring.current().await.peer, nonce());
     wire.send(Note::Challenge { proof: key.sign(&claim("owner", port, &theirs)), nonce: ours.clone() }).await?;
     let Note::Proof { proof } = wire.next().await? else { return None };
-    let Note::Report { report } = wire.next().await? else { return None };
+    let Note::InstanceInfo { report } = wire.next().await? else { return None };
     key.signed(&claim("follower", port, &ours), &proof).then_some(report)
 }
 
-async fn lead(console: &Console, wire: &mut Wire, first: Report) -> Option<()> {
-    let enter = |report: Report| console.instances.peers.send_modify(|peers| drop(peers.insert(report.pid, report)));
+async fn lead(console: &Console, wire: &mut Wire, first: InstanceInfo) -> Option<()> {
+    let enter =
+        |report: InstanceInfo| console.instances.peers.send_modify(|peers| drop(peers.insert(report.pid, report)));
     enter(first);
     console.refresh_report().await;
     let (mut own, mut peers) = (console.instances.own.subscribe(), console.instances.peers.subscribe());
@@ -130,7 +131,7 @@ async fn lead(console: &Console, wire: &mut Wire, first: Report) -> Option<()> {
         wire.send(Note::Roster { reports }).await?;
         tokio::select! {
             note = wire.next() => {
-                let Note::Report { report } = note? else { return None };
+                let Note::InstanceInfo { report } = note? else { return None };
                 notice_rotation(console, &report).await;
                 enter(report);
             }
@@ -140,7 +141,7 @@ async fn lead(console: &Console, wire: &mut Wire, first: Report) -> Option<()> {
     }
 }
 
-async fn notice_rotation(console: &Console, report: &Report) {
+async fn notice_rotation(console: &Console, report: &InstanceInfo) {
     let known = console.instances.peers.borrow().get(&report.pid).map_or(0, |peer| peer.rotations);
     if report.rotations != known {
         console.keyring.current().await;
@@ -151,8 +152,8 @@ pub async fn follow_or_take_over(console: Arc<Console>) {
     let port = console.config().console.port;
     let waiting = console.clone();
     console.spawn(async move {
-        if timeout(PATIENCE_FOR_LINKS, waiting.instances.settled_seat()).await.is_err() {
-            waiting.instances.stand(Standing::Alone);
+        if timeout(PATIENCE_FOR_LINKS, waiting.instances.settled_binding()).await.is_err() {
+            waiting.instances.stand(PortRole::Alone);
         }
     });
     let mut pause = FIRST_RETRY;
@@ -163,12 +164,12 @@ pub async fn follow_or_take_over(console: Arc<Console>) {
             pause = FIRST_RETRY;
         }
         if let Ok(listener) = bind(port).await {
-            console.instances.seat.send_replace(Seat { standing: Standing::Owner, port });
+            console.instances.binding.send_replace(Binding { port_role: PortRole::Owner, port });
             return http::serve(console, listener).await;
         }
         // The first miss may only mean that the port is changing hands.
         if pause > FIRST_RETRY {
-            console.instances.stand(Standing::Alone);
+            console.instances.stand(PortRole::Alone);
         }
         tokio::time::sleep(pause).await;
         pause = (pause * 4).min(SLOWEST_RETRY);
@@ -193,7 +194,7 @@ async fn join(console: &Console, port: u16) -> Option<Wire> {
 
 async fn follow(console: &Console, wire: &mut Wire) -> Option<()> {
     let mut own = console.instances.own.subscribe();
-    wire.send(Note::Report { report: console.refresh_report().await }).await?;
+    wire.send(Note::InstanceInfo { report: console.refresh_report().await }).await?;
     loop {
         tokio::select! {
             note = wire.next() => {
@@ -204,11 +205,11 @@ async fn follow(console: &Console, wire: &mut Wire) -> Option<()> {
                 }
                 console.instances.peers.send_replace(reports.into_iter().map(|report| (report.pid, report)).collect());
                 // Only now can the owner relay to this process.
-                console.instances.stand(Standing::Follower);
+                console.instances.stand(PortRole::Follower);
             }
             _ = own.changed() => {
                 let report = own.borrow_and_update().clone();
-                wire.send(Note::Report { report }).await?;
+                wire.send(Note::InstanceInfo { report }).await?;
             }
         }
     }

@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Console;
 use super::error::{ApiError, MAX_BODY_BYTES};
-use super::guard::Pass;
+use super::guard::VerifiedToken;
 use super::state::{self, Moment};
 use super::wire::{ClientMessage, ServerMessage, Topic};
 
@@ -38,7 +38,7 @@ struct Viewer {
 
 pub async fn open(
     State(console): State<Arc<Console>>,
-    Extension(pass): Extension<Pass>,
+    Extension(pass): Extension<VerifiedToken>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, ApiError> {
     let permit = console.admit_socket()?;
@@ -53,7 +53,7 @@ pub async fn open(
 }
 
 impl Viewer {
-    async fn attend(&self, stream: SplitStream<WebSocket>, pass: &Pass) -> Option<()> {
+    async fn attend(&self, stream: SplitStream<WebSocket>, pass: &VerifiedToken) -> Option<()> {
         let (console, events) = (&self.console, self.console.server.core().events());
         // Subscribed before `hello`, so that what the page fetches after it cannot be older than these.
         let (audit, assets, topology) = (events.audit(), events.listing(), console.server.last_topology());
@@ -84,7 +84,7 @@ impl Viewer {
         self.sink.lock().await.send(Message::text(text)).await.ok()
     }
 
-    async fn token_ended(&self, pass: &Pass) {
+    async fn token_ended(&self, pass: &VerifiedToken) {
         let mut keys = self.console.keyring.changes();
         while keys.borrow_and_update().verify(&pass.token).is_ok() {
             clock::timeout(pass.grant.time_left(), keys.changed()).await;

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::error::Asked;
-use super::guard::Pass;
+use super::guard::VerifiedToken;
 use super::keys::Grant;
 use super::wire::{self, ListingHealth};
 use super::{Console, blocking, time};
@@ -170,7 +170,7 @@ pub fn first_lapse(approvals: &[PendingApproval]) -> impl Future<Output = ()> + 
     }
 }
 
-pub async fn get_access(State(console): State<Arc<Console>>, Extension(pass): Extension<Pass>) -> Json<wire::Access> {
+pub async fn get_access(State(console): State<Arc<Console>>, Extension(pass): Extension<VerifiedToken>) -> Json<wire::Access> {
     Json(access(&console, pass.grant))
 }
 

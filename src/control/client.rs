@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use futures::future::join_all;
 
-use super::{Request, Response, folder, peer, wire};
+use super::{ControlRequest, ControlResponse, folder, peer, wire};
 
 /// One running server.
 #[derive(Debug, Clone)]
@@ -13,13 +13,13 @@ pub struct Endpoint(PathBuf);
 
 impl Endpoint {
     /// `None` if the server has ended. A refusal is an error.
-    pub async fn ask(&self, request: &Request) -> io::Result<Option<Response>> {
+    pub async fn ask(&self, request: &ControlRequest) -> io::Result<Option<ControlResponse>> {
         let exchange = async {
             let Some(mut stream) = folder::connect(&self.0).await? else { return Ok(None) };
             peer::require_same_user(&stream)?;
             wire::send(&mut stream, request).await?;
             match wire::receive(&mut stream, wire::MAX_RESPONSE_BYTES).await? {
-                Response::Refused { reason } => Err(io::Error::other(reason)),
+                ControlResponse::Refused { reason } => Err(io::Error::other(reason)),
                 response => Ok(Some(response)),
             }
         };
@@ -36,7 +36,10 @@ impl std::fmt::Display for Endpoint {
 }
 
 /// Asks every running server that uses `data_dir`, all at once.
-pub async fn ask_all(data_dir: &Path, request: &Request) -> io::Result<Vec<(Endpoint, io::Result<Response>)>> {
+pub async fn ask_all(
+    data_dir: &Path,
+    request: &ControlRequest,
+) -> io::Result<Vec<(Endpoint, io::Result<ControlResponse>)>> {
     let unreadable = |error: io::Error| {
         io::Error::new(error.kind(), format!("the control sockets in {} cannot be listed: {error}", data_dir.display()))
     };

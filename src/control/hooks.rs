@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use castellan_agents::autopilot::judge;
 use castellan_agents::board::Author;
-use castellan_agents::hooks::{Event, Output, Report};
+use castellan_agents::hooks::{Event, HookReport, Output};
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -30,11 +30,11 @@ const ANNOUNCING: Duration = Duration::from_millis(200);
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
-enum Request {
+enum HookRequest {
     /// To every server. Answered with whether it could run autopilot.
     Observe { event: Event, author: Author },
     /// To one server. Answered with an [`Output`].
-    Act { report: Box<Report> },
+    Act { report: Box<HookReport> },
     /// A shared file has been written. Not answered.
     Changed,
 }
@@ -44,42 +44,44 @@ pub fn listen(server: &Server) -> Option<Listening> {
     server.coordination().ok()?;
     let (directory, server) = (coordination::directory(server.config()), server.clone());
     let listening = listen_in(&directory, move |stream| serve(stream, server.clone()));
-    let warn = |error: &io::Error| {
-        tracing::warn!("hooks cannot reach this server: no socket in {}: {error}", directory.display())
-    };
-    listening.inspect_err(warn).ok()
+    if let Err(error) = &listening {
+        tracing::warn!("hooks cannot reach this server: no socket in {}: {error}", directory.display());
+    }
+    listening.ok()
 }
 
 async fn serve(mut stream: UnixStream, server: Server) -> io::Result<()> {
     peer::require_same_user(&stream)?;
     match wire::within_patience(wire::receive(&mut stream, MAX_REQUEST_BYTES)).await? {
-        Request::Observe { event, author } => {
+        HookRequest::Observe { event, author } => {
             hooks::observe(&server, event, &author);
             wire::within_patience(wire::send(&mut stream, &autopilot::unavailable(&server).is_none())).await
         }
-        Request::Act { report } => {
+        HookRequest::Act { report } => {
             let mut output = hooks::act(&server, &report).await;
             let messages = hooks::take_deferred(&server, &report).await;
             output.context.extend(messages.iter().cloned());
             let sent = wire::within_patience(wire::send(&mut stream, &output)).await;
-            // The hook had given up, and part of a line is nothing to it.
+            // The hook has timed out and will ignore a partial response, so its messages were not delivered.
             if sent.is_err() {
                 hooks::put_back(&server, &report, messages).await;
             }
             sent
         }
-        Request::Changed => {
-            server.coordination().inspect(|coordination| coordination.changed_elsewhere()).ok();
+        HookRequest::Changed => {
+            if let Ok(coordination) = server.coordination() {
+                coordination.changed_elsewhere();
+            }
             Ok(())
         }
     }
 }
 
 /// Tells every running server of `report`, and has one of them act on it.
-pub async fn report(directory: &Path, report: Report, patience: Duration) -> io::Result<Output> {
+pub async fn report(directory: &Path, report: HookReport, patience: Duration) -> io::Result<Output> {
     let (started, sockets) = (Instant::now(), folder::sockets(directory)?);
-    let observe = &Request::Observe { event: report.event, author: report.author.clone() };
-    // A server that is suspended must leave time for one that is not.
+    let observe = &HookRequest::Observe { event: report.event, author: report.author.clone() };
+    // With a time limit, so that a suspended server leaves time to ask a running one.
     let observing = sockets.into_iter().map(|socket| async move {
         let has_autopilot: bool = timeout_at(started + patience / 2, ask(&socket, observe)).await.ok()?.ok()?;
         Some((has_autopilot, socket))
@@ -89,22 +91,22 @@ pub async fn report(directory: &Path, report: Report, patience: Duration) -> io:
         io::Error::other(format!("no server with the agents toolset answered in {}", directory.display()))
     })?;
     let judging = if has_autopilot && report.event == Event::Stop { JUDGING } else { Duration::ZERO };
-    timeout_at(started + patience + judging, ask(&socket, &Request::Act { report: Box::new(report) })).await?
+    timeout_at(started + patience + judging, ask(&socket, &HookRequest::Act { report: Box::new(report) })).await?
 }
 
 /// Wakes the other servers' consoles. It waits for none of them.
 pub async fn announce_change(directory: &Path) {
     let sockets = folder::sockets(directory).unwrap_or_default();
-    join_all(sockets.iter().map(|socket| timeout(ANNOUNCING, tell(socket, &Request::Changed)))).await;
+    join_all(sockets.iter().map(|socket| timeout(ANNOUNCING, tell(socket, &HookRequest::Changed)))).await;
 }
 
-async fn tell(socket: &Path, request: &Request) -> io::Result<UnixStream> {
+async fn tell(socket: &Path, request: &HookRequest) -> io::Result<UnixStream> {
     let mut stream = folder::connect(socket).await?.ok_or(io::ErrorKind::NotFound)?;
     peer::require_same_user(&stream)?;
     wire::send(&mut stream, request).await?;
     Ok(stream)
 }
 
-async fn ask<T: DeserializeOwned>(socket: &Path, request: &Request) -> io::Result<T> {
+async fn ask<T: DeserializeOwned>(socket: &Path, request: &HookRequest) -> io::Result<T> {
     wire::receive(&mut tell(socket, request).await?, MAX_RESPONSE_BYTES).await
 }

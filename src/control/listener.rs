@@ -8,12 +8,12 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Request, Response, folder, hooks, peer, respond, wire};
+use super::{ControlRequest, ControlResponse, folder, hooks, peer, respond, wire};
 use crate::server::Server;
 
 /// More connections wait to be accepted.
 const MAX_CONNECTIONS: usize = 32;
-/// Accepting fails while descriptors are short, and nothing announces that they no longer are.
+/// Accepting fails while file descriptors are exhausted. No event says when that ends, so it is retried.
 const ACCEPT_RETRY: Duration = Duration::from_millis(250);
 
 /// Listens until dropped, and then removes its socket.
@@ -32,10 +32,10 @@ impl Drop for Listening {
 pub fn listen(server: &Server) -> Vec<Listening> {
     let (data_dir, own) = (&server.config().data_dir, server.clone());
     let control = listen_in(data_dir, move |stream| wire::within_patience(serve(stream, own.clone())));
-    let control = control.inspect_err(|error| {
+    if let Err(error) = &control {
         let data_dir = data_dir.display();
         tracing::warn!("`castellan approve` cannot reach this server: no control socket in {data_dir}: {error}");
-    });
+    }
     control.into_iter().chain(hooks::listen(server)).collect()
 }
 
@@ -65,7 +65,7 @@ async fn accept<Serving: Future<Output = io::Result<()>> + Send + 'static>(
         tokio::select! {
             Some(_) = connections.join_next() => {}
             accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(serve(stream))),
+                Ok((stream, _)) => {connections.spawn(serve(stream));}
                 Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
             },
         }
@@ -78,15 +78,16 @@ async fn serve(mut stream: UnixStream, server: Server) -> io::Result<()> {
         Ok(request) => respond(&server, request).await.map_err(|failure| failure.message),
         Err(error) => Err(error.to_string()),
     };
-    wire::send(&mut stream, &response.unwrap_or_else(|reason| Response::Refused { reason })).await
+    wire::send(&mut stream, &response.unwrap_or_else(|reason| ControlResponse::Refused { reason })).await
 }
 
-async fn admit(stream: &mut UnixStream) -> io::Result<Request> {
-    let request: Request = wire::receive(stream, wire::MAX_REQUEST_BYTES).await?;
-    if !request.is_open_to_descendants() {
-        peer::require_outsider(stream)
-            .await
-            .inspect_err(|why| tracing::warn!("a control request was refused: {why}"))?;
+async fn admit(stream: &mut UnixStream) -> io::Result<ControlRequest> {
+    let request: ControlRequest = wire::receive(stream, wire::MAX_REQUEST_BYTES).await?;
+    if !request.is_open_to_descendants()
+        && let Err(why) = peer::require_outsider(stream).await
+    {
+        tracing::warn!("a control request was refused: {why}");
+        return Err(why);
     }
     Ok(request)
 }

@@ -1,7 +1,7 @@
 //! The private socket through which a person's terminal reaches a running server.
 //!
-//! Each server has one in `control/` under the data directory. A connection carries one [`Request`] and one
-//! [`Response`], each a line of JSON. To add a request, add a variant to both and an arm to `respond`.
+//! Each server has one in `control/` under the data directory. A connection carries one [`ControlRequest`] and one
+//! [`ControlResponse`], each a line of JSON. To add a request, add a variant to both and an arm to `respond`.
 
 mod client;
 mod folder;
@@ -26,7 +26,7 @@ use crate::server::Server;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
-pub enum Request {
+pub enum ControlRequest {
     /// Every request that waits for a person.
     Pending,
     /// One request, answered or not.
@@ -53,7 +53,7 @@ pub enum Request {
     RevokeConsoleLinks,
 }
 
-impl Request {
+impl ControlRequest {
     /// Whether the server's own descendants may send it. Anything that grants power stays off this list.
     fn is_open_to_descendants(&self) -> bool {
         matches!(self, Self::Pending | Self::Show { .. } | Self::Questions)
@@ -78,7 +78,7 @@ impl<'de> Deserialize<'de> for Secret {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
-pub enum Response {
+pub enum ControlResponse {
     /// What was listed, shown or answered. Empty if this server has no such request.
     Approvals {
         approvals: Vec<PendingApproval>,
@@ -98,37 +98,41 @@ pub enum Response {
     },
 }
 
-async fn respond(server: &Server, request: Request) -> Result<Response, Failure> {
+async fn respond(server: &Server, request: ControlRequest) -> Result<ControlResponse, Failure> {
     match &request {
-        Request::Pending => gather(server, |session| async move { session.pending_approvals().await }).await,
-        Request::Show { id } => gather(server, |session| async move { session.approval(id).await }).await,
-        Request::Approve { id } => answer(server, id, Answer::Approved(Approver::Terminal)).await,
-        Request::Deny { id } => answer(server, id, Answer::Denied(Approver::Terminal)).await,
-        Request::Questions => Ok(Response::Questions { questions: server.core().settings().questions.list() }),
-        Request::Answer { id, answer } => {
+        ControlRequest::Pending => gather(server, |session| async move { session.pending_approvals().await }).await,
+        ControlRequest::Show { id } => gather(server, |session| async move { session.approval(id).await }).await,
+        ControlRequest::Approve { id } => answer(server, id, Answer::Approved(Approver::Terminal)).await,
+        ControlRequest::Deny { id } => answer(server, id, Answer::Denied(Approver::Terminal)).await,
+        ControlRequest::Questions => {
+            Ok(ControlResponse::Questions { questions: server.core().settings().questions.list() })
+        }
+        ControlRequest::Answer { id, answer } => {
             let outcome = login::answer(server, id, answer.as_ref().map(|secret| secret.0.clone())).await;
-            Ok(Response::Answered { outcome: outcome.map_err(|error| Failure::new(Code::Failed, error.to_string()))? })
+            Ok(ControlResponse::Answered {
+                outcome: outcome.map_err(|error| Failure::new(Code::Failed, error.to_string()))?,
+            })
         }
-        Request::ConsoleLink { lifetime } => {
-            Ok(Response::ConsoleLink { url: server.console()?.operator_link(*lifetime).await.url })
+        ControlRequest::ConsoleLink { lifetime } => {
+            Ok(ControlResponse::ConsoleLink { url: server.console()?.operator_link(*lifetime).await.url })
         }
-        Request::RevokeConsoleLinks => {
+        ControlRequest::RevokeConsoleLinks => {
             if let Ok(console) = server.console() {
                 console.revoke_all_links().await.map_err(|error| Failure::new(Code::Failed, error.to_string()))?;
             }
-            Ok(Response::Done)
+            Ok(ControlResponse::Done)
         }
     }
 }
 
-async fn answer(server: &Server, id: &str, answer: Answer) -> Result<Response, Failure> {
+async fn answer(server: &Server, id: &str, answer: Answer) -> Result<ControlResponse, Failure> {
     gather(server, |session| async move { session.answer_approval(id, answer).await }).await
 }
 
 async fn gather<Found: IntoIterator<Item = PendingApproval>, Asking: Future<Output = Result<Found, Failure>>>(
     server: &Server,
     ask: impl Fn(Session) -> Asking,
-) -> Result<Response, Failure> {
+) -> Result<ControlResponse, Failure> {
     let mut approvals = Vec::new();
     for session in server.core().sessions() {
         match ask(session.clone()).await {
@@ -138,5 +142,5 @@ async fn gather<Found: IntoIterator<Item = PendingApproval>, Asking: Future<Outp
             Err(_) => {}
         }
     }
-    Ok(Response::Approvals { approvals })
+    Ok(ControlResponse::Approvals { approvals })
 }

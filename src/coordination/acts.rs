@@ -5,7 +5,7 @@ use std::time::Duration;
 use castellan_actors::Failure;
 use castellan_actors::session::{Attempt, Operation, Underway};
 use castellan_agents::board::Author;
-use castellan_agents::{Letter, Mode, Sent, SessionKey};
+use castellan_agents::{Mode, OutgoingMessage, Sent, SessionKey};
 use castellan_terminal::shell::Delivery;
 
 use crate::server::Server;
@@ -38,7 +38,7 @@ impl Act {
         self.attempt.begin_action(&rule.on(self.target, None, self.text)).await
     }
 
-    /// For what makes an agent do more. It is on disk first, and `requireAudit` can refuse it.
+    /// For an action that lets an agent do more. It is audited on disk first, and `requireAudit` can refuse it.
     pub async fn empowering<T>(self, rule: Rule, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         let (underway, result) = (self.begin(rule).await?, step.await);
         match &result {
@@ -48,7 +48,7 @@ impl Act {
         result
     }
 
-    /// For what makes an agent do less, which nothing may hold up.
+    /// For an action that stops or restricts an agent. It is audited afterwards, so that the audit cannot delay it.
     pub async fn restraining<T>(self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         let result = step.await;
         self.note(if result.is_ok() { "ok" } else { "error" }).await;
@@ -79,8 +79,8 @@ pub async fn send(
         None => agents.find(&to.session_id, None).await.map_err(failure)?.key(),
     };
     let underway = Act::new(server, operation, to, &text, true).await?.begin(SEND).await?;
-    let letter = Letter { text, mode, human_requested: true };
-    let sent = agents.send(&session, letter, tokio::time::sleep(SEND_PATIENCE)).await.map_err(failure);
+    let outgoing = OutgoingMessage { text, mode, human_requested: true };
+    let sent = agents.send(&session, outgoing, tokio::time::sleep(SEND_PATIENCE)).await.map_err(failure);
     match &sent {
         Ok(Sent { delivery, .. }) => {
             let is_sure = *delivery != castellan_agents::Delivery::AcceptedUnconfirmed;

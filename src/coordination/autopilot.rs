@@ -4,7 +4,7 @@ use castellan_actors::{Code, Failure};
 use castellan_agents::autopilot::evidence::{self, Tail};
 use castellan_agents::autopilot::{Autopilot, Decision, judge};
 use castellan_agents::board::{Author, Time};
-use castellan_agents::hooks::{Event, Output, Report};
+use castellan_agents::hooks::{Event, HookReport, Output};
 use castellan_agents::{Mode, Sent};
 use castellan_policy::PermissionMode;
 use serde::Serialize;
@@ -65,7 +65,7 @@ pub async fn switch(server: &Server, author: Author, on: bool, by_person: bool) 
     }
 }
 
-pub(super) async fn prompted(server: &Server, report: &Report) -> Result<Output, Failure> {
+pub(super) async fn prompted(server: &Server, report: &HookReport) -> Result<Output, Failure> {
     let (coordination, author) = (server.coordination()?, &report.author);
     let prompt = report.text.as_deref().unwrap_or_default().trim();
     let switched = match prompt.strip_prefix('/').unwrap_or(prompt) {
@@ -74,7 +74,7 @@ pub(super) async fn prompted(server: &Server, report: &Report) -> Result<Output,
         "autopilot status" => Ok(()),
         _ => {
             if coordination.is_piloted(author).await? {
-                let report = Report { text: Some(coordination.redact(prompt)), ..report.clone() };
+                let report = HookReport { text: Some(coordination.redact(prompt)), ..report.clone() };
                 let noting = coordination.autopilot.change(move |pilot| {
                     pilot.prompted(&report, Time::now());
                     Ok(())
@@ -93,7 +93,7 @@ pub(super) async fn prompted(server: &Server, report: &Report) -> Result<Output,
     Ok(Output { context, notice: Some(state), ..Output::default() })
 }
 
-pub(super) async fn stopped(server: &Server, report: &Report) -> Result<Output, Failure> {
+pub(super) async fn stopped(server: &Server, report: &HookReport) -> Result<Output, Failure> {
     let (coordination, author) = (server.coordination()?, &report.author);
     let Some(model) = coordination.judge.as_ref().filter(|_| unavailable(server).is_none()) else {
         return Ok(Output::default());

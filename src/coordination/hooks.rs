@@ -2,7 +2,7 @@
 
 use castellan_actors::Failure;
 use castellan_agents::board::{Author, Place};
-use castellan_agents::hooks::{Event, Output, Report};
+use castellan_agents::hooks::{Event, HookReport, Output};
 use castellan_agents::{Lifecycle, SessionKey, SessionRecord};
 
 use super::{Coordination, autopilot};
@@ -25,8 +25,8 @@ pub fn observe(server: &Server, event: Event, author: &Author) {
     }
 }
 
-/// One server does this for all. A part that fails is logged, and costs the others nothing.
-pub async fn act(server: &Server, report: &Report) -> Output {
+/// Only one of the servers does this. If one part fails it is logged, and the other parts still run.
+pub async fn act(server: &Server, report: &HookReport) -> Output {
     let Ok(coordination) = server.coordination() else { return Output::default() };
     let logged = |failure: Failure| tracing::warn!("a {:?} hook: {}", report.event, failure.message);
     let context = coordination.attend(report).await.map_err(logged).ok().flatten();
@@ -41,7 +41,7 @@ pub async fn act(server: &Server, report: &Report) -> Output {
 }
 
 /// The messages that were kept for the turn that is starting. They are now the caller's alone to deliver.
-pub async fn take_deferred(server: &Server, report: &Report) -> Vec<String> {
+pub async fn take_deferred(server: &Server, report: &HookReport) -> Vec<String> {
     match (server.agents(), session_key(&report.author), report.event) {
         (Ok(agents), Some(session), Event::UserPromptSubmit) if agents.is_held(&session).await == Ok(false) => {
             agents.take_deferred(&session).await.unwrap_or_default()
@@ -51,7 +51,7 @@ pub async fn take_deferred(server: &Server, report: &Report) -> Vec<String> {
 }
 
 /// Only for messages that are known not to have been delivered.
-pub async fn put_back(server: &Server, report: &Report, messages: Vec<String>) {
+pub async fn put_back(server: &Server, report: &HookReport, messages: Vec<String>) {
     let (Ok(agents), Some(session)) = (server.agents(), session_key(&report.author)) else { return };
     for message in messages {
         if let Err(error) = agents.defer(&session, message, false).await {
@@ -61,7 +61,7 @@ pub async fn put_back(server: &Server, report: &Report, messages: Vec<String>) {
 }
 
 impl Coordination {
-    /// What a message to `session` should carry along. A board that cannot be used holds no message up.
+    /// The board's news to attach to a message for `session`. If the board cannot be read, the message goes without.
     pub async fn news_for(&self, session: &SessionRecord) -> Option<String> {
         let author = Author::new(session.id.clone(), Some(session.harness.clone())).ok()?;
         let (cwd, timing) = (session.cwd.clone(), self.settings.timing);
@@ -71,8 +71,8 @@ impl Coordination {
     }
 
     /// Puts a report on the board. Gives what its session has not been told yet.
-    pub async fn attend(&self, report: &Report) -> Result<Option<String>, Failure> {
-        let Report { event, author, cwd, written, .. } = report.clone();
+    pub async fn attend(&self, report: &HookReport) -> Result<Option<String>, Failure> {
+        let HookReport { event, author, cwd, written, .. } = report.clone();
         let (timing, redactor) = (self.settings.timing, self.redactor.clone());
         let context = self.change_board(move |board, now| {
             match event {

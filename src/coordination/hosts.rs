@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use castellan_actors::session::{ChangeBoard, HostChange, Neighbours};
 use castellan_actors::{Failure, Session};
-use castellan_agents::board::hosts::{Asking, Change, HostBoard, Standing};
+use castellan_agents::board::hosts::{Asking, Change, HostBoard, OthersChanges};
 use castellan_agents::board::{Time, quoted, signature};
 use castellan_policy::consent::Claim;
 use futures::FutureExt;
@@ -26,7 +26,8 @@ impl Coordination {
         Some(self)
     }
 
-    /// Each `castellan call` is a process of its own. They are one conversation here, or none could be repeated.
+    /// Makes all `castellan call` processes one conversation. Otherwise a call that was refused with a warning could
+    /// never be repeated.
     pub fn speak_for_the_terminal(&self) {
         self.anonymous.get_or_init(|| Identity { key: "call".to_owned(), label: "`castellan call`".to_owned() });
     }
@@ -53,7 +54,7 @@ impl Coordination {
             Identity { key: format!("{:016x}", rand::random::<u64>()), label }
         };
         match (session.token_name(), session.id()) {
-            // On a shared server a conversation's id is the handle to it, which another must not learn.
+            // On a shared server a conversation's id gives access to it, so other conversations must not see it.
             (Some(token), id) => Identity {
                 key: signature(&(token, id)),
                 label: format!("a conversation of the token {}", quoted(token)),
@@ -102,16 +103,16 @@ impl ChangeBoard for Coordination {
         };
         let consulting = self.with_hosts(move |hosts| {
             let standing = hosts.consult(&wanted, &asking, Time::now());
-            if imminent && !matches!(standing, Standing::News(_)) {
+            if imminent && !matches!(standing, OthersChanges::News(_)) {
                 hosts.post(wanted);
             }
             standing
         });
         Box::pin(async move {
             match consulting.await {
-                None | Some(Standing::Undisturbed) => Neighbours::None,
-                Some(Standing::Known(changes)) => Neighbours::Known(self.redact(&changes)),
-                Some(Standing::News(changes)) => Neighbours::News(self.redact(&changes)),
+                None | Some(OthersChanges::Undisturbed) => Neighbours::None,
+                Some(OthersChanges::Known(changes)) => Neighbours::Known(self.redact(&changes)),
+                Some(OthersChanges::News(changes)) => Neighbours::News(self.redact(&changes)),
             }
         })
     }

@@ -7,7 +7,7 @@ use axum::routing::post;
 use axum::{Extension, Json, Router};
 use castellan_actors::{Code, Failure};
 use castellan_agents::board::Author;
-use castellan_agents::hooks::{Event, Report};
+use castellan_agents::hooks::{Event, HookReport};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -81,5 +81,5 @@ async fn attend(server: &Server, route: Route, caller: &Caller, body: &[u8]) -> 
     if !matches!(route, Route::Context) && caller.grants.holds(Permission::AgentsControl) {
         hooks::observe(server, event, &author);
     }
-    server.coordination()?.attend(&Report::new(event, author, body.cwd, body.paths)).await
+    server.coordination()?.attend(&HookReport::new(event, author, body.cwd, body.paths)).await
 }

@@ -1,6 +1,6 @@
 //! The optional risk judge: a remote model's second opinion on a command that the classifier does not know.
 //!
-//! It can spare a person one question and never does more. Every failure is `None`, which leaves the question asked.
+//! At most it lets one command run without asking a person. Every failure is `None`, and then the person is asked.
 
 mod assessment;
 mod cache;
@@ -64,7 +64,13 @@ impl Judge {
             Some(assessment) => assessment,
             None => {
                 let answer = self.client.ask(&sent).await;
-                let assessment = answer.inspect_err(|error| tracing::debug!("risk judge: {error}")).ok()?;
+                let assessment = match answer {
+                    Ok(assessment) => assessment,
+                    Err(error) => {
+                        tracing::debug!("risk judge: {error}");
+                        return None;
+                    }
+                };
                 self.cache.insert(&sent, assessment, clock::now());
                 assessment
             }

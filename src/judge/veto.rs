@@ -83,7 +83,7 @@ fn literal_words(command: &str) -> Result<Vec<String>, Veto> {
             (Some(open), _) if c == open => quote = None,
             (Some('\''), _) => word.get_or_insert_default().push(c),
             (_, '\\') => word.get_or_insert_default().push(rest.next().ok_or(Veto::Opaque)?),
-            // A comment is a place to talk to the judge, and can hide a quote from this scan.
+            // A comment could hold instructions to the judge, or hide a quote from this scan.
             (_, '$' | '`') | (None, '(' | ')' | '<' | '#') => return Err(Veto::Opaque),
             (None, '\'' | '"') => {
                 word.get_or_insert_default();

@@ -144,7 +144,8 @@ impl Accounts {
                 PasswordChange::Keep | PasswordChange::Forget => Password::None,
                 PasswordChange::Set(password) => Password::Saved(password),
             };
-            (profile.details, profile.updated_at) = (details, now);
+            profile.details = details;
+            profile.updated_at = now;
             match password {
                 Password::None => profile.secret = Secret::None,
                 Password::Saved(password) => {

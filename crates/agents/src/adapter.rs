@@ -71,7 +71,7 @@ pub struct Models {
 
 /// What an adapter is given besides its own settings.
 #[derive(Clone)]
-pub(crate) struct Surroundings {
+pub(crate) struct AdapterContext {
     pub harness: String,
     pub observer: Arc<Observer>,
     pub environment: Arc<Environment>,
@@ -89,7 +89,7 @@ impl SessionSettings {
     }
 }
 
-impl Surroundings {
+impl AdapterContext {
     pub fn mask_provider_key(&self, key: &str) {
         if Environment::could_be_a_key(key) {
             self.redactor.add_secret(key);

@@ -22,6 +22,7 @@ pub use error::{AgentError, HarnessError};
 pub use observer::Lifecycle;
 pub use record::{Message, PermissionRequest, Role, SessionKey, SessionRecord, Status, Transcript};
 pub use sessions::{
-    Agents, Delivery, Export, Letter, Listing, MAX_MESSAGE_CHARS, Mode, Name, Named, Selection, Sent, Stopped, excerpt,
+    Agents, Delivery, Export, Listing, MAX_MESSAGE_CHARS, Mode, Name, Named, OutgoingMessage, Selection, Sent, Stopped,
+    excerpt,
 };
 pub use settings::{Argv, Environment, HarnessKind, HarnessSettings, Settings};

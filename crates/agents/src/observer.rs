@@ -59,7 +59,7 @@ impl Observer {
         self.changed();
     }
 
-    /// A report outranks stored status and guesses, but not the word of the process that runs the session.
+    /// A hook's report overrides a stored or guessed status, but not one from the process that runs the session.
     pub fn correct(&self, record: &mut SessionRecord) {
         let Some((event, at)) = self.reports().get(&record.key()).copied() else { return };
         if record.first_hand || Timestamp::now().duration_since(at) > REPORT_LIFETIME {

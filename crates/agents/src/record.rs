@@ -106,7 +106,9 @@ impl SessionRecord {
 
     pub(crate) fn waits_for(&mut self, request: Option<PermissionRequest>) {
         if request.is_some() {
-            (self.status, self.needs_permission, self.permission_details) = (Status::NeedsInput, true, request);
+            self.status = Status::NeedsInput;
+            self.needs_permission = true;
+            self.permission_details = request;
         }
     }
 }

@@ -14,10 +14,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::adapter::{Adapter, Result, Surroundings};
+use crate::adapter::{Adapter, AdapterContext, Result};
 use crate::{AgentError, HarnessError, HarnessKind, adapters};
 
-/// A harness that starts more slowly than one request may take is then there for the next.
+/// A slow harness may keep starting after the first request has timed out, and so is ready for the next.
 const MIN_START_TIME: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -28,18 +28,18 @@ const MAX_ERROR_CHARS: usize = 1000;
 /// A harness as its users hold it. It outlives the actors that serve it.
 pub(crate) struct Harness {
     kind: HarnessKind,
-    surroundings: Surroundings,
+    context: AdapterContext,
     timeout: Duration,
     actor: watch::Sender<Option<ActorRef<Message>>>,
 }
 
 impl Harness {
-    pub fn new(kind: HarnessKind, surroundings: Surroundings, timeout: Duration) -> Self {
-        Self { kind, surroundings, timeout, actor: watch::Sender::new(None) }
+    pub fn new(kind: HarnessKind, context: AdapterContext, timeout: Duration) -> Self {
+        Self { kind, context, timeout, actor: watch::Sender::new(None) }
     }
 
     pub fn name(&self) -> &str {
-        &self.surroundings.harness
+        &self.context.harness
     }
 
     /// Runs one request, within the deadline and safe from panics.
@@ -62,7 +62,7 @@ impl Harness {
         };
         answered.await.map_err(|error| AgentError::Harness {
             harness: self.name().to_owned(),
-            error: error.map_text(|text| crate::excerpt(&self.surroundings.redactor.redact(text), MAX_ERROR_CHARS)),
+            error: error.map_text(|text| crate::excerpt(&self.context.redactor.redact(text), MAX_ERROR_CHARS)),
         })
     }
 
@@ -75,7 +75,7 @@ impl Harness {
             {
                 return connection.map(|adapter| (adapter, actor));
             }
-            // That one has just ended. The sender is our own, so this waits for its successor.
+            // That actor has just ended, so wait for its replacement. We hold the sender, so this cannot fail.
             let _ = actors.changed().await;
         }
     }
@@ -108,7 +108,7 @@ struct Connection {
 /// Connects, then waits for the connection's end, and gives the reason.
 async fn attend(harness: &Harness, actor: &ActorRef<Message>) -> String {
     let limit = harness.timeout.max(MIN_START_TIME);
-    match timeout(limit, adapters::connect(&harness.kind, harness.surroundings.clone())).await {
+    match timeout(limit, adapters::connect(&harness.kind, harness.context.clone())).await {
         Ok(Ok(adapter)) => {
             let _ = actor.cast(Message::Connected(adapter.clone()));
             adapter.closed().await
@@ -140,7 +140,9 @@ impl Actor for HarnessActor {
     ) -> std::result::Result<(), ActorProcessingErr> {
         match message {
             Message::Connection(reply) => match (&state.adapter, &state.pause) {
-                (Some(adapter), _) => drop(reply.send(Ok(adapter.clone()))),
+                (Some(adapter), _) => {
+                    let _ = reply.send(Ok(adapter.clone()));
+                }
                 (None, Some(Pause { until, reason })) if *until > Instant::now() => {
                     let seconds = until.duration_since(Instant::now()).as_secs() + 1;
                     let why = format!("{reason} (it is tried again after {seconds} s)");
@@ -159,7 +161,9 @@ impl Actor for HarnessActor {
                 }
             },
             Message::Connected(adapter) => {
-                state.waiting.drain(..).for_each(|reply| drop(reply.send(Ok(adapter.clone()))));
+                for reply in state.waiting.drain(..) {
+                    let _ = reply.send(Ok(adapter.clone()));
+                }
                 state.adapter = Some(adapter);
             }
             Message::Ended(reason) => {
@@ -168,7 +172,7 @@ impl Actor for HarnessActor {
                 }
                 if state.adapter.is_some() {
                     tracing::warn!("the connection to {} ended: {reason}", state.harness.name());
-                    state.harness.surroundings.observer.changed();
+                    state.harness.context.observer.changed();
                 }
                 return Err(reason.into());
             }
@@ -177,7 +181,7 @@ impl Actor for HarnessActor {
     }
 }
 
-/// The first failure is forgiven at once.
+/// The first failure is retried without a pause.
 fn pause_after(failures: u32) -> Duration {
     let doublings = failures.checked_sub(2);
     doublings.map_or(Duration::ZERO, |n| FIRST_PAUSE.saturating_mul(2u32.saturating_pow(n)).min(LONGEST_PAUSE))
@@ -185,7 +189,7 @@ fn pause_after(failures: u32) -> Duration {
 
 struct Supervisor;
 
-struct Ward {
+struct Child {
     harness: Arc<Harness>,
     failures: u32,
     /// When its actor was first free to connect.
@@ -219,33 +223,40 @@ async fn start_actor(
 
 impl Actor for Supervisor {
     type Msg = ();
-    type State = Vec<Ward>;
+    type State = Vec<Child>;
     type Arguments = Vec<Arc<Harness>>;
 
     async fn pre_start(
         &self,
         myself: ActorRef<()>,
         harnesses: Self::Arguments,
-    ) -> std::result::Result<Vec<Ward>, ActorProcessingErr> {
+    ) -> std::result::Result<Vec<Child>, ActorProcessingErr> {
         for harness in &harnesses {
             start_actor(&myself, harness, None).await?;
         }
-        Ok(harnesses.into_iter().map(|harness| Ward { harness, failures: 0, since: Instant::now() }).collect())
+        Ok(harnesses.into_iter().map(|harness| Child { harness, failures: 0, since: Instant::now() }).collect())
     }
 
     async fn handle_supervisor_evt(
         &self,
         myself: ActorRef<()>,
         event: SupervisionEvent,
-        wards: &mut Vec<Ward>,
+        children: &mut Vec<Child>,
     ) -> std::result::Result<(), ActorProcessingErr> {
         let SupervisionEvent::ActorFailed(child, error) = event else { return Ok(()) };
-        let is_its =
-            |ward: &&mut Ward| ward.harness.actor.borrow().as_ref().is_some_and(|a| a.get_id() == child.get_id());
-        let Some(ward) = wards.iter_mut().find(is_its) else { return Ok(()) };
-        ward.failures = if ward.since.elapsed() > STEADY_AFTER { 1 } else { ward.failures.saturating_add(1) };
-        ward.since = Instant::now() + pause_after(ward.failures);
-        Ok(start_actor(&myself, &ward.harness, Some(Pause { until: ward.since, reason: error.to_string() })).await?)
+        let is_its = |supervised: &&mut Child| {
+            supervised.harness.actor.borrow().as_ref().is_some_and(|a| a.get_id() == child.get_id())
+        };
+        let Some(supervised) = children.iter_mut().find(is_its) else { return Ok(()) };
+        supervised.failures =
+            if supervised.since.elapsed() > STEADY_AFTER { 1 } else { supervised.failures.saturating_add(1) };
+        supervised.since = Instant::now() + pause_after(supervised.failures);
+        Ok(start_actor(
+            &myself,
+            &supervised.harness,
+            Some(Pause { until: supervised.since, reason: error.to_string() }),
+        )
+        .await?)
     }
 }
 

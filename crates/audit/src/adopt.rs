@@ -53,7 +53,7 @@ pub fn adopt(source: &Path, log: &Path, receipt: &AuditRecord) -> Result<Adopted
     } else if theirs.records > MAX_RECORDS {
         return Err(AdoptError::TooLong(source.to_owned()));
     }
-    // Counted, because two processes can write the very same line.
+    // A count for each line, because two processes can write identical lines.
     let mut missing: HashMap<Key, u32> = HashMap::new();
     each_record(&theirs.files, |record| {
         *missing.entry(key(record)).or_default() += 1;

@@ -25,7 +25,7 @@ pub(super) struct Seal<'a> {
 }
 
 impl<'a> Seal<'a> {
-    /// Text inside a field cannot imitate this, because its quotes are escaped.
+    /// `None` for a line without chain fields. Text inside a field cannot imitate them, because its quotes are escaped.
     pub fn of(line: &'a [u8]) -> Option<Self> {
         let (covered, hash) = split_hash(line.strip_suffix(b"}")?, b",\"hash\":\"")?;
         let (rest, previous) = split_hash(covered, b",\"prevHash\":\"")?;
@@ -77,7 +77,7 @@ impl Chain {
         is_record
     }
 
-    /// Stands for everything so far. It is the next line's `prevHash`.
+    /// The hash of everything so far, which is the next line's `prevHash`.
     pub fn head(&self) -> Hash {
         match self.loose.clone() {
             None => self.anchor,

@@ -83,7 +83,7 @@ pub(super) fn archive(path: &Path) -> io::Result<Archived> {
     drop(file);
     let archive = Archive::after(Archive::list(path)?.last(), path);
     fs::rename(path, archive.beside(path))?;
-    // For whoever follows the file by name. If this fails, the next append creates it.
+    // Recreated at once for log shippers that follow the file by name. If this fails, the next append creates it.
     let _ = private_file::open_for_append(path);
     folder::sync(folder::of(path));
     Ok(Archived { archived: true, file: Some(archive.name), records: end.chain.records, bytes: end.length })
@@ -108,7 +108,9 @@ impl End {
         while let Some(line) = lines.next()? {
             end.terminated &= line.terminated;
             if let Some(seal) = Seal::of(line.text) {
-                (end.chain, end.chained, loose_from) = (Chain::after(&seal), true, line.end);
+                end.chain = Chain::after(&seal);
+                end.chained = true;
+                loose_from = line.end;
                 break;
             }
         }

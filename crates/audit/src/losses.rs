@@ -1,11 +1,11 @@
-//! The records that this process could not write, counted so that people, models and the log itself can be told.
+//! Counts the records that could not be written, so that the loss can be reported and noted in the log.
 
 use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::{AuditOperation, AuditRecord, AuditResult};
 
-/// It outlives the sink's restarts.
+/// Shared, so that the count survives a restart of the writer.
 #[derive(Clone, Default)]
 pub struct Losses(watch::Sender<Lost>);
 

@@ -88,7 +88,7 @@ struct Walk {
     anchored_at: Option<u64>,
     /// The first of the loose lines since then, and their number.
     loose: Option<(u64, u64)>,
-    /// After an edited record, whose position and hash prove nothing about the next.
+    /// The last record was edited, so the next one cannot be checked against its position and hash.
     in_doubt: bool,
     gaps: Vec<Gap>,
 }
@@ -155,7 +155,9 @@ impl Verifier {
         }
         walk.chain = Chain::after(seal);
         walk.chain.records = position;
-        (walk.anchored_at, walk.loose, walk.in_doubt) = (Some(position), None, edited);
+        walk.anchored_at = Some(position);
+        walk.loose = None;
+        walk.in_doubt = edited;
         self.report.head = Some(hex::encode(seal.hash));
     }
 

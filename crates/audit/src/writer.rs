@@ -169,7 +169,7 @@ fn write(path: &Path, entries: &mut Vec<Entry>, losses: &Losses) {
     if !entries.is_empty() {
         match file.sync_data() {
             Ok(()) => entries.drain(..).for_each(|entry| (entry.reply)(Ok(()))),
-            // A network file system says only now that it is full.
+            // A network file system may report a full disk only at the sync.
             Err(error) => refuse(std::mem::take(entries), &error),
         }
     }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde::{Serialize, Serializer};
 
-use crate::{ErrorInfo, Profile};
+use crate::{ErrorInfo, Profile, Reason};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,11 +37,11 @@ pub struct Inventory {
     pub nginx: Option<Nginx>,
     pub roles: Option<Vec<&'static str>>,
     /// Fields that are null because their probe failed, with the reason.
-    pub unknown: BTreeMap<&'static str, String>,
+    pub unknown: BTreeMap<&'static str, Reason>,
     /// Fields that are null because the host has no such thing, with the reason.
     pub absent: BTreeMap<&'static str, String>,
     /// Fields that hold only a part of what there is, with the reason.
-    pub partial: BTreeMap<&'static str, String>,
+    pub partial: BTreeMap<&'static str, Reason>,
     /// The true length of each list that was cut.
     pub totals: BTreeMap<&'static str, usize>,
     pub warnings: Vec<String>,

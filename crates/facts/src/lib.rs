@@ -20,4 +20,4 @@ pub mod topology;
 
 pub use probe::{Profile, Profiles};
 pub use report::{Report, STRUCTURED_LIMIT, Structured};
-pub use script::{ErrorInfo, Gate, Host, Ran, Refusal, Script, Step};
+pub use script::{ErrorInfo, Gate, Host, Ran, Reason, Refusal, Script, Step};

@@ -72,19 +72,41 @@ impl Ran {
     }
 
     /// One line that says how the command went wrong.
-    pub(crate) fn complaint(&self) -> String {
+    pub(crate) fn complaint(&self) -> Reason {
         let command = cut(&self.command, COMMAND_CHARS);
         if let Some(error) = self.interruption() {
-            return format!("`{command}`: {}: {}", error.code, line(&error.message, 200));
+            return format!("`{command}`: {}: {}", error.code, line(&error.message, 200)).into();
         }
         let mut lines = self.output.lines().map(str::trim).filter(|line| !line.is_empty());
         let first = lines.clone().next().unwrap_or("no output");
         let others = other_lines(lines.clone().count()) + &self.cut_note();
         let said = line(lines.find(|line| line.contains("[emerg]")).unwrap_or(first), 200) + &others;
         match self.exit_code {
-            Some(code) if code != 0 => format!("`{command}` exited {code}: {said}"),
-            _ => format!("`{command}` gave no usable answer: {said}"),
+            Some(code) if code != 0 => Reason::new(format!("`{command}` exited {code}"), &said),
+            _ => Reason::new(format!("`{command}` gave no usable answer"), &said),
         }
+    }
+}
+
+/// Why a fact is unknown or incomplete. Written as its text alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
+pub struct Reason {
+    pub text: String,
+    /// The text without what the host printed, so that hosts which failed alike can be grouped.
+    #[serde(skip)]
+    pub cause: String,
+}
+
+impl Reason {
+    pub(crate) fn new(cause: String, detail: &str) -> Self {
+        Self { text: format!("{cause}: {detail}"), cause }
+    }
+}
+
+impl From<String> for Reason {
+    fn from(text: String) -> Self {
+        Self { cause: text.clone(), text }
     }
 }
 

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 const TOLERANCE: Duration = Duration::from_millis(250);
 /// No portable timer counts sleep, so a long wait looks at the clock this often.
 const RECHECK: Duration = Duration::from_secs(5);
-/// Past this the earliest is forgotten, and the date alone decides about it.
+/// Past this many, the earliest deadline is forgotten and is then judged by the wall clock alone.
 const MAX_DEADLINES: usize = 4096;
 
 static CLOCK: LazyLock<Mutex<Clock>> = LazyLock::new(|| Mutex::new(Clock::starting_at(Readings::take())));
@@ -50,7 +50,8 @@ pub async fn timeout<T>(limit: Duration, work: impl Future<Output = T>) -> Optio
     }
 }
 
-/// For a deadline that processes share as a date: once this process has seen it, setting the date back gains nothing.
+/// The time left until a deadline that processes share as a date. Once this process has seen the deadline, setting the
+/// system's date back does not extend it.
 pub fn time_until(deadline: Timestamp) -> Duration {
     let (now, by_date) = (now(), time_by_date(deadline));
     let seen = lock(&DEADLINES).get(&deadline).copied();

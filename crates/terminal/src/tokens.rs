@@ -109,7 +109,10 @@ impl Escapes {
                     self.break_off(take);
                 }
                 match next {
-                    ESCAPE => (self.state, self.length) = (State::Escape, 0),
+                    ESCAPE => {
+                        self.state = State::Escape;
+                        self.length = 0;
+                    }
                     _ if next.is_control() && !matches!(next, '\t' | '\n') => take(Token::Control(next)),
                     _ => take(Token::Text(&text[..next.len_utf8()])),
                 }

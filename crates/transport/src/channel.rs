@@ -13,9 +13,9 @@ use super::{Closure, Link, OpenError, Terminal, TerminalSize};
 
 const TERM: &str = "xterm";
 /// How long the bastion may take to close a channel that we have finished with.
-const INVITATION: Duration = Duration::from_millis(300);
+const PEER_CLOSE_WAIT: Duration = Duration::from_millis(300);
 /// How long input sent before a hang-up may delay the close.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const LAST_INPUT_WAIT: Duration = Duration::from_millis(500);
 /// How long to wait for the close that should follow the server's end-of-file.
 const AFTER_EOF: Duration = Duration::from_secs(2);
 /// How long a server may go on counting a closed channel. russh hides its acknowledgement of our close.
@@ -110,9 +110,12 @@ async fn run(link: Link, purpose: Purpose, mut opened: Opened) {
     // Never abandoned half-way: only the server's answer gives us a channel that we can close.
     let (mut reader, writer) = match link.open_channel(&purpose).await {
         Ok(channel) => channel.split(),
-        Err(error) => return drop(opened.send(Err(error))),
+        Err(error) => {
+            let _ = opened.send(Err(error));
+            return;
+        }
     };
-    let (terminal, mut far) = Terminal::pair(link.valve().clone());
+    let (terminal, mut far) = Terminal::pair(link.read_control().clone());
     let command = if let Purpose::Shell(_, command) = purpose { command } else { None };
     let started = match purpose {
         Purpose::Shell(size, _) | Purpose::Menu(size) => tokio::select! {
@@ -125,27 +128,27 @@ async fn run(link: Link, purpose: Purpose, mut opened: Opened) {
     let closure = match started {
         Ok(()) => {
             // If the caller has gone the terminal is dropped here, which hangs it up.
-            drop(opened.send(Ok(terminal)));
+            let _ = opened.send(Ok(terminal));
             relay(&link, &mut reader, &writer, &mut far).await
         }
         Err(error) => {
-            drop(opened.send(Err(error)));
+            let _ = opened.send(Err(error));
             Closure::LinkLost
         }
     };
     link.note_channel_close();
     far.output.close(closure);
     if let Purpose::Menu(_) = purpose {
-        invite_close(&mut reader, &writer).await;
+        let_peer_close(&mut reader, &writer).await;
     }
     // With the reader gone, russh discards what still arrives instead of waiting for room.
     drop(reader);
     let _ = writer.close().await;
 }
 
-/// russh keeps about 4 KiB until the login ends for each channel that we close first. KoKo takes end-of-file as it
-/// takes a close, and then closes the channel itself. OpenSSH would let the shell run on.
-async fn invite_close(reader: &mut ChannelReadHalf, writer: &ChannelWriteHalf<Msg>) {
+/// Sends end-of-file so that KoKo closes the channel first. For each channel that we close first, russh keeps about 4
+/// KiB until the login ends. Only for KoKo: OpenSSH would let the shell run on.
+async fn let_peer_close(reader: &mut ChannelReadHalf, writer: &ChannelWriteHalf<Msg>) {
     let closed = async { while !matches!(reader.wait().await, None | Some(ChannelMsg::Close)) {} };
     let invited = async {
         let _ = writer.eof().await;
@@ -155,7 +158,7 @@ async fn invite_close(reader: &mut ChannelReadHalf, writer: &ChannelWriteHalf<Ms
         biased;
         () = closed => {}
         () = invited => {}
-        () = sleep(INVITATION) => {}
+        () = sleep(PEER_CLOSE_WAIT) => {}
     }
 }
 
@@ -204,7 +207,7 @@ async fn relay(link: &Link, reader: &mut ChannelReadHalf, writer: &ChannelWriteH
     let hang_up = async {
         hung_up.cancelled().await;
         link.note_channel_close();
-        sleep(LAST_WORDS).await;
+        sleep(LAST_INPUT_WAIT).await;
     };
     tokio::select! {
         closure = read(reader, output) => closure,
@@ -214,7 +217,7 @@ async fn relay(link: &Link, reader: &mut ChannelReadHalf, writer: &ChannelWriteH
             tracing::warn!("closing a terminal that does not take its input");
             Closure::LinkLost
         }
-        () = output.neglected(link.timeouts().unread) => {
+        () = output.unread_for(link.timeouts().unread) => {
             tracing::warn!("closing a terminal whose unread output holds up the connection");
             Closure::LinkLost
         }

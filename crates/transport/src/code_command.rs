@@ -36,7 +36,7 @@ impl Drop for Running {
 }
 
 impl CodeCommand {
-    /// 24 bits, as an argument may be a secret.
+    /// A hash of the command. It is cut to 24 bits, because an argument may be a secret.
     pub(super) fn tag(&self) -> String {
         hex::encode(&Sha256::digest(self.argv.join("\0"))[..3])
     }

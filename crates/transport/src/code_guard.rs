@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::guard_file::{self, FAILURES_ALLOWED, GuardFile, Turn, end_of_pause, time_left};
+use super::guard_file::{self, AttemptLock, FAILURES_ALLOWED, GuardFile, end_of_pause, time_left};
 use super::{BastionLogin, CodeSource, ConnectError};
 
 /// Longer than a bastion accepts any one code: five steps of the longest period.
@@ -57,21 +57,26 @@ impl CodeGuard {
         if !self.load().map_or(true, has_failures) {
             return Ok(());
         }
-        let turn = self.file.take_turn()?;
+        let attempt = self.file.lock_attempt()?;
         let mut store = self.load().unwrap_or_default();
         store.logins.entry(self.account.clone()).or_default().failures.clear();
-        self.file.save(&store, &turn)
+        self.file.save(&store, &attempt)
     }
 
     /// Under the lock, since a code that another process is presenting still counts as wrong.
     pub fn check(&self, source: &CodeSource, now: Timestamp) -> Result<(), ConnectError> {
-        let _turn = self.file.take_turn()?;
+        let _attempt = self.file.lock_attempt()?;
         self.check_failures(&self.recent(&self.load()?, now), source, now)
     }
 
     /// The right to send `code`, or `None` if it has been sent before. A person's code has no `source`.
-    pub fn spend(&self, code: &str, source: Option<&CodeSource>, now: Timestamp) -> Result<Option<Turn>, ConnectError> {
-        let turn = self.file.take_turn()?;
+    pub fn spend(
+        &self,
+        code: &str,
+        source: Option<&CodeSource>,
+        now: Timestamp,
+    ) -> Result<Option<AttemptLock>, ConnectError> {
+        let attempt = self.file.lock_attempt()?;
         let store = self.load()?;
         let mut account = self.recent(&store, now);
         if let Some(source) = source {
@@ -87,18 +92,20 @@ impl CodeGuard {
                 return Ok(None);
             }
         }
-        match self.save(store, account, &turn, now) {
-            // A person's tries are limited by their being asked.
+        match self.save(store, account, &attempt, now) {
+            // A person's code may go unrecorded, since nothing retries it automatically.
             Err(error) if source.is_some() => Err(error),
-            _ => Ok(Some(turn)),
+            _ => Ok(Some(attempt)),
         }
     }
 
-    pub fn accepted(&self, turn: Turn, source: &CodeSource, now: Timestamp) {
+    pub fn accepted(&self, attempt: AttemptLock, source: &CodeSource, now: Timestamp) {
         let store = self.load().unwrap_or_default();
         let mut account = self.recent(&store, now);
         account.failures.remove(&source.tag());
-        let _ = self.save(store, account, &turn, now).inspect_err(|error| tracing::warn!("{error}"));
+        if let Err(error) = self.save(store, account, &attempt, now) {
+            tracing::warn!("{error}");
+        }
     }
 
     fn check_failures(&self, account: &Account, source: &CodeSource, now: Timestamp) -> Result<(), ConnectError> {
@@ -118,10 +125,16 @@ impl CodeGuard {
         self.file.load("the record of MFA codes")
     }
 
-    fn save(&self, mut store: Store, account: Account, turn: &Turn, now: Timestamp) -> Result<(), ConnectError> {
+    fn save(
+        &self,
+        mut store: Store,
+        account: Account,
+        attempt: &AttemptLock,
+        now: Timestamp,
+    ) -> Result<(), ConnectError> {
         store.logins.insert(self.account.clone(), account);
         store.logins.values_mut().for_each(|other| other.forget_old(now));
         store.logins.retain(|_, other| !other.used.is_empty() || !other.failures.is_empty());
-        self.file.save(&store, turn)
+        self.file.save(&store, attempt)
     }
 }

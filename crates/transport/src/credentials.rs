@@ -53,7 +53,7 @@ impl CodeSource {
         }
     }
 
-    /// Changes when the operator changes the setting, and gives nothing of it away.
+    /// Identifies the source without revealing its secret, so that a changed setting starts a new count of failures.
     pub(super) fn tag(&self) -> String {
         match self {
             Self::Totp(totp) => totp.code(0),

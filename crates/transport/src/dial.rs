@@ -15,12 +15,12 @@ use tokio::sync::watch;
 
 use super::first_factor::{FirstFactor, Passed};
 use super::handler::Callbacks;
+use super::hang_up::HangUpWatch;
 use super::identity::{KeyError, Keyring};
-use super::link::{Session, Timeouts};
+use super::link::{SshConnection, Timeouts};
 use super::login_context::{Cause, LoginContext};
-use super::lookout::Lookout;
 use super::second_factor::SecondFactor;
-use super::socket::{Socket, Tether};
+use super::socket::{CloseOnDrop, Socket};
 use super::{BastionLogin, ConnectError, Link};
 use crate::asking::Words;
 
@@ -45,8 +45,8 @@ impl BastionLogin {
 
 /// A connection whose host key has been checked.
 struct Trusted {
-    session: Session,
-    lookout: Lookout,
+    session: SshConnection,
+    hang_up: HangUpWatch,
     fingerprint: String,
 }
 
@@ -80,11 +80,11 @@ impl Dialer {
     async fn log_in(&self, cause: Cause) -> Result<Link, ConnectError> {
         let factor = self.first_factor(cause).await?;
         self.check_guards(&factor).await?;
-        let Trusted { mut session, lookout, .. } = self.context.in_time(self.trusted_session()).await??;
+        let Trusted { mut session, hang_up, .. } = self.context.in_time(self.trusted_session()).await??;
         let passed = async {
             match factor.pass(&self.context, &mut session, cause).await? {
                 Passed::LoggedIn => Ok(()),
-                Passed::SecondStepIsDue => SecondFactor::pass(&self.context, &mut session, &lookout, cause).await,
+                Passed::SecondStepIsDue => SecondFactor::pass(&self.context, &mut session, &hang_up, cause).await,
             }
         };
         passed.await.map_err(|error| error.quoting(&session.words))?;
@@ -124,9 +124,9 @@ impl Dialer {
     async fn trusted_session(&self) -> Result<Trusted, ConnectError> {
         let algorithm = self.context.on_disk(|context| context.trust.recorded_algorithm()).await?;
         let host = self.context.login.host.trim_start_matches('[').trim_end_matches(']');
-        let (stream, lookout) = TcpStream::connect((host, self.context.login.port))
+        let (stream, hang_up) = TcpStream::connect((host, self.context.login.port))
             .await
-            .and_then(|stream| stream.set_nodelay(true).and_then(|()| Lookout::beside(stream)))
+            .and_then(|stream| stream.set_nodelay(true).and_then(|()| HangUpWatch::beside(stream)))
             .map_err(|error| self.network_error(format!("{error}; check the host, the port and the network")))?;
         let config = Config {
             preferred: algorithms(algorithm.as_deref()),
@@ -135,12 +135,12 @@ impl Dialer {
             channel_buffer_size: CHANNEL_QUEUE,
             ..Config::default()
         };
-        let tether = Tether::default();
+        let close_on_drop = CloseOnDrop::default();
         let host_key = Arc::new(OnceLock::new());
         let (refused, refusal) = watch::channel(String::new());
         let words = Words::default();
         let callbacks = Callbacks { host_key: Arc::clone(&host_key), refusal: refused, words: words.clone() };
-        let handle = client::connect_stream(Arc::new(config), Socket::new(stream, &tether), callbacks)
+        let handle = client::connect_stream(Arc::new(config), Socket::new(stream, &close_on_drop), callbacks)
             .await
             .map_err(|error| self.network_error(format!("the SSH handshake failed ({error}); check the port")))?;
 
@@ -148,7 +148,7 @@ impl Dialer {
         let fingerprint = key.fingerprint(HashAlg::Sha256).to_string();
         let (algorithm, key) = (key.algorithm(), key.to_bytes().map_err(|error| self.network_error(error))?);
         self.context.on_disk(move |context| context.trust.check(algorithm.as_str(), &key)).await?;
-        Ok(Trusted { session: Session { handle, refusal, tether, words }, lookout, fingerprint })
+        Ok(Trusted { session: SshConnection { handle, refusal, close_on_drop, words }, hang_up, fingerprint })
     }
 
     /// Zero would make russh spin and give up at once.

@@ -73,7 +73,7 @@ impl ConnectError {
         Self::LoginsPaused { reason: format!("{what_failed}; correct it or wait {minutes} min"), retry_after }
     }
 
-    /// Adds what the server has said, which may be the cure, to a failure that it can explain.
+    /// Appends the server's own words, which may say how to fix the failure.
     pub(super) fn quoting(mut self, words: &Words) -> Self {
         if let Self::AuthFailed { reason } | Self::SecondFactorFailed { reason } | Self::Network { reason, .. } =
             &mut self

@@ -10,12 +10,13 @@ use secrecy::{ExposeSecret, SecretString};
 use super::ConnectError;
 use super::handler::Callbacks;
 use super::identity::{Identity, KeyError};
-use super::link::Session;
+use super::link::SshConnection;
 use super::login_context::{Cause, LoginContext};
 
 pub(super) enum FirstFactor {
     Password(SecretString),
-    /// The password is for a bastion that demands both. It is no fallback, which would double the failures.
+    /// The password is only for a bastion that demands both. Trying it after a rejected key would count as a second
+    /// failure.
     Key(Box<Identity>, Option<SecretString>),
 }
 
@@ -46,19 +47,19 @@ impl FirstFactor {
     pub async fn pass(
         &self,
         context: &Arc<LoginContext>,
-        session: &mut Session,
+        session: &mut SshConnection,
         cause: Cause,
     ) -> Result<Passed, ConnectError> {
         let credential = self.credential();
-        let turn = context.on_disk(move |context| context.guard.take_turn(&credential, Timestamp::now())).await?;
+        let attempt = context.on_disk(move |context| context.guard.lock_attempt(&credential, Timestamp::now())).await?;
         let answer = context.verdict(cause, &session.words, self.present(context, &mut session.handle)).await??;
         let verdict = self.judge(answer, &context.login.username);
         let (rejected, credential) = (verdict.is_err(), self.credential());
         let count = move |context: &LoginContext| {
             if rejected {
-                context.guard.rejected(turn, &credential, Timestamp::now());
+                context.guard.rejected(attempt, &credential, Timestamp::now());
             } else {
-                context.guard.accepted(turn);
+                context.guard.accepted(attempt);
             }
             Ok(())
         };

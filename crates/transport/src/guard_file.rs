@@ -35,7 +35,8 @@ impl<A> Default for Store<A> {
     }
 }
 
-/// Until a failure is forgotten. A time far in the future is forgotten too, or a wrong clock could pause logins for years.
+/// The time until a failure is forgotten. One dated far in the future is forgotten too, or a wrong clock could pause
+/// logins for years.
 pub(super) fn time_left(failed_at_unix: i64, now: Timestamp) -> Option<Duration> {
     let age = Duration::from_secs(now.as_second().abs_diff(failed_at_unix));
     let left = PAUSE.checked_sub(age)?.min(clock::time_until(end_of_pause(failed_at_unix)));
@@ -51,15 +52,16 @@ pub(super) struct GuardFile {
     patience: Duration,
 }
 
-/// The right to present a credential. Without a lock if nothing can be written.
-pub(super) struct Turn(io::Result<FileLock>);
+/// Held while a credential is presented, so that processes try one at a time. Holds the error if no lock file can be
+/// written.
+pub(super) struct AttemptLock(io::Result<FileLock>);
 
 impl GuardFile {
     pub fn new(path: PathBuf, patience: Duration) -> Self {
         Self { path, patience }
     }
 
-    pub fn take_turn(&self) -> Result<Turn, ConnectError> {
+    pub fn lock_attempt(&self) -> Result<AttemptLock, ConnectError> {
         let is_held = |error: &io::Error| error.kind() == io::ErrorKind::TimedOut;
         let lock = FileLock::acquire(&self.path, self.patience).or_else(|error| match is_held(&error) {
             true => Err(error),
@@ -68,7 +70,7 @@ impl GuardFile {
                 _ => Err(error),
             },
         });
-        if lock.as_ref().is_err_and(is_held) { Err(ConnectError::OtherLogin) } else { Ok(Turn(lock)) }
+        if lock.as_ref().is_err_and(is_held) { Err(ConnectError::OtherLogin) } else { Ok(AttemptLock(lock)) }
     }
 
     /// `what` is the file's content, as the error names it.
@@ -85,23 +87,29 @@ impl GuardFile {
         Ok(T::default())
     }
 
-    pub fn save(&self, store: &impl Serialize, turn: &Turn) -> Result<(), ConnectError> {
-        if self.write(turn, |path, lock| private_file::save_json(path, store, lock))? == self.path {
-            self.spare(false).inspect(|spare| drop(std::fs::remove_file(spare)));
+    pub fn save(&self, store: &impl Serialize, attempt: &AttemptLock) -> Result<(), ConnectError> {
+        if self.write(attempt, |path, lock| private_file::save_json(path, store, lock))? == self.path
+            && let Some(spare) = self.spare(false)
+        {
+            let _ = std::fs::remove_file(spare);
         }
         Ok(())
     }
 
-    /// Whether a save would work. It waits for no disk, since it comes before each first login.
-    pub fn check_writable(&self, turn: &Turn) -> Result<(), ConnectError> {
+    /// Whether a save would work. It does not sync, because it runs before each first login.
+    pub fn check_writable(&self, attempt: &AttemptLock) -> Result<(), ConnectError> {
         let probe = |path: &Path, _: &FileLock| tempfile::tempfile_in(folder::of(path))?.write_all(b"0");
-        self.write(turn, probe).map(drop)
+        self.write(attempt, probe).map(drop)
     }
 
-    /// Gives the place that took it.
-    fn write(&self, turn: &Turn, write: impl Fn(&Path, &FileLock) -> io::Result<()>) -> Result<PathBuf, ConnectError> {
+    /// Returns the path that was written: the usual one or the spare.
+    fn write(
+        &self,
+        attempt: &AttemptLock,
+        write: impl Fn(&Path, &FileLock) -> io::Result<()>,
+    ) -> Result<PathBuf, ConnectError> {
         let failed = |error: &io::Error| ConnectError::Uncounted { path: self.path.clone(), reason: error.to_string() };
-        let lock = turn.0.as_ref().map_err(failed)?;
+        let lock = attempt.0.as_ref().map_err(failed)?;
         let Err(error) = write(&self.path, lock) else { return Ok(self.path.clone()) };
         self.spare(true).filter(|spare| write(spare, lock).is_ok()).ok_or_else(|| failed(&error))
     }

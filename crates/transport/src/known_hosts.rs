@@ -66,7 +66,7 @@ impl HostTrust {
         let Some(entry) = self.judge(&store, algorithm, key)? else { return Ok(()) };
         store.hosts.insert(self.address.clone(), entry);
         if let Err(error) = lock.and_then(|lock| private_file::save_json(&self.path, &store, &lock)) {
-            // Without a pin, the next process would take any key for the first.
+            // If the key is neither saved nor pinned, the next process would trust whatever key it sees first.
             if self.pinned.is_none() {
                 let (path, presented) = (self.path.clone(), Fingerprint::of(key).to_string());
                 return Err(ConnectError::HostKeyUnsaved { path, reason: error.to_string(), presented });

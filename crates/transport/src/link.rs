@@ -12,11 +12,11 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
 use super::handler::Callbacks;
-use super::socket::{Tether, Valve};
+use super::socket::{CloseOnDrop, ReadControl};
 use crate::asking::Words;
 
 /// How long a goodbye may take before the socket is cut.
-const GOODBYE: Duration = Duration::from_secs(1);
+const DISCONNECT_WAIT: Duration = Duration::from_secs(1);
 
 const PING: Duration = Duration::from_secs(3);
 
@@ -28,18 +28,18 @@ static LOGINS: AtomicU64 = AtomicU64::new(0);
 pub struct Link(Arc<Connection>);
 
 struct Connection {
-    session: Session,
+    session: SshConnection,
     login_number: u64,
     timeouts: Timeouts,
     closing: AtomicBool,
     last_channel_close: Mutex<Option<Instant>>,
 }
 
-/// An SSH session past key exchange.
-pub(super) struct Session {
+/// An SSH connection past key exchange.
+pub(super) struct SshConnection {
     pub handle: Handle<Callbacks>,
     pub refusal: watch::Receiver<String>,
-    pub tether: Tether,
+    pub close_on_drop: CloseOnDrop,
     pub words: Words,
 }
 
@@ -51,7 +51,7 @@ pub(super) struct Timeouts {
 }
 
 impl Link {
-    pub(super) fn new(session: Session, timeouts: Timeouts) -> Self {
+    pub(super) fn new(session: SshConnection, timeouts: Timeouts) -> Self {
         Self(Arc::new(Connection {
             session,
             login_number: LOGINS.fetch_add(1, SeqCst) + 1,
@@ -86,27 +86,27 @@ impl Link {
             return;
         }
         let Ok(runtime) = tokio::runtime::Handle::try_current() else {
-            return self.valve().sever();
+            return self.read_control().sever();
         };
         let link = self.clone();
         runtime.spawn(async move {
-            let Session { handle, refusal, .. } = &link.0.session;
+            let SshConnection { handle, refusal, .. } = &link.0.session;
             let goodbye = async {
                 let _ = handle.disconnect(Disconnect::ByApplication, "", "en").await;
                 // The sender lives as long as russh's session task.
                 let _ = refusal.clone().wait_for(|_| false).await;
             };
-            let _ = timeout(GOODBYE, goodbye).await;
-            link.valve().sever();
+            let _ = timeout(DISCONNECT_WAIT, goodbye).await;
+            link.read_control().sever();
         });
     }
 
-    pub(super) fn session(&self) -> &Session {
+    pub(super) fn session(&self) -> &SshConnection {
         &self.0.session
     }
 
-    pub(super) fn valve(&self) -> &Arc<Valve> {
-        &self.0.session.tether.0
+    pub(super) fn read_control(&self) -> &Arc<ReadControl> {
+        &self.0.session.close_on_drop.0
     }
 
     pub(super) fn timeouts(&self) -> Timeouts {

@@ -25,7 +25,7 @@ mod unix {
     use tokio::process::Child;
     use tokio::time::{sleep, timeout};
 
-    use crate::socket::Valve;
+    use crate::socket::ReadControl;
     use crate::terminal::{FarEnd, Input, OutputFeed};
     use crate::{Closure, Terminal, TerminalSize};
 
@@ -42,14 +42,14 @@ mod unix {
         pty.resize(Size::new(size.rows, size.columns)).map_err(io::Error::other)?;
         let command = Command::new(program).args(arguments).env_clear().envs(environment.iter().cloned());
         let child = command.env("TERM", "xterm").spawn(pts).map_err(io::Error::other)?;
-        let valve = Arc::new(Valve::default());
-        let (terminal, far) = Terminal::pair(valve.clone());
-        tokio::spawn(attend(pty, child, far, valve));
+        let read_control = Arc::new(ReadControl::default());
+        let (terminal, far) = Terminal::pair(read_control.clone());
+        tokio::spawn(attend(pty, child, far, read_control));
         Ok(terminal)
     }
 
-    async fn attend(mut pty: Pty, mut child: Child, mut far: FarEnd, valve: Arc<Valve>) {
-        let closure = relay(&mut pty, &mut child, &mut far, &valve).await;
+    async fn attend(mut pty: Pty, mut child: Child, mut far: FarEnd, read_control: Arc<ReadControl>) {
+        let closure = relay(&mut pty, &mut child, &mut far, &read_control).await;
         far.output.close(closure);
         // Closing our end is the hang-up.
         drop(pty);
@@ -61,15 +61,19 @@ mod unix {
         }
     }
 
-    async fn relay(pty: &mut Pty, child: &mut Child, far: &mut FarEnd, valve: &Valve) -> Closure {
+    async fn relay(pty: &mut Pty, child: &mut Child, far: &mut FarEnd, read_control: &ReadControl) -> Closure {
         let FarEnd { input, hung_up, overflowed, output } = far;
         let (reader, mut writer) = pty.split();
         let write = async {
             while let Some((input, _room)) = input.recv().await {
                 // A failed write means a closed terminal. The reader reports it, after the output that did arrive.
                 match input {
-                    Input::Bytes(bytes) => drop(writer.write_all(&bytes).await),
-                    Input::Resize(size) => drop(writer.resize(Size::new(size.rows, size.columns))),
+                    Input::Bytes(bytes) => {
+                        let _ = writer.write_all(&bytes).await;
+                    }
+                    Input::Resize(size) => {
+                        let _ = writer.resize(Size::new(size.rows, size.columns));
+                    }
                 }
             }
         };
@@ -82,15 +86,15 @@ mod unix {
             () = write => Closure::ByPeer,
             () = hung_up.cancelled() => Closure::ByPeer,
             () = overflowed.cancelled() => Closure::LinkLost,
-            () = read(reader, output, valve) => Closure::ByPeer,
+            () = read(reader, output, read_control) => Closure::ByPeer,
             () = ended => Closure::ByPeer,
         }
     }
 
-    async fn read(mut reader: ReadPty<'_>, output: &OutputFeed, valve: &Valve) {
+    async fn read(mut reader: ReadPty<'_>, output: &OutputFeed, read_control: &ReadControl) {
         let mut buffer = vec![0; READ_BYTES];
         loop {
-            valve.opened().await;
+            read_control.opened().await;
             // Linux reports the end of a terminal as an error.
             let Ok(length @ 1..) = reader.read(&mut buffer).await else { return };
             output.push(&buffer[..length]);

@@ -16,7 +16,7 @@ use crate::asking::{Ask, Asker, Unanswered, Words};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cause {
     Call,
-    /// Nobody waits for this login, so it disturbs nobody.
+    /// No call waits for this login, so it must not ask a person anything.
     Reconnect,
 }
 
@@ -26,7 +26,7 @@ pub(super) struct LoginContext {
     pub codes: CodeGuard,
     pub trust: HostTrust,
     pub asker: Option<Asker>,
-    /// The last login came to a question or to the code command, so a reconnect need not try.
+    /// The last login needed a person or the code command, so an automatic reconnect must not try.
     pub disturbs: AtomicBool,
 }
 

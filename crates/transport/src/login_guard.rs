@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
 use super::code_guard::CodeGuard;
-use super::guard_file::{self, FAILURES_ALLOWED, GuardFile, Turn, end_of_pause, time_left};
+use super::guard_file::{self, AttemptLock, FAILURES_ALLOWED, GuardFile, end_of_pause, time_left};
 use super::{BastionLogin, ConnectError};
 
 /// Different wrong passwords remembered for one account.
@@ -73,10 +73,10 @@ impl LoginGuard {
         if guard.load().is_ok_and(|store| !store.logins.contains_key(&guard.account)) {
             return Ok(());
         }
-        let turn = guard.file.take_turn()?;
+        let attempt = guard.file.lock_attempt()?;
         let mut store = guard.load().unwrap_or_default();
         store.logins.remove(&guard.account);
-        guard.file.save(&store, &turn)
+        guard.file.save(&store, &attempt)
     }
 
     pub(super) fn new(login: &BastionLogin) -> Self {
@@ -94,25 +94,25 @@ impl LoginGuard {
     }
 
     /// Waits for other processes' attempts to be counted, then checks again.
-    pub(super) fn take_turn(&self, password: &SecretString, now: Timestamp) -> Result<Turn, ConnectError> {
-        let turn = self.file.take_turn()?;
+    pub(super) fn lock_attempt(&self, password: &SecretString, now: Timestamp) -> Result<AttemptLock, ConnectError> {
+        let attempt = self.file.lock_attempt()?;
         self.check(password, now)?;
         if !self.has_worked.load(Relaxed) {
-            self.file.check_writable(&turn)?;
+            self.file.check_writable(&attempt)?;
         }
-        Ok(turn)
+        Ok(attempt)
     }
 
     /// A good password clears the bastion's count, and so ours.
-    pub(super) fn accepted(&self, turn: Turn) {
+    pub(super) fn accepted(&self, attempt: AttemptLock) {
         self.has_worked.store(true, Relaxed);
         let mut store = self.load().unwrap_or_default();
         if store.logins.remove(&self.account).is_some() {
-            self.save(&store, &turn);
+            self.save(&store, &attempt);
         }
     }
 
-    pub(super) fn rejected(&self, turn: Turn, password: &SecretString, now: Timestamp) {
+    pub(super) fn rejected(&self, attempt: AttemptLock, password: &SecretString, now: Timestamp) {
         let mut store = self.load().unwrap_or_default();
         let mut account = self.recent(&store, now);
         let mut failures = match account.failures.iter().position(|failures| failures.are_of(password)) {
@@ -129,7 +129,7 @@ impl LoginGuard {
             .retain(|_, other| other.failures.iter().any(|failures| time_left(failures.last_at_unix, now).is_some()));
         store.logins.insert(self.account.clone(), account);
         self.has_worked.store(false, Relaxed);
-        self.save(&store, &turn);
+        self.save(&store, &attempt);
     }
 
     fn recent(&self, store: &Store, now: Timestamp) -> Account {
@@ -143,8 +143,10 @@ impl LoginGuard {
         self.file.load("the count of failed logins")
     }
 
-    /// The bastion has answered by now, and its verdict matters more than this failure.
-    fn save(&self, store: &Store, turn: &Turn) {
-        let _ = self.file.save(store, turn).inspect_err(|error| tracing::warn!("{error}"));
+    /// A failure to save is only logged, so that it does not hide the bastion's answer.
+    fn save(&self, store: &Store, attempt: &AttemptLock) {
+        if let Err(error) = self.file.save(store, attempt) {
+            tracing::warn!("{error}");
+        }
     }
 }

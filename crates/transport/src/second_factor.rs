@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use russh::client::KeyboardInteractiveAuthResponse as Reply;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::guard_file::Turn;
-use super::link::Session;
+use super::guard_file::AttemptLock;
+use super::hang_up::HangUpWatch;
+use super::link::SshConnection;
 use super::login_context::{Cause, LoginContext};
-use super::lookout::Lookout;
 use super::notices::past_notices;
 use super::rounds::Round;
 use super::totp::{USUAL_PERIOD, until_next_step};
@@ -19,16 +19,16 @@ use crate::asking::{Ask, Kind};
 /// KoKo drops a connection at its sixth failure.
 const TRIES_FOR_A_PERSON: usize = 3;
 const MAX_ROUNDS: usize = 16;
-/// Each process that logs in takes a step of its own.
+/// A TOTP code works once, so each process that logs in needs a time step of its own.
 const MAX_STEPS_WAITED: usize = 20;
-/// A command may want a touch each time it runs.
+/// Few, because the command may need a security key to be touched each time it runs.
 const MAX_COMMAND_RUNS: usize = 3;
 const TOTP_METHOD: &str = "OTP";
 
 pub(super) struct SecondFactor<'a> {
     context: &'a Arc<LoginContext>,
-    session: &'a mut Session,
-    lookout: &'a Lookout,
+    session: &'a mut SshConnection,
+    hang_up: &'a HangUpWatch,
     cause: Cause,
     /// Kept for the next try, should KoKo show its menu again.
     method: Option<String>,
@@ -38,12 +38,12 @@ pub(super) struct SecondFactor<'a> {
 impl<'a> SecondFactor<'a> {
     pub async fn pass(
         context: &'a Arc<LoginContext>,
-        session: &'a mut Session,
-        lookout: &'a Lookout,
+        session: &'a mut SshConnection,
+        hang_up: &'a HangUpWatch,
         cause: Cause,
     ) -> Result<(), ConnectError> {
         let method = context.login.credentials.mfa_method.clone();
-        let mut dialogue = Self { context, session, lookout, cause, method, wrong_answers: 0 };
+        let mut dialogue = Self { context, session, hang_up, cause, method, wrong_answers: 0 };
         let mut reply = dialogue.start().await?;
         for _ in 0..MAX_ROUNDS {
             reply = match reply {
@@ -107,7 +107,7 @@ impl<'a> SecondFactor<'a> {
 
     /// One try: a source that is wrong once will be wrong again.
     async fn code_from(&mut self, source: &CodeSource) -> Result<Reply, ConnectError> {
-        let (code, turn) = self.unused_code(source).await?;
+        let (code, attempt) = self.unused_code(source).await?;
         let reply = self.respond(vec![code.expose_secret().to_owned()]).await?;
         if !accepts_code(&reply) {
             return Err(refused(format!(
@@ -117,13 +117,13 @@ impl<'a> SecondFactor<'a> {
         }
         let source = source.clone();
         let clear = move |context: &LoginContext| {
-            context.codes.accepted(turn, &source, Timestamp::now());
+            context.codes.accepted(attempt, &source, Timestamp::now());
             Ok(())
         };
         self.context.on_disk(clear).await.map(|()| reply)
     }
 
-    async fn unused_code(&mut self, source: &CodeSource) -> Result<(SecretString, Turn), ConnectError> {
+    async fn unused_code(&mut self, source: &CodeSource) -> Result<(SecretString, AttemptLock), ConnectError> {
         let (tries, period) = match source {
             CodeSource::Totp(totp) => (MAX_STEPS_WAITED, totp.period()),
             CodeSource::Command(_) => (MAX_COMMAND_RUNS, USUAL_PERIOD),
@@ -140,8 +140,8 @@ impl<'a> SecondFactor<'a> {
                     printed.map_err(|problem| ConnectError::NoCode { key: source.key(), problem })?
                 }
             };
-            if let Some(turn) = self.spend(&code, Some(source.clone())).await? {
-                return Ok((code, turn));
+            if let Some(attempt) = self.spend(&code, Some(source.clone())).await? {
+                return Ok((code, attempt));
             }
         }
         Err(ConnectError::NoCode { key: source.key(), problem: "gave only codes that were already used".to_owned() })
@@ -160,7 +160,11 @@ impl<'a> SecondFactor<'a> {
         }
     }
 
-    async fn spend(&mut self, code: &SecretString, source: Option<CodeSource>) -> Result<Option<Turn>, ConnectError> {
+    async fn spend(
+        &mut self,
+        code: &SecretString,
+        source: Option<CodeSource>,
+    ) -> Result<Option<AttemptLock>, ConnectError> {
         let code = code.clone();
         let spend =
             move |context: &LoginContext| context.codes.spend(code.expose_secret(), source.as_ref(), Timestamp::now());
@@ -188,7 +192,7 @@ impl<'a> SecondFactor<'a> {
             verdict = self.session.handle.authenticate_keyboard_interactive_respond(vec!["y".to_owned()]) => verdict,
             Err(given_up) = self.context.ask(self.cause, notice) => return Err(given_up),
         };
-        let Session { handle, words, .. } = &mut *self.session;
+        let SshConnection { handle, words, .. } = &mut *self.session;
         let verdict = self.context.verdict(self.cause, words, past_notices(verdict, handle, words)).await?;
         match verdict.map_err(|_| self.context.dropped())? {
             Reply::Failure { partial_success: false, .. } => Err(refused("its reviewer rejected the login")),
@@ -206,7 +210,7 @@ impl<'a> SecondFactor<'a> {
 
     /// Without answers, it starts the method.
     async fn exchange(&mut self, answers: Option<Vec<String>>) -> Result<Reply, ConnectError> {
-        let (Session { handle, words, .. }, context) = (&mut *self.session, self.context);
+        let (SshConnection { handle, words, .. }, context) = (&mut *self.session, self.context);
         let exchange = async {
             let reply = match answers {
                 Some(answers) => handle.authenticate_keyboard_interactive_respond(answers).await,
@@ -229,7 +233,7 @@ impl<'a> SecondFactor<'a> {
     async fn while_connected<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, ConnectError> {
         tokio::select! {
             done = wait => Ok(done),
-            () = self.lookout.hung_up() => Err(self.context.dropped()),
+            () = self.hang_up.hung_up() => Err(self.context.dropped()),
         }
     }
 }

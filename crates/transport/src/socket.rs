@@ -20,16 +20,16 @@ const MAX_BACKLOG: usize = 16 * 1024 * 1024;
 
 /// Pauses or ends a socket's reading from outside the task that owns it.
 #[derive(Debug, Default)]
-pub(super) struct Valve {
+pub(super) struct ReadControl {
     holds: AtomicUsize,
     severed: AtomicBool,
     reader: AtomicWaker,
 }
 
-impl Valve {
-    pub fn hold(self: &Arc<Self>) -> Hold {
+impl ReadControl {
+    pub fn hold(self: &Arc<Self>) -> ReadPause {
         self.holds.fetch_add(1, SeqCst);
-        Hold(Arc::clone(self))
+        ReadPause(Arc::clone(self))
     }
 
     /// Resolves once nothing holds it, for a source that is not a [`Socket`].
@@ -50,9 +50,9 @@ impl Valve {
 
 /// Reading is paused while any of these lives.
 #[derive(Debug)]
-pub(super) struct Hold(Arc<Valve>);
+pub(super) struct ReadPause(Arc<ReadControl>);
 
-impl Drop for Hold {
+impl Drop for ReadPause {
     fn drop(&mut self) {
         self.0.holds.fetch_sub(1, SeqCst);
         self.0.reader.wake();
@@ -61,9 +61,9 @@ impl Drop for Hold {
 
 /// Ends the connection when dropped. russh's session task would otherwise outlive an abandoned dial.
 #[derive(Debug, Default)]
-pub(super) struct Tether(pub Arc<Valve>);
+pub(super) struct CloseOnDrop(pub Arc<ReadControl>);
 
-impl Drop for Tether {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.0.sever();
     }
@@ -72,12 +72,12 @@ impl Drop for Tether {
 pub(super) struct Socket<S> {
     stream: S,
     backlog: BytesMut,
-    valve: Arc<Valve>,
+    read_control: Arc<ReadControl>,
 }
 
 impl<S: AsyncWrite + Unpin> Socket<S> {
-    pub fn new(stream: S, tether: &Tether) -> Self {
-        Self { stream, backlog: BytesMut::new(), valve: Arc::clone(&tether.0) }
+    pub fn new(stream: S, close_on_drop: &CloseOnDrop) -> Self {
+        Self { stream, backlog: BytesMut::new(), read_control: Arc::clone(&close_on_drop.0) }
     }
 
     /// Sends what the stream takes now. The rest goes when the task is woken and polls its ever-pending read.
@@ -95,12 +95,12 @@ impl<S: AsyncWrite + Unpin> Socket<S> {
 
 impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Socket<S> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        self.valve.reader.register(cx.waker());
-        if self.valve.severed.load(SeqCst) {
+        self.read_control.reader.register(cx.waker());
+        if self.read_control.severed.load(SeqCst) {
             return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
         }
         self.send_backlog(cx)?;
-        if self.valve.holds.load(SeqCst) > 0 {
+        if self.read_control.holds.load(SeqCst) > 0 {
             return Poll::Pending;
         }
         Pin::new(&mut self.stream).poll_read(cx, buffer)
@@ -138,8 +138,8 @@ mod tests {
     #[tokio::test]
     async fn a_peer_that_does_not_read_blocks_no_write_and_later_gets_everything() {
         let (near, mut far) = tokio::io::duplex(16);
-        let tether = Tether::default();
-        let mut socket = Socket::new(near, &tether);
+        let close_on_drop = CloseOnDrop::default();
+        let mut socket = Socket::new(near, &close_on_drop);
         socket.write_all(&[7; 1000]).now_or_never().unwrap().unwrap();
         let peer = async {
             let mut received = [0; 1000];

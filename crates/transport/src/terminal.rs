@@ -8,7 +8,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::socket::{Hold, Valve};
+use super::socket::{ReadControl, ReadPause};
 
 /// The most that one `TerminalEvent::Data` carries.
 const MAX_CHUNK: usize = 64 * 1024;
@@ -75,9 +75,11 @@ impl TerminalInput {
         let cost = u32::try_from(length + ENTRY_COST).unwrap_or(u32::MAX);
         match Arc::clone(&self.room).try_acquire_many_owned(cost) {
             // A closed queue means a closed terminal, which the output reports.
-            Ok(room) => drop(self.queue.send((input, room))),
+            Ok(room) => {
+                let _ = self.queue.send((input, room));
+            }
             Err(_) => {
-                // Nothing may follow a gap: a later CR would run half a command.
+                // Once input has been dropped nothing more may be sent: a later CR would run half a command.
                 self.room.close();
                 self.overflowed.cancel();
             }
@@ -124,7 +126,7 @@ struct Unread {
     closure: Option<Closure>,
     discarding: bool,
     /// While over the high-water mark: the hold on the source, and when the reader last made progress.
-    held: Option<(Hold, Instant)>,
+    held: Option<(ReadPause, Instant)>,
 }
 
 impl Inbox {
@@ -160,12 +162,12 @@ pub(super) struct FarEnd {
 /// Dropped without `close`, it reports `LinkLost`.
 pub(super) struct OutputFeed {
     inbox: Arc<Inbox>,
-    source: Arc<Valve>,
+    source: Arc<ReadControl>,
 }
 
 impl Terminal {
     /// `source` is held shut while too much output is unread.
-    pub(super) fn pair(source: Arc<Valve>) -> (Self, FarEnd) {
+    pub(super) fn pair(source: Arc<ReadControl>) -> (Self, FarEnd) {
         let (queue, queued) = mpsc::unbounded_channel();
         let (hung_up, overflowed) = (CancellationToken::new(), CancellationToken::new());
         let inbox = Arc::new(Inbox::default());
@@ -206,7 +208,7 @@ impl OutputFeed {
     }
 
     /// Resolves once the source has been shut for `limit` without the reader taking anything.
-    pub async fn neglected(&self, limit: Duration) {
+    pub async fn unread_for(&self, limit: Duration) {
         loop {
             let waited = self.inbox.state().held.as_ref().map(|(_, progress)| progress.elapsed());
             match waited {

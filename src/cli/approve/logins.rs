@@ -10,7 +10,7 @@ use secrecy::SecretString;
 
 use super::{print, running};
 use crate::cli::login_question::{describe, read_answer};
-use crate::control::{self, Endpoint, Request, Response, Secret};
+use crate::control::{self, ControlRequest, ControlResponse, Endpoint, Secret};
 
 /// A question, and the server that holds it.
 pub struct Waiting {
@@ -30,10 +30,10 @@ pub fn is_question_id(typed: &str) -> bool {
 
 /// Also gives the number of servers. One that does not answer is reported when approvals are collected.
 pub async fn collect(data_dir: &Path) -> std::io::Result<(Vec<Waiting>, usize)> {
-    let responses = control::ask_all(data_dir, &Request::Questions).await?;
+    let responses = control::ask_all(data_dir, &ControlRequest::Questions).await?;
     let (servers, mut all) = (responses.len(), Vec::new());
     for (server, response) in responses {
-        if let Ok(Response::Questions { questions }) = response {
+        if let Ok(ControlResponse::Questions { questions }) = response {
             all.extend(questions.into_iter().map(|question| Waiting { server: server.clone(), question }));
         }
     }
@@ -82,9 +82,9 @@ impl Waiting {
     }
 
     async fn send(&self, answer: Option<SecretString>) -> Result<AnswerOutcome, Box<dyn Error>> {
-        let request = Request::Answer { id: self.question.id.clone(), answer: answer.map(Secret) };
+        let request = ControlRequest::Answer { id: self.question.id.clone(), answer: answer.map(Secret) };
         match self.server.ask(&request).await? {
-            Some(Response::Answered { outcome }) => Ok(outcome),
+            Some(ControlResponse::Answered { outcome }) => Ok(outcome),
             _ => Err(format!("{} is no longer waiting: its server ended", self.question.id).into()),
         }
     }

@@ -11,7 +11,7 @@ use castellan_policy::consent::visible;
 
 use super::{Outcome, exit_code, load_config, print, question, serve};
 use crate::config::Flags;
-use crate::control::{self, Endpoint, Request, Response};
+use crate::control::{self, ControlRequest, ControlResponse, Endpoint};
 
 const DEMO: &str = "the demo only reads, so nothing there needs approving";
 
@@ -30,7 +30,7 @@ impl std::fmt::Display for Waiting {
 }
 
 pub async fn approve(flags: &Flags, demo: bool, id: Option<&str>) -> Outcome {
-    // Ending in good order gives the terminal its echo back.
+    // Signals are handled so that the terminal's echo is restored on exit.
     let terminated = serve::termination()?;
     tokio::select! {
         outcome = approve_or_answer(flags, demo, id) => outcome,
@@ -75,7 +75,7 @@ fn data_dir(flags: &Flags, demo: bool) -> Result<Option<PathBuf>, Box<dyn Error>
 }
 
 async fn offer_all(data_dir: &Path) -> Outcome {
-    let Found { all, servers, mut complete } = collect(data_dir, &Request::Pending).await?;
+    let Found { all, servers, mut complete } = collect(data_dir, &ControlRequest::Pending).await?;
     let (questions, _) = logins::collect(data_dir).await?;
     if all.is_empty() && questions.is_empty() {
         print(format_args!("nothing is waiting for approval ({})", running(servers, data_dir)))?;
@@ -110,7 +110,8 @@ async fn offer(waiting: &Waiting) -> Result<Option<bool>, Box<dyn Error>> {
 
 async fn answer(waiting: &Waiting, approved: bool) -> Result<(), Box<dyn Error>> {
     let id = &waiting.approval.id;
-    let request = if approved { Request::Approve { id: id.clone() } } else { Request::Deny { id: id.clone() } };
+    let request =
+        if approved { ControlRequest::Approve { id: id.clone() } } else { ControlRequest::Deny { id: id.clone() } };
     if waiting.server.ask(&request).await?.is_none_or(|response| approvals(response).is_empty()) {
         return Err(format!("{id} is no longer waiting: it was used, it lapsed, or its server ended").into());
     }
@@ -127,7 +128,7 @@ async fn find(data_dir: &Path, typed: &str) -> Result<Waiting, Box<dyn Error>> {
         return Err(format!("\"{}\" is not an approvalId, which looks like apr_3F9A1C", visible(typed)).into());
     }
     let id = format!("apr_{digits}");
-    let Found { mut all, servers, .. } = collect(data_dir, &Request::Show { id: id.clone() }).await?;
+    let Found { mut all, servers, .. } = collect(data_dir, &ControlRequest::Show { id: id.clone() }).await?;
     match (all.pop(), all.is_empty()) {
         (Some(waiting), true) => Ok(waiting),
         (Some(_), false) => {
@@ -146,7 +147,7 @@ struct Found {
     complete: bool,
 }
 
-async fn collect(data_dir: &Path, request: &Request) -> std::io::Result<Found> {
+async fn collect(data_dir: &Path, request: &ControlRequest) -> std::io::Result<Found> {
     let responses = control::ask_all(data_dir, request).await?;
     let mut found = Found { all: Vec::new(), servers: responses.len(), complete: true };
     for (server, response) in responses {
@@ -161,8 +162,8 @@ async fn collect(data_dir: &Path, request: &Request) -> std::io::Result<Found> {
     Ok(found)
 }
 
-fn approvals(response: Response) -> Vec<PendingApproval> {
-    if let Response::Approvals { approvals } = response { approvals } else { Vec::new() }
+fn approvals(response: ControlResponse) -> Vec<PendingApproval> {
+    if let ControlResponse::Approvals { approvals } = response { approvals } else { Vec::new() }
 }
 
 fn running(servers: usize, data_dir: &Path) -> String {

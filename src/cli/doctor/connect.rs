@@ -4,11 +4,12 @@ use std::io;
 use std::net::SocketAddr;
 
 use castellan_actors::{CallOptions, Code, Failure, Session};
+use castellan_policy::Target;
 use castellan_transport::{BastionLogin, ConnectError, LoginGuard};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 
-use super::{Check, Report, Verdict, scope};
+use super::{Check, Checklist, Verdict, scope};
 use crate::cli::{login_question, serve};
 use crate::config::{Config, Flags};
 
@@ -17,7 +18,7 @@ const MAX_TARGETS_TRIED: usize = 16;
 
 type Step = Result<Check, Check>;
 
-pub async fn walk(flags: &Flags, named: &[String], report: &mut Report) -> Result<(), Box<dyn std::error::Error>> {
+pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Result<(), Box<dyn std::error::Error>> {
     let terminated = serve::termination()?;
     let waiting_for_all = |config: &mut Config| {
         config.reply_within = None;
@@ -53,7 +54,7 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Report) -> Resul
 }
 
 /// Stops at the first step that fails.
-async fn bastion(login: &BastionLogin, session: &Session, report: &mut Report) -> io::Result<()> {
+async fn bastion(login: &BastionLogin, session: &Session, report: &mut Checklist) -> io::Result<()> {
     let mut passes = |step: Step| {
         let passed = step.is_ok();
         report.add(step.unwrap_or_else(|failed| failed)).map(|()| passed)
@@ -117,11 +118,9 @@ async fn log_in(login: &BastionLogin, session: &Session) -> Step {
         .map_err(|error| Verdict::Fail.of("login", format!("the count of failed logins cannot be cleared: {error}")))?;
     match session.log_in().await {
         Ok(()) => Ok(Verdict::Ok.of("login", format!("accepted as {}", login.username))),
-        Err(failure) if failure.code == Code::AuthFailed && failure.message.starts_with("the bastion") => {
-            Err(Verdict::Fail
-                .of("login", failure.message)
-                .fix("correct that before trying again: seven failures lock the user out for 30 minutes"))
-        }
+        Err(failure) if failure.code == Code::AuthFailed => Err(Verdict::Fail
+            .of("login", failure.message)
+            .fix("correct that before trying again: seven failures lock the user out for 30 minutes")),
         Err(failure) => Err(failed("login", failure)),
     }
 }
@@ -138,7 +137,7 @@ async fn listing(session: &Session) -> Step {
     let assets = session.assets(&session.begin_call(CallOptions::default()), true, "doctor --connect").await;
     let listing = assets.and_then(|assets| assets.bastion_failure.map_or(Ok(assets.listing), Err));
     let listing = listing.map_err(|failure| failed("listing", failure))?;
-    let count = listing.assets.iter().filter(|asset| !castellan_policy::Target::parse(&asset.name).is_direct()).count();
+    let count = listing.assets.iter().filter(|asset| !Target::parse(&asset.name).is_direct()).count();
     Ok(match (listing.complete, count) {
         (true, 0) => Verdict::Warn.of("listing", "no assets").fix("ask the bastion's administrator to grant you some"),
         (true, count) => Verdict::Ok.of("listing", format!("{count} asset(s)")),
@@ -149,7 +148,7 @@ async fn listing(session: &Session) -> Step {
 }
 
 /// Opens a shell on each named target, or else on those that need no bastion.
-async fn targets(session: &Session, named: &[String], report: &mut Report) -> io::Result<()> {
+async fn targets(session: &Session, named: &[String], report: &mut Checklist) -> io::Result<()> {
     let mut targets = named.to_vec();
     if named.is_empty() {
         let scope = &session.settings().gate.scope;
@@ -157,7 +156,8 @@ async fn targets(session: &Session, named: &[String], report: &mut Report) -> io
         let patterns = &session.settings().ssh.hosts;
         if let Some(failure) = unreadable {
             report.add(failed("ssh hosts", failure))?;
-        } else if !patterns.is_empty() && !enabled.iter().any(|row| row.name.starts_with("ssh:")) {
+        } else if !patterns.is_empty() && !enabled.iter().any(|row| matches!(Target::parse(&row.name), Target::Ssh(_)))
+        {
             let detail =
                 format!("no Host line of the SSH configuration spells out a name that fits {}", patterns.join(", "));
             report.add(Verdict::Fail.of("ssh hosts", detail).fix(
@@ -178,8 +178,11 @@ async fn targets(session: &Session, named: &[String], report: &mut Report) -> io
                 Verdict::Ok.of("target", format!("{target}: a shell as {}@{}", place.host.user, place.host.hostname))
             }
             Err(failure) if failure.code == Code::AccountSelectionRequired => Verdict::Ok.of("target", failure.message),
-            Err(failure) if failure.message.starts_with(&target) => failed("target", failure),
-            Err(failure) => failed("target", Failure { message: format!("{target}: {}", failure.message), ..failure }),
+            Err(failure) => {
+                // Some messages start with the target already.
+                let cause = failure.message.trim_start_matches(&format!("{target}: "));
+                failed("target", Failure { message: format!("{target}: {cause}"), ..failure })
+            }
         })?;
     }
     Ok(())

@@ -64,9 +64,9 @@ impl Display for Check {
 
 /// Prints each check as it is made, since the next may take a while or ask a question.
 #[derive(Default)]
-struct Report(Vec<Verdict>);
+struct Checklist(Vec<Verdict>);
 
-impl Report {
+impl Checklist {
     fn add(&mut self, check: Check) -> io::Result<()> {
         self.0.push(check.verdict);
         print(check)
@@ -85,7 +85,7 @@ pub struct Arguments {
 
 pub async fn doctor(flags: &Flags, Arguments { connect, targets }: Arguments) -> Outcome {
     print(format_args!("castellan {} — self-check", env!("CARGO_PKG_VERSION")))?;
-    let mut report = Report::default();
+    let mut report = Checklist::default();
     match load_config(flags) {
         Ok(config) => {
             let config = Login::stored(&config).config;
@@ -140,7 +140,7 @@ async fn checks(config: &Config) -> Vec<Check> {
     checks
 }
 
-/// Half a bastion is a mistake in any set-up.
+/// Whether no bastion is wanted at all. A partly configured one is always a mistake.
 fn does_without_bastion(config: &Config) -> bool {
     let has_other_targets = config.routes.local || !config.routes.spawn.is_empty() || !config.ssh.hosts.is_empty();
     let needs_targets = [Toolset::Jumpserver, Toolset::Sessions].into_iter().any(|set| config.has(set));

@@ -48,7 +48,9 @@ impl Document for JsonDocument {
             object = member.object_value().ok_or_else(|| format!("{parent:?} is not an object"))?;
         }
         match member(&object, name) {
-            None => drop(object.append(name, input(value))),
+            None => {
+                object.append(name, input(value));
+            }
             Some(member) => match (member.array_value(), value) {
                 (Some(list), Value::Array(items)) => set_items(&list, items),
                 _ if member.value().is_some_and(|old| read(&old) == *value) => {}
@@ -63,7 +65,7 @@ impl Document for JsonDocument {
     }
 }
 
-/// Of a key given twice the last, which is the one that counts.
+/// If a key is given twice, returns the last, which is the one that takes effect.
 fn member(object: &CstObject, name: &str) -> Option<CstObjectProp> {
     object.properties().into_iter().rfind(|member| member.decoded_name().as_deref() == Some(name))
 }
@@ -72,10 +74,14 @@ fn set_items(list: &CstArray, items: &[Value]) {
     let mut old = list.elements().into_iter();
     for (index, item) in items.iter().enumerate() {
         match old.next() {
-            None => drop(list.append(input(item))),
+            None => {
+                list.append(input(item));
+            }
             Some(old) if read(&old) == *item => {}
             Some(old) => match old.as_string_lit() {
-                Some(text) => drop(text.replace_with(input(item))),
+                Some(text) => {
+                    text.replace_with(input(item));
+                }
                 None => {
                     old.remove();
                     list.insert(index, input(item));

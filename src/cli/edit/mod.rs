@@ -100,7 +100,7 @@ fn draft(path: &Path, text: &str, like: Option<&Metadata>) -> io::Result<Draft> 
         #[cfg(unix)]
         {
             use std::os::unix::fs::{MetadataExt, fchown};
-            // Needed under sudo, and then allowed.
+            // Keeps the owner when run under sudo. For other users it may fail, which is harmless.
             let _ = fchown(draft.file(), Some(like.uid()), Some(like.gid()));
         }
         draft.file().set_permissions(like.permissions())?;

@@ -47,7 +47,9 @@ impl Document for TomlDocument {
                 *old = input(value);
                 *old.decor_mut() = comments;
             }
-            (None, _) => drop(table.insert(name, Item::Value(input(value)))),
+            (None, _) => {
+                table.insert(name, Item::Value(input(value)));
+            }
         }
         Ok(())
     }
@@ -74,7 +76,9 @@ fn set_items(list: &mut Array, items: &[Value]) {
         match list.get(index).map(read) {
             None => list.push(input(item)),
             Some(old) if old == *item => {}
-            Some(_) => drop(list.replace(index, input(item))),
+            Some(_) => {
+                list.replace(index, input(item));
+            }
         }
     }
     while list.len() > items.len() {

@@ -7,7 +7,7 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use castellan_agents::hooks::Report;
+use castellan_agents::hooks::HookReport;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
@@ -62,7 +62,7 @@ async fn exchange(flags: &Flags, harness: Option<String>, patience: Duration) ->
     if length as u64 > MAX_INPUT_BYTES {
         return Err(format!("its input is over {} MiB", MAX_INPUT_BYTES >> 20).into());
     }
-    let report = Report::parse(&input, harness)?;
+    let report = HookReport::parse(&input, harness)?;
     let (event, directory) = (report.event, coordination::directory(&load_config(flags)?));
     Ok(control::hooks::report(&directory, report, patience).await?.to_json(event))
 }

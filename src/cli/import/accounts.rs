@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::install::Install;
-use super::{Report, Step};
+use super::{ImportProgress, Step};
 use crate::config::{Config, Source};
 use crate::store::accounts::{Accounts, Details, Password, PasswordChange};
 use crate::store::private::PrivateFile;
@@ -37,7 +37,7 @@ struct Profile {
     secret: Value,
 }
 
-pub fn import(install: &Install, config: &Config, report: &mut Report) -> Step {
+pub fn import(install: &Install, config: &Config, report: &mut ImportProgress) -> Step {
     let file = install.private.join("profiles.json");
     let theirs = PrivateFile::<Profiles>::at(file.clone()).load()?.unwrap_or_default();
     if theirs.profiles.is_empty() {

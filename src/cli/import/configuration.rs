@@ -6,7 +6,7 @@ use castellan_policy::PermissionMode;
 use serde_json::{Map, Value};
 
 use super::install::Install;
-use super::{Report, Step, is_same_file};
+use super::{ImportProgress, Step, is_same_file};
 use crate::cli::edit::{Document, JsonDocument, TextFile};
 use crate::cli::variable;
 use crate::cli::with_tools_checked;
@@ -19,7 +19,7 @@ const LOGIN: [&str; 6] = ["host", "port", "username", "password", "passwordEnv",
 const SECRETS: [&str; 5] = ["password", "passwordEnv", "identityFile", "agentKey", "mfa"];
 const KOKO_PORT: u64 = 2222;
 
-pub fn import(install: &Install, file: &Path, flags: &Flags, report: &mut Report) -> Step {
+pub fn import(install: &Install, file: &Path, flags: &Flags, report: &mut ImportProgress) -> Step {
     let source = install.config_file();
     let Some(old) = &install.config else {
         report.ok(format_args!("none at {}", source.display()));
@@ -112,7 +112,7 @@ fn add_missing(
             }
             (Some(own @ Value::Object(_)), Value::Object(inner)) => add_missing(document, &path, own, inner, merged)?,
             (Some(own), _) if own == value || name == "_comment" => {}
-            // The original's mode and login may come along, so what it forbade must too.
+            // The imported mode and login may be taken over, so the imported restrictions must be too.
             (Some(Value::Array(own)), Value::Array(denied)) if path == ["deniedTargets"] => {
                 let new = Vec::from_iter(denied.iter().filter(|entry| !own.contains(entry)));
                 if !new.is_empty() {

@@ -94,7 +94,7 @@ impl Install {
     }
 }
 
-/// Many a project has a `config.json`.
+/// Other projects have a `config.json` too, so the package's name is checked.
 fn is_another_package(folder: &Path) -> bool {
     let manifest = read_config(&folder.join("package.json"));
     manifest.is_ok_and(|manifest| manifest.value["name"].as_str().is_some_and(|name| !name.contains("jumpserver")))

@@ -60,7 +60,7 @@ pub fn import(flags: &Flags, arguments: Arguments) -> Outcome {
         .map_err(|error| format!("cannot write in {}: {error}", data_dir.display()))?;
 
     print(format_args!("Importing {} into {}", install.root.display(), data_dir.display()))?;
-    let mut report = Report::default();
+    let mut report = ImportProgress::default();
     report.item("config", |report| configuration::import(&install, &file, flags, report));
     let config = load()?;
     report.item("host keys", |report| records::host_keys(&install, &config, report));
@@ -95,12 +95,12 @@ fn mark(data_dir: &Path, root: &Path) -> Result<(), StoreError> {
 
 /// Prints each finding at once, in the form that `doctor` uses.
 #[derive(Default)]
-struct Report {
+struct ImportProgress {
     item: &'static str,
     failures: usize,
 }
 
-impl Report {
+impl ImportProgress {
     /// An item that fails does not stop the others.
     fn item(&mut self, name: &'static str, import: impl FnOnce(&mut Self) -> Step) {
         self.item = name;
@@ -123,7 +123,7 @@ impl Report {
     }
 
     fn line(&self, tag: &str, text: impl Display) {
-        // Losing the reader is no reason to stop half-way.
+        // The import goes on even if standard output has been closed.
         let _ = print(format_args!("[{tag}] {}: {text}", self.item));
     }
 }

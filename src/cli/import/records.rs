@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::install::Install;
-use super::{Report, Step, is_same_file};
+use super::{ImportProgress, Step, is_same_file};
 use crate::config::Config;
 use crate::store::baselines;
 use crate::store::preferences::{Preferences, TABS};
@@ -27,7 +27,7 @@ struct KnownHosts {
 }
 
 /// The file to import from, or `None` when the report has said why there is none.
-fn source(install: &Install, key: &str, default: &str, ours: &Path, report: &Report) -> Option<PathBuf> {
+fn source(install: &Install, key: &str, default: &str, ours: &Path, report: &ImportProgress) -> Option<PathBuf> {
     let file = install.data_file(key, default).map_err(|why| report.warn(why)).ok()?;
     if is_same_file(&file, ours) {
         report.ok(format_args!("Castellan already uses {}", file.display()));
@@ -36,7 +36,7 @@ fn source(install: &Install, key: &str, default: &str, ours: &Path, report: &Rep
     Some(file)
 }
 
-pub fn host_keys(install: &Install, config: &Config, report: &mut Report) -> Step {
+pub fn host_keys(install: &Install, config: &Config, report: &mut ImportProgress) -> Step {
     let path = &config.known_hosts_path;
     let Some(file) = source(install, "knownHostsPath", "known_hosts.json", path, report) else { return Ok(()) };
     let Some(theirs) = PrivateFile::<KnownHosts>::at(file.clone()).load()? else {
@@ -74,7 +74,7 @@ pub fn host_keys(install: &Install, config: &Config, report: &mut Report) -> Ste
     Ok(())
 }
 
-pub fn audit(install: &Install, config: &Config, report: &mut Report) -> Step {
+pub fn audit(install: &Install, config: &Config, report: &mut ImportProgress) -> Step {
     let Some(file) = source(install, "auditPath", "audit.jsonl", &config.audit_path, report) else { return Ok(()) };
     let receipt = AuditRecord {
         operation: AuditOperation::Import,
@@ -100,7 +100,7 @@ pub fn audit(install: &Install, config: &Config, report: &mut Report) -> Step {
     Ok(())
 }
 
-pub fn baselines(install: &Install, config: &Config, report: &mut Report) -> Step {
+pub fn baselines(install: &Install, config: &Config, report: &mut ImportProgress) -> Step {
     let folder = install.root.join("data/baselines");
     if let Some(error) = std::fs::read_dir(&folder).err().filter(|_| folder.exists()) {
         return Err(format!("cannot read {}: {error}", folder.display()).into());
@@ -140,7 +140,7 @@ fn baseline(from: &Path, name: &str, to: &Path) -> Result<Option<String>, Box<dy
     Err(format!("its name and {MAX_RENAMES} others are taken").into())
 }
 
-pub fn tabs(install: &Install, config: &Config, report: &mut Report) -> Step {
+pub fn tabs(install: &Install, config: &Config, report: &mut ImportProgress) -> Step {
     let ours = Preferences::in_directory(config.private_dir());
     let mut hidden = Preferences::in_directory(&install.private).hidden_tabs()?;
     hidden.retain(|tab| TABS.contains(&tab.as_str()));

@@ -54,8 +54,8 @@ impl Entry {
         entry["enabled"] == false || entry["disabled"] == true
     }
 
-    /// A flag that was given replaces its namesake. Other flags stay, as does a wrapper such as `op run --`.
-    /// `--demo` does not: it would hide the hosts that are now being set up.
+    /// A flag that was given replaces the old one of that name. Other flags stay, as does a wrapper such as `op run
+    /// --`. `--demo` is removed, because it would hide the hosts that are now being set up.
     fn command_line(&self, old: &[String]) -> Result<(Vec<String>, Vec<String>), String> {
         let (mut words, old_flags) = match old.iter().position(|word| names_castellan(word)) {
             None if !old.is_empty() => {

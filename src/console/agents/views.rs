@@ -65,13 +65,13 @@ pub async fn board(State(console): State<Arc<Console>>) -> Answer<Value> {
         let mut notes = board.list(&Filter::default());
         notes.sort_by_key(|note| (note.source == Source::Hook, std::cmp::Reverse(note.created_at)));
         notes.truncate(MAX_NOTES);
-        let seats = board.roster(Time::now()).map(|seat| wire::Seat {
-            session_id: seat.author.session_id.clone(),
-            harness: seat.author.harness.clone(),
-            cwd: seat.board.clone(),
-            last_seen: seat.last_seen,
+        let participants = board.roster(Time::now()).map(|participant| wire::Participant {
+            session_id: participant.author.session_id.clone(),
+            harness: participant.author.harness.clone(),
+            cwd: participant.board.clone(),
+            last_seen: participant.last_seen,
         });
-        Ok((notes.into_iter().cloned().collect::<Vec<_>>(), seats.collect::<Vec<_>>()))
+        Ok((notes.into_iter().cloned().collect::<Vec<_>>(), participants.collect::<Vec<_>>()))
     });
     let mut problems = Vec::new();
     let (notes, seats) = or_empty(board.await, &mut problems);

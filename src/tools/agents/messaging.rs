@@ -2,7 +2,7 @@
 
 use castellan_actors::Failure;
 use castellan_agents::{
-    AgentError, Agents, Delivery, Letter, MAX_MESSAGE_CHARS, Mode, Name, Named, Sent, SessionRecord, excerpt,
+    AgentError, Agents, Delivery, MAX_MESSAGE_CHARS, Mode, Name, Named, OutgoingMessage, Sent, SessionRecord, excerpt,
 };
 use castellan_terminal::output::INLINE_CHARS;
 use castellan_terminal::shell::Delivery as Audited;
@@ -278,7 +278,9 @@ async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Rep
                 note: "it goes with the session's next turn".to_owned(),
                 reply: None,
             }),
-            false => agents.send(&key, Letter { text, mode, human_requested }, context.call.must_answer()).await,
+            false => {
+                agents.send(&key, OutgoingMessage { text, mode, human_requested }, context.call.must_answer()).await
+            }
         };
         sent.map(|sent| (named, sent))
     };

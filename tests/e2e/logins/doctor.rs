@@ -51,7 +51,7 @@ async fn a_pause_is_reported_and_only_connecting_lifts_it() {
     }
     assert_holds(&piped(&home, &["doctor"], "").await.1, &["[FAIL] failed logins: ", "doctor --connect"]);
     assert_eq!(lab.login_attempts(), 2);
-    assert_holds(&connect(&home).await.1, &["[FAIL] login: the bastion rejected"]);
+    assert_holds(&connect(&home).await.1, &["[FAIL] login: the bastion rejected", "seven failures"]);
     assert_eq!(lab.login_attempts(), 3);
 }
 

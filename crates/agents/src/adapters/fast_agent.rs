@@ -12,7 +12,7 @@ use super::Lenient;
 use super::files::{self, blocking};
 use super::live::Live;
 use super::process::{self, Process};
-use crate::adapter::{Adapter, MAX_LISTED, Result, Surroundings, Turn};
+use crate::adapter::{Adapter, AdapterContext, MAX_LISTED, Result, Turn};
 use crate::{Argv, HarnessError, Role, SessionRecord, Status, Transcript, TurnEnd};
 
 const MAX_RECORD_BYTES: u64 = 1 << 20;
@@ -28,18 +28,18 @@ pub(super) struct FastAgent {
 }
 
 impl FastAgent {
-    pub fn new(command: Argv, home: PathBuf, surroundings: Surroundings) -> Self {
-        Self { command, home, live: Live::new(surroundings) }
+    pub fn new(command: Argv, home: PathBuf, context: AdapterContext) -> Self {
+        Self { command, home, live: Live::new(context) }
     }
 
     /// Each record, with its folder.
     async fn stored(&self) -> Result<Vec<(SessionRecord, PathBuf)>> {
-        let (sessions, surroundings) = (self.home.join("sessions"), self.live.surroundings.clone());
+        let (sessions, context) = (self.home.join("sessions"), self.live.context.clone());
         blocking(move || {
             let paths = files::walk(&sessions).into_iter().filter(|path| path.ends_with("session.json"));
             let read = |(modified, path): (Timestamp, PathBuf)| {
                 let session = files::read_document(&path, MAX_RECORD_BYTES).ok()?;
-                Some((record(&surroundings, &session, modified)?, path.parent()?.to_owned()))
+                Some((record(&context, &session, modified)?, path.parent()?.to_owned()))
             };
             Ok(files::newest(paths, MAX_LISTED).into_iter().filter_map(read).collect())
         })
@@ -47,7 +47,7 @@ impl FastAgent {
     }
 }
 
-fn record(surroundings: &Surroundings, session: &Value, modified: Timestamp) -> Option<SessionRecord> {
+fn record(context: &AdapterContext, session: &Value, modified: Timestamp) -> Option<SessionRecord> {
     let (metadata, continuation) = (&session["metadata"], &session["continuation"]);
     // Its times may lack a zone.
     let last_activity = session["last_activity"].time().unwrap_or(modified);
@@ -68,7 +68,7 @@ fn record(surroundings: &Surroundings, session: &Value, modified: Timestamp) -> 
             .as_object()
             .and_then(|agents| agents.values().find_map(|agent| agent["model"].some_text())),
         parent_id: lineage["parent_session_id"].some_text().or_else(|| lineage["forked_from"].some_text()),
-        ..surroundings.record(&session["session_id"].some_text()?)
+        ..context.record(&session["session_id"].some_text()?)
     })
 }
 
@@ -100,7 +100,9 @@ impl Adapter for FastAgent {
         let Some(file) = session.file.clone() else { return Ok(transcript) };
         let history = blocking(move || files::read_document(&file, files::MAX_TRANSCRIPT_BYTES)).await?;
         for message in history["messages"].items() {
-            Role::named(message["role"].text()).inspect(|role| transcript.push(*role, message["content"].prose()));
+            if let Some(role) = Role::named(message["role"].text()) {
+                transcript.push(role, message["content"].prose());
+            }
         }
         Ok(transcript)
     }
@@ -115,7 +117,7 @@ impl Adapter for FastAgent {
 
     async fn prompt(&self, session: &SessionRecord, text: &str, model: Option<&str>) -> Result<Turn> {
         let (live, id, stop) = (self.live.clone(), session.id.clone(), CancellationToken::new());
-        let mut command = process::command(&self.command, &live.surroundings);
+        let mut command = process::command(&self.command, &live.context);
         command.args(["go", "--home"]).arg(&self.home).args(["--workspace", &session.cwd, "--resume", &id]);
         command.args(["--message", text, "--quiet"]).args(model.into_iter().flat_map(|model| ["--model", model]));
         command.current_dir(&session.cwd);

@@ -15,7 +15,7 @@ pub(super) const MAX_TRANSCRIPT_BYTES: u64 = 8 << 20;
 const MAX_DIRECTORY_ENTRIES: usize = 20_000;
 const MAX_DEPTH: usize = 4;
 
-/// Runs any of the rest off the server's one thread.
+/// Runs this module's blocking functions off the server's one thread.
 pub(super) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, HarnessError> {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::adapter::{Result, Surroundings, Turn};
+use crate::adapter::{AdapterContext, Result, Turn};
 use crate::{HarnessError, Lifecycle, PermissionRequest, SessionRecord, Status, TurnEnd};
 
 /// Past this, the session that has been idle longest is forgotten, and is loaded again when it is needed.
@@ -16,7 +16,7 @@ const MAX_LIVE: usize = 256;
 const MAX_REQUESTS: usize = 64;
 
 pub(super) struct Live<T> {
-    pub surroundings: Surroundings,
+    pub context: AdapterContext,
     sessions: Mutex<HashMap<String, Entry<T>>>,
 }
 
@@ -40,7 +40,8 @@ impl<T> Entry<T> {
     pub fn begin_turn(&mut self) -> Turn {
         if self.turn.is_none() {
             self.reply.clear();
-            (self.record.status, self.record.last_activity) = (Status::Running, Timestamp::now());
+            self.record.status = Status::Running;
+            self.record.last_activity = Timestamp::now();
         }
         end_of(self.turn.get_or_insert_default())
     }
@@ -77,15 +78,17 @@ fn end_of(turn: &watch::Sender<Option<TurnEnd>>) -> Turn {
 }
 
 impl<T> Live<T> {
-    pub fn new(surroundings: Surroundings) -> Arc<Self> {
-        Arc::new(Self { surroundings, sessions: Mutex::default() })
+    pub fn new(context: AdapterContext) -> Arc<Self> {
+        Arc::new(Self { context, sessions: Mutex::default() })
     }
 
     pub fn insert(&self, record: SessionRecord, own: T) -> SessionRecord {
         let record = SessionRecord { status: Status::Idle, first_hand: true, ..record };
         let entry = Entry { record: record.clone(), reply: String::new(), own, turn: None, requests: Vec::new() };
-        if self.sessions().len() >= MAX_LIVE {
-            self.longest_idle().inspect(|id| self.remove(id, ""));
+        if self.sessions().len() >= MAX_LIVE
+            && let Some(id) = self.longest_idle()
+        {
+            self.remove(&id, "");
         }
         self.sessions().insert(record.id.clone(), entry);
         record
@@ -101,8 +104,8 @@ impl<T> Live<T> {
     pub fn remove(&self, id: &str, reason: &str) {
         let Some(mut entry) = self.sessions().remove(id) else { return };
         entry.end_turn(TurnEnd::Lost(reason.to_owned()));
-        // Its own hooks will not say so if it was killed.
-        self.surroundings.observer.report(entry.record.key(), Lifecycle::End);
+        // A program that was killed runs no hook, so the end is reported here.
+        self.context.observer.report(entry.record.key(), Lifecycle::End);
     }
 
     pub fn remove_all(&self, reason: &str) {
@@ -116,7 +119,7 @@ impl<T> Live<T> {
 
     pub fn update<R>(&self, id: &str, change: impl FnOnce(&mut Entry<T>) -> R) -> Option<R> {
         let result = self.sessions().get_mut(id).map(change)?;
-        self.surroundings.observer.changed();
+        self.context.observer.changed();
         Some(result)
     }
 
@@ -155,7 +158,7 @@ impl<T> Live<T> {
             (entry.requests.len() < MAX_REQUESTS).then(|| entry.requests.push((request, message)))
         };
         let kept = self.update(id, keep).flatten().is_some();
-        self.surroundings.observer.requested();
+        self.context.observer.requested();
         kept
     }
 

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::adapter::{Adapter, Result, Surroundings};
+use crate::adapter::{Adapter, AdapterContext, Result};
 use crate::{HarnessError, HarnessKind, Role, SessionRecord, Transcript};
 
 /// The longest line, frame or response that is taken from a harness.
@@ -24,17 +24,15 @@ const MAX_WIRE_BYTES: usize = 32 << 20;
 /// A transcript that comes over a connection is read back this many messages.
 const MAX_MESSAGES: usize = 200;
 
-pub(crate) async fn connect(kind: &HarnessKind, surroundings: Surroundings) -> Result<Arc<dyn Adapter>> {
+pub(crate) async fn connect(kind: &HarnessKind, context: AdapterContext) -> Result<Arc<dyn Adapter>> {
     Ok(match kind.clone() {
-        HarnessKind::OpenCode { url, password } => {
-            Arc::new(opencode::OpenCode::connect(url, password, surroundings).await?)
-        }
-        HarnessKind::Codex { command } => Arc::new(codex::Codex::start(&command, surroundings).await?),
-        HarnessKind::Claude { command, home } => Arc::new(claude::Claude::new(command, &home, surroundings)),
-        HarnessKind::Acp { command } => Arc::new(acp::Acp::start(&command, surroundings).await?),
-        HarnessKind::FastAgent { command, home } => Arc::new(fast_agent::FastAgent::new(command, home, surroundings)),
+        HarnessKind::OpenCode { url, password } => Arc::new(opencode::OpenCode::connect(url, password, context).await?),
+        HarnessKind::Codex { command } => Arc::new(codex::Codex::start(&command, context).await?),
+        HarnessKind::Claude { command, home } => Arc::new(claude::Claude::new(command, &home, context)),
+        HarnessKind::Acp { command } => Arc::new(acp::Acp::start(&command, context).await?),
+        HarnessKind::FastAgent { command, home } => Arc::new(fast_agent::FastAgent::new(command, home, context)),
         HarnessKind::ZCode { command, workspaces } => {
-            Arc::new(zcode::ZCode::start(&command, &workspaces, surroundings).await?)
+            Arc::new(zcode::ZCode::start(&command, &workspaces, context).await?)
         }
     })
 }

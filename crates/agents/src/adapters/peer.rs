@@ -62,7 +62,7 @@ impl<L: Listener> Drop for Reading<L> {
 }
 
 impl Running {
-    /// For a program that writes one JSON object to a line. Other lines are its chatter, and are passed over.
+    /// For a program that writes one JSON object to a line. Other lines are ignored.
     pub fn with_lines(command: Command, listener: impl Listener) -> Result<Self> {
         let (process, input, output) = Process::start(command)?;
         Ok(Self::new(process, input, json_lines(output), listener))

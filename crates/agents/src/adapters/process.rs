@@ -11,11 +11,11 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::HarnessError;
-use crate::adapter::{Result, Surroundings};
+use crate::adapter::{AdapterContext, Result};
 
 const MAX_UNWRITTEN: usize = 256;
-/// The end of what it wrote to standard error explains its death.
-const COMPLAINT_BYTES: usize = 4096;
+/// How much of the end of its standard error is kept, to explain why it exited.
+const STDERR_TAIL_BYTES: usize = 4096;
 const COMPLAINT_LINES: usize = 3;
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 
@@ -40,9 +40,9 @@ impl Input {
     }
 }
 
-pub(super) fn command(argv: &[String], surroundings: &Surroundings) -> Command {
+pub(super) fn command(argv: &[String], context: &AdapterContext) -> Command {
     let mut command = Command::new(argv.first().map_or("", String::as_str));
-    command.args(argv.iter().skip(1)).env_clear().envs(surroundings.environment.0.iter().cloned());
+    command.args(argv.iter().skip(1)).env_clear().envs(context.environment.0.iter().cloned());
     command
 }
 
@@ -68,7 +68,7 @@ impl Process {
                 && stdin.write_all(&bytes).await.is_ok()
             {}
         }));
-        let complaints = AbortOnDropHandle::new(tokio::spawn(tail(stderr, COMPLAINT_BYTES)));
+        let complaints = AbortOnDropHandle::new(tokio::spawn(tail(stderr, STDERR_TAIL_BYTES)));
         Ok((Self { child, program, complaints, _writer }, Input(input), stdout))
     }
 

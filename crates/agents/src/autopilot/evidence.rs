@@ -7,7 +7,7 @@ use castellan_policy::redact::Redactor;
 use serde_json::{Value, json};
 
 use super::Claim;
-use crate::hooks::Report;
+use crate::hooks::HookReport;
 
 /// How much of a transcript is read, however large it is.
 const MAX_READ_BYTES: u64 = 512 * 1024;
@@ -53,7 +53,7 @@ fn said(entry: &Value) -> Option<String> {
     (!text.is_empty()).then(|| format!("{role}: {text}\n\n"))
 }
 
-pub fn gather(report: &Report, claim: &Claim, tail: &Tail, redactor: &Redactor) -> Value {
+pub fn gather(report: &HookReport, claim: &Claim, tail: &Tail, redactor: &Redactor) -> Value {
     let masked_end = |text: &str, max: usize| {
         let text = redactor.redact(text);
         text[text.ceil_char_boundary(text.len().saturating_sub(max))..].to_owned()

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use self::judge::{Choice, Severity, Verdict};
 use crate::board::{Author, Time, shortened, signature};
-use crate::hooks::Report;
+use crate::hooks::HookReport;
 
-/// Past this, the session that has been quiet longest is forgotten, and one with a switch of its own last.
+/// Past this, the session that has been quiet longest is forgotten. Those with their own on/off setting go last.
 const MAX_SESSIONS: usize = 500;
 const FORGOTTEN_AFTER: Duration = Duration::from_hours(7 * 24);
 const MAX_STOPS_KEPT: usize = 32;
@@ -23,7 +23,7 @@ const MAX_REQUEST_CHARS: usize = 2000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Autopilot {
-    sessions: Vec<Piloted>,
+    sessions: Vec<AutopilotState>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -36,20 +36,20 @@ pub struct Rules {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Piloted {
+pub struct AutopilotState {
     #[serde(flatten)]
     pub author: Author,
     pub switch: Option<bool>,
     pub notice: Option<Notice>,
     pub question: Option<Question>,
     pub updated_at: Time,
-    turn: Turn,
+    turn: UserTurn,
     /// The stops that have been taken up, oldest first.
     stops: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-struct Turn {
+struct UserTurn {
     /// Counts the user's turns, so that a verdict on an earlier one is dropped.
     number: u64,
     /// The harness's own name for it, if it has one.
@@ -77,7 +77,7 @@ pub struct Question {
     pub at: Time,
 }
 
-/// A stop that is the caller's to have judged.
+/// A stop that the caller has claimed, and must now put to the judge.
 #[derive(Debug, Clone)]
 pub struct Claim {
     pub remaining: u32,
@@ -105,14 +105,15 @@ pub enum PickError {
     AlreadyPicked,
 }
 
-impl Piloted {
+impl AutopilotState {
     pub fn continuations(&self) -> u32 {
         self.turn.continuations
     }
 
     fn begin_turn(&mut self, id: Option<String>, request: Option<String>) {
-        self.turn = Turn { number: self.turn.number.wrapping_add(1), id, request, ..Turn::default() };
-        (self.notice, self.question) = (None, None);
+        self.turn = UserTurn { number: self.turn.number.wrapping_add(1), id, request, ..UserTurn::default() };
+        self.notice = None;
+        self.question = None;
     }
 
     fn notify(&mut self, outcome: &'static str, title: &str, body: String, severity: Severity, at: Time) -> Decision {
@@ -123,7 +124,7 @@ impl Piloted {
 }
 
 impl Autopilot {
-    pub fn sessions(&self) -> &[Piloted] {
+    pub fn sessions(&self) -> &[AutopilotState] {
         &self.sessions
     }
 
@@ -136,12 +137,13 @@ impl Autopilot {
         let session = self.session(author, now);
         session.switch = Some(on);
         if !on {
-            (session.notice, session.question) = (None, None);
+            session.notice = None;
+            session.question = None;
         }
     }
 
     /// A prompt has reached the session. Unless it is our own goal coming back, it renews the budget.
-    pub fn prompted(&mut self, report: &Report, now: Time) {
+    pub fn prompted(&mut self, report: &HookReport, now: Time) {
         let session = self.session(&report.author, now);
         let is_same_turn = report.turn_id.is_some() && report.turn_id == session.turn.id;
         let is_own_goal = report.text.as_deref().is_some_and(|text| Some(signature(&text.trim())) == session.turn.goal);
@@ -153,7 +155,7 @@ impl Autopilot {
 
     /// `None` if autopilot is off, or this stop has been taken up before. `progress` tells two stops with equal
     /// input apart, such as by the transcript's length.
-    pub fn claim(&mut self, report: &Report, progress: u64, rules: Rules, now: Time) -> Option<Claim> {
+    pub fn claim(&mut self, report: &HookReport, progress: u64, rules: Rules, now: Time) -> Option<Claim> {
         if !self.is_on(&report.author.session_id, rules) {
             return None;
         }
@@ -164,11 +166,11 @@ impl Autopilot {
         }
         session.stops.push(stop);
         session.stops.drain(..session.stops.len().saturating_sub(MAX_STOPS_KEPT));
-        // A harness that renames the turn at each continuation must not get a new budget by that.
+        // Some harnesses give each continuation a new turn id. That must not renew the budget.
         if report.turn_id.is_some() && report.turn_id != session.turn.id && !report.continued {
             session.begin_turn(report.turn_id.clone(), None);
         }
-        let Turn { number, request, continuations, .. } = session.turn.clone();
+        let UserTurn { number, request, continuations, .. } = session.turn.clone();
         Some(Claim { remaining: rules.budget.saturating_sub(continuations), request, turn: number })
     }
 
@@ -186,7 +188,8 @@ impl Autopilot {
         if !is_on || session.turn.number != claim.turn {
             return Decision::Rest { outcome: "overtaken", notice: None };
         }
-        (session.notice, session.question) = (None, None);
+        session.notice = None;
+        session.question = None;
         match verdict {
             Ok(Verdict::Continue { next_goal }) if session.turn.continuations < rules.budget => {
                 session.turn.continuations += 1;
@@ -233,12 +236,12 @@ impl Autopilot {
     }
 
     fn question(&mut self, id: &str) -> Option<(&Author, &mut Question)> {
-        self.sessions.iter_mut().find_map(|Piloted { author, question, .. }| {
+        self.sessions.iter_mut().find_map(|AutopilotState { author, question, .. }| {
             Some((&*author, question.as_mut().filter(|question| question.id == id)?))
         })
     }
 
-    fn session(&mut self, author: &Author, now: Time) -> &mut Piloted {
+    fn session(&mut self, author: &Author, now: Time) -> &mut AutopilotState {
         self.sessions.retain(|session| session.switch.is_some() || now.since(session.updated_at) < FORGOTTEN_AFTER);
         let session = match self.sessions.iter().position(|session| session.author.session_id == author.session_id) {
             Some(index) => &mut self.sessions[index],
@@ -247,13 +250,13 @@ impl Autopilot {
                     self.sessions.sort_by_key(|session| (session.switch.is_some(), session.updated_at));
                     self.sessions.remove(0);
                 }
-                self.sessions.push_mut(Piloted {
+                self.sessions.push_mut(AutopilotState {
                     author: author.clone(),
                     switch: None,
                     notice: None,
                     question: None,
                     updated_at: now,
-                    turn: Turn::default(),
+                    turn: UserTurn::default(),
                     stops: Vec::new(),
                 })
             }

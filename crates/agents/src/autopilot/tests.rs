@@ -6,9 +6,9 @@ use super::*;
 
 const RULES: Rules = Rules { on_by_default: true, budget: 2 };
 
-fn report(event: &str, mut input: Value) -> Report {
+fn report(event: &str, mut input: Value) -> HookReport {
     (input["hook_event_name"], input["session_id"], input["cwd"]) = (event.into(), "s".into(), "/r".into());
-    Report::parse(input.to_string().as_bytes(), None).unwrap()
+    HookReport::parse(input.to_string().as_bytes(), None).unwrap()
 }
 
 fn go_on() -> Result<Verdict, String> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::context::quoted;
 use super::{Time, shortened};
 
-/// Past these, the oldest gives way.
+/// Past these limits, the oldest entry is dropped.
 const MAX_CHANGES: usize = 2000;
 const MAX_WARNINGS: usize = 2000;
 const MAX_CHANGES_NAMED: usize = 3;
@@ -67,7 +67,7 @@ struct Warning {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum OthersChanges {
     Undisturbed,
     /// Others have made these changes, and the conversation has been told.
     Known(String),
@@ -120,24 +120,24 @@ impl HostBoard {
         &self.changes
     }
 
-    /// Whether `wanted` may go ahead. [`Standing::News`] is remembered, so that the call's repetition may.
-    pub fn consult(&mut self, wanted: &Change, asking: &Asking, now: Time) -> Standing {
+    /// Whether `wanted` may go ahead. [`OthersChanges::News`] is remembered, so that the call's repetition may.
+    pub fn consult(&mut self, wanted: &Change, asking: &Asking, now: Time) -> OthersChanges {
         let is_rival = |change: &&Change| change.conversation != wanted.conversation && change.host.is(&wanted.host);
         let rivals: Vec<&Change> = self.changes.iter().rev().filter(is_rival).collect();
-        let Some(latest) = rivals.first() else { return Standing::Undisturbed };
+        let Some(latest) = rivals.first() else { return OthersChanges::Undisturbed };
         let mut named: Vec<String> = rivals.iter().take(MAX_CHANGES_NAMED).map(|change| change.describe(now)).collect();
         named.extend(
             (rivals.len() > MAX_CHANGES_NAMED).then(|| format!("and {} earlier", rivals.len() - MAX_CHANGES_NAMED)),
         );
         let named = named.join("; ");
 
-        // A call that was already on its way, such as the rest of a batch, was made without knowing.
+        // A call that began before the warning, such as the rest of a batch, does not count as having seen it.
         let heard = self.warnings.iter().filter(|warning| warning.concerns(wanted) && warning.at < asking.arrived);
         let latest = &latest.id;
         let mut covering = heard
             .filter(|warning| warning.known.contains(latest) || warning.call.as_ref() == Some(&asking.fingerprint));
         if covering.next().is_some() {
-            return Standing::Known(named);
+            return OthersChanges::Known(named);
         }
         let warning = Warning {
             conversation: wanted.conversation.clone(),
@@ -147,7 +147,7 @@ impl HostBoard {
             at: now,
         };
         push_within(&mut self.warnings, warning, MAX_WARNINGS);
-        Standing::News(named)
+        OthersChanges::News(named)
     }
 
     /// Adds a change, or moves it to its new time.

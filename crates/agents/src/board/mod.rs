@@ -5,8 +5,8 @@
 mod context;
 pub mod hosts;
 mod notes;
+mod participants;
 mod place;
-mod presence;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -18,20 +18,21 @@ use sha2::{Digest, Sha256};
 
 pub use self::context::{DATA_NOTICE, quoted};
 pub use self::notes::{Draft, Edit, Filter, Kind, MAX_PATHS, Note, Source};
+pub use self::participants::Participant;
 pub use self::place::Place;
-pub use self::presence::Seat;
 pub use self::time::Time;
 
 const MAX_NAME_CHARS: usize = 256;
 
-/// The boards of all repositories. Each note and seat names its own.
+/// The boards of all repositories. Each note and participant names its own.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Board {
     notes: Vec<Note>,
-    seats: Vec<Seat>,
+    #[serde(rename = "seats")]
+    participants: Vec<Participant>,
 }
 
-/// A session, by its own account: this attributes, and does not authenticate.
+/// A session as it identifies itself. This is not authenticated.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Author {
@@ -74,7 +75,7 @@ impl Board {
     /// Forgets what has expired.
     pub fn prune(&mut self, now: Time) {
         self.notes.retain(|note| note.expires_at > now);
-        self.seats.retain(|seat| seat.is_remembered(now));
+        self.participants.retain(|participant| participant.is_remembered(now));
     }
 }
 

@@ -175,8 +175,9 @@ impl Board {
         }
         note.kind = edit.kind.unwrap_or(note.kind);
         note.expires_at = edit.ttl.map_or(note.expires_at, |ttl| now.plus(ttl));
-        // A lease that its holder has edited is no longer the hooks' to renew or remove.
-        (note.source, note.updated_at) = (Source::Manual, now);
+        // Once its holder has edited a lease, hooks no longer renew or remove it.
+        note.source = Source::Manual;
+        note.updated_at = now;
         Ok(note.clone())
     }
 

@@ -72,7 +72,9 @@ fn real(path: &Path) -> PathBuf {
     let (mut real, rest) = existing.unwrap_or((PathBuf::new(), path));
     for component in rest.components() {
         match component {
-            Component::ParentDir => drop(real.pop()),
+            Component::ParentDir => {
+                real.pop();
+            }
             Component::CurDir => {}
             named => real.push(named),
         }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use castellan_policy::gate::Host;
 
-use super::hosts::{Asking, Change, HostBoard, Standing};
+use super::hosts::{Asking, Change, HostBoard, OthersChanges};
 use super::*;
 
 const TIMING: Timing = Timing { lease: Duration::from_secs(60), reshow: Duration::from_mins(45) };
@@ -136,7 +136,7 @@ fn change(by: &str, host: &Host, seconds: u64) -> Change {
 fn is_refused(board: &mut HostBoard, host: &Host, call: &str, arrived: u64, now: u64) -> bool {
     board.prune(Duration::from_mins(10), at(now));
     let asking = Asking { fingerprint: call.to_owned(), arrived: at(arrived) };
-    matches!(board.consult(&change("b", host, now), &asking, at(now)), Standing::News(_))
+    matches!(board.consult(&change("b", host, now), &asking, at(now)), OthersChanges::News(_))
 }
 
 #[test]

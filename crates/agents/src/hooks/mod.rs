@@ -33,10 +33,10 @@ impl Event {
     }
 }
 
-/// What matters of a hook's input. File contents and commands stay behind.
+/// The parts of a hook's input that are needed. File contents and commands are left out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
+pub struct HookReport {
     pub event: Event,
     pub author: Author,
     pub cwd: String,
@@ -76,7 +76,7 @@ struct Input {
     last_assistant_message: Option<String>,
 }
 
-impl Report {
+impl HookReport {
     pub fn parse(input: &[u8], harness: Option<String>) -> Result<Self, BadInput> {
         let whole: Value = serde_json::from_slice(without_mark(input))?;
         let input = Input::deserialize(&whole)?;
@@ -129,7 +129,8 @@ impl Output {
                 json!({"hookEventName": event, "additionalContext": self.context.join("\n\n")});
         }
         if let (Event::Stop, Some(goal)) = (event, &self.continue_with) {
-            (output["decision"], output["reason"]) = ("block".into(), goal.as_str().into());
+            output["decision"] = "block".into();
+            output["reason"] = goal.as_str().into();
         }
         if let Some(notice) = &self.notice {
             output["systemMessage"] = notice.as_str().into();

@@ -66,7 +66,9 @@ fn commands(script: &str) -> Vec<Command> {
     let mut chars = script.chars().peekable();
     while let Some(&c) = chars.peek() {
         match c {
-            ' ' | '\t' | '\r' => drop(chars.next()),
+            ' ' | '\t' | '\r' => {
+                chars.next();
+            }
             '#' => while chars.next_if(|c| *c != '\n').is_some() {},
             '\n' | ';' | '|' | '&' | '(' | ')' => {
                 chars.next();

@@ -36,7 +36,7 @@ impl Agents {
         let (hold, was_held, was_running) =
             (self.0.ledger.hold(session), self.is_held(session).await?, record.status.is_busy());
         let is_out_of_sight = record.status == Status::Stopped;
-        // First, or the end of the turn would start the next one with queued text.
+        // The hold is set first, or the end of the turn would start the next one with queued text.
         hold.set("").await?;
         if was_running
             && let Err(error) = harness.ask(|adapter| async move { end_turn(&*adapter, &record).await }).await

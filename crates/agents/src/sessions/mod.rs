@@ -19,10 +19,10 @@ use ledger::Ledger;
 pub use named::{Name, Named};
 pub use reading::Listing;
 pub use search::Selection;
-pub use sending::{Delivery, Letter, MAX_MESSAGE_CHARS, Mode, Sent};
+pub use sending::{Delivery, MAX_MESSAGE_CHARS, Mode, OutgoingMessage, Sent};
 use tokio::sync::{OwnedMutexGuard, watch};
 
-use crate::adapter::Surroundings;
+use crate::adapter::AdapterContext;
 use crate::observer::Observer;
 use crate::supervisor::{Harness, Supervision};
 use crate::{AgentError, Environment, Lifecycle, SessionKey, Settings};
@@ -54,9 +54,9 @@ impl Agents {
         let (observer, environment) = (Arc::<Observer>::default(), Arc::new(environment));
         let harnesses = settings.harnesses.into_iter().map(|harness| {
             let (observer, environment, redactor) = (observer.clone(), environment.clone(), redactor.clone());
-            let surroundings =
-                Surroundings { harness: harness.name, observer, environment, redactor, settings: Default::default() };
-            Arc::new(Harness::new(harness.kind, surroundings, settings.timeout))
+            let context =
+                AdapterContext { harness: harness.name, observer, environment, redactor, settings: Default::default() };
+            Arc::new(Harness::new(harness.kind, context, settings.timeout))
         });
         let harnesses: Vec<_> = harnesses.collect();
         Ok(Self(Arc::new(Inner {
@@ -80,7 +80,7 @@ impl Agents {
         self.0.observer.subscribe()
     }
 
-    /// A hook's word on a session, which outranks what its files suggest.
+    /// Records what a hook reported about a session, which overrides what its files suggest.
     pub fn note_lifecycle(&self, session: SessionKey, event: Lifecycle) {
         self.0.observer.report(session, event);
     }

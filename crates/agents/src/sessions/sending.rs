@@ -36,7 +36,7 @@ impl Mode {
 }
 
 #[derive(Debug, Clone)]
-pub struct Letter {
+pub struct OutgoingMessage {
     pub text: String,
     pub mode: Mode,
     /// Lifts a stop hold.
@@ -96,8 +96,13 @@ struct Ready {
 
 impl Agents {
     /// Waits no longer than `patience`. An error means that the text was not sent, and never will be.
-    pub async fn send(&self, session: &SessionKey, letter: Letter, patience: impl Future<Output = ()>) -> Result<Sent> {
-        let Letter { text, mode, mut human_requested } = letter;
+    pub async fn send(
+        &self,
+        session: &SessionKey,
+        outgoing: OutgoingMessage,
+        patience: impl Future<Output = ()>,
+    ) -> Result<Sent> {
+        let OutgoingMessage { text, mode, mut human_requested } = outgoing;
         let mut patience = pin!(patience);
         let ready = loop {
             let prepared = tokio::select! {
@@ -114,7 +119,8 @@ impl Agents {
                 }
                 Ok(Prepared::Busy(turn)) => tokio::select! {
                     () = &mut patience => return Err(AgentError::GivenUp),
-                    // A stop that ends this turn is newer than the person's wish.
+                    // If a stop ended this turn, it came after the person's request, so that request no longer lifts
+                    // the hold.
                     _ = turn => human_requested = false,
                 },
                 Err(AgentError::Harness { error: HarnessError::OpenElsewhere, .. }) => {
@@ -224,7 +230,7 @@ impl Agents {
             Err(error) if may_have_arrived(error) => Ok(()),
             Err(_) => deferred.put_back().await,
         };
-        // The caller needs to know what became of the prompt, whatever became of the files.
+        // Only logged, because the caller must still learn whether the prompt was sent.
         if let Err(error) = tidied {
             tracing::warn!("after a message to {session}: {error}");
         }

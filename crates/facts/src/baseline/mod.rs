@@ -85,7 +85,7 @@ impl From<&Inventory> for Snapshot {
             Some((field.to_owned(), format!("{} entries are too many to keep", host.totals.get(field)?)))
         });
         let gaps =
-            host.unknown.iter().chain(&host.partial).map(|(field, reason)| ((*field).to_owned(), reason.clone()));
+            host.unknown.iter().chain(&host.partial).map(|(field, reason)| ((*field).to_owned(), reason.text.clone()));
         let disks = host
             .disks
             .as_ref()

@@ -123,8 +123,9 @@ impl Script for Comparison {
             },
         };
         let nonzero = !answered && ran.exit_code != Some(0);
-        self.sample.error =
-            ran.interruption().or_else(|| nonzero.then(|| ErrorInfo::new("COMMAND_EXIT_NONZERO", ran.complaint())));
+        self.sample.error = ran
+            .interruption()
+            .or_else(|| nonzero.then(|| ErrorInfo::new("COMMAND_EXIT_NONZERO", ran.complaint().text)));
         self.sample.exit_code = if answered { Some(0) } else { ran.exit_code };
         self.sample.truncated |= ran.truncated;
         self.sample.omitted_chars += ran.omitted_chars;

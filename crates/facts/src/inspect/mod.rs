@@ -92,7 +92,7 @@ impl InspectPlan {
             let gaps = [("unknown", &inventory.unknown), ("partial", &inventory.partial)];
             let gaps = gaps
                 .iter()
-                .flat_map(|(kind, gaps)| gaps.iter().map(move |(field, why)| format!("{field} {kind}: {why}")));
+                .flat_map(|(kind, gaps)| gaps.iter().map(move |(field, why)| format!("{field} {kind}: {}", why.text)));
             inventory.warnings = gaps.collect();
             inventory
         });

@@ -119,9 +119,7 @@ fn alerts(host: &Inventory) -> Vec<(String, u64, String)> {
     }
     for (kind, gaps) in [("unknown", &host.unknown), ("partial", &host.partial)] {
         for (field, reason) in gaps {
-            // Up to the first colon a reason names the command and its fate; the rest differs by host.
-            let cause = if reason.contains("TIMEOUT") { reason } else { reason.split(": ").next().unwrap_or(reason) };
-            alerts.push((format!("{field} {kind} ({})", line(cause, 120)), 0, String::new()));
+            alerts.push((format!("{field} {kind} ({})", line(&reason.cause, 120)), 0, String::new()));
         }
     }
     alerts

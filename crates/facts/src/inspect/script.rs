@@ -48,7 +48,9 @@ impl Script for Inspection {
 
     fn finish(mut self) -> Inventory {
         for probe in self.prober.pending() {
-            self.host.unknown.insert(probe.field(), "the survey of this host ended before this probe".to_owned());
+            self.host
+                .unknown
+                .insert(probe.field(), "the survey of this host ended before this probe".to_owned().into());
         }
         if let Some(listed) = self.listed_jvms.take() {
             let mut jvms = self.host.java.take().unwrap_or_default();
@@ -68,7 +70,7 @@ impl Script for Inspection {
 
 impl Inspection {
     pub(super) fn new(plan: &InspectPlan) -> Self {
-        let unknown = plan.skipped.iter().map(|skipped| (skipped.probe.field(), skipped.reason())).collect();
+        let unknown = plan.skipped.iter().map(|skipped| (skipped.probe.field(), skipped.reason().into())).collect();
         Self {
             prober: Prober::new(plan.probes.iter().copied()),
             host: Inventory { reachable: true, unknown, ..Inventory::default() },
@@ -154,7 +156,7 @@ impl Inspection {
         }
         nginx.passes.truncate(room);
         if backends > NGINX_BACKENDS {
-            self.host.partial.insert("nginx", format!("kept {NGINX_BACKENDS} of {backends} backends"));
+            self.host.partial.insert("nginx", format!("kept {NGINX_BACKENDS} of {backends} backends").into());
         }
         nginx.proxies = self.keep("nginx.proxies", nginx.proxies, NGINX_NAMES).unwrap_or_default();
         nginx.server_names = self.keep("nginx.serverNames", nginx.server_names, NGINX_NAMES).unwrap_or_default();

@@ -72,7 +72,7 @@ fn only_plain_paths_from_a_host_reach_a_command() {
         .says("tail", "==> /opt/web/conf/nginx.conf <==\ninclude \"/x y$(id)\";\n");
     let (host, typed) = fake.run(plan("web").script());
     assert_eq!(typed[1..], ["nginx -T", "/usr/sbin/nginx -T", "LC_ALL=C tail -v -n +1 /opt/web/conf/nginx.conf"]);
-    assert!(host.result.unwrap().partial["nginx"].contains("was not followed"));
+    assert!(host.result.unwrap().partial["nginx"].text.contains("was not followed"));
 }
 
 #[test]

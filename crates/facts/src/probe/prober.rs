@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use super::nginx::{FileReader, Master};
 use super::table::SYSV_SERVICES;
 use super::{Fact, Probe};
-use crate::Ran;
 use crate::parse::nginx::Config;
+use crate::{Ran, Reason};
 
 const NOT_FOUND: Option<i32> = Some(127);
 
@@ -14,10 +14,10 @@ const NOT_FOUND: Option<i32> = Some(127);
 pub enum Finding {
     Known(Fact),
     /// True as far as it goes, and why it goes no further.
-    Partial(Fact, String),
+    Partial(Fact, Reason),
     /// The host has no such thing.
     Absent(String),
-    Unknown(String),
+    Unknown(Reason),
 }
 
 pub struct Probed {
@@ -89,11 +89,12 @@ impl Prober {
                 ran.output = decoded;
             }
             let finding = if ran.truncated {
-                Finding::Partial(fact, format!("the output of `{}` was cut{}", ran.command, ran.cut_note()))
+                Finding::Partial(fact, format!("the output of `{}` was cut{}", ran.command, ran.cut_note()).into())
             } else if !succeeded && probe == Probe::Disk {
                 let complaints = Vec::from_iter(ran.output.lines().filter(|line| line.starts_with("df:")));
                 let first = crate::text::line(complaints.first().unwrap_or(&"df failed"), 200);
-                Finding::Partial(fact, first + &crate::text::other_lines(complaints.len()))
+                let text = first + &crate::text::other_lines(complaints.len());
+                Finding::Partial(fact, Reason { text, cause: "df".to_owned() })
             } else {
                 Finding::Known(fact)
             };
@@ -143,7 +144,7 @@ impl Prober {
             return Some((
                 ran,
                 match gap {
-                    Some(gap) => Finding::Partial(nginx, gap),
+                    Some(gap) => Finding::Partial(nginx, gap.into()),
                     None => Finding::Known(nginx),
                 },
             ));
@@ -151,7 +152,8 @@ impl Prober {
         let dumped = self.tried.pop_if(|tried| tried.exit_code == Some(0) && Config::parse(&tried.output).is_some());
         if let Some(dumped) = dumped {
             let nginx = Fact::Nginx(Config::parse(&dumped.output)?.summary());
-            let reason = format!("this is the default configuration, not the running one: {}", ran.complaint());
+            let reason =
+                Reason::new("this is the default configuration, not the running one".to_owned(), &ran.complaint().text);
             return Some((dumped, Finding::Partial(nginx, reason)));
         }
         self.tried.push(ran);
@@ -179,7 +181,10 @@ impl Prober {
         };
         let finding = match absent {
             Some(reason) => Finding::Absent(reason.to_owned()),
-            None => Finding::Unknown(Vec::from_iter(tried.iter().map(Ran::complaint)).join("; ")),
+            None => {
+                let text = Vec::from_iter(tried.iter().map(|ran| ran.complaint().text)).join("; ");
+                Finding::Unknown(Reason { text, cause: first.complaint().cause })
+            }
         };
         let telling = tried.iter().position(|ran| !missing(ran)).filter(|_| absent.is_none()).unwrap_or(0);
         Some((tried.into_iter().nth(telling)?, finding))

@@ -87,7 +87,7 @@ impl Script for RunbookRun {
             self.commands.push(CommandResult { probe: None, ran, gap });
         } else if let Some(Probed { probe, ran, finding }) = self.prober.record(ran) {
             let gap = match finding {
-                Finding::Partial(_, reason) | Finding::Unknown(reason) => Some(reason),
+                Finding::Partial(_, reason) | Finding::Unknown(reason) => Some(reason.text),
                 Finding::Known(_) | Finding::Absent(_) => None,
             };
             self.commands.push(CommandResult { probe: Some(probe.id()), ran, gap });

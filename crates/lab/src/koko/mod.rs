@@ -22,29 +22,29 @@ use crate::state::Shared;
 
 /// Whether the channel's close is preceded by exit status 0.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Farewell {
+pub(crate) enum ExitStatus {
     ExitStatus,
     Nothing,
 }
 
-pub(crate) async fn serve(shared: &Arc<Shared>, mut terminal: Terminal) -> Farewell {
+pub(crate) async fn serve(shared: &Arc<Shared>, mut terminal: Terminal) -> ExitStatus {
     match terminal.negotiate().await {
         Ok(true) => {}
         Ok(false) => {
             if shared.setup.settings.flavour == Flavour::V2 {
                 let _ = terminal.write("No PTY requested.\n").await;
             }
-            return Farewell::ExitStatus;
+            return ExitStatus::ExitStatus;
         }
-        Err(_) => return Farewell::Nothing,
+        Err(_) => return ExitStatus::Nothing,
     }
     let mut menu = Menu::new(shared, terminal);
     let Err(ended) = menu.run().await;
-    let (last_words, farewell) = match ended {
-        Ended::Quit => (texts::title(""), Farewell::ExitStatus),
-        Ended::Idle => (format!("\r\n{}\r\n", menu.texts.cut_off(crate::CutOff::Idle)), Farewell::Nothing),
-        Ended::Closed => return Farewell::Nothing,
+    let (last_words, exit_status) = match ended {
+        Ended::Quit => (texts::title(""), ExitStatus::ExitStatus),
+        Ended::Idle => (format!("\r\n{}\r\n", menu.texts.cut_off(crate::CutOff::Idle)), ExitStatus::Nothing),
+        Ended::Closed => return ExitStatus::Nothing,
     };
     let _ = menu.terminal.write(last_words).await;
-    farewell
+    exit_status
 }

@@ -13,7 +13,7 @@ use super::link::Link;
 use super::login::Login;
 use crate::Flavour;
 use crate::koko::terminal::{Event, Size, Terminal};
-use crate::koko::{self, Farewell};
+use crate::koko::{self, ExitStatus};
 use crate::state::Shared;
 
 const TYPED_CAP: usize = 256 * 1024;
@@ -204,10 +204,10 @@ async fn run_channel(
             }
         }
     });
-    let (farewell, _) = tokio::join!(koko::serve(&shared, Terminal::new(inbox, output, closed.clone())), write);
+    let (exit_status, _) = tokio::join!(koko::serve(&shared, Terminal::new(inbox, output, closed.clone())), write);
     // Frees the channel's place under the cap before the client can learn that it closed.
     closed.cancel();
-    if farewell == Farewell::ExitStatus {
+    if exit_status == ExitStatus::ExitStatus {
         let _ = writer.exit_status(0).await;
     }
     let _ = writer.close().await;

@@ -57,7 +57,7 @@ impl Link {
         let (from_client, to_client) = socket.split();
         let (from_bastion, to_bastion) = tokio::io::split(bastion);
         let outbound = async {
-            let _ = Lane { link: self, shared, direction: Direction::ToClient }.run(from_bastion, to_client).await;
+            let _ = OneWay { link: self, shared, direction: Direction::ToClient }.run(from_bastion, to_client).await;
             // A half-open link does not pass on the bastion's close either.
             if self.is_frozen() {
                 pending::<()>().await;
@@ -66,7 +66,7 @@ impl Link {
         tokio::select! {
             biased;
             () = self.closed() => {}
-            _ = Lane { link: self, shared, direction: Direction::ToBastion }.run(from_client, to_bastion) => {}
+            _ = OneWay { link: self, shared, direction: Direction::ToBastion }.run(from_client, to_bastion) => {}
             () = outbound => {}
         }
         self.cut();
@@ -83,13 +83,13 @@ async fn arrive_at(due: Instant) {
 }
 
 /// One direction of a link.
-struct Lane<'a> {
+struct OneWay<'a> {
     link: &'a Link,
     shared: &'a Shared,
     direction: Direction,
 }
 
-impl Lane<'_> {
+impl OneWay<'_> {
     async fn run(self, mut source: impl AsyncRead + Unpin, mut sink: impl AsyncWrite + Unpin) -> io::Result<()> {
         let delay = self.shared.setup.settings.round_trip / 2;
         let mut buffer = vec![0; READ_SIZE];

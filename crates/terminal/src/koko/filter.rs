@@ -12,7 +12,7 @@ const RED: &[u8] = b"\x1b[31m";
 const GREEN: &[u8] = b"\x1b[32m";
 const RESET: &[u8] = b"\x1b[0m";
 const WARNING_END: &[u8] = b"\n\r\x1b[0m";
-/// Go appends the command in this form to a wording that has no place for it.
+/// Go's formatter appends this and the command when a translated message has no placeholder for it.
 const SPARE_ARGUMENT: &[u8] = b"%!(EXTRA string=";
 /// KoKo reads at most 100 KiB of a command, so no message that quotes one is longer than this.
 const MAX_MESSAGE_BYTES: usize = 104 * 1024;

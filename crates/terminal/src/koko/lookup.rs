@@ -4,7 +4,7 @@ use super::asset::could_be_cut_from;
 use super::{Asset, Failure};
 
 const MAX_TARGET_CHARS: usize = 512;
-/// Of each kind of match. Two are enough to refuse; the rest only help the caller choose.
+/// The most rows kept for each kind of match. Two make a target ambiguous; the rest only help the caller choose.
 const MAX_CANDIDATES: usize = 32;
 const MAX_SIMILAR: usize = 10;
 
@@ -84,7 +84,7 @@ impl Lookup {
         if self.similar.is_empty() {
             self.similar.extend(rows.iter().take(MAX_SIMILAR).cloned());
         }
-        // A row that an earlier search showed is not a second asset, but two alike in one search are.
+        // A row that an earlier search also showed is the same asset. Two equal rows in one search are two assets.
         let mut earlier: Vec<Asset> = self.candidates.iter().map(|(_, hit)| hit.asset.clone()).collect();
         for row in rows {
             let Some(likeness) = self.likeness(row) else { continue };

@@ -222,7 +222,7 @@ impl Menu {
     }
 
     fn on_title(&mut self, title: &str, rest: &[u8]) -> Option<Effect> {
-        // In a table it can only come from a cell.
+        // A title sequence inside a table comes from a cell's text, not from entering an asset.
         if !entry::is_session_title(title) || self.screen.has_table {
             return None;
         }
@@ -326,7 +326,7 @@ impl Menu {
                 lookup.add(&walk.term, &walk.assets);
                 self.continue_lookup(lookup, then_enter)
             }
-            // A row that was not seen could be the target, or its twin.
+            // A row that was not seen could be the target, or a second asset of the same name.
             Goal::Find { .. } => self.fail(Failure::Unreadable {
                 reason: format!("the search for {:?} showed more or fewer assets than it counted", walk.term),
             }),

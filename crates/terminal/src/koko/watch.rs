@@ -89,7 +89,7 @@ impl Watch {
         }
     }
 
-    /// A login's own drawing would be there again in any other shell, so it is no reason to give this one up.
+    /// Ignores what the login drew. A new shell would draw the same, so replacing this one would not help.
     pub fn overlook_drawing(&mut self) {
         self.seen.blind.take_if(|blind| *blind != Blind::FileTransfer);
     }

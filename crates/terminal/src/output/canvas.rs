@@ -50,7 +50,9 @@ impl Canvas {
             if self.drawing == 0 && self.row.is_empty() && self.past_end == 0 && self.returned_from.is_none() {
                 let (whole, rest) = text.split_at(memchr::memrchr(b'\n', text.as_bytes()).unwrap_or(end) + 1);
                 out.push_str(whole);
-                (text, self.spilled, self.redrawn) = (rest, false, false);
+                text = rest;
+                self.spilled = false;
+                self.redrawn = false;
                 break;
             }
             self.put(&text[..end], out);
@@ -67,7 +69,8 @@ impl Canvas {
         if let Some(drawn) = self.returned_from.take() {
             if self.spilled {
                 out.extend([&std::mem::take(&mut self.row), "\n"]);
-                (self.cursor, self.spilled) = (0, false);
+                self.cursor = 0;
+                self.spilled = false;
             } else if self.holds_secret.as_ref().is_some_and(|test| self.row.get(..drawn).is_some_and(test)) {
                 // With its name drawn over, a secret would no longer be recognised.
                 self.erase_row(2);
@@ -95,7 +98,8 @@ impl Canvas {
                 out.extend([&top, "\n"]);
             }
         }
-        (self.spilled, self.redrawn) = (false, false);
+        self.spilled = false;
+        self.redrawn = false;
         self.arrive(0);
     }
 
@@ -122,7 +126,10 @@ impl Canvas {
         self.past_end = self.past_end.saturating_sub(columns);
         match self.row[..self.cursor].char_indices().rev().take(in_row).last() {
             Some((0, _)) if !self.spilled => self.move_to_column(0),
-            Some((offset, _)) => (self.cursor, self.redrawn) = (offset, true),
+            Some((offset, _)) => {
+                self.cursor = offset;
+                self.redrawn = true;
+            }
             None => {}
         }
     }
@@ -218,7 +225,8 @@ impl Canvas {
         self.above.clear();
         self.row.clear();
         self.below.clear();
-        (self.cursor, self.returned_from) = (0, None);
+        self.cursor = 0;
+        self.returned_from = None;
     }
 
     pub fn is_holding(&self) -> bool {

@@ -44,7 +44,8 @@ impl Cleaner {
 
     /// For the bytes that follow.
     pub fn set_charset(&mut self, charset: Charset) {
-        (self.tokenizer, self.flags.charset) = (Tokenizer::new(charset), charset);
+        self.tokenizer = Tokenizer::new(charset);
+        self.flags.charset = charset;
     }
 
     /// Appends the text of `bytes` to `out`, except what may yet be drawn over.

@@ -17,7 +17,7 @@ pub(super) struct LineFilter {
     matches: u64,
     /// Lines that become context if a match follows.
     before: Lines,
-    /// Context lines still owed to the last match.
+    /// Context lines still to be kept after the last match.
     after: usize,
     head: Lines,
     tail: Lines,
@@ -80,7 +80,8 @@ impl LineFilter {
     fn close_line(&mut self, has_newline: bool) {
         let mut line = take(&mut self.spare);
         self.open.close(&mut line, &self.budget);
-        (line.number, line.has_newline) = (self.lines_seen, has_newline);
+        line.number = self.lines_seen;
+        line.has_newline = has_newline;
         self.lines_seen += 1;
         self.matches += u64::from(line.matches());
 
@@ -131,7 +132,7 @@ impl Lines {
     }
 
     fn push(&mut self, mut line: Line) {
-        // A short line in a reused large allocation would let the memory in use outgrow the weight.
+        // The weight counts only the text, so a short line must not keep a large allocation.
         line.text.shrink_to(2 * line.text.len() + 128);
         self.weight += self.weigh(&line);
         self.lines.push_back(line);

@@ -129,6 +129,7 @@ impl OpenLine {
         }
         line.chars = self.passed + char_count(&self.window);
         self.window.clear();
-        (self.passed, self.search_from) = (0, 0);
+        self.passed = 0;
+        self.search_from = 0;
     }
 }

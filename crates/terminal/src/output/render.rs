@@ -23,7 +23,8 @@ pub(super) fn render(lines: &[&Line], total_lines: u64, budget: &CompiledBudget,
     let width = share.max(MIN_LINE_CHARS.min(max_chars)).saturating_sub(2 * widest_gap + widest_cuts + 1);
     let width = width.max(max_chars / (2 * MIN_LINES_SHOWN));
 
-    // Lines are taken from the ends inwards, each paying for the gap on its outer side. The middle gap is paid first.
+    // Lines are taken from both ends inwards. Each line's cost includes the gap marker on its outer side, and room for
+    // the middle marker is reserved first.
     let mut room = max_chars.saturating_sub(widest_gap);
     let (mut front, mut back) = (0, lines.len());
     let (mut front_used, mut back_used) = (0, 0);
@@ -46,9 +47,11 @@ pub(super) fn render(lines: &[&Line], total_lines: u64, budget: &CompiledBudget,
         let Some(left) = room.checked_sub(cost) else { break };
         room = left;
         if from_front {
-            (front, front_used) = (front + 1, front_used + cost);
+            front += 1;
+            front_used += cost;
         } else {
-            (back, back_used) = (back - 1, back_used + cost);
+            back -= 1;
+            back_used += cost;
         }
     }
     let fitting = [&lines[..front], &lines[back..]].concat();

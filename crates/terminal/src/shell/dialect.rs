@@ -2,11 +2,12 @@
 
 /// No line we accept reaches this width, so no editor wraps one and the bastion reads each whole.
 pub const SHELL_COLUMNS: u16 = 16384;
-/// The width until a shell has shown its prompt. A tmux or screen that the login attaches to can die of the other.
+/// The width until a shell has shown its prompt. [`SHELL_COLUMNS`] can crash a tmux or screen that the login attaches
+/// to.
 pub const LOGIN_COLUMNS: u16 = 200;
 pub const SHELL_ROWS: u16 = 50;
 
-/// Valid in fish and, as an error that gives it away, in csh. The leading blank keeps it out of most histories.
+/// Valid in fish too. In csh it causes an error that identifies csh. The leading blank keeps it out of most histories.
 pub(super) const PROBE: &str =
     r#" echo "castellan-shell,$BASH_VERSION,$ZSH_VERSION,$KSH_VERSION,$FISH_VERSION,$RANDOM,""#;
 /// For a login that has `set -u`.

@@ -1,4 +1,4 @@
-//! Decides whether a typed line has come back whole, which is the only licence to send its CR.
+//! Decides whether a typed line has been echoed in full. Only then may its CR be sent.
 
 use super::screen::Screen;
 use crate::koko::filter;

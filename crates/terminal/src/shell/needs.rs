@@ -1,7 +1,7 @@
 //! What a command needs from its terminal, judged by its words.
 //!
-//! Quoting is ignored throughout. A wrong yes only adds a block around the command. A wrong no ends in a timeout, or in
-//! a stop that names the pager or the prompt.
+//! Quoting is ignored throughout. A false match only adds a block around the command. A missed one ends in a timeout,
+//! or in a stop that names the pager or the prompt.
 
 /// Words that can leave the prompt or the terminal changed, so the command is followed by a restore.
 const DISTURBING: [&str; 9] = ["stty", "reset", "tset", "PS0", "PS1", "PS2", "PROMPT", "PROMPT_COMMAND", "COLUMNS"];
@@ -30,7 +30,7 @@ const LEADING: &str =
 /// The size that the terminal must report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Room {
-    /// `screen` would give the session that it attaches to our width, and can die of that.
+    /// `screen` would resize the session that it attaches to, and our usual width can crash it.
     Ordinary,
     Wide,
     /// A pager prints what fits on one screen, and ends.

@@ -86,7 +86,7 @@ pub enum End {
 pub enum Note {
     /// Bytes that arrived between commands.
     StrayOutput(u64),
-    /// The shell's own word on a background job.
+    /// A line that the shell printed about a background job.
     JobNotice(String),
     /// A stopped command came back to the prompt with this status, which is not that of a Ctrl+C.
     OutlivedInterrupt(i32),

@@ -9,12 +9,16 @@ pub(super) fn ends_in_the_open(text: &str) -> bool {
     while let [byte, after @ ..] = rest {
         let mut length = 1;
         match (closers.last().copied(), *byte, after) {
-            (Some(b'\'' | b'$'), b'\'', _) => drop(closers.pop()),
+            (Some(b'\'' | b'$'), b'\'', _) => {
+                closers.pop();
+            }
             (Some(b'\''), ..) => {}
             (_, b'\\', []) => return false,
             (_, b'\\', _) => length = 2,
             (Some(b'$'), ..) => {}
-            (Some(closer), byte, _) if closer == byte => drop(closers.pop()),
+            (Some(closer), byte, _) if closer == byte => {
+                closers.pop();
+            }
             (_, b'$', [b'(', ..]) | (Some(b')'), b'(', _) => {
                 length += usize::from(*byte == b'$');
                 closers.push(b')');

@@ -137,7 +137,8 @@ impl Sorter {
             if self.in_frame && self.flushed {
                 if let Some(prompt) = memmem::find(&rest[..end], &self.prompt) {
                     sorted.errors.extend_from_slice(&rest[..prompt]);
-                    (rest, self.in_frame) = (&rest[prompt..], false);
+                    rest = &rest[prompt..];
+                    self.in_frame = false;
                     continue;
                 }
                 end = end.min(mark.unwrap_or(rest.len() - overlap(rest, &self.prompt)));

@@ -62,7 +62,9 @@ impl Screen {
             b'\r' => self.returned = true,
             b'\n' => {
                 self.text.push(byte);
-                (self.row_start, self.returned, self.had_text) = (self.text.len(), false, true);
+                self.row_start = self.text.len();
+                self.returned = false;
+                self.had_text = true;
             }
             0x07 => self.rang_bell = true,
             0x08 => {
@@ -120,7 +122,8 @@ impl Modes {
     fn scan(&mut self, bytes: &[u8]) {
         // tmux in control mode draws nothing, and takes what is typed for its own commands.
         if memmem::find(bytes, b"\x1bP1000p").is_some() {
-            (self.scrolls, self.wants_keys) = (true, true);
+            self.scrolls = true;
+            self.wants_keys = true;
         }
         for start in memmem::find_iter(bytes, b"\x1b[") {
             let rest = &bytes[start + 2..];

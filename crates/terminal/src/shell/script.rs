@@ -150,7 +150,7 @@ impl Script {
         );
         modes.extend((room == Some(Room::WideAndTall)).then(|| format!(" rows {PAGER_ROWS}")));
         let mut opening = vec!["{".to_owned()];
-        // With its count held still, a prompt that the command expands and prints is a stale one.
+        // The prompt's counter is held still, so that a prompt printed by the command itself is recognised as stale.
         opening.extend((can_restore && mentions(command, &["PS1"])).then(|| "_cs=0;".to_owned()));
         opening.extend((can_restore && !modes.is_empty()).then(|| format!("stty{modes} <&1 2>&-")));
 
@@ -237,7 +237,7 @@ fn typeable_lines(command: &str, setup: &Setup) -> Result<Vec<String>, Untypeabl
     if setup.single_lines_only && lines.len() > 1 { Err(Untypeable::SeveralLines) } else { Ok(lines) }
 }
 
-/// Whether `;` can follow on the same line. Quoting is ignored: a wrong no only adds a block.
+/// Whether `;` can follow on the same line. Quoting is ignored, since a false negative only adds a block.
 fn takes_semicolon(line: &str) -> bool {
     let may_be_comment = |(at, _)| line[..at].chars().next_back().is_none_or(|c: char| " \t;&|()".contains(c));
     !line.trim_end().ends_with(['&', ';', '\\']) && !line.contains("<<") && !line.match_indices('#').any(may_be_comment)

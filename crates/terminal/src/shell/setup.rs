@@ -1,7 +1,7 @@
 //! The closed set of lines that prepare a shell.
 //!
-//! Only the prompt is essential. Every other part stands alone, so that a bastion's filter or the host may refuse it.
-//! A refused part is done without, and never typed in other words.
+//! Only the prompt is essential. Every other part is independent, so that a bastion's filter or the host may refuse it.
+//! A refused part is left out, and is never reworded to get past the filter.
 
 use super::dialect::{Dialect, SHELL_COLUMNS, SHELL_ROWS};
 use super::prompt::Token;

@@ -41,7 +41,7 @@ pub(super) struct Stream {
     /// The terminal has yet to echo our Ctrl+C.
     pub caret_due: bool,
     /// The shell may say `exit` or `logout` as it ends.
-    pub farewell_due: bool,
+    pub exit_text_due: bool,
     /// The shell may report on background jobs before its prompt.
     pub notices_due: bool,
     /// It may also announce a new one, as `[1] 4242`.
@@ -52,7 +52,7 @@ pub(super) struct Stream {
     charset: Charset,
     /// What comes before the start mark was printed by the host's hooks.
     start_due: bool,
-    /// So was what comes after this mark. Empty for a shell without hooks.
+    /// What follows this mark was printed by the host's hooks too. Empty for a shell without hooks.
     end_mark: Vec<u8>,
     /// The command's own block prints the mark, so a later one is the hook's.
     first_mark_counts: bool,
@@ -74,8 +74,8 @@ impl Stream {
 
     /// For the same command's standard error.
     pub fn twin(&self) -> Self {
-        let Self { direct, charset, farewell_due, notices_due, launch_due, .. } = *self;
-        Self { direct, charset, farewell_due, notices_due, launch_due, ..Self::default() }
+        let Self { direct, charset, exit_text_due, notices_due, launch_due, .. } = *self;
+        Self { direct, charset, exit_text_due, notices_due, launch_due, ..Self::default() }
     }
 
     pub fn observe(&mut self, bytes: &[u8]) {
@@ -97,7 +97,7 @@ impl Stream {
         let undecided = self.find_end(before).unwrap_or_else(|| undecided - overlap(before, &self.end_mark));
         let certain = &pending[..undecided];
         let mut keep_from = if self.direct { undecided } else { undecided.min(possible_bastion_start(pending)) };
-        if self.farewell_due {
+        if self.exit_text_due {
             let before_menu = &certain[..keep_from];
             keep_from -= FAREWELLS.iter().map(|word| overlap(before_menu, word)).max().unwrap_or(0);
         }
@@ -123,7 +123,7 @@ impl Stream {
             output.truncate(filter::cut_off(&output).map_or(output.len(), |cut_off| cut_off.start));
         }
         if shell_ended {
-            let farewell = FAREWELLS.iter().find(|word| self.farewell_due && output.ends_with(word));
+            let farewell = FAREWELLS.iter().find(|word| self.exit_text_due && output.ends_with(word));
             output.truncate(output.len() - farewell.map_or(0, |word| word.len()));
         }
         if let Some(caret) = CARETS.iter().find(|caret| self.caret_due && output.ends_with(caret)) {
@@ -190,7 +190,7 @@ impl Stream {
         filter::cut_off(&self.tail).map(|cut_off| cut_off.message)
     }
 
-    /// Blind to prompts in other words, which run into their timeout instead.
+    /// Password prompts with other wording are not recognised, and run into the command's timeout.
     pub fn ends_like_password_prompt(&self) -> bool {
         let Some(row) = self.unfinished_row().filter(|row| row.ends_with([':', '：', '?'])) else { return false };
         row.ends_with("'s password:")

@@ -11,7 +11,7 @@ use tokio::sync::{oneshot, watch};
 use super::pending::Waiter;
 use super::{AnswerOutcome, Ask, Audience, Kind, OpenQuestion, PendingQuestions, Unanswered};
 
-/// A connection that died while the machine slept never says so, and its question would stay for ever.
+/// A connection that died during a suspend is not reported as closed, so its question needs a time limit.
 const QUESTION_LIFETIME: Duration = Duration::from_hours(1);
 
 #[derive(Debug, Clone)]
@@ -39,7 +39,7 @@ impl PendingQuestions {
 impl Asker {
     /// Waits for a person. Dropping the future withdraws the question.
     pub async fn ask(&self, ask: Ask) -> Result<SecretString, Unanswered> {
-        // Declared first, so that it sweeps after the receiver has gone.
+        // Declared before the receiver so that it is dropped after it, when the question can be seen to be abandoned.
         let _withdrawal = Withdrawal(&self.questions);
         let (answer, answered) = oneshot::channel();
         // A wait for something else has a limit of its own.
@@ -61,7 +61,7 @@ impl Asker {
         self.questions.login_timeout()
     }
 
-    /// Resolves once this topic has a question that wants an answer, or with `false` once it has none.
+    /// Waits until whether this topic has a question that takes an answer equals `wanted`.
     pub(super) async fn until_asking(&self, wanted: bool) {
         let mut changes = self.questions.changes();
         while self.question().is_some_and(|question| question.ask.kind != Kind::Confirmation) != wanted {

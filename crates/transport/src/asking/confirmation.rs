@@ -56,7 +56,7 @@ impl Asker {
     async fn await_confirmation(&self, limit: Duration, subject: &str, words: &Words) -> Option<Unconfirmed> {
         let mut said = words.subscribe();
         let was_addressed = async {
-            drop(said.wait_for(|said| said.is_instruction || needs_reading(&said.text)).await);
+            let _ = said.wait_for(|said| said.is_instruction || needs_reading(&said.text)).await;
             tokio::time::sleep(SHORT_SILENCE).await;
         };
         let is_early = tokio::time::timeout(limit, was_addressed).await.is_ok();
@@ -67,7 +67,9 @@ impl Asker {
             loop {
                 let notice = notice(subject, &said.borrow(), if is_early { limit } else { Duration::ZERO });
                 let shown = notice.instructions.clone();
-                let said_more = async { drop(said.wait_for(|said| said.text != shown).await) };
+                let said_more = async {
+                    let _ = said.wait_for(|said| said.text != shown).await;
+                };
                 tokio::select! {
                     () = said_more => {}
                     () = self.until_given_up(notice) => return,
@@ -88,11 +90,12 @@ impl Asker {
     }
 }
 
-/// A legal notice may hold a link too, and a password may just be slow to check. So a banner's link interrupts nobody
-/// for `doubt`, unless the server holds the login before it has seen any credential.
+/// A banner with a link may be only a legal notice, and the server may just be slow to check a password. So the call is
+/// interrupted for such a link only after `doubt`, or at once if the server has not seen a credential yet.
 fn notice(subject: &str, said: &Said, doubt: Duration) -> Ask {
     let delay = if said.is_instruction || !said.has_credential { Duration::ZERO } else { doubt };
     let mut notice = Ask::new(Kind::Confirmation, subject);
-    (notice.instructions, notice.interrupt_after) = (said.text.clone(), needs_reading(&said.text).then_some(delay));
+    notice.instructions = said.text.clone();
+    notice.interrupt_after = needs_reading(&said.text).then_some(delay);
     notice
 }

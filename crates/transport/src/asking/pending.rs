@@ -16,7 +16,7 @@ use super::{AnswerError, Ask, Kind, OpenQuestion};
 pub const ID_PREFIX: &str = "ask";
 /// One for each host that a survey can enter at once, and as many again.
 const MAX_OPEN: usize = 128;
-/// How long whoever answered waits to hear what came of it. Below the control socket's patience.
+/// How long the person who answered waits for the login's outcome. Shorter than the control socket's timeout.
 const OUTCOME_WAIT: Duration = Duration::from_secs(12);
 const DEFAULT_LOGIN_TIMEOUT: Duration = Duration::from_secs(180);
 
@@ -114,7 +114,7 @@ impl PendingQuestions {
         self.0.login_timeout.get().copied().unwrap_or(DEFAULT_LOGIN_TIMEOUT)
     }
 
-    /// True once for each question, so that of the calls which wait on it only one breaks off.
+    /// True only the first time for each question, so that only one of the waiting calls returns early to report it.
     pub fn may_interrupt(&self, id: &str) -> bool {
         let mut open = self.open();
         let entry = open.iter_mut().find(|entry| entry.question.id == id);
@@ -141,7 +141,7 @@ impl PendingQuestions {
         let question = self.list().into_iter().find(|question| question.id == id).ok_or(AnswerError::NotOpen)?;
         let answer = SecretString::from(question.ask.tidy(answer.expose_secret())?);
         let waiters = self.take(id).ok_or(AnswerError::NotOpen)?;
-        // A code is never echoed and soon worthless, and masking six digits would spoil honest output.
+        // Codes are not redacted: they are never echoed, expire soon, and six digits often occur in ordinary output.
         if matches!(question.ask.kind, Kind::Passphrase | Kind::Password) {
             self.0.redactor.add_secret(answer.expose_secret());
         }

@@ -48,7 +48,7 @@ impl Kind {
         matches!(self, Self::Reviewer | Self::Confirmation)
     }
 
-    /// Whether the answer stays true, so that it serves all who ask the same.
+    /// Whether one answer can be reused for every login that asks the same question.
     pub(super) fn is_lasting(self) -> bool {
         matches!(self, Self::Passphrase | Self::Password | Self::Username)
     }
@@ -80,7 +80,8 @@ pub struct Ask {
     /// The server's banner and instructions so far, made safe to show.
     #[serde(default)]
     pub instructions: String,
-    /// For a confirmation that cannot be given without reading those: how long until a call breaks off to pass them on.
+    /// For a confirmation that needs a link or code from `instructions`: how long a call waits before returning with
+    /// them.
     #[serde(skip)]
     pub interrupt_after: Option<Duration>,
     pub choices: Vec<String>,

@@ -63,7 +63,7 @@ impl Words {
         self.0.borrow().text.clone()
     }
 
-    /// The end of a message, or nothing.
+    /// The text as a quotation to append to an error message. Empty if the server has said nothing.
     pub fn quoted(&self) -> String {
         let text = self.text();
         if text.is_empty() { text } else { format!("; the server said: \"{text}\"") }
@@ -82,7 +82,7 @@ pub(super) fn readable(text: &str) -> String {
     }
 }
 
-/// Whether it holds a link, or a code to enter elsewhere. A guess: any other text reaches a model only later.
+/// Guesses whether the text holds a link, or a code to enter elsewhere. Such text is passed to the model early.
 pub(super) fn needs_reading(text: &str) -> bool {
     let names_a_code = text
         .split(|c: char| !c.is_ascii_alphabetic())

@@ -20,8 +20,8 @@ use super::trust::{self, Records};
 use super::{algorithms, streams};
 use crate::asking::{Asker, Words};
 use crate::handler::Callbacks;
-use crate::link::{Session, Timeouts};
-use crate::socket::{Socket, Tether};
+use crate::link::{SshConnection, Timeouts};
+use crate::socket::{CloseOnDrop, Socket};
 use crate::{BastionLogin, Link, OpenError};
 
 const KEEPALIVE_MISSES: usize = 3;
@@ -35,11 +35,12 @@ impl OpenSsh {
     pub async fn dial(&self, route: &Arc<Route>, jump: Option<&Link>, asker: &Asker) -> Result<Link, Problem> {
         let limit = route.connect_timeout.unwrap_or(self.connect_timeout);
         let timed_out = || Problem::TimedOut { address: route.address() };
-        // A server waits only so long for a login. What a person gave too late is kept for a second connection.
+        // The server may hang up while a person is answering. The answer is kept, and a second connection uses it.
         for _ in 0..2 {
             let connected = tokio::time::timeout(limit, self.trusted_session(route, jump)).await;
             let mut session = connected.map_err(|_| timed_out())??;
-            // ConnectTimeout is often a few seconds, and is not meant for an agent that wants a touch.
+            // ConnectTimeout is often a few seconds, too short for an SSH agent that waits for a security key to be
+            // touched.
             let patience = limit.max(self.connect_timeout);
             let login = Login::new(self, route, asker, &mut session.handle, &session.words).run();
             let ended = asker.within(patience, &route.describe(), &session.words, login).await;
@@ -52,13 +53,13 @@ impl OpenSsh {
                     let reason = reason + &session.words.quoted();
                     return Err(Problem::LoginRefused { user: route.user.clone(), reason });
                 }
-                Err(LoginEnd::Outwaited) => {}
+                Err(LoginEnd::AnsweredTooLate) => {}
             }
         }
         Err(route.network_problem("the server stopped waiting for the person's answer; try again"))
     }
 
-    async fn trusted_session(&self, route: &Route, jump: Option<&Link>) -> Result<Session, Problem> {
+    async fn trusted_session(&self, route: &Route, jump: Option<&Link>) -> Result<SshConnection, Problem> {
         let (local, trust) = (&self.resolver().await?.local, route.trust.clone());
         let records = blocking(move || Records::read(trust)).await??;
         let offer = route.algorithms.offer(&records.key_types(), records.has_authority());
@@ -78,9 +79,9 @@ impl Route {
 }
 
 /// A session, and what the server has proved that it holds.
-type Greeted = (Session, PublicKeyOrCertificate);
+type Handshake = (SshConnection, PublicKeyOrCertificate);
 
-async fn connect(route: &Route, jump: Option<&Link>, offer: Preferred, local: &Local) -> Result<Greeted, Problem> {
+async fn connect(route: &Route, jump: Option<&Link>, offer: Preferred, local: &Local) -> Result<Handshake, Problem> {
     match &route.way {
         Way::Direct { ipv4, ipv6 } => {
             let stream = streams::tcp(&route.host, route.port, *ipv4, *ipv6).await;
@@ -114,7 +115,7 @@ async fn handshake(
     route: &Route,
     offer: Preferred,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-) -> Result<Greeted, Problem> {
+) -> Result<Handshake, Problem> {
     let config = Config {
         preferred: offer,
         keepalive_interval: Some(route.keepalive()),
@@ -123,15 +124,15 @@ async fn handshake(
         gex: GexParams::new(GROUP_BITS.0, GROUP_BITS.1, GROUP_BITS.2).unwrap_or_default(),
         ..Config::default()
     };
-    let (tether, host_key) = (Tether::default(), Arc::new(OnceLock::new()));
+    let (close_on_drop, host_key) = (CloseOnDrop::default(), Arc::new(OnceLock::new()));
     let (refused, refusal) = watch::channel(String::new());
     let words = Words::default();
     let callbacks = Callbacks { host_key: Arc::clone(&host_key), refusal: refused, words: words.clone() };
-    let handle = client::connect_stream(Arc::new(config), Socket::new(stream, &tether), callbacks).await;
+    let handle = client::connect_stream(Arc::new(config), Socket::new(stream, &close_on_drop), callbacks).await;
     let handle = handle.map_err(|error| match error {
         russh::Error::NoCommonAlgo { kind, theirs, .. } => algorithms::nothing_in_common(&route.name, &kind, &theirs),
         error => route.network_problem(format!("the SSH handshake failed ({error})")),
     })?;
     let proof = host_key.get().ok_or_else(|| route.network_problem("the server presented no host key"))?;
-    Ok((Session { handle, refusal, tether, words }, proof.presented()))
+    Ok((SshConnection { handle, refusal, close_on_drop, words }, proof.presented()))
 }

@@ -109,6 +109,9 @@ pub(super) fn add(file: &Path, name: &str, hashed: bool, key: &Key) -> io::Resul
         return written;
     }
     // Half a line, as a full disk leaves it, would read as a damaged entry ever after.
-    written.inspect_err(|_| drop(file.set_len(before.len())))?;
+    if written.is_err() {
+        let _ = file.set_len(before.len());
+        return written;
+    }
     file.sync_data()
 }

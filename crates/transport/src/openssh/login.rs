@@ -24,7 +24,7 @@ const MAX_ROUNDS: usize = 8;
 pub(super) enum LoginEnd {
     Refused(String),
     /// The server hung up while a person was being asked, or the question lapsed. It was sent no answer.
-    Outwaited,
+    AnsweredTooLate,
 }
 
 pub(super) struct Login<'a> {
@@ -97,7 +97,7 @@ impl<'a> Login<'a> {
                 self.notes.push(format!("{} was {verdict}", offer.label));
                 Ok(Some(answer))
             }
-            Err(Unsent::Outwaited) => Err(LoginEnd::Outwaited),
+            Err(Unsent::AnsweredTooLate) => Err(LoginEnd::AnsweredTooLate),
             Err(Unsent::Key(KeyError::Disconnected)) => Ok(Some(hung_up())),
             Err(Unsent::Key(error @ KeyError::Unanswered { .. })) => Err(self.refused(error.to_string())),
             Err(why) => {
@@ -113,7 +113,7 @@ impl<'a> Login<'a> {
             Holder::Ready(identity) => (**identity).clone(),
             Holder::Locked(file, _) => {
                 if let Some(public) = public
-                    && let Some(refusal) = self.sound_out(offer, public).await?
+                    && let Some(refusal) = self.query_key(offer, public).await?
                 {
                     return Ok(refusal);
                 }
@@ -122,7 +122,7 @@ impl<'a> Login<'a> {
                 let identity =
                     self.ssh.keyring.unlock(file, passphrase, route.login.may_ask.then_some(self.asker)).await?;
                 if self.handle.is_closed() {
-                    return Err(Unsent::Outwaited);
+                    return Err(Unsent::AnsweredTooLate);
                 }
                 identity
             }
@@ -133,7 +133,7 @@ impl<'a> Login<'a> {
     }
 
     /// Shows the server a key without signing. `None` if it would take it.
-    async fn sound_out(&mut self, offer: &Offer, key: PublicKey) -> Result<Option<AuthResult>, Unsent> {
+    async fn query_key(&mut self, offer: &Offer, key: PublicKey) -> Result<Option<AuthResult>, Unsent> {
         let (hash, user) = (self.signature_hash(offer, &key).await?, &self.route.user);
         let answer = match offer.certificate.clone() {
             Some(certificate) => {
@@ -181,7 +181,9 @@ impl<'a> Login<'a> {
                     for prompt in prompts {
                         responses.push(self.respond(&prompt.prompt, &mut given).await?.expose_secret().to_owned());
                     }
-                    given.sole_password.as_ref().inspect(|attempt| attempt.sending());
+                    if let Some(attempt) = &given.sole_password {
+                        attempt.sending();
+                    }
                     challenge = self.handle.authenticate_keyboard_interactive_respond(responses).await;
                     continue;
                 }
@@ -208,7 +210,7 @@ impl<'a> Login<'a> {
             // PAM puts its messages before the next prompt, so a link may come here, and be needed after the answer.
             self.words.keep_if_needed(prompt);
             let answer = answer?;
-            return if self.handle.is_closed() { Err(LoginEnd::Outwaited) } else { Ok(answer) };
+            return if self.handle.is_closed() { Err(LoginEnd::AnsweredTooLate) } else { Ok(answer) };
         }
         if std::mem::replace(&mut given.password, true) {
             return Err(self.refused("the server asks for another password, so it is wrong or has expired".into()));
@@ -235,7 +237,7 @@ impl<'a> Login<'a> {
             Source::Person { again } => passwords
                 .given(self.route, self.ask(Ask::new(Kind::Password, &self.route.describe()).again(again)).await?),
         };
-        if self.handle.is_closed() { Err(LoginEnd::Outwaited) } else { Ok(attempt) }
+        if self.handle.is_closed() { Err(LoginEnd::AnsweredTooLate) } else { Ok(attempt) }
     }
 
     /// A rejected password ends the login: another method would only present it again.
@@ -262,7 +264,7 @@ impl<'a> Login<'a> {
         }
         let answer = self.asker.ask(ask.after(self.words)).await;
         answer.map_err(|why| match why {
-            Unanswered::Lapsed => LoginEnd::Outwaited,
+            Unanswered::Lapsed => LoginEnd::AnsweredTooLate,
             why => self.refused(format!("{wanted}, and {why}")),
         })
     }
@@ -290,7 +292,7 @@ enum Unsent {
     #[error("{label} was not offered: {remedy}")]
     Old { label: String, remedy: String },
     #[error("the server stopped waiting")]
-    Outwaited,
+    AnsweredTooLate,
 }
 
 struct NoSigner;

@@ -10,7 +10,8 @@ use secrecy::SecretString;
 use super::SshCredential;
 use super::route::Route;
 
-/// Hosts that may reject a password that none has taken. They may all count against one directory account.
+/// How many hosts may reject a password that has worked nowhere yet. Their failures may all count against one directory
+/// account.
 const HOSTS_ALLOWED_TO_REJECT: usize = 2;
 const REJECTION_KEPT: Duration = Duration::from_mins(30);
 
@@ -119,7 +120,9 @@ impl Try<'_> {
                 record.has_worked = true;
                 record.rejected_by.remove(&self.route);
             }
-            None => drop(lock(&self.passwords.given).insert(self.route, Some(self.password))),
+            None => {
+                lock(&self.passwords.given).insert(self.route, Some(self.password));
+            }
         }
     }
 }

@@ -24,7 +24,7 @@ const MAX_ALIAS_BYTES: usize = 253;
 const MAX_JUMPS: usize = 8;
 /// `ssh -G` processes at a time.
 const MAX_RUNNING: usize = 16;
-/// An edit is seen at once. This is for what else `Match exec` and DNS make the answer depend on.
+/// Edits to the files are noticed at once. This limit is for answers that depend on `Match exec` or DNS.
 const ANSWER_KEPT: Duration = Duration::from_secs(60);
 const DEFAULT_PORT: u16 = 22;
 const SYSTEM_DIRECTORY: &str = "/etc/ssh";
@@ -87,7 +87,8 @@ impl Resolver {
         self.route(&catalogue, hop, None, Vec::new()).await
     }
 
-    /// As in `ssh`, only the first hop of a ProxyJump line goes its own way; the others go `through` the one before.
+    /// As in `ssh`, only the first hop of a ProxyJump line uses its own proxy settings. Each other goes `through` the
+    /// one before.
     fn route<'a>(
         &'a self,
         catalogue: &'a Catalogue,
@@ -131,7 +132,7 @@ impl Resolver {
         .boxed()
     }
 
-    /// An alias that leaves its user or port to the default leaves them to whoever jumps through it.
+    /// Whether a ProxyJump line overrides a user or port that the alias sets. Overriding a default does not count.
     async fn is_other_login(&self, catalogue: &Catalogue, hop: &Hop) -> Result<bool, Problem> {
         if hop.user.is_none() && hop.port.is_none() {
             return Ok(false);

@@ -71,7 +71,7 @@ pub(super) enum Method {
 }
 
 impl Route {
-    /// The way that the host's own options give it, unless they name jump hosts, which come back as text.
+    /// Builds the route from the host's own options. Its ProxyJump line, if any, is returned for the caller to resolve.
     pub(super) fn new(
         name: &str,
         options: &Options,
@@ -178,7 +178,7 @@ impl Trust {
             user_files,
             global_files: files("globalknownhostsfile"),
             revocation_file: options.text("revokedhostkeys").map(|file| tokens.path(file)).transpose()?,
-            // The command is not run, and might know another key.
+            // KnownHostsCommand is not run and might know a different key, so no new key is accepted where it is set.
             accept_new: lenient && options.text("knownhostscommand").is_none(),
             hash_new: options.is_on("hashknownhosts"),
             authority_algorithms: options.list("casignaturealgorithms").map(str::to_owned).collect(),

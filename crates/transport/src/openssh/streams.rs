@@ -16,7 +16,7 @@ use crate::{Terminal, TerminalEvent};
 const PIPE_BYTES: usize = 64 * 1024;
 const COMPLAINT_BYTES: usize = 512;
 /// How long a ProxyCommand gets to end by itself, and its last words to arrive.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const EXIT_WAIT: Duration = Duration::from_secs(1);
 /// The head start of each of a host's addresses over the next.
 const STAGGER: Duration = Duration::from_millis(250);
 
@@ -62,17 +62,17 @@ pub(super) fn tunnel(channel: Terminal) -> DuplexStream {
 }
 
 /// What a ProxyCommand wrote to its standard error.
-pub(super) struct Complaint(JoinHandle<Vec<u8>>);
+pub(super) struct ProxyErrors(JoinHandle<Vec<u8>>);
 
-impl Complaint {
+impl ProxyErrors {
     pub async fn words(self) -> String {
-        let bytes = timeout(2 * LAST_WORDS, self.0).await.ok().and_then(Result::ok).unwrap_or_default();
+        let bytes = timeout(2 * EXIT_WAIT, self.0).await.ok().and_then(Result::ok).unwrap_or_default();
         quotable(&String::from_utf8_lossy(&bytes))
     }
 }
 
 /// The command ends with the stream.
-pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexStream, Complaint)> {
+pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexStream, ProxyErrors)> {
     let shell = local.variable("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh");
     let mut proxy = Proxy(local.command(shell).arg("-c").arg(format!("exec {command}")).spawn()?);
     let (Some(mut input), Some(mut output), Some(errors)) =
@@ -88,10 +88,10 @@ pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexS
             _ = tokio::io::copy(&mut output, &mut incoming) => {}
         }
         drop((outgoing, incoming, input));
-        let _ = timeout(LAST_WORDS, proxy.0.wait()).await;
+        let _ = timeout(EXIT_WAIT, proxy.0.wait()).await;
         drop(proxy);
     });
-    Ok((near, Complaint(tokio::spawn(tail(errors)))))
+    Ok((near, ProxyErrors(tokio::spawn(tail(errors)))))
 }
 
 struct Proxy(Child);

@@ -22,7 +22,7 @@ pub(super) fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>, String> {
     }
 }
 
-/// Refuses what OpenSSH would misread too. Making sense of it here would leave `ssh -G` with another idea of the file.
+/// Refuses a file that OpenSSH would misread. If we read it leniently, we and `ssh -G` would disagree about it.
 pub(super) fn text_of(bytes: &[u8]) -> Result<String, String> {
     if bytes.starts_with(br"{\rtf") {
         return Err("it is saved as rich text (RTF); save it as plain text".into());

@@ -65,7 +65,7 @@ impl Records {
         if !fresh.knows(&key, presented.certificate(), now)?
             && let Some(file) = fresh.trust.user_files.first()
         {
-            // Unrecorded, any later key would be accepted as new too.
+            // If the key cannot be recorded the login fails, or any later key would be accepted as new too.
             known_hosts::add(file, &name, fresh.trust.hash_new, &key).map_err(|error| Problem::TrustUnreadable {
                 file: file.clone(),
                 reason: format!("the new key cannot be recorded: {error}"),
@@ -187,7 +187,7 @@ pub(super) async fn check_revocations(
     }
 }
 
-/// What of the host's proof `revoked` is, if any part.
+/// Names the part of the host's key or certificate that `revoked` matches, if any.
 fn revoked_part(revoked: &Key, key: &Key, certificate: Option<&Certificate>) -> Option<String> {
     let revoked_certificate = Certificate::from_bytes(&revoked.blob).ok();
     let blob = revoked_certificate.map_or_else(|| revoked.blob.clone(), |revoked| key_of(revoked.public_key()).blob);

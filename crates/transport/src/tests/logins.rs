@@ -39,7 +39,7 @@ async fn the_pause_ends_after_thirty_minutes() {
     let server = Server::start(Script::default()).await;
     let (guard, password, now) = (LoginGuard::new(&server.login), "wrong".into(), Timestamp::now());
     for _ in 0..2 {
-        guard.rejected(guard.take_turn(&password, now).unwrap(), &password, now);
+        guard.rejected(guard.lock_attempt(&password, now).unwrap(), &password, now);
     }
     assert!(guard.check(&password, now + SignedDuration::from_secs(1799)).is_err());
     assert!(guard.check(&password, now + SignedDuration::from_secs(1800)).is_ok());

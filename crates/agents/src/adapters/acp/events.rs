@@ -1,10 +1,10 @@
-//! What an Agent Client Protocol agent says and asks of its own accord.
+//! Notifications and requests from an Agent Client Protocol agent.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Session;
+use super::AcpState;
 use crate::adapter::Result;
 use crate::adapters::live::{Entry, Live};
 use crate::adapters::peer::{Listener, Peer};
@@ -14,7 +14,7 @@ use crate::{Decision, HarnessError, Message, Role};
 /// The protocol has no way to read a conversation back, so this much of its end is kept.
 const MAX_KEPT_BYTES: usize = 2 << 20;
 
-pub(super) struct Events(pub Arc<Live<Session>>);
+pub(super) struct Events(pub Arc<Live<AcpState>>);
 
 impl Listener for Events {
     fn hear(&mut self, peer: &Peer, message: Value) {
@@ -22,7 +22,9 @@ impl Listener for Events {
         let (params, id) = (&message["params"], &message["id"]);
         let session = params["sessionId"].text();
         match message["method"].text() {
-            "session/update" => drop(self.0.update(session, |entry| update(entry, &params["update"]))),
+            "session/update" => {
+                self.0.update(session, |entry| update(entry, &params["update"]));
+            }
             "session/request_permission" => {
                 let call = &params["toolCall"];
                 let description = format!("{}\n{}", call["title"].text(), plain(&call["rawInput"])).trim().to_owned();
@@ -41,7 +43,7 @@ impl Listener for Events {
     }
 }
 
-fn update(entry: &mut Entry<Session>, update: &Value) {
+fn update(entry: &mut Entry<AcpState>, update: &Value) {
     let chunk = update["content"]["text"].text();
     match update["sessionUpdate"].text() {
         "agent_message_chunk" => entry.own.note(Role::Assistant, chunk, false),
@@ -61,7 +63,7 @@ fn update(entry: &mut Entry<Session>, update: &Value) {
     }
 }
 
-impl Session {
+impl AcpState {
     /// Chunks of one side are joined, unless this one `starts` a message.
     pub fn note(&mut self, role: Role, text: &str, starts: bool) {
         let messages = &mut self.transcript.messages;
@@ -87,7 +89,7 @@ pub(super) fn cancelled() -> Value {
     json!({"outcome": {"outcome": "cancelled"}})
 }
 
-/// Never a wider grant than was decided.
+/// Picks one of the offered options, and never one that grants more than the decision does.
 pub(super) fn answer(request: &Value, decision: Decision) -> Result<Value> {
     let kinds: &[&str] = match decision {
         Decision::Allow => &["allow_once"],

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::live::{Entry, Live};
 use super::peer::Running;
 use super::{Lenient, process};
-use crate::adapter::{Adapter, MAX_LISTED, Result, Surroundings, Turn};
+use crate::adapter::{Adapter, AdapterContext, MAX_LISTED, Result, Turn};
 use crate::{
     Applied, Decision, HarnessError, Models, PermissionChange, PermissionRequest, Role, SessionRecord, Transcript,
     TurnEnd,
@@ -21,7 +21,7 @@ const MAX_PAGES: usize = 20;
 
 pub(super) struct Acp {
     agent: Running,
-    live: Arc<Live<Session>>,
+    live: Arc<Live<AcpState>>,
     capabilities: Value,
     /// The protocol names models only as an option of a session, so these are of the last one loaded.
     models: Mutex<Vec<String>>,
@@ -29,7 +29,7 @@ pub(super) struct Acp {
 }
 
 #[derive(Default)]
-struct Session {
+struct AcpState {
     /// False while its history is being replayed.
     is_loaded: bool,
     options: Vec<Value>,
@@ -37,13 +37,13 @@ struct Session {
     kept_bytes: usize,
 }
 
-impl Session {
+impl AcpState {
     fn option(&self, category: &str) -> Option<&Value> {
         self.options.iter().find(|option| option["category"] == category)
     }
 }
 
-fn take_options(entry: &mut Entry<Session>, holder: &Value) {
+fn take_options(entry: &mut Entry<AcpState>, holder: &Value) {
     if let Some(options) = holder["configOptions"].as_array() {
         entry.own.options = options.clone();
         entry.record.model = entry.own.option("model").and_then(|option| option["currentValue"].some_text());
@@ -60,8 +60,8 @@ fn values(option: &Value) -> Vec<String> {
 }
 
 impl Acp {
-    pub async fn start(command: &[String], surroundings: Surroundings) -> Result<Self> {
-        let (command, live) = (process::command(command, &surroundings), Live::new(surroundings));
+    pub async fn start(command: &[String], context: AdapterContext) -> Result<Self> {
+        let (command, live) = (process::command(command, &context), Live::new(context));
         let agent = Running::with_lines(command, events::Events(live.clone()))?;
         let hello = agent.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": {}})).await?;
         if hello["protocolVersion"] != 1 {
@@ -112,7 +112,7 @@ impl Adapter for Acp {
                 title: session["title"].text().to_owned(),
                 cwd: session["cwd"].text().to_owned(),
                 last_activity: session["updatedAt"].time().unwrap_or_default(),
-                ..self.live.surroundings.record(session["sessionId"].text())
+                ..self.live.context.record(session["sessionId"].text())
             }));
             let Some(cursor) = page["nextCursor"].as_str().filter(|_| records.len() < MAX_LISTED) else { break };
             params = json!({"cursor": cursor});
@@ -137,8 +137,8 @@ impl Adapter for Acp {
         let id =
             answer["sessionId"].some_text().ok_or_else(|| HarnessError::NoAnswer("it named no session".to_owned()))?;
         let (title, cwd, last_activity) = (name.to_owned(), cwd.to_owned(), Timestamp::now());
-        let record = SessionRecord { title, cwd, last_activity, ..self.live.surroundings.record(&id) };
-        let record = self.live.insert(record, Session::default());
+        let record = SessionRecord { title, cwd, last_activity, ..self.live.context.record(&id) };
+        let record = self.live.insert(record, AcpState::default());
         self.loaded(&id, &answer).map(|()| record)
     }
 
@@ -156,10 +156,13 @@ impl Adapter for Acp {
         };
         // First, because the history arrives before the answer.
         let transcript = Transcript { partial, ..Transcript::default() };
-        self.live.insert(session.clone(), Session { transcript, ..Session::default() });
+        self.live.insert(session.clone(), AcpState { transcript, ..AcpState::default() });
         let answer =
             self.agent.call(method, json!({"sessionId": session.id, "cwd": session.cwd, "mcpServers": []})).await;
-        self.loaded(&session.id, &answer.inspect_err(|_| self.live.remove(&session.id, "it could not be loaded"))?)
+        if answer.is_err() {
+            self.live.remove(&session.id, "it could not be loaded");
+        }
+        self.loaded(&session.id, &answer?)
     }
 
     /// The only answer to a prompt comes at the end of its turn, so being written counts as being accepted.

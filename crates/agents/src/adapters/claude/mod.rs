@@ -11,13 +11,13 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::json;
 use store::{SUBAGENT, Store};
-use stream::{Events, Turns, control};
+use stream::{Events, StreamState, control};
 
 use super::files::blocking;
 use super::live::Live;
 use super::peer::Running;
 use super::process;
-use crate::adapter::{Adapter, Result, Surroundings, Turn};
+use crate::adapter::{Adapter, AdapterContext, Result, Turn};
 use crate::{
     Applied, Argv, Decision, HarnessError, Models, PermissionChange, PermissionRequest, SessionRecord, Status,
     Transcript,
@@ -42,24 +42,24 @@ const MODEL_ALIASES: [&str; 4] = ["default", "sonnet", "opus", "haiku"];
 pub(super) struct Claude {
     command: Argv,
     store: Arc<Store>,
-    live: Arc<Live<Turns>>,
-    sessions: Mutex<HashMap<String, Driven>>,
+    live: Arc<Live<StreamState>>,
+    sessions: Mutex<HashMap<String, OwnedSession>>,
 }
 
 #[derive(Default)]
-struct Driven {
+struct OwnedSession {
     process: Option<Arc<Running>>,
     /// What was changed, as flags and their values for the session's next process.
     flags: HashMap<&'static str, String>,
 }
 
 impl Claude {
-    pub fn new(command: Argv, home: &Path, surroundings: Surroundings) -> Self {
-        let store = Arc::new(Store::new(home, surroundings.clone()));
-        Self { command, store, live: Live::new(surroundings), sessions: Mutex::default() }
+    pub fn new(command: Argv, home: &Path, context: AdapterContext) -> Self {
+        let store = Arc::new(Store::new(home, context.clone()));
+        Self { command, store, live: Live::new(context), sessions: Mutex::default() }
     }
 
-    fn sessions(&self) -> MutexGuard<'_, HashMap<String, Driven>> {
+    fn sessions(&self) -> MutexGuard<'_, HashMap<String, OwnedSession>> {
         self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -76,7 +76,9 @@ impl Claude {
 
     fn make_room(&self) -> Result<()> {
         let mut sessions = self.sessions();
-        sessions.values_mut().for_each(|driven| drop(driven.process.take_if(|process| process.has_ended())));
+        for driven in sessions.values_mut() {
+            driven.process.take_if(|process| process.has_ended());
+        }
         sessions.retain(|_, driven| driven.process.is_some() || !driven.flags.is_empty());
         if sessions.values().filter(|driven| driven.process.is_some()).count() >= MAX_PROCESSES {
             let busy = || HarnessError::Unavailable(format!("{MAX_PROCESSES} of its sessions are at work already"));
@@ -99,7 +101,7 @@ impl Claude {
         self.make_room()?;
         let (store, stored_id) = (self.store.clone(), id.clone());
         let file = blocking(move || Ok(store.file_of(&stored_id))).await?;
-        let mut command = process::command(&self.command, &self.live.surroundings);
+        let mut command = process::command(&self.command, &self.live.context);
         let how = if file.is_some() { "--resume" } else { "--session-id" };
         command.args(STREAM_JSON).arg(format!("{how}={id}")).current_dir(&session.cwd);
         command.args(
@@ -110,7 +112,7 @@ impl Claude {
                 .map(|(flag, value)| format!("{flag}={value}")),
         );
 
-        let turns = Turns { process: rand::random(), is_stopping: false };
+        let turns = StreamState { process: rand::random(), is_stopping: false };
         let process =
             Running::with_lines(command, Events { live: self.live.clone(), id: id.clone(), process: turns.process })?;
         control(&process, json!({"subtype": "initialize"})).await?;
@@ -144,7 +146,7 @@ impl Adapter for Claude {
     async fn create(&self, name: &str, cwd: &str) -> Result<SessionRecord> {
         let (title, cwd, last_activity) = (name.to_owned(), cwd.to_owned(), Timestamp::now());
         let id = uuid::Uuid::new_v4().to_string();
-        self.launch(&SessionRecord { title, cwd, last_activity, ..self.live.surroundings.record(&id) }).await
+        self.launch(&SessionRecord { title, cwd, last_activity, ..self.live.context.record(&id) }).await
     }
 
     async fn resume(&self, session: &SessionRecord) -> Result<()> {
@@ -197,15 +199,18 @@ impl Adapter for Claude {
             return Err(HarnessError::unsupported("widen this during a turn, because it takes a new process"));
         }
         let earlier = self.sessions().get(&session.id).map(|driven| driven.flags.clone()).unwrap_or_default();
-        mode.inspect(|mode| self.keep_flag(&session.id, "--permission-mode", mode));
+        if let Some(mode) = mode {
+            self.keep_flag(&session.id, "--permission-mode", mode);
+        }
         if !change.allowed_tools.is_empty() {
             self.keep_flag(&session.id, "--allowedTools", &change.allowed_tools.join(","));
         }
         // A change that was reported as failed must not take effect later.
         let launched = self.launch(session).await;
-        launched
-            .inspect_err(|_| self.sessions().entry(session.id.clone()).or_default().flags = earlier)
-            .map(|_| Applied::Now)
+        if launched.is_err() {
+            self.sessions().entry(session.id.clone()).or_default().flags = earlier;
+        }
+        launched.map(|_| Applied::Now)
     }
 
     async fn models(&self) -> Result<Models> {

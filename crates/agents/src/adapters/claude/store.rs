@@ -1,5 +1,4 @@
-//! Claude Code's session files. Their format is its own business, so whatever is not understood is passed over.
-//! Everything here blocks.
+//! Claude Code's session files. Their format is undocumented, so unknown entries are skipped. Everything here blocks.
 
 use std::collections::HashMap;
 use std::io;
@@ -9,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::adapter::{MAX_LISTED, Surroundings};
+use crate::adapter::{AdapterContext, MAX_LISTED};
 use crate::adapters::{Lenient, files, tool_text};
 use crate::{Role, SessionRecord, Status, Transcript};
 
@@ -22,7 +21,7 @@ pub(super) const SUBAGENT: char = ':';
 
 pub(super) struct Store {
     projects: PathBuf,
-    surroundings: Surroundings,
+    context: AdapterContext,
     /// The last listing, so that unchanged files are not read again.
     listed: Mutex<HashMap<PathBuf, Sample>>,
 }
@@ -50,8 +49,8 @@ fn is_session_id(id: &str) -> bool {
 }
 
 impl Store {
-    pub fn new(home: &Path, surroundings: Surroundings) -> Self {
-        Self { projects: home.join("projects"), surroundings, listed: Mutex::default() }
+    pub fn new(home: &Path, context: AdapterContext) -> Self {
+        Self { projects: home.join("projects"), context, listed: Mutex::default() }
     }
 
     pub fn list(&self) -> Vec<SessionRecord> {
@@ -94,7 +93,7 @@ impl Store {
     fn sample(&self, id: &str, path: &Path) -> Option<Sample> {
         let modified = files::modified(path)?;
         let mut record =
-            SessionRecord { last_activity: modified, file: Some(path.to_owned()), ..self.surroundings.record(id) };
+            SessionRecord { last_activity: modified, file: Some(path.to_owned()), ..self.context.record(id) };
         let (mut titles, mut started, mut is_mid_turn) = ([None, None, None], None, false);
         let mut visit = |entry: Value| {
             let [custom, generated, prompt] = &mut titles;
@@ -123,7 +122,9 @@ impl Store {
         files::read_first_entries(path, SAMPLE_BYTES, &mut visit).ok()?;
         files::read_entries(path, SAMPLE_BYTES, &mut visit).ok()?;
         record.title = titles.into_iter().flatten().next().unwrap_or_default();
-        started.inspect(|started| record.started_at(*started));
+        if let Some(started) = started {
+            record.started_at(started);
+        }
         Some(Sample { record, modified, is_mid_turn })
     }
 }
@@ -140,7 +141,7 @@ pub(super) fn transcript(path: &Path, is_subagent: bool) -> io::Result<Transcrip
         let parent = entry["parentUuid"].some_text().or_else(|| entry["logicalParentUuid"].some_text());
         entries.insert(uuid, (parent, role.map(|role| said(role, &entry["message"]["content"])).unwrap_or_default()));
     })?;
-    // Taking each entry out ends a cycle too.
+    // Each entry is removed as it is visited, so a cycle of parents cannot loop for ever.
     let mut branch = Vec::new();
     while let Some((parent, said)) = leaf.and_then(|uuid| entries.remove(&uuid)) {
         branch.push(said);

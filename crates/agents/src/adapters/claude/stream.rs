@@ -11,15 +11,15 @@ use crate::adapters::{Lenient, tool_text};
 use crate::{Decision, HarnessError, TurnEnd};
 
 /// What is kept of a live session.
-pub(super) struct Turns {
-    /// Tells this process from an earlier one of the same session, whose last words may still arrive.
+pub(super) struct StreamState {
+    /// Tells this process from an earlier one of the same session, whose last messages may still arrive.
     pub process: u64,
     /// An interrupted turn ends like a failed one.
     pub is_stopping: bool,
 }
 
 pub(super) struct Events {
-    pub live: Arc<Live<Turns>>,
+    pub live: Arc<Live<StreamState>>,
     pub id: String,
     pub process: u64,
 }
@@ -54,21 +54,25 @@ impl Listener for Events {
             }
             _ if !self.is_current() => {}
             "control_cancel_request" => {
-                drop(live.update(id, |entry| entry.withdraw(|asked| asked["request_id"] == message["request_id"])))
+                live.update(id, |entry| entry.withdraw(|asked| asked["request_id"] == message["request_id"]));
             }
-            "system" | "assistant" => drop(live.update(id, |entry| {
-                entry.record.model = message["model"].some_text().or(entry.record.model.take());
-            })),
-            "result" => drop(live.update(id, |entry| {
-                entry.record.cost_usd = message["total_cost_usd"].as_f64();
-                let (text, subtype) = (message["result"].text(), message["subtype"].text());
-                let was_stopping = std::mem::take(&mut entry.own.is_stopping);
-                entry.end_turn(match subtype {
-                    "success" if message["is_error"] != true => TurnEnd::Completed { reply: text.to_owned() },
-                    _ if was_stopping => TurnEnd::Interrupted,
-                    _ => TurnEnd::Failed(if text.is_empty() { subtype } else { text }.to_owned()),
+            "system" | "assistant" => {
+                live.update(id, |entry| {
+                    entry.record.model = message["model"].some_text().or(entry.record.model.take());
                 });
-            })),
+            }
+            "result" => {
+                live.update(id, |entry| {
+                    entry.record.cost_usd = message["total_cost_usd"].as_f64();
+                    let (text, subtype) = (message["result"].text(), message["subtype"].text());
+                    let was_stopping = std::mem::take(&mut entry.own.is_stopping);
+                    entry.end_turn(match subtype {
+                        "success" if message["is_error"] != true => TurnEnd::Completed { reply: text.to_owned() },
+                        _ if was_stopping => TurnEnd::Interrupted,
+                        _ => TurnEnd::Failed(if text.is_empty() { subtype } else { text }.to_owned()),
+                    });
+                });
+            }
             _ => {}
         }
     }

@@ -1,4 +1,4 @@
-//! What Codex's app-server says and asks of its own accord.
+//! Notifications and requests from Codex's app-server.
 
 use std::sync::Arc;
 
@@ -38,32 +38,38 @@ impl Events {
         match method {
             // A subagent's approvals come to us too.
             "thread/started" if params["thread"]["parentThreadId"].is_string() => {
-                live.insert(record(&live.surroundings, &params["thread"]), Thread::default());
+                live.insert(record(&live.context, &params["thread"]), Thread::default());
             }
             "thread/closed" => live.remove(id, "it closed the thread"),
-            "turn/started" => drop(live.update(id, |entry| {
-                drop(entry.begin_turn());
-                entry.own.turn_id = turn["id"].some_text();
-            })),
+            "turn/started" => {
+                live.update(id, |entry| {
+                    drop(entry.begin_turn());
+                    entry.own.turn_id = turn["id"].some_text();
+                });
+            }
             "item/started" if item["type"] == "fileChange" => {
                 live.update(id, |entry| entry.own.last_change = item.clone());
             }
-            "item/completed" => drop(live.update(id, |entry| {
-                if item["type"] == "agentMessage" {
-                    entry.reply = item["text"].text().to_owned();
-                }
-            })),
-            "serverRequest/resolved" => {
-                drop(live.update(id, |entry| entry.withdraw(|asked| asked["id"] == params["requestId"])))
+            "item/completed" => {
+                live.update(id, |entry| {
+                    if item["type"] == "agentMessage" {
+                        entry.reply = item["text"].text().to_owned();
+                    }
+                });
             }
-            "turn/completed" => drop(live.update(id, |entry| {
-                entry.own.turn_id = None;
-                match turn["status"].text() {
-                    "completed" => entry.complete_turn(),
-                    "interrupted" => entry.end_turn(TurnEnd::Interrupted),
-                    _ => entry.end_turn(TurnEnd::Failed(turn["error"]["message"].text().to_owned())),
-                }
-            })),
+            "serverRequest/resolved" => {
+                live.update(id, |entry| entry.withdraw(|asked| asked["id"] == params["requestId"]));
+            }
+            "turn/completed" => {
+                live.update(id, |entry| {
+                    entry.own.turn_id = None;
+                    match turn["status"].text() {
+                        "completed" => entry.complete_turn(),
+                        "interrupted" => entry.end_turn(TurnEnd::Interrupted),
+                        _ => entry.end_turn(TurnEnd::Failed(turn["error"]["message"].text().to_owned())),
+                    }
+                });
+            }
             _ => {}
         }
     }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::live::Live;
 use super::peer::Running;
 use super::{Lenient, process, tool_text};
-use crate::adapter::{Adapter, MAX_LISTED, MidTurn, Result, Surroundings, Turn};
+use crate::adapter::{Adapter, AdapterContext, MAX_LISTED, MidTurn, Result, Turn};
 use crate::{
     Applied, Decision, HarnessError, Models, PermissionChange, PermissionRequest, Role, SessionRecord, Status,
     Transcript, TurnEnd,
@@ -33,7 +33,7 @@ struct Thread {
     last_change: Value,
 }
 
-fn record(surroundings: &Surroundings, thread: &Value) -> SessionRecord {
+fn record(context: &AdapterContext, thread: &Value) -> SessionRecord {
     let mut record = SessionRecord {
         title: thread["name"].some_text().or_else(|| thread["preview"].some_text()).unwrap_or_default(),
         cwd: thread["cwd"].text().to_owned(),
@@ -42,15 +42,17 @@ fn record(surroundings: &Surroundings, thread: &Value) -> SessionRecord {
         parent_id: thread["parentThreadId"].some_text().or_else(|| thread["forkedFromId"].some_text()),
         file: thread["path"].as_str().map(Into::into),
         status: if thread["status"]["type"] == "systemError" { Status::Error } else { Status::Stopped },
-        ..surroundings.record(thread["id"].text())
+        ..context.record(thread["id"].text())
     };
-    thread["createdAt"].time().inspect(|created| record.started_at(*created));
+    if let Some(created) = thread["createdAt"].time() {
+        record.started_at(created);
+    }
     record
 }
 
 impl Codex {
-    pub async fn start(command: &[String], surroundings: Surroundings) -> Result<Self> {
-        let (command, live) = (process::command(command, &surroundings), Live::new(surroundings));
+    pub async fn start(command: &[String], context: AdapterContext) -> Result<Self> {
+        let (command, live) = (process::command(command, &context), Live::new(context));
         let server = Running::with_lines(command, events::Events(live.clone()))?;
         server
             .call("initialize", json!({"clientInfo": {"name": "castellan", "version": env!("CARGO_PKG_VERSION")}}))
@@ -58,19 +60,19 @@ impl Codex {
         server.notify("initialized", json!({}))?;
         let config = server.call("config/read", json!({})).await.unwrap_or_default();
         for provider in config["config"]["model_providers"].as_object().into_iter().flat_map(Map::values) {
-            let variables = live.surroundings.environment.0.iter();
+            let variables = live.context.environment.0.iter();
             let named =
                 variables.filter(|(name, _)| name == provider["env_key"].text()).filter_map(|(_, key)| key.to_str());
             named
                 .chain([provider["experimental_bearer_token"].text()])
-                .for_each(|key| live.surroundings.mask_provider_key(key));
-            live.surroundings.mask_provider_headers(&provider["http_headers"]);
+                .for_each(|key| live.context.mask_provider_key(key));
+            live.context.mask_provider_headers(&provider["http_headers"]);
         }
         Ok(Self { server, live })
     }
 
     fn loaded(&self, answer: &Value) -> SessionRecord {
-        SessionRecord { model: answer["model"].some_text(), ..record(&self.live.surroundings, &answer["thread"]) }
+        SessionRecord { model: answer["model"].some_text(), ..record(&self.live.context, &answer["thread"]) }
     }
 }
 
@@ -81,7 +83,7 @@ impl Adapter for Codex {
         for _ in 0..MAX_LISTED / PAGE {
             let params = json!({"limit": PAGE, "cursor": cursor, "sortKey": "updated_at", "modelProviders": [], "sourceKinds": SOURCES});
             let mut page = self.server.call("thread/list", params).await?;
-            records.extend(page["data"].items().iter().map(|thread| record(&self.live.surroundings, thread)));
+            records.extend(page["data"].items().iter().map(|thread| record(&self.live.context, thread)));
             let Some(next @ Value::String(_)) = page.get_mut("nextCursor").map(Value::take) else { break };
             cursor = next;
         }
@@ -93,7 +95,7 @@ impl Adapter for Codex {
             return Ok(Some(record));
         }
         match self.server.call("thread/read", json!({"threadId": id})).await {
-            Ok(answer) => Ok(Some(record(&self.live.surroundings, &answer["thread"])).filter(|record| record.id == id)),
+            Ok(answer) => Ok(Some(record(&self.live.context, &answer["thread"])).filter(|record| record.id == id)),
             Err(HarnessError::Refused(_)) => Ok(None),
             Err(error) => Err(error),
         }
@@ -136,7 +138,9 @@ impl Adapter for Codex {
             return Ok(());
         }
         match self.server.call("thread/resume", json!({"threadId": session.id, "excludeTurns": true})).await {
-            Ok(answer) => drop(self.live.insert(self.loaded(&answer), Thread::default())),
+            Ok(answer) => {
+                self.live.insert(self.loaded(&answer), Thread::default());
+            }
             Err(HarnessError::Refused(why)) if why.contains("active writer") => {
                 return Err(HarnessError::OpenElsewhere);
             }
@@ -148,7 +152,7 @@ impl Adapter for Codex {
     async fn prompt(&self, session: &SessionRecord, text: &str, model: Option<&str>) -> Result<Turn> {
         let id = &session.id;
         // Codex takes permissions only with a turn. They go with every one, because one that only steers ignores them.
-        let settings = self.live.surroundings.settings.by_id().get(id).cloned().unwrap_or_default();
+        let settings = self.live.context.settings.by_id().get(id).cloned().unwrap_or_default();
         let (answer, is_new, turn) = self.live.update_loaded(id, |entry| {
             let mut params = json!({"threadId": id, "input": [{"type": "text", "text": text}], "model": model});
             settings.into_iter().for_each(|(name, value)| params[name] = value);
@@ -204,7 +208,7 @@ impl Adapter for Codex {
             mode => return Err(super::unknown_mode(mode, &["default", "plan", "fullAuto"])),
         };
         self.resume(session).await?;
-        let mut all = self.live.surroundings.settings.by_id();
+        let mut all = self.live.context.settings.by_id();
         let settings = all.entry(session.id.clone()).or_default();
         settings.insert("sandboxPolicy".to_owned(), json!({"type": sandbox}));
         settings.extend(approval.map(|policy| ("approvalPolicy".to_owned(), policy.into())));

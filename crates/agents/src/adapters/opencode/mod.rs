@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use turn::{Signal, Signals, Watch};
 
 use super::{Lenient, MAX_MESSAGES};
-use crate::adapter::{Adapter, MAX_LISTED, MidTurn, Result, Surroundings, Turn};
+use crate::adapter::{Adapter, AdapterContext, MAX_LISTED, MidTurn, Result, Turn};
 use crate::{
     Applied, Decision, HarnessError, Models, PermissionChange, PermissionRequest, SessionRecord, Status, Transcript,
 };
@@ -30,7 +30,7 @@ const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub(super) struct OpenCode {
     client: Client,
-    surroundings: Surroundings,
+    context: AdapterContext,
     /// Weak, so that the end of the events closes it.
     signals: broadcast::WeakSender<(String, Signal)>,
     closed: CancellationToken,
@@ -59,13 +59,13 @@ impl Activity {
 }
 
 impl OpenCode {
-    pub async fn connect(url: Url, password: Option<SecretString>, surroundings: Surroundings) -> Result<Self> {
+    pub async fn connect(url: Url, password: Option<SecretString>, context: AdapterContext) -> Result<Self> {
         let (client, closed, sender) =
             (Client::new(url, password)?, CancellationToken::new(), broadcast::Sender::new(256));
         let (signals, guard) = (sender.downgrade(), closed.clone().drop_guard());
-        let following = turn::follow(client.events().await?, sender, surroundings.clone());
+        let following = turn::follow(client.events().await?, sender, context.clone());
         let _events = AbortOnDropHandle::new(tokio::spawn(following.map(|()| drop(guard))));
-        let opencode = Self { client, surroundings, signals, closed, _events };
+        let opencode = Self { client, context, signals, closed, _events };
         // Learns the providers' keys, so that they are masked in the first transcript too.
         let _ = opencode.models().await;
         Ok(opencode)
@@ -85,9 +85,11 @@ impl OpenCode {
             model: model["id"].as_str().map(|id| format!("{}/{id}", model["providerID"].text())),
             cost_usd: session["cost"].as_f64(),
             parent_id: session["parentID"].some_text(),
-            ..self.surroundings.record(session["id"].text())
+            ..self.context.record(session["id"].text())
         };
-        session["time"]["created"].time().inspect(|created| record.started_at(*created));
+        if let Some(created) = session["time"]["created"].time() {
+            record.started_at(created);
+        }
         record
     }
 
@@ -144,7 +146,7 @@ impl Adapter for OpenCode {
     }
 
     async fn get(&self, id: &str) -> Result<Option<SessionRecord>> {
-        // It calls any other id malformed, and `status` is a route of its own.
+        // OpenCode rejects any other id as malformed, and `/session/status` is a different route.
         if !id.starts_with("ses") {
             return Ok(None);
         }
@@ -191,7 +193,7 @@ impl Adapter for OpenCode {
         MidTurn::Queues
     }
 
-    /// Nothing needs to wait for one: OpenCode queues prompts itself, and an abort returns when the turn is over.
+    /// No caller needs to wait for a turn: OpenCode queues prompts itself, and an abort returns when the turn is over.
     fn turn(&self, _: &str) -> Option<Turn> {
         None
     }
@@ -199,7 +201,9 @@ impl Adapter for OpenCode {
     async fn stop(&self, session: &SessionRecord) -> Result<()> {
         self.resume(session).await?;
         self.client.post(&["session", &session.id, "abort"], &session.cwd, json!({})).await?;
-        self.signals.upgrade().inspect(|signals| drop(signals.send((session.id.clone(), Signal::Aborted))));
+        if let Some(signals) = self.signals.upgrade() {
+            let _ = signals.send((session.id.clone(), Signal::Aborted));
+        }
         // An abort leaves the turn's requests listed, and the session would seem to wait for ever.
         let Activity { permissions, questions, .. } = self.activity(&session.cwd).await?;
         for (kind, requests, verb) in [("permission", permissions, "reply"), ("question", questions, "reject")] {
@@ -236,7 +240,7 @@ impl Adapter for OpenCode {
         // Rules are added to the session's, and the last that matches wins.
         let rule = |tool: &str, action: &str| json!({"permission": tool, "pattern": "*", "action": action});
         let allowed = change.allowed_tools.iter().map(|tool| rule(&tool.to_lowercase(), "allow"));
-        // None can be removed, so a stricter mode must outvote all that was allowed before.
+        // Rules cannot be removed, so a stricter mode must override each earlier rule that allowed something.
         let current = self.client.get(&["session", &session.id], &session.cwd).await?;
         let earlier = current["permission"].items().iter().filter(|rule| rule["action"] == "allow");
         let granted: BTreeSet<&str> = earlier.map(|rule| rule["permission"].text()).collect();
@@ -254,8 +258,8 @@ impl Adapter for OpenCode {
         let mut names = Vec::new();
         for provider in catalogue["providers"].items() {
             let keys = [&provider["key"], &provider["options"]["apiKey"]].map(Value::text);
-            keys.into_iter().for_each(|key| self.surroundings.mask_provider_key(key));
-            self.surroundings.mask_provider_headers(&provider["options"]["headers"]);
+            keys.into_iter().for_each(|key| self.context.mask_provider_key(key));
+            self.context.mask_provider_headers(&provider["options"]["headers"]);
             let models = provider["models"].as_object().into_iter().flat_map(|models| models.keys());
             names.extend(models.map(|model| format!("{}/{model}", provider["id"].text())));
         }

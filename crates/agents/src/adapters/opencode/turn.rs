@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::client::{Client, describe_error};
-use crate::adapter::{Result, Surroundings};
+use crate::adapter::{AdapterContext, Result};
 use crate::adapters::Lenient;
 use crate::{SessionRecord, TurnEnd};
 
@@ -35,7 +35,7 @@ pub(super) type Signals = broadcast::Receiver<(String, Signal)>;
 pub(super) async fn follow(
     events: impl Stream<Item = Value>,
     signals: broadcast::Sender<(String, Signal)>,
-    surroundings: Surroundings,
+    context: AdapterContext,
 ) {
     let mut events = std::pin::pin!(events);
     while let Some(event) = events.next().await {
@@ -50,16 +50,16 @@ pub(super) async fn follow(
             let _ = signals.send((properties["sessionID"].text().to_owned(), signal));
         }
         match kind.split_once('.') {
-            Some(("permission" | "question", "asked")) => surroundings.observer.requested(),
+            Some(("permission" | "question", "asked")) => context.observer.requested(),
             Some(("session" | "permission" | "question", _) | ("message", "updated" | "part.updated")) => {
-                surroundings.observer.changed();
+                context.observer.changed();
             }
             _ => {}
         }
     }
 }
 
-/// Until then the session reads as idle, and a stop that followed the prompt at once would miss its turn.
+/// Waits for the turn to start. Until then the session reads as idle, and an immediate stop would miss the turn.
 pub(super) async fn started(id: &str, mut signals: Signals) {
     let begun = async {
         while let Ok((session, signal)) = signals.recv().await

@@ -1,4 +1,4 @@
-//! What ZCode's server says of its own accord.
+//! Events from ZCode's server.
 
 use std::sync::Arc;
 
@@ -31,7 +31,9 @@ impl Listener for Events {
         }
         let (id, payload) = (message[0][1].as_u64(), &message[1]);
         match message[0][0].as_u64().unwrap_or_default() {
-            READY => drop(self.ready.take().map(|ready| ready.send(()))),
+            READY => {
+                let _ = self.ready.take().map(|ready| ready.send(()));
+            }
             RESULT => peer.answered(id, Ok(payload.clone())),
             ERROR => peer.answered(id, Err(HarnessError::Refused(payload["message"].text().to_owned()))),
             CANCELLED => peer.answered(id, Err(HarnessError::NoAnswer("it cancelled the request".to_owned()))),
@@ -57,11 +59,16 @@ impl Events {
     fn happened(&self, event: &Value) {
         let payload = &event["payload"];
         self.live.update(event["sessionId"].text(), |entry| match event["type"].text() {
-            "turn.started" => drop(entry.begin_turn()),
+            "turn.started" => {
+                // Nobody waits for a turn that the server began.
+                drop(entry.begin_turn());
+            }
             "turn.completed" if payload["resultType"] == "cancelled" => entry.end_turn(TurnEnd::Interrupted),
             "turn.completed" => entry.complete_turn(),
             "turn.failed" => entry.end_turn(TurnEnd::Failed(payload["error"]["message"].text().to_owned())),
-            "permission.resolved" => drop(entry.withdraw(|asked| asked["requestId"] == payload["requestId"])),
+            "permission.resolved" => {
+                entry.withdraw(|asked| asked["requestId"] == payload["requestId"]);
+            }
             _ => {}
         });
     }

@@ -17,7 +17,7 @@ use super::live::Live;
 use super::peer::Running;
 use super::process::{self, Process};
 use super::{Lenient, MAX_MESSAGES};
-use crate::adapter::{Adapter, MAX_LISTED, Result, Surroundings, Turn};
+use crate::adapter::{Adapter, AdapterContext, MAX_LISTED, Result, Turn};
 use crate::{Applied, Decision, HarnessError, Models, PermissionRequest, SessionRecord, Status, Transcript, TurnEnd};
 
 const AGENT: &str = "zcode-agent";
@@ -59,9 +59,9 @@ async fn read_messages(server: &Running, session: &SessionRecord) -> Result<Tran
 }
 
 impl ZCode {
-    pub async fn start(command: &[String], workspaces: &[PathBuf], surroundings: Surroundings) -> Result<Self> {
-        let (process, input, output) = Process::start(process::command(command, &surroundings))?;
-        let (live, (ready, is_ready)) = (Live::new(surroundings), tokio::sync::oneshot::channel());
+    pub async fn start(command: &[String], workspaces: &[PathBuf], context: AdapterContext) -> Result<Self> {
+        let (process, input, output) = Process::start(process::command(command, &context))?;
+        let (live, (ready, is_ready)) = (Live::new(context), tokio::sync::oneshot::channel());
         let frames = FramedRead::new(output, wire::Frames::default()).map_err(|error| error.to_string());
         let server = Arc::new(Running::new(process, input, frames, Events { live: live.clone(), ready: Some(ready) }));
         if is_ready.await.is_err() {
@@ -92,16 +92,18 @@ impl ZCode {
             last_activity: session["updatedAt"].time().or_else(|| session["createdAt"].time()).unwrap_or_default(),
             model: model_name(&session["model"]),
             parent_id: session["parentSessionId"].some_text(),
-            ..self.live.surroundings.record(session["sessionId"].text())
+            ..self.live.context.record(session["sessionId"].text())
         };
-        session["createdAt"].time().inspect(|created| record.started_at(*created));
+        if let Some(created) = session["createdAt"].time() {
+            record.started_at(created);
+        }
         record
     }
 
     fn follow(&self, record: SessionRecord) -> Result<SessionRecord> {
         let arguments = json!({"sessionId": record.id, "deliveryKind": "desktop-continuous", "includeSnapshot": false});
         let arguments = in_workspace(&record.cwd, arguments);
-        // A subscription has events for an answer.
+        // A subscription is answered only by events, so no reply is awaited.
         drop(
             self.server
                 .request(|id| wire::frame(&json!([SUBSCRIBE, id, AGENT, "onDynamicSessionEvent"]), &arguments))?,

@@ -57,7 +57,8 @@ impl Framer {
             (_, Some(Relay { works: false, .. })) => command.notes.push(Note::Merged(Merged::NoRelay)),
             (streams, Some(relay)) => {
                 relay.asked += 1;
-                (relay.sorter.seal_sent, relay.sorter.flushed) = (false, false);
+                relay.sorter.seal_sent = false;
+                relay.sorter.flushed = false;
                 relay.sorter.parse_due =
                     command.script.divert_errors(streams == Streams::ApartWithoutInput, relay.asked, &self.setup);
                 command.errors = Some(Errors { stream: command.stream.twin(), pending: Vec::new(), came_last: false });
@@ -121,14 +122,14 @@ impl Framer {
     }
 
     /// Whether errors of a command that has ended may still be in the pipe.
-    pub(super) fn owes_errors(&self) -> bool {
+    pub(super) fn has_pending_errors(&self) -> bool {
         self.command.as_ref().is_some_and(|command| command.errors.is_some() && command.delivery != Delivery::NotSent)
     }
 
     /// What a verification must add to its line, if it follows such a command.
     pub(super) fn next_seal(&mut self) -> Option<String> {
-        let owed = self.owes_errors();
-        let relay = self.relay.as_mut().filter(|_| owed)?;
+        let pending_errors = self.has_pending_errors();
+        let relay = self.relay.as_mut().filter(|_| pending_errors)?;
         relay.asked += 1;
         Some(relay::seal(relay.asked))
     }
@@ -145,20 +146,20 @@ impl Framer {
         }
         self.decide(End::Exited(status));
         // An error in an expansion, for one, makes the shell drop the rest of the line.
-        match self.owes_errors() && self.relay.as_ref().is_some_and(|relay| !relay.sorter.seal_sent) {
+        match self.has_pending_errors() && self.relay.as_ref().is_some_and(|relay| !relay.sorter.seal_sent) {
             true => self.verify(now),
             false => self.finish_when_sealed(now),
         }
     }
 
     pub(super) fn finish_when_sealed(&mut self, now: Instant) {
-        if self.owes_errors() { self.await_seal(now) } else { self.finish(true) }
+        if self.has_pending_errors() { self.await_seal(now) } else { self.finish(true) }
     }
 
-    /// Like [`Self::abandon`] for a shell whose exit trap has spoken, but after its last errors.
+    /// Like [`Self::abandon`] for a shell whose exit trap has run, but first waits for the rest of its standard error.
     pub(super) fn abandon_when_sealed(&mut self, end: End, now: Instant) {
-        let owed = self.owes_errors();
-        let Some(relay) = self.relay.as_mut().filter(|_| owed) else { return self.abandon(end) };
+        let pending_errors = self.has_pending_errors();
+        let Some(relay) = self.relay.as_mut().filter(|_| pending_errors) else { return self.abandon(end) };
         relay.asked = relay::LAST_SEAL;
         let output = std::mem::take(&mut self.pending);
         self.emit_last_output(output, true);
@@ -179,17 +180,17 @@ impl Framer {
     }
 
     pub(super) fn stop_sealing(&mut self, arrived: bool, now: Instant) {
-        let owed = self.owes_errors();
+        let pending_errors = self.has_pending_errors();
         let (Some(relay), Some(command)) = (&mut self.relay, &mut self.command) else { return };
         relay.works = arrived;
-        command.notes.extend((owed && !arrived).then_some(Note::ErrorsIncomplete));
+        command.notes.extend((pending_errors && !arrived).then_some(Note::ErrorsIncomplete));
         match self.phase {
             Phase::Sealing { ending: true } => self.finish(false),
             _ => self.go_on(now),
         }
     }
 
-    /// The shell is at a verified prompt: a command that has its verdict is over, and any other can be typed.
+    /// Called at a verified prompt. Finishes the command if its result is known, and otherwise starts typing it.
     fn go_on(&mut self, now: Instant) {
         match self.command.as_ref().and_then(|command| command.end.as_ref()) {
             Some(_) => self.finish(true),

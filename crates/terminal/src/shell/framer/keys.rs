@@ -1,4 +1,4 @@
-//! The way out for every key but Ctrl+C. Nothing is typed that the bastion might fail to filter or record.
+//! Every key but Ctrl+C is sent from here. Nothing is typed that the bastion might fail to filter or record.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ const CLEAR_TIMEOUT: Duration = Duration::from_secs(2);
 const CTRL_L: u8 = 0x0c;
 
 impl Framer {
-    /// Gives the shell up instead if the bastion may be blind.
+    /// Closes the shell instead if the bastion might misread the keys.
     pub(super) fn send(&mut self, bytes: impl Into<Vec<u8>>) {
         let bytes = bytes.into();
         if self.give_up_if_blind_to(&bytes) {

@@ -35,7 +35,7 @@ const LEAVE_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Request {
     /// Counted from the moment the command is submitted.
     pub timeout: Duration,
-    /// A command that is not in the shell's hands by then is withdrawn, and never runs.
+    /// A command that has not been submitted by then is withdrawn, and never runs.
     pub submit_by: Option<Instant>,
     /// Whether the bastion's review or warning question may be answered with yes.
     pub approved: bool,
@@ -138,7 +138,7 @@ pub struct Framer {
     has_background: bool,
     /// The editor may have forgotten how to take text that is not ASCII.
     locale_in_doubt: bool,
-    /// The shell announces each command it starts, so the lack of that means something.
+    /// The shell prints a mark when it starts a command, so a missing mark means that the command has not started.
     marks_starts: bool,
     /// For the next command's outcome.
     notes: Vec<Note>,
@@ -182,7 +182,7 @@ impl Framer {
         self.setup.wire_charset()
     }
 
-    /// Has the next command's outcome say something about the shell.
+    /// Adds a note about the shell to the next command's outcome.
     pub fn add_note(&mut self, note: Note) {
         self.notes.push(note);
     }
@@ -235,12 +235,13 @@ impl Framer {
         }
         self.has_background |= script.may_start_background;
         if self.locale_in_doubt && !script.lines.iter().all(|line| line.is_ascii()) {
-            (self.unsettled, self.locale_in_doubt) = (true, false);
+            self.unsettled = true;
+            self.locale_in_doubt = false;
         }
         self.locale_in_doubt |= script.may_change_locale;
         let mut stream = Stream::new(&self.setup, self.prompts.token);
         stream.launch_due = script.may_start_background;
-        stream.farewell_due = script.may_end_shell;
+        stream.exit_text_due = script.may_end_shell;
         stream.notices_due = self.has_background;
         let stray = Screen::of(&self.pending).had_text;
         let shown = if stray { self.idle_bytes.max(self.pending.len() as u64) } else { 0 };
@@ -363,7 +364,8 @@ impl Framer {
         if matches!(self.phase, Phase::Gone) {
             return;
         }
-        (self.phase, self.phase_deadline) = (phase, deadline);
+        self.phase = phase;
+        self.phase_deadline = deadline;
         if let Some(command) = &mut self.command {
             command.quiet_until = None;
         }
@@ -396,7 +398,7 @@ impl Framer {
         Some((status, before))
     }
 
-    /// Only for phases in which no command could be printing an imitation.
+    /// Call it only when no command is running, since a command could print the same text.
     fn shell_has_ended(&self) -> bool {
         (!self.setup.direct && filter::ends_with_menu_prompt(&self.pending).is_some())
             || matches!(self.prompts.scan(&self.pending), Scan::Found { marker: Marker::Ended { .. }, .. })
@@ -404,7 +406,7 @@ impl Framer {
 
     /// Gives the shell up.
     fn abandon(&mut self, end: End) {
-        if matches!(self.phase, Phase::Sealing { .. }) && self.owes_errors() {
+        if matches!(self.phase, Phase::Sealing { .. }) && self.has_pending_errors() {
             self.command.iter_mut().for_each(|command| command.notes.push(Note::ErrorsIncomplete));
         }
         let cut_off = filter::cut_off(&self.pending).filter(|_| !self.setup.direct && end == End::ShellEnded(None));

@@ -43,7 +43,7 @@ impl Framer {
                 self.drop_block(now);
             }
             Phase::Held | Phase::Review | Phase::Running => {
-                // Until the shell says so or prints something, only the terminal's echo vouches for the command.
+                // The shell may still be reading the command until it prints the start mark or some output.
                 if self.marks_starts && !command.stream.saw_start_mark && command.delivery == Delivery::Ran {
                     command.delivery = Delivery::Unknown;
                 }
@@ -106,7 +106,7 @@ impl Framer {
 
     /// Throws away what has been typed and not submitted.
     pub(super) fn drop_line(&mut self, end: End, now: Instant) {
-        // The channel is about to close anyway, and a Ctrl+C that stops nothing has no business on the wire.
+        // The channel is about to close anyway, so no Ctrl+C is needed.
         if self.command.as_ref().is_some_and(|command| command.leaving) {
             return self.abandon(end);
         }
@@ -180,7 +180,7 @@ impl Framer {
         let owes_interrupt = self.command.as_ref().is_some_and(Command::owes_interrupt);
         match self.phase {
             Phase::Held | Phase::Running | Phase::Dropping if owes_interrupt => self.interrupt(now),
-            // Whether Ctrl+C brings a prompt tells a shell without echo from a dead or locked session.
+            // If Ctrl+C brings a prompt, the shell only has its echo off. If not, the session is dead or locked.
             Phase::Echo(_) => self.drop_line(End::Silent, now),
             Phase::Continuing if !decided => {
                 self.doubt_block();

@@ -79,7 +79,7 @@ impl Framer {
     fn announce_start(&mut self) {
         let Some(command) = &mut self.command else { return };
         command.started = true;
-        // A Ctrl+C on the heels of the CR may have flushed the line before the shell read it.
+        // A Ctrl+C right after the CR may have flushed the line before the shell read it.
         if command.interrupted_at.is_none() || command.stream.saw_start_mark {
             command.delivery = Delivery::Ran;
             self.effects.push_back(Effect::Started);
@@ -114,7 +114,8 @@ impl Framer {
         }
         if command.owes_interrupt() {
             // It ended before it could be stopped.
-            (command.end, command.delivery) = (None, Delivery::Ran);
+            command.end = None;
+            command.delivery = Delivery::Ran;
         }
         if command.end.is_some() {
             if !INTERRUPTED.contains(&status) {

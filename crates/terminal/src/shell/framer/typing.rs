@@ -119,7 +119,9 @@ impl Framer {
             // The command would read that line as Enter, and so as a yes to its own question. A block absorbs it.
             command.script.enclose();
             command.submitted = 0;
-            (command.typed, command.delivery, command.timeout_at) = (0, Delivery::NotSent, None);
+            command.typed = 0;
+            command.delivery = Delivery::NotSent;
+            command.timeout_at = None;
             self.send("n");
             return self.enter(Phase::Dropping, Some(now + RESPONSE_TIMEOUT));
         }
@@ -162,7 +164,7 @@ impl Framer {
         memmem::rfind(&self.pending, continuation.as_bytes()).map(|start| start + continuation.len())
     }
 
-    /// The bastion has dropped the line. Its word outranks a stop that came later than our CR.
+    /// The bastion has dropped the line. That is the reported outcome even if a stop was requested after our CR.
     fn refused(&mut self, end: End, now: Instant) {
         if let Some(command) = &mut self.command {
             // A Ctrl+C sent into the bastion's question never reached the shell, where the block is still open.

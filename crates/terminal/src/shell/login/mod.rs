@@ -141,7 +141,9 @@ impl Login {
                 Echoed::Wrong => self.closed(),
                 Echoed::Whole => {
                     self.phase = Phase::Prompt(Some(Submitted { line: line.clone(), refusal: None }));
-                    (self.raw, self.screen, self.nudge) = Default::default();
+                    self.raw = Default::default();
+                    self.screen = Default::default();
+                    self.nudge = Default::default();
                     Some(LoginEffect::Send(b"\r".to_vec()))
                 }
             },
@@ -155,7 +157,8 @@ impl Login {
                     Reaction::Rejected { message } => *refusal = Some(message),
                     Reaction::ReviewQuestion | Reaction::WarnQuestion => {
                         *refusal = Some("it asks for a review or a confirmation".to_owned());
-                        (self.raw, self.screen) = Default::default();
+                        self.raw = Default::default();
+                        self.screen = Default::default();
                         return Some(LoginEffect::Send(b"n".to_vec()));
                     }
                 }

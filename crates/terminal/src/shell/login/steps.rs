@@ -149,7 +149,7 @@ impl Steps {
         Ok(())
     }
 
-    /// A restricted shell may have neither `uname` nor `id`, and then its variables speak for it.
+    /// A restricted shell may have neither `uname` nor `id`. Its variables are used then.
     fn read_identity(&mut self, screen: &Screen) -> Result<(), LoginError> {
         let report = self.report(screen, "is ").unwrap_or_default();
         let [hostname, user, options, hostname_variable, user_variable, ref prompt_type @ ..] =

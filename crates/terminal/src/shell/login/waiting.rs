@@ -28,7 +28,7 @@ pub(super) enum Waiting {
     Busy,
 }
 
-/// How long a row must stand before it is acted on, by how much doubt there is.
+/// How long a row must stay unchanged before it is acted on. The less certain its meaning, the longer.
 const MOMENT: Duration = Duration::from_millis(50);
 pub(super) const PAUSE: Duration = Duration::from_millis(250);
 const SILENCE: Duration = Duration::from_millis(1500);

@@ -1,4 +1,4 @@
-//! What hooks put on the board: a seat for each session, and a lease for each file it writes.
+//! What hooks put on the board: each session as a participant, and a lease for each file it writes.
 
 use std::time::Duration;
 
@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 
 use super::{Author, Board, Draft, Kind, Note, Place, Source, Time, Timing};
 
-/// A session that has been silent for longer is left off the roster. Not all of them say goodbye.
+/// A session that has been silent for longer is left off the roster, since not every session reports its end.
 const ACTIVE_FOR: Duration = Duration::from_mins(30);
 const REMEMBERED_FOR: Duration = Duration::from_hours(24);
-/// Past these, the oldest gives way.
-const MAX_SEATS: usize = 1000;
+/// Past these limits, the oldest entry is dropped.
+const MAX_PARTICIPANTS: usize = 1000;
 const MAX_LEASES: usize = 2000;
 const LEASE_MESSAGE: &str = "editing";
 
 /// One session on one board.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Seat {
+pub struct Participant {
     #[serde(flatten)]
     pub author: Author,
     pub board: String,
@@ -33,16 +33,16 @@ pub(super) struct Shown {
     pub at: Time,
 }
 
-impl Seat {
+impl Participant {
     pub(super) fn is_remembered(&self, now: Time) -> bool {
         now.since(self.last_seen) < REMEMBERED_FOR
     }
 }
 
 impl Board {
-    /// The seats of the sessions that were active lately.
-    pub fn roster(&self, now: Time) -> impl Iterator<Item = &Seat> {
-        self.seats.iter().filter(move |seat| now.since(seat.last_seen) < ACTIVE_FOR)
+    /// The sessions that were active lately.
+    pub fn roster(&self, now: Time) -> impl Iterator<Item = &Participant> {
+        self.participants.iter().filter(move |participant| now.since(participant.last_seen) < ACTIVE_FOR)
     }
 
     /// Records that `author` works in `home` and writes `written`. Gives what it has not been told yet.
@@ -61,11 +61,12 @@ impl Board {
             }
         }
         for board in &boards {
-            self.seat(author, board, now).last_seen = now;
+            self.participant(author, board, now).last_seen = now;
             for lease in
                 self.notes.iter_mut().filter(|note| is_lease_of(note, &author.session_id) && note.cwd == *board)
             {
-                (lease.updated_at, lease.expires_at) = (now, now.plus(timing.lease));
+                lease.updated_at = now;
+                lease.expires_at = now.plus(timing.lease);
             }
         }
         for place in written {
@@ -74,29 +75,32 @@ impl Board {
         self.news(author, &boards, written, timing.reshow, now)
     }
 
-    /// As `attend`, for a session that is being sent a message. It takes no seat on a board that nobody uses.
+    /// Like `attend`, for a session that is being sent a message. It does not join a board that nobody uses.
     pub fn brief(&mut self, author: &Author, home: &str, timing: Timing, now: Time) -> Option<String> {
-        let is_used = self.notes.iter().any(|note| note.cwd == home) || self.roster(now).any(|seat| seat.board == home);
+        let is_used = self.notes.iter().any(|note| note.cwd == home)
+            || self.roster(now).any(|participant| participant.board == home);
         is_used.then(|| self.attend(author, home, &[], timing, now))?
     }
 
-    /// The session has ended. The notes it wrote itself live out their time.
+    /// The session has ended. The notes that it wrote itself stay until they expire.
     pub fn leave(&mut self, session_id: &str) {
-        self.seats.retain(|seat| seat.author.session_id != session_id);
+        self.participants.retain(|participant| participant.author.session_id != session_id);
         self.notes.retain(|note| !is_lease_of(note, session_id));
     }
 
-    pub(super) fn seat(&mut self, author: &Author, board: &str, now: Time) -> &mut Seat {
-        let is_own = |seat: &Seat| seat.author.session_id == author.session_id && seat.board == board;
-        if let Some(index) = self.seats.iter().position(is_own) {
-            return &mut self.seats[index];
+    pub(super) fn participant(&mut self, author: &Author, board: &str, now: Time) -> &mut Participant {
+        let is_own = |participant: &Participant| {
+            participant.author.session_id == author.session_id && participant.board == board
+        };
+        if let Some(index) = self.participants.iter().position(is_own) {
+            return &mut self.participants[index];
         }
-        if self.seats.len() >= MAX_SEATS {
-            self.seats.sort_by_key(|seat| seat.last_seen);
-            self.seats.remove(0);
+        if self.participants.len() >= MAX_PARTICIPANTS {
+            self.participants.sort_by_key(|participant| participant.last_seen);
+            self.participants.remove(0);
         }
         let (author, board) = (author.clone(), board.to_owned());
-        self.seats.push_mut(Seat { author, board, last_seen: now, shown: None, warned: Vec::new() })
+        self.participants.push_mut(Participant { author, board, last_seen: now, shown: None, warned: Vec::new() })
     }
 
     fn lease(&mut self, author: &Author, place: &Place, ttl: Duration, now: Time) {
