@@ -359,10 +359,9 @@ fn without_a_home_data_goes_to_the_working_directory() {
 }
 
 #[test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 fn the_reference_sample_loads() {
-    let Some(directory) = std::env::var_os("CASTELLAN_REFERENCE_DIR") else {
-        return println!("skipped: CASTELLAN_REFERENCE_DIR is not set");
-    };
+    let directory = std::env::var_os("CASTELLAN_REFERENCE_DIR").unwrap();
     let sample = fs::read(Path::new(&directory).join("jumpserver-samples/config.json")).unwrap();
     let config = Home::new(&[]).load_file(sample).unwrap();
     assert_eq!(config.warnings, [""; 0]);

@@ -60,12 +60,10 @@ async fn a_malformed_or_missing_file_stops_the_start_and_names_the_place() {
 }
 
 #[tokio::test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 async fn the_files_of_a_jumpserver_mcp_install_load() {
-    let Some(samples) =
-        std::env::var_os("CASTELLAN_REFERENCE_DIR").map(|dir| PathBuf::from(dir).join("jumpserver-samples"))
-    else {
-        return println!("skipped: CASTELLAN_REFERENCE_DIR is not set");
-    };
+    let samples =
+        std::env::var_os("CASTELLAN_REFERENCE_DIR").map(|dir| PathBuf::from(dir).join("jumpserver-samples")).unwrap();
     let lab = two_hosts().start().await.unwrap();
     let mut home = Home::empty();
     let mut config: serde_json::Value =

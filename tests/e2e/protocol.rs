@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Client, Home, Scene, full_tier, patiently, two_hosts};
+use crate::support::{Answer, Client, Home, Scene, patiently, two_hosts};
 
 fn quiet_home() -> Home {
     let home = Home::empty();
@@ -156,10 +156,8 @@ async fn the_demo_is_read_only_whatever_it_is_told() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node and tests/sdk"]
 async fn the_official_typescript_sdk_can_use_the_demo() {
-    if !full_tier("the TypeScript SDK client") {
-        return;
-    }
     let home = Home::empty();
     let mut node = tokio::process::Command::new("node");
     node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sdk/client.mjs")).arg(env!("CARGO_BIN_EXE_castellan"));
@@ -188,7 +186,7 @@ fn the_manual_matches_the_code() {
     assert!(undocumented.is_empty(), "{undocumented:?}");
 }
 
-/// Each library is named in one place only, and the crates that promise no I/O depend on none.
+/// Each library is named in one place only, and the crates that promise no I/O neither depend on any nor do any.
 #[test]
 fn the_layers_keep_to_themselves() {
     fn sources(directory: &Path) -> Vec<std::path::PathBuf> {
@@ -203,8 +201,22 @@ fn the_layers_keep_to_themselves() {
             assert!(!std::fs::read_to_string(&path).unwrap().contains(name), "{} names {name}", path.display());
         }
     }
-    for pure in ["terminal", "policy", "facts"] {
-        let manifest = std::fs::read_to_string(root.join(format!("crates/{pure}/Cargo.toml"))).unwrap();
-        assert!(!manifest.split("[dev-dependencies]").next().unwrap().contains("tokio"), "{pure}");
+    let io = "std::{ std::fs std::process std::env std::thread std::os std::path TcpStream TcpListener UdpSocket \
+              ToSocketAddrs io::stdin io::stdout io::stderr print! println! ::now() .elapsed()";
+    for pure in ["terminal", "policy", "facts"].map(|name| root.join("crates").join(name)) {
+        let manifest = std::fs::read_to_string(pure.join("Cargo.toml")).unwrap();
+        let dependencies = manifest.split("[dev-dependencies]").next().unwrap();
+        for name in ["tokio", "castellan-system"] {
+            assert!(!dependencies.contains(name), "{} depends on {name}", pure.display());
+        }
+        let is_test =
+            |path: &Path| path.strip_prefix(&pure).unwrap().iter().any(|part| part == "tests" || part == "tests.rs");
+        for path in sources(&pure.join("src")).iter().filter(|path| !is_test(path)) {
+            let source = std::fs::read_to_string(path).unwrap();
+            let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            for name in io.split_whitespace() {
+                assert!(!code.contains(name), "{} names {name}", path.display());
+            }
+        }
     }
 }

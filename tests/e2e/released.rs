@@ -13,10 +13,7 @@ use crate::support::{Browser, Client, Home, ReservedPort};
 const EVERY_TOOLSET: [&str; 4] = ["jumpserver", "sessions", "diag", "agents"];
 
 fn releases() -> Vec<PathBuf> {
-    let Some(reference) = std::env::var_os("CASTELLAN_REFERENCE_DIR") else {
-        println!("skipped: the earlier releases need CASTELLAN_REFERENCE_DIR");
-        return Vec::new();
-    };
+    let reference = std::env::var_os("CASTELLAN_REFERENCE_DIR").unwrap();
     let releases: Vec<PathBuf> =
         entries(&Path::new(&reference).join("released")).filter(|path| path.is_dir()).collect();
     assert!(!releases.is_empty(), "the reference folder holds no release");
@@ -81,6 +78,7 @@ fn a_narrower_schema_is_noticed() {
 }
 
 #[tokio::test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 async fn every_released_tool_is_still_offered() {
     for release in releases() {
         let home = Home::empty();
@@ -113,6 +111,7 @@ fn defaults(schema: &Value) -> Map<String, Value> {
 }
 
 #[tokio::test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 async fn every_released_key_is_still_accepted() {
     for release in releases() {
         // The schema and the loader's checks come from the same declarations.
@@ -142,6 +141,7 @@ fn copy(from: &Path, to: &Path) {
 }
 
 #[tokio::test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 async fn a_released_data_directory_opens_whole() {
     for release in releases() {
         let (data, port) = (release.join("data"), ReservedPort::take());

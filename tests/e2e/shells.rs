@@ -211,21 +211,19 @@ async fn flagged_and_late_output(client: &Client, target: &str, home: &Path) {
 
 #[tokio::test]
 async fn bash() {
-    table("bash", full_tier("part of the bash table")).await;
+    table("bash", full_tier()).await;
 }
 
 #[tokio::test]
 async fn local() {
     let home = Home::empty();
     let start = home.path("").canonicalize().unwrap();
-    direct_table(home, json!({"local": true}), ("local", "bash"), &start, full_tier("part of the local table")).await;
+    direct_table(home, json!({"local": true}), ("local", "bash"), &start, full_tier()).await;
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn over_ssh() {
-    if !full_tier("the table over SSH") {
-        return;
-    }
     let (sshd, home) = (Sshd::start().await, Home::empty());
     sshd.configure("ForceCommand cd && LANG=C.UTF-8 TMPDIR=/nonexistent exec bash --noprofile --norc");
     let config = json!({"ssh": sshd.enable(&home, "web")});
@@ -233,10 +231,8 @@ async fn over_ssh() {
 }
 
 #[tokio::test]
+#[ignore = "needs other shells"]
 async fn spawned() {
-    if !full_tier("the tables of spawned shells") {
-        return;
-    }
     let shells = [("dash", &["dash"][..]), ("zsh", &["zsh", "-f"]), ("ksh", &["ksh"]), ("ash", &["busybox", "ash"])];
     join_all(shells.map(async |(shell, argv)| {
         let home = Home::empty();
@@ -249,10 +245,9 @@ async fn spawned() {
 macro_rules! packaged_shells {
     ($($shell:ident),*) => {$(
         #[tokio::test]
+        #[ignore = "needs that shell"]
         async fn $shell() {
-            if full_tier(concat!("the ", stringify!($shell), " table")) {
-                table(stringify!($shell), true).await;
-            }
+            table(stringify!($shell), true).await;
         }
     )*};
 }
@@ -260,10 +255,8 @@ macro_rules! packaged_shells {
 packaged_shells!(dash, zsh, ksh, ash);
 
 #[tokio::test]
+#[ignore = "needs fish and tcsh"]
 async fn fish_and_tcsh_logins_switch_to_a_posix_shell() {
-    if !full_tier("fish and tcsh") {
-        return;
-    }
     for shell in ["fish", "tcsh"] {
         let scene = Scene::start(Lab::builder().asset(asset(shell)), unguarded()).await;
         assert_eq!(scene.run(shell, "x=$((6 * 7)); echo $x").await.ok().output(), "42\n");

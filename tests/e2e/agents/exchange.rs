@@ -6,13 +6,11 @@ use super::{Agent, delivered, home_with};
 use crate::support::harnesses::{Harness, leave_the_network};
 use crate::support::model::{MockModel, Step};
 use crate::support::shared::{ALICE, BOB, Daemon, with_tokens};
-use crate::support::{Client, ReservedPort, full_tier, merged};
+use crate::support::{Client, ReservedPort, merged};
 
 #[tokio::test]
+#[ignore = "needs OpenCode and Codex"]
 async fn an_opencode_session_and_a_codex_session_exchange_messages() {
-    if !full_tier("an_opencode_session_and_a_codex_session_exchange_messages") {
-        return;
-    }
     leave_the_network();
     let (model, port) = (MockModel::start().await, ReservedPort::take());
     let (address, castellan) = (format!("127.0.0.1:{}", port.number), env!("CARGO_BIN_EXE_castellan"));

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Agent, call, delivered, home_with};
+use crate::support::Home;
 use crate::support::harnesses::{Harness, PROVIDER_KEY, leave_the_network};
 use crate::support::model::{MockModel, Step};
-use crate::support::{Home, full_tier};
 
 /// What differs from one program to the next.
 struct Habits {
@@ -156,10 +156,8 @@ async fn drive(home: &Home, harness: &str, project: &str, model: &MockModel, hab
 }
 
 #[tokio::test]
+#[ignore = "needs OpenCode"]
 async fn opencode_is_driven_over_http() {
-    if !full_tier("opencode_is_driven_over_http") {
-        return;
-    }
     leave_the_network();
     let model = MockModel::start().await;
     let opencode = Harness::opencode(&model, json!({}));
@@ -195,10 +193,8 @@ async fn opencode_is_driven_over_http() {
 }
 
 #[tokio::test]
+#[ignore = "needs Codex"]
 async fn codex_is_driven_through_its_app_server() {
-    if !full_tier("codex_is_driven_through_its_app_server") {
-        return;
-    }
     leave_the_network();
     let model = MockModel::start().await;
     let codex = Harness::codex(&model, "");
@@ -220,10 +216,8 @@ async fn codex_is_driven_through_its_app_server() {
 }
 
 #[tokio::test]
+#[ignore = "needs OpenCode"]
 async fn opencode_is_driven_as_an_acp_agent() {
-    if !full_tier("opencode_is_driven_as_an_acp_agent") {
-        return;
-    }
     leave_the_network();
     let model = MockModel::start().await;
     let opencode = Harness::opencode(&model, json!({}));

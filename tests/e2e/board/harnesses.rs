@@ -9,7 +9,7 @@ use super::model::MockJudge;
 use super::{home, note, tool};
 use crate::support::harnesses::{Harness, leave_the_network};
 use crate::support::model::{MockModel, Step};
-use crate::support::{Client, Home, ReservedPort, full_tier, merged, patiently};
+use crate::support::{Client, Home, ReservedPort, merged, patiently};
 
 /// A server whose judge continues once, and on whose board a colleague has claimed `cart.rs`.
 async fn stage(harness: &Harness, judge: &MockJudge, agents: Value) -> (Home, Client) {
@@ -57,10 +57,8 @@ async fn trust_hooks(codex: &Harness) {
 }
 
 #[tokio::test]
+#[ignore = "needs Codex"]
 async fn codex_is_told_warned_continued_and_summarised() {
-    if !full_tier("hooks in Codex") {
-        return;
-    }
     leave_the_network();
     let (model, judge) = (MockModel::start().await, judge().await);
     let codex = Harness::codex(&model, "");
@@ -97,10 +95,8 @@ async fn codex_is_told_warned_continued_and_summarised() {
 }
 
 #[tokio::test]
+#[ignore = "needs OpenCode"]
 async fn opencode_is_told_warned_and_continued_through_the_plugin() {
-    if !full_tier("the plugin in OpenCode") {
-        return;
-    }
     leave_the_network();
     let (model, judge, port) = (MockModel::start().await, judge().await, ReservedPort::take());
     let opencode = Harness::opencode(&model, json!({}));

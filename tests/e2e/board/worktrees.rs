@@ -4,7 +4,7 @@ use serde_json::json;
 use tokio::process::Command;
 
 use super::{home, real_path, tool};
-use crate::support::{Home, full_tier};
+use crate::support::Home;
 
 async fn shell(home: &Home, script: &str) {
     let mut shell = Command::new("sh");
@@ -22,10 +22,8 @@ const REPOSITORY: &str = "git init -q -b main app; cd app; echo one > a.txt; git
     git -c user.name=t -c user.email=t@example.org commit -qm first";
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn dirty_locked_and_occupied_worktrees_are_shown() {
-    if !full_tier("audit_worktrees") {
-        return;
-    }
     let home = home(json!({}));
     shell(&home, &format!("{REPOSITORY}; for name in clean busy stale; do git worktree add -q ../$name; done")).await;
     // It ends when its input closes.
@@ -58,10 +56,8 @@ async fn dirty_locked_and_occupied_worktrees_are_shown() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn a_repositorys_own_configuration_gets_nothing_run_or_written() {
-    if !full_tier("audit_worktrees") {
-        return;
-    }
     let home = home(json!({}));
     let script = format!(
         r#"{REPOSITORY}; git config core.fsmonitor 'touch ../ran-monitor; false'; echo '* filter=a.B' > .git/info/attributes

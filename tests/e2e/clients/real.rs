@@ -3,7 +3,7 @@
 use super::*;
 use crate::support::harnesses::{Harness, leave_the_network};
 use crate::support::model::{MockModel, Step};
-use crate::support::{full_tier, patiently};
+use crate::support::patiently;
 
 const CUE: &str = "look over the shop";
 
@@ -28,10 +28,8 @@ async fn assert_the_alerts_arrived(model: &MockModel) {
 }
 
 #[tokio::test]
+#[ignore = "needs Codex"]
 async fn codex_gives_its_model_the_alerts_of_24_hosts() {
-    if !full_tier("Codex as a client") {
-        return;
-    }
     leave_the_network();
     let (model, argv, _site) = stage().await;
     let entry = format!(
@@ -46,10 +44,8 @@ async fn codex_gives_its_model_the_alerts_of_24_hosts() {
 }
 
 #[tokio::test]
+#[ignore = "needs OpenCode"]
 async fn opencode_gives_its_model_the_alerts_of_24_hosts() {
-    if !full_tier("OpenCode as a client") {
-        return;
-    }
     leave_the_network();
     let (model, argv, _site) = stage().await;
     let entry = json!({"mcp": {"castellan": {"type": "local", "command": argv, "timeout": 120_000}}});

@@ -87,32 +87,36 @@ async fn verify_locates_an_edited_a_dropped_and_a_reordered_record() {
 
 #[tokio::test]
 async fn several_processes_continue_an_old_log_with_a_torn_end() {
-    let sample = std::env::var_os("CASTELLAN_REFERENCE_DIR").map(|folder| {
-        fs::read_to_string(std::path::Path::new(&folder).join("jumpserver-samples/audit.jsonl")).unwrap()
-    });
-    if sample.is_none() {
-        println!("skipped jumpserver-mcp's own sample: CASTELLAN_REFERENCE_DIR is not set");
-    }
-    let lab = two_hosts().start().await.unwrap();
-    for old in [OLD_LOG].into_iter().chain(sample.as_deref()) {
-        let home = Home::with_lab(&lab, json!({}));
-        let path = home.path("data/audit.jsonl");
-        fs::create_dir_all(home.path("data")).unwrap();
-        fs::write(&path, format!("{old}{{\"timestamp\":\"20")).unwrap();
-        let process = async || {
-            let client = home.serve().await;
-            for _ in 0..25 {
-                client.run("web-1", TALLY).await.fails("COMMAND_BLOCKED");
-            }
-        };
-        tokio::join!(process(), process(), process(), process());
-        let total = format!("intact: {} record(s)", old.lines().count() + 100);
-        assert_holds(&cli_ok(&home, &["audit", "verify"]).await, &[&total, "1 torn line(s)"]);
+    continue_with_a_torn_end(OLD_LOG).await;
+}
 
-        fs::write(&path, fs::read_to_string(&path).unwrap().replacen("\"operation\"", "\"Operation\"", 1)).unwrap();
-        let (intact, printed) = cli(&home, &["audit", "verify"]).await;
-        assert!(!intact && printed.contains("audit.jsonl:1: the unchained lines"), "{printed}");
-    }
+#[tokio::test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
+async fn several_processes_continue_the_reference_log() {
+    let reference = std::env::var_os("CASTELLAN_REFERENCE_DIR").unwrap();
+    let sample = std::path::Path::new(&reference).join("jumpserver-samples/audit.jsonl");
+    continue_with_a_torn_end(&fs::read_to_string(sample).unwrap()).await;
+}
+
+async fn continue_with_a_torn_end(old: &str) {
+    let lab = two_hosts().start().await.unwrap();
+    let home = Home::with_lab(&lab, json!({}));
+    let path = home.path("data/audit.jsonl");
+    fs::create_dir_all(home.path("data")).unwrap();
+    fs::write(&path, format!("{old}{{\"timestamp\":\"20")).unwrap();
+    let process = async || {
+        let client = home.serve().await;
+        for _ in 0..25 {
+            client.run("web-1", TALLY).await.fails("COMMAND_BLOCKED");
+        }
+    };
+    tokio::join!(process(), process(), process(), process());
+    let total = format!("intact: {} record(s)", old.lines().count() + 100);
+    assert_holds(&cli_ok(&home, &["audit", "verify"]).await, &[&total, "1 torn line(s)"]);
+
+    fs::write(&path, fs::read_to_string(&path).unwrap().replacen("\"operation\"", "\"Operation\"", 1)).unwrap();
+    let (intact, printed) = cli(&home, &["audit", "verify"]).await;
+    assert!(!intact && printed.contains("audit.jsonl:1: the unchained lines"), "{printed}");
 }
 
 #[cfg(target_os = "linux")]

@@ -91,7 +91,7 @@ impl Fleet {
     async fn start(config: Value, shape: impl Fn(Asset) -> Asset) -> Self {
         let (applets, mut routes) = (TempDir::new().unwrap(), vec![None, Some("bash")]);
         let mut assets = vec![Asset::new("bash", "203.0.113.1")];
-        if full_tier("diagnostics through other shells") {
+        if full_tier() {
             output_of("busybox", &["--install", "-s", text(applets.path())]);
             let ash = applets.path().join("ash");
             assets.push(Asset::new("busybox", "203.0.113.2").shell([text(&ash)]).env("PATH", text(applets.path())));

@@ -4,18 +4,9 @@ use castellan_lab::{Asset, Lab};
 use serde_json::json;
 
 use super::{Diag, line, row, rows, scratch, squeezed, text};
-use crate::support::{Home, full_tier};
+use crate::support::Home;
 
 const UNSHARE: [&str; 5] = ["unshare", "-Urmpf", "--mount-proc", "--kill-child", "--"];
-
-pub fn have_namespaces(test: &str) -> bool {
-    let trial = || std::process::Command::new(UNSHARE[0]).args(&UNSHARE[1..]).arg("true").output();
-    let allowed = trial().is_ok_and(|output| output.status.success());
-    if !allowed {
-        println!("skipped: {test} needs user namespaces");
-    }
-    allowed && full_tier(test)
-}
 
 /// The server, in new namespaces in which `script` has run.
 pub async fn serve_after(script: &str, home: &Home) -> Diag {
@@ -28,10 +19,8 @@ pub async fn serve_after(script: &str, home: &Home) -> Diag {
 }
 
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn hostile_names_change_no_figure_on_either_route() {
-    if !have_namespaces("a known disk and process") {
-        return;
-    }
     let (_folder, root) = scratch();
     let point = format!("{}/it's a disk", text(&root));
     // The process takes a name with a false end, an escape sequence, a newline and a secret, then waits for ever.
@@ -68,13 +57,8 @@ async fn hostile_names_change_no_figure_on_either_route() {
 }
 
 #[tokio::test]
+#[ignore = "needs FUSE in a user namespace"]
 async fn a_mount_that_never_answers_costs_only_its_own_row() {
-    if !have_namespaces("a dead mount") {
-        return;
-    }
-    if std::fs::File::options().read(true).write(true).open("/dev/fuse").is_err() {
-        return println!("skipped: a dead mount needs /dev/fuse");
-    }
     let (_folder, point) = scratch();
     // A FUSE file system that nobody serves.
     let options = "fd=7,rootmode=40000,user_id=0,group_id=0";

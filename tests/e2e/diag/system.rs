@@ -5,7 +5,6 @@ use std::net::{TcpListener, UdpSocket};
 use serde_json::{Value, json};
 
 use super::{Fleet, line, output_of, row, rows, squeezed};
-use crate::support::full_tier;
 
 #[tokio::test]
 async fn the_overview_agrees_with_uname_nproc_and_the_kernel() {
@@ -44,10 +43,8 @@ async fn disks_agree_with_df() {
 }
 
 #[tokio::test]
+#[ignore = "needs ps, ss and ip"]
 async fn processes_agree_with_ps() {
-    if !full_tier("processes against ps") {
-        return;
-    }
     let fleet = Fleet::plain().await;
     let ps = || Vec::from_iter(output_of("ps", &["-eo", "pid=,ruser:64=,comm="]).lines().map(squeezed));
     for &target in &fleet.routes {
@@ -77,10 +74,8 @@ async fn processes_agree_with_ps() {
 }
 
 #[tokio::test]
+#[ignore = "needs ps, ss and ip"]
 async fn listeners_agree_with_ss() {
-    if !full_tier("listeners against ss") {
-        return;
-    }
     let fleet = Fleet::plain().await;
     let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
     for (protocol, port) in [("tcp", tcp.local_addr().unwrap().port()), ("udp", udp.local_addr().unwrap().port())] {
@@ -99,10 +94,8 @@ async fn listeners_agree_with_ss() {
 }
 
 #[tokio::test]
+#[ignore = "needs ps, ss and ip"]
 async fn interfaces_agree_with_ip() {
-    if !full_tier("interfaces against ip") {
-        return;
-    }
     let fleet = Fleet::plain().await;
     let ip: Value = serde_json::from_str(&output_of("ip", &["-j", "address", "show", "lo"])).unwrap();
     let addresses = |list: &Value, fields: &str| Vec::from_iter(rows(list).iter().map(|address| line(address, fields)));

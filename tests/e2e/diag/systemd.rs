@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::namespaces::{have_namespaces, serve_after};
+use super::namespaces::serve_after;
 use super::{Diag, Fleet, line, output_of, rows, scratch, text};
-use crate::support::{Home, full_tier};
+use crate::support::Home;
 
 const SYSTEMCTL: &str = include_str!("fixtures/systemctl.sh");
 
@@ -40,13 +40,12 @@ async fn units_are_read_on_targets() {
 }
 
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn units_are_read_on_this_machine() {
-    if have_namespaces("a systemctl of our own") {
-        let home = Home::empty();
-        std::fs::write(home.path("source"), SYSTEMCTL).unwrap();
-        let script = "install source systemctl; mount --bind systemctl \"$(command -v systemctl)\"";
-        check_units(&serve_after(script, &home).await, None).await;
-    }
+    let home = Home::empty();
+    std::fs::write(home.path("source"), SYSTEMCTL).unwrap();
+    let script = "install source systemctl; mount --bind systemctl \"$(command -v systemctl)\"";
+    check_units(&serve_after(script, &home).await, None).await;
 }
 
 #[tokio::test]
@@ -133,21 +132,22 @@ async fn check_journal(diag: &Diag, target: Option<&str>) {
 }
 
 #[tokio::test]
+#[ignore = "needs systemd-journal-remote"]
 async fn the_journal_is_filtered_by_journalctl_and_masked() {
-    if !full_tier("a real journal") {
-        return;
-    }
     let (_folder, journal) = scratch();
     write_journal(&journal);
     let journalctl = format!(r#"PATH=/usr/bin:/bin exec journalctl --directory={} "$@""#, text(&journal));
     let fleet = Fleet::start(json!({}), |asset| asset.program("journalctl", &journalctl)).await;
     check_journal(&fleet, Some("bash")).await;
+}
 
-    if have_namespaces("a journal where journalctl looks") {
-        let (home, empty) = (Home::empty(), "mount -t tmpfs none /var/log; mount -t tmpfs none /run");
-        let filled =
-            format!("{empty}; mkdir -p /run/log/journal; cp {}/system.journal /run/log/journal", text(&journal));
-        check_journal(&serve_after(&filled, &home).await, None).await;
-        serve_after(empty, &home).await.ask(None, "journal_tail", json!({})).await.fails("NO_SYSTEMD");
-    }
+#[tokio::test]
+#[ignore = "needs user namespaces"]
+async fn the_journal_is_read_on_this_machine() {
+    let (_folder, journal) = scratch();
+    write_journal(&journal);
+    let (home, empty) = (Home::empty(), "mount -t tmpfs none /var/log; mount -t tmpfs none /run");
+    let filled = format!("{empty}; mkdir -p /run/log/journal; cp {}/system.journal /run/log/journal", text(&journal));
+    check_journal(&serve_after(&filled, &home).await, None).await;
+    serve_after(empty, &home).await.ask(None, "journal_tail", json!({})).await.fails("NO_SYSTEMD");
 }

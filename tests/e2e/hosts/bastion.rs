@@ -74,7 +74,7 @@ async fn binary_output_between_commands_or_at_login_is_noticed_too() {
 #[tokio::test]
 async fn a_host_is_entered_under_a_strict_filter_and_nothing_is_disguised() {
     let words = ["rm", "su", "exec", "eval", "trap", "unset", "history", "export", "chmod", "kill"];
-    let shells = if full_tier("other shells") { &["bash", "dash", "zsh", "ksh", "fish"][..] } else { &["bash"] };
+    let shells = if full_tier() { &["bash", "dash", "zsh", "ksh", "fish"][..] } else { &["bash"] };
     for action in [RuleAction::Reject, RuleAction::Review, RuleAction::NotifyAndWarn] {
         join_all(shells.iter().map(async |name| {
             let lab = Lab::builder().asset(web().shell([*name]));
@@ -127,7 +127,7 @@ async fn the_essential_line_is_quoted_when_it_is_refused() {
 
 #[tokio::test]
 async fn neither_output_nor_the_directory_becomes_a_command_after_ctrl_c() {
-    let shells = if full_tier("other shells") { &["bash", "dash", "zsh"][..] } else { &["bash"] };
+    let shells = if full_tier() { &["bash", "dash", "zsh"][..] } else { &["bash"] };
     for name in shells {
         let chatty = "trap 'echo kill; exit 130' INT; while :; do echo kill; sleep 0.05; done";
         join_all(bastions(&web().shell([*name]).file("kill/file", "").program("chatty", chatty)).map(async |lab| {

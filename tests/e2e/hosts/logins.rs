@@ -48,10 +48,9 @@ async fn advice_from_a_login_that_ends_is_passed_on() {
 }
 
 #[tokio::test]
+#[ignore = "needs fish, tcsh and zsh"]
 async fn a_profile_that_starts_another_shell_is_no_obstacle() {
-    if full_tier("fish, tcsh and zsh") {
-        all_work(["exec fish", "fish", "exec tcsh -f", "exec zsh -f"].map(bash)).await;
-    }
+    all_work(["exec fish", "fish", "exec tcsh -f", "exec zsh -f"].map(bash)).await;
 }
 
 #[tokio::test]

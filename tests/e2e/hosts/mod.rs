@@ -57,7 +57,7 @@ impl Account {
     /// The same account on each route. Without the full tier there is no sshd.
     async fn hosts(&self) -> Vec<Host> {
         let mut hosts = vec![self.behind_bastion().await];
-        if full_tier("this set-up over SSH") {
+        if full_tier() {
             hosts.push(self.over_ssh("").await);
         }
         hosts

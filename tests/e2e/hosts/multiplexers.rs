@@ -90,10 +90,8 @@ fn attaching(session: &Session) -> Account {
 }
 
 #[tokio::test]
+#[ignore = "needs tmux, screen and sshd"]
 async fn over_ssh_a_shell_of_our_own_takes_the_multiplexers_place() {
-    if !full_tier("tmux and screen") {
-        return;
-    }
     for session in &SESSIONS {
         let host = attaching(session).over_ssh("").await;
         let person = Person::open(session, &host).await;
@@ -107,10 +105,8 @@ async fn over_ssh_a_shell_of_our_own_takes_the_multiplexers_place() {
 }
 
 #[tokio::test]
+#[ignore = "needs tmux, screen and sshd"]
 async fn where_no_other_shell_can_be_had_the_cause_is_named() {
-    if !full_tier("tmux and screen") {
-        return;
-    }
     for session in &SESSIONS {
         let account = attaching(session);
         for host in [account.behind_bastion().await, account.over_ssh("ForceCommand cd && exec bash").await] {
@@ -123,10 +119,8 @@ async fn where_no_other_shell_can_be_had_the_cause_is_named() {
 }
 
 #[tokio::test]
+#[ignore = "needs tmux, screen and sshd"]
 async fn a_command_that_attaches_is_hung_up_on_and_gets_no_ctrl_c() {
-    if !full_tier("tmux and screen") {
-        return;
-    }
     futures::future::join_all(SESSIONS.iter().map(async |session| {
         for host in bash("").hosts().await {
             let person = Person::open(session, &host).await;

@@ -55,10 +55,8 @@ async fn a_jobs_unfinished_row_can_be_read() {
 }
 
 #[tokio::test]
+#[ignore = "needs less, git, ps and systemctl"]
 async fn under_sudo_nothing_is_paged_or_cut() {
-    if !full_tier("less, git, ps and systemctl") {
-        return;
-    }
     // Like the real one it starts with a fresh environment. Unlike it, it keeps to the throwaway home.
     let account = bash("").file("bin/sudo", "#!/bin/sh\nexec env -i PATH=$PATH TERM=$TERM HOME=$HOME \"$@\"\n");
     let long = format!("{}end", "word ".repeat(60));

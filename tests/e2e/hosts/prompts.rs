@@ -80,7 +80,7 @@ async fn the_hosts_hooks_still_learn_each_status_and_outlive_a_second_reading_of
 
 #[tokio::test]
 async fn new_mail_is_not_output() {
-    let shells = if full_tier("mail in other shells") { &["bash", "dash", "zsh", "ksh"][..] } else { &["bash"] };
+    let shells = if full_tier() { &["bash", "dash", "zsh", "ksh"][..] } else { &["bash"] };
     for name in shells {
         for host in shell(name, "MAIL=$HOME/mail MAILCHECK=0").file("mail", "old\n").hosts().await {
             assert_eq!(host.output("echo new >> mail; touch -m -d tomorrow mail; echo a").await, "a\n", "{name}");
@@ -90,10 +90,8 @@ async fn new_mail_is_not_output() {
 }
 
 #[tokio::test]
+#[ignore = "needs zsh"]
 async fn zsh_frameworks_keep_neither_the_prompt_nor_the_last_word() {
-    if !full_tier("zsh") {
-        return;
-    }
     // As powerlevel10k does.
     let stays_last = "theme() { precmd_functions=(${precmd_functions:#theme} theme); setopt prompt_cr prompt_sp; \
                       PROMPT=$'%~\\n❯ ' RPROMPT=%T; }; precmd_functions=(theme)";
@@ -164,10 +162,13 @@ async fn the_history_gets_the_commands_and_none_of_their_wrapping() {
             assert_eq!(ours.lines().count(), allowed, "{saved}");
         }
     }
-    if full_tier("zsh") {
-        let host = shell("zsh", "HISTFILE=~/saved SAVEHIST=99; setopt hist_ignore_space").over_ssh("").await;
-        host.output("uptime").await;
-        host.client.call("leave", json!({})).await.ok();
-        assert_eq!(host.read("saved"), "uptime\n");
-    }
+}
+
+#[tokio::test]
+#[ignore = "needs zsh and sshd"]
+async fn zshs_history_gets_the_commands_and_none_of_their_wrapping() {
+    let host = shell("zsh", "HISTFILE=~/saved SAVEHIST=99; setopt hist_ignore_space").over_ssh("").await;
+    host.output("uptime").await;
+    host.client.call("leave", json!({})).await.ok();
+    assert_eq!(host.read("saved"), "uptime\n");
 }

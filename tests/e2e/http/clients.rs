@@ -8,7 +8,6 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
 use super::*;
-use crate::support::full_tier;
 
 fn sdk(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sdk").join(file)
@@ -50,10 +49,8 @@ async fn rmcps_client_keeps_its_shell_in_both_generations() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node and tests/sdk"]
 async fn the_official_typescript_sdk_is_asked_sees_progress_and_ends_its_session() {
-    if !full_tier("the TypeScript SDK client") {
-        return;
-    }
     let site = Site::start(json!({"permissionMode": "AUTO"})).await;
     let seen = patiently("the SDK client", node(&site, "http-client.mjs")).await;
     Answer::from(json!({"result": seen["write"]})).ok();
@@ -101,10 +98,8 @@ const FIXTURE_TOOLS: &[&str] = &[
 const UNDECLARED: &[&str] = &["prompts-", "resource", "completion-", "logging-"];
 
 #[tokio::test]
+#[ignore = "needs Node and tests/sdk"]
 async fn the_official_conformance_suite_passes_wherever_it_needs_no_fixtures() {
-    if !full_tier("the conformance suite") {
-        return;
-    }
     let site = Site::start(json!({"toolsets": ["jumpserver", "sessions", "diag"]})).await;
     let results = patiently("the conformance suite", node(&site, "conformance.mjs")).await;
     let names_any = |name: &str, parts: &[&str]| parts.iter().any(|part| name.contains(part));

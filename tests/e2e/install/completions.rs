@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{cli, program, run, write};
-use crate::support::{Home, full_tier};
+use crate::support::Home;
 
 async fn home_with_script(shell: &str, file: &str) -> Home {
     let home = Home::empty();
@@ -20,20 +20,16 @@ async fn bash_completes_a_client() {
 }
 
 #[tokio::test]
+#[ignore = "needs fish"]
 async fn fish_completes_a_command_and_a_flag() {
-    if !full_tier("completion in fish") {
-        return;
-    }
     let home = home_with_script("fish", "script").await;
     let script = "source script; complete -C 'castellan imp'; complete -C 'castellan setup codex --wr'";
     run(program(&home, "fish").args(["--no-config", "-c", script])).await.ok().says(&["import\t", "--write\t"]);
 }
 
 #[tokio::test]
+#[ignore = "needs zsh"]
 async fn zsh_completes_a_client_at_its_prompt() {
-    if !full_tier("completion in zsh") {
-        return;
-    }
     let home = home_with_script("zsh", "functions/_castellan").await;
     let start_up = r#"fpath=(~/functions $fpath); autoload -U compinit; compinit -u
         castellan() { print "ran:${*}:end" }; PS1='ready>'"#;

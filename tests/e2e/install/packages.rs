@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::process::Command;
 
 use super::{program, read, read_json, run, write};
-use crate::support::{Client, Home, full_tier};
+use crate::support::{Client, Home};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -30,10 +30,8 @@ async fn serving(command: Command) -> Client {
 }
 
 #[tokio::test]
+#[ignore = "needs Node, npm and zip"]
 async fn the_demo_runs_from_the_archive_and_from_the_npm_package() {
-    if !full_tier("packaging") {
-        return;
-    }
     let build = Home::empty();
     // Compressing a debug build's symbols would take most of a minute.
     run(program(&build, "strip").args(["-o", "castellan", env!("CARGO_BIN_EXE_castellan")])).await.ok();
@@ -89,10 +87,8 @@ async fn from_npm(tarball: &Path) {
 }
 
 #[tokio::test]
+#[ignore = "needs Node, npm and zip"]
 async fn the_connectors_validation_finds_each_kind_of_mistake() {
-    if !full_tier("the connector's validation") {
-        return;
-    }
     for (file, from, to, valid, finding) in [
         ("icon.svg", "</svg>", "<!-- 192.168.1.7 --></svg>", true, "warning: icon.svg holds a private address"),
         ("mcp.json", "${JUMPSERVER_PORT}", "${jumpserver_port}", false, "jumpserver_port has no field"),

@@ -10,7 +10,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use super::{Printed, run};
 use crate::support::harnesses::{Harness, leave_the_network};
 use crate::support::model::{MockModel, Step};
-use crate::support::{full_tier, patiently, two_hosts};
+use crate::support::{patiently, two_hosts};
 
 const CUE: &str = "look after web-1";
 /// A MODIFY that counts its own runs.
@@ -116,10 +116,8 @@ impl AppServer {
 }
 
 #[tokio::test]
+#[ignore = "needs Codex"]
 async fn codex_calls_a_tool_and_shows_the_approval_in_its_dialog() {
-    if !full_tier("Codex as a client") {
-        return;
-    }
     leave_the_network();
     let model = MockModel::start().await;
     model.on(CUE, [on_web1("echo $((6 * 7))-ok"), on_web1("touch refused"), on_web1(TALLY)]);
@@ -154,11 +152,9 @@ async fn codex_calls_a_tool_and_shows_the_approval_in_its_dialog() {
 }
 
 #[tokio::test]
+#[ignore = "needs OpenCode"]
 async fn opencode_calls_a_tool_and_repeats_one_that_a_person_approved_in_a_terminal() {
     const AGAIN: &str = "I have approved it";
-    if !full_tier("OpenCode as a client") {
-        return;
-    }
     leave_the_network();
     let model = MockModel::start().await;
     model.on(CUE, [on_web1("echo $((6 * 7))-ok"), on_web1(TALLY)]);

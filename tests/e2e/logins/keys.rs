@@ -8,7 +8,6 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::*;
-use crate::support::full_tier;
 
 const PASSPHRASE: &str = "open sesame";
 
@@ -59,10 +58,8 @@ fn without_password(lab: &Lab, config: Value, env: &[(&str, &str)]) -> Home {
 }
 
 #[tokio::test]
+#[ignore = "needs OpenSSH's client"]
 async fn keys_of_each_type_and_format_log_in() {
-    if !full_tier("keys") {
-        return;
-    }
     let keys = Keys::new();
     for (name, passphrase, options) in [
         ("plain", "", &["-t", "ed25519"][..]),
@@ -85,10 +82,8 @@ async fn keys_of_each_type_and_format_log_in() {
 }
 
 #[tokio::test]
+#[ignore = "needs OpenSSH's client"]
 async fn a_person_gives_the_passphrase_once_and_before_anything_is_dialled() {
-    if !full_tier("keys") {
-        return;
-    }
     let keys = Keys::new();
     let lab = two_hosts().authorized_key(keys.make("key", PASSPHRASE, &["-t", "ed25519"]).await).start().await.unwrap();
     let home = without_password(&lab, json!({"identityFile": keys.path("key")}), &[]);
@@ -105,10 +100,8 @@ async fn a_person_gives_the_passphrase_once_and_before_anything_is_dialled() {
 }
 
 #[tokio::test]
+#[ignore = "needs OpenSSH's client"]
 async fn a_wrong_key_is_offered_twice_in_all_and_the_password_never() {
-    if !full_tier("keys") {
-        return;
-    }
     let keys = Keys::new();
     keys.make("stranger", "", &["-t", "ed25519"]).await;
     for builder in [two_hosts(), two_hosts().key_and_password()] {
@@ -123,10 +116,8 @@ async fn a_wrong_key_is_offered_twice_in_all_and_the_password_never() {
 }
 
 #[tokio::test]
+#[ignore = "needs OpenSSH's client"]
 async fn a_bastion_may_demand_key_password_and_code() {
-    if !full_tier("keys") {
-        return;
-    }
     let keys = Keys::new();
     let public = keys.make("key", "", &["-t", "ed25519"]).await;
     let lab = with_mfa().authorized_key(public).key_and_password().start().await.unwrap();
@@ -138,10 +129,8 @@ async fn a_bastion_may_demand_key_password_and_code() {
 }
 
 #[tokio::test]
+#[ignore = "needs OpenSSH's client"]
 async fn only_the_chosen_key_of_an_agent_is_offered() {
-    if !full_tier("ssh-agent") {
-        return;
-    }
     let keys = Keys::new();
     keys.make("first", "", &["-t", "ed25519"]).await;
     let public = keys.make("work", "", &["-t", "rsa", "-b", "2048"]).await;

@@ -69,10 +69,9 @@ async fn nothing_that_a_shell_starts_can_approve_however_it_detaches() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
+#[ignore = "needs a user other than root"]
 async fn the_servers_environment_cannot_be_read_under_another_name() {
-    if rustix::process::geteuid().is_root() {
-        return println!("skipped: root can read any process");
-    }
+    assert!(!rustix::process::geteuid().is_root(), "root can read any process");
     let (_home, client) = unguarded_local().await;
     let answer = client.run("local", "cat /proc/$PPID/environ").await.fails("COMMAND_EXIT_NONZERO");
     assert!(answer.string("stderr").contains("Permission denied"), "{}", answer.text);

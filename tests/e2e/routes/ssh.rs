@@ -1,7 +1,6 @@
 //! `ssh:` targets in lanes, scope, surveys and sessions. The transport has tests of its own.
 
 use super::*;
-use crate::support::full_tier;
 use crate::support::sshd::Sshd;
 
 async fn serve(sshd: &Sshd, config: Value) -> (Home, Client) {
@@ -12,10 +11,8 @@ async fn serve(sshd: &Sshd, config: Value) -> (Home, Client) {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn ssh_hosts_are_listed_surveyed_and_restored_after_a_loss() {
-    if !full_tier("sshd") {
-        return;
-    }
     let sshd = Sshd::start().await;
     let config = json!({"local": true, "assetGroups": {"loop": {"keywords": ["127.0.0."]}}});
     let (_home, client) = serve(&sshd, merged(unguarded(), config)).await;
@@ -39,10 +36,8 @@ async fn ssh_hosts_are_listed_surveyed_and_restored_after_a_loss() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_restarted_shell_does_not_follow_its_alias_to_a_look_alike_server() {
-    if !full_tier("sshd") {
-        return;
-    }
     let (first, second) = (Sshd::start().await, Sshd::start().await);
     let (home, client) = serve(&first, unguarded()).await;
     client.run("ssh:web", "cd /").await.ok();
@@ -53,10 +48,8 @@ async fn a_restarted_shell_does_not_follow_its_alias_to_a_look_alike_server() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn scope_sees_the_host_name_behind_an_alias() {
-    if !full_tier("sshd") {
-        return;
-    }
     let sshd = Sshd::start().await;
     let (_home, client) = serve(&sshd, json!({"allowedTargets": ["ssh:*"], "deniedTargets": ["127.0.0.0/8"]})).await;
     client.run("ssh:web", "uptime").await.fails("TARGET_DENIED");
@@ -64,10 +57,8 @@ async fn scope_sees_the_host_name_behind_an_alias() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_job_takes_the_conversations_channel_when_sshd_allows_no_other() {
-    if !full_tier("sshd") {
-        return;
-    }
     let sshd = Sshd::start().await;
     sshd.configure("MaxSessions 1");
     let (_home, client) = serve(&sshd, json!({})).await;
@@ -78,10 +69,8 @@ async fn a_job_takes_the_conversations_channel_when_sshd_allows_no_other() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_session_may_confirm_its_user_and_port_but_not_choose_them() {
-    if !full_tier("sshd") {
-        return;
-    }
     let sshd = Sshd::start().await;
     let (_home, client) = serve(&sshd, json!({"toolsets": ["sessions"]})).await;
     let wanted = json!({"transport": "ssh", "host": "web", "user": sshd.user(), "port": sshd.port()});

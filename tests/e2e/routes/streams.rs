@@ -1,7 +1,7 @@
 //! Standard error apart from standard output.
 
 use super::*;
-use crate::support::{Answer, full_tier};
+use crate::support::Answer;
 
 #[track_caller]
 fn streams(answer: &Answer) -> (&str, &str) {
@@ -46,10 +46,8 @@ async fn on_this_machine_with_no_temporary_directory() {
 }
 
 #[tokio::test]
+#[ignore = "needs other shells"]
 async fn in_every_shell_on_a_full_disk_with_and_without_perl() {
-    if !full_tier("other shells") {
-        return;
-    }
     let shells = [&["bash"][..], &["zsh", "-f"], &["dash"], &["busybox", "ash"]];
     let runs = shells.into_iter().flat_map(|shell| [(shell, true), (shell, false)]).map(async |(shell, has_perl)| {
         let name = format!("{}-{has_perl}", shell[0]);

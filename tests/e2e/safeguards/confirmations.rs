@@ -12,7 +12,7 @@ const WORDS: &str =
 
 /// The bastion's asset, and where `ssh` may be run an SSH host too. The held login stands in front of both.
 fn targets() -> impl Iterator<Item = &'static str> {
-    ["web-1"].into_iter().chain(full_tier("confirmed logins on SSH hosts").then_some("ssh:web"))
+    ["web-1"].into_iter().chain(full_tier().then_some("ssh:web"))
 }
 
 async fn start(style: Style, config: Value) -> (HeldLogin, Home) {
@@ -139,10 +139,8 @@ async fn a_wait_that_fails_says_what_it_was_for() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn opensshs_banner_reaches_the_person_and_a_held_key_gives_a_shell_once_confirmed() {
-    if !full_tier("a held login on OpenSSH") {
-        return;
-    }
     let (sshd, home, port) = (Sshd::start().await, Home::empty().with_console(), ReservedPort::take());
     sshd.write("banner", WORDS);
     sshd.write("keys", "[ -e $DIR/confirmed ] || cat $DIR/push; cat $DIR/authorized_keys");

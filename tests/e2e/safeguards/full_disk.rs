@@ -66,10 +66,8 @@ async fn without_a_data_directory_wrong_codes_are_still_counted_across_processes
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_new_ssh_host_key_that_does_not_fit_leaves_no_half_line() {
-    if !full_tier("known_hosts on a full disk") {
-        return;
-    }
     let (sshd, home) = (Sshd::start().await, Home::empty());
     home.write_config(&with_ssh(&home, sshd.host_block("web", "StrictHostKeyChecking accept-new")).to_string());
     let before = format!("#{}\n", " ".repeat(460));

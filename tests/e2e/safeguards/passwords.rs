@@ -133,10 +133,8 @@ async fn an_import_joins_no_password_to_another_login() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_jump_as_another_user_or_port_does_not_get_the_aliass_password() {
-    if !full_tier("passwords of jump hosts") {
-        return;
-    }
     let (own, other) = (two_hosts().start().await.unwrap(), two_hosts().start().await.unwrap());
     let user = own.username();
     for (hop, pattern, attempts) in [

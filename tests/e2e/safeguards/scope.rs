@@ -4,10 +4,8 @@ use super::*;
 use crate::support::sshd::Sshd;
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_deny_matches_the_bare_alias_in_every_toolset_and_shows_in_the_listing() {
-    if !full_tier("denied SSH aliases") {
-        return;
-    }
     let (sshd, home) = (Sshd::start().await, Home::empty());
     let config = json!({
         "deniedTargets": ["db-*"], "spawn": {"DB-2": ["sh"]}, "toolsets": ["jumpserver", "sessions", "diag"],

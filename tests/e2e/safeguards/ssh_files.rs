@@ -8,10 +8,8 @@ fn utf16(text: &str) -> Vec<u8> {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_configuration_gives_its_hosts_or_the_cause() {
-    if !full_tier("SSH configurations as people save them") {
-        return;
-    }
     let (sshd, home) = (Sshd::start().await, Home::empty());
     let clean = format!("# my\u{a0}hosts\n{}", sshd.host_block("web", ""));
     let include = format!("Include {}\n", home.path("included").display());
@@ -40,10 +38,8 @@ async fn a_configuration_gives_its_hosts_or_the_cause() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn no_way_of_saving_known_hosts_hides_a_key_and_a_private_key_may_end_its_lines_in_cr() {
-    if !full_tier("known_hosts as people save it") {
-        return;
-    }
     let (sshd, home) = (Sshd::start().await, Home::empty());
     home.write_config(&with_ssh(&home, sshd.host_block("web", "StrictHostKeyChecking accept-new")).to_string());
     sshd.write("id", &sshd.read("id").replace('\n', "\r"));

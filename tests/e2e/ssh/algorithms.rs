@@ -1,13 +1,10 @@
 //! Old algorithms, which a host gets only by a line in its own block.
 
 use super::{Site, assert_says};
-use crate::support::full_tier;
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn an_old_server_is_reached_by_adding_the_lines_that_the_errors_give() {
-    if !full_tier("old SSH algorithms") {
-        return;
-    }
     let site = Site::start().await;
     let rsa = ["-t", "rsa", "-b", "2048"];
     site.sshd.write("known_hosts", &format!("[127.0.0.1]:{} {}", site.sshd.port(), site.sshd.new_key("host", &rsa)));
@@ -34,10 +31,8 @@ async fn an_old_server_is_reached_by_adding_the_lines_that_the_errors_give() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn what_the_user_has_switched_off_stays_off() {
-    if !full_tier("restricted SSH algorithms") {
-        return;
-    }
     let site = Site::start().await;
     site.sshd.configure("Ciphers aes128-ctr");
     site.visit().await.ok();

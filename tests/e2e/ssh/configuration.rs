@@ -5,14 +5,12 @@ use std::fs;
 use serde_json::json;
 
 use super::{Site, assert_reaches, assert_says};
+use crate::support::Client;
 use crate::support::sshd::Sshd;
-use crate::support::{Client, full_tier};
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn only_enabled_and_declared_names_are_targets() {
-    if !full_tier("enabling SSH aliases") {
-        return;
-    }
     let site = Site::start().await;
     let seen = site.home.path("seen");
     let blocks = site.sshd.host_block("web db app-*", "") + &site.sshd.host_block("*", "");
@@ -39,10 +37,8 @@ async fn only_enabled_and_declared_names_are_targets() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn include_match_and_tokens_apply_and_an_edit_needs_no_restart() {
-    if !full_tier("Include and Match") {
-        return;
-    }
     let (site, other) = (Site::start().await, Sshd::start().await);
     let included = site.home.path("web.conf");
     fs::rename(site.sshd.path("id"), site.sshd.path("web-key")).unwrap();
@@ -59,10 +55,8 @@ async fn include_match_and_tokens_apply_and_an_edit_needs_no_restart() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_configuration_that_cannot_be_followed_is_refused_with_its_cause() {
-    if !full_tier("broken SSH configurations") {
-        return;
-    }
     let mut site = Site::start().await;
     let client = site.home.serve().await;
     let circle = site.sshd.host_block("web", "ProxyJump a")
@@ -83,10 +77,8 @@ async fn a_configuration_that_cannot_be_followed_is_refused_with_its_cause() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn two_jump_hosts_are_each_checked_and_shared() {
-    if !full_tier("ProxyJump") {
-        return;
-    }
     let (site, outer, inner) = (Site::start().await, Sshd::start().await, Sshd::start().await);
     let jumps = outer.host_block("outer", "") + &inner.host_block("inner", "Port 1");
     site.ssh_config(&(jumps + &site.sshd.host_block("web db", &format!("ProxyJump outer,inner:{}", inner.port()))));
@@ -114,10 +106,8 @@ async fn two_jump_hosts_are_each_checked_and_shared() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_proxy_command_carries_the_connection_and_sees_no_secret() {
-    if !full_tier("ProxyCommand") {
-        return;
-    }
     let mut site = Site::start().await;
     site.configure(json!({"credentials": [{"hosts": ["db"], "passwordEnv": "DB_LOGIN"}]}));
     for (variable, value) in [("DB_LOGIN", "hush-one"), ("JUMPSERVER_PASSWORD", "hush-two"), ("CLOUD_PROFILE", "ops")] {

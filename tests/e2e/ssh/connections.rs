@@ -6,13 +6,11 @@ use tokio::net::unix::pipe;
 
 use super::{Site, assert_reaches, assert_says};
 use crate::support::sshd::Sshd;
-use crate::support::{Home, ReservedPort, full_tier, patiently};
+use crate::support::{Home, ReservedPort, patiently};
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_killed_server_leaves_the_outcome_unknown_and_the_next_call_works() {
-    if !full_tier("a killed sshd") {
-        return;
-    }
     let (site, jump) = (Site::start().await, Sshd::start().await);
     site.ssh_config(&(site.sshd.host_block("web", "ProxyJump gate") + &jump.host_block("gate", "")));
     let client = site.home.serve().await;
@@ -35,10 +33,8 @@ async fn a_killed_server_leaves_the_outcome_unknown_and_the_next_call_works() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_hosts_shells_share_one_connection_and_a_survey_dials_each_host_once() {
-    if !full_tier("shared SSH connections") {
-        return;
-    }
     let site = Site::start().await;
     site.ssh_config(&site.sshd.host_block("web app-*", ""));
     let client = site.home.serve().await;
@@ -55,10 +51,8 @@ async fn a_hosts_shells_share_one_connection_and_a_survey_dials_each_host_once()
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_gateway_shows_in_the_tree_until_it_has_been_idle() {
-    if !full_tier("idle SSH connections") {
-        return;
-    }
     let (sshd, port, home) = (Sshd::start().await, ReservedPort::take(), Home::empty().with_console());
     let mut ssh = sshd.enable(&home, "web");
     ssh["idleTimeout"] = "50ms".into();
@@ -80,10 +74,8 @@ async fn a_gateway_shows_in_the_tree_until_it_has_been_idle() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_refused_terminal_a_closed_port_and_a_silent_one_are_told_apart() {
-    if !full_tier("unreachable SSH hosts") {
-        return;
-    }
     let (site, closed) = (Site::start().await, ReservedPort::take());
     site.sshd.configure("PermitTTY no");
     assert_says(&site.visit().await.fails("ASSET_UNREACHABLE"), &["PermitTTY"]);

@@ -3,7 +3,6 @@
 use std::fs;
 
 use super::{Site, assert_says};
-use crate::support::full_tier;
 
 impl Site {
     /// `$NAME` stands for the host's name with its port.
@@ -18,10 +17,8 @@ impl Site {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_host_is_found_in_each_form_of_entry() {
-    if !full_tier("known_hosts entries") {
-        return;
-    }
     let site = Site::start().await;
     let (key, old) = (site.sshd.read("host.pub"), site.sshd.new_key("old", &[]));
     for lines in [
@@ -44,10 +41,8 @@ async fn a_host_is_found_in_each_form_of_entry() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn the_type_of_key_that_is_known_is_the_one_asked_for() {
-    if !full_tier("host key types") {
-        return;
-    }
     let site = Site::start().await;
     site.known_hosts(&format!("$NAME {}", site.sshd.new_key("second", &["-t", "ecdsa"])));
     site.sshd.configure("HostKey $DIR/second");
@@ -55,10 +50,8 @@ async fn the_type_of_key_that_is_known_is_the_one_asked_for() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn an_unknown_host_is_refused_unless_the_user_accepts_new_ones() {
-    if !full_tier("unknown hosts") {
-        return;
-    }
     let site = Site::start().await;
     let (key, other) = (site.sshd.read("host.pub"), site.sshd.new_key("other", &[]));
     site.known_hosts(&format!("*,!$NAME,!127.0.0.1 {key}[127.0.0.1]:1 {key}127.0.0.1 {}", other.trim_end()));
@@ -74,10 +67,8 @@ async fn an_unknown_host_is_refused_unless_the_user_accepts_new_ones() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_changed_revoked_or_uncheckable_key_is_refused_however_lenient_the_user_is() {
-    if !full_tier("changed and revoked host keys") {
-        return;
-    }
     let site = Site::start().await;
     site.web("StrictHostKeyChecking no");
     let (key, old) = (site.sshd.read("host.pub"), site.sshd.new_key("old", &[]));
@@ -99,10 +90,8 @@ async fn a_changed_revoked_or_uncheckable_key_is_refused_however_lenient_the_use
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn revoked_host_keys_may_be_a_list_or_a_krl() {
-    if !full_tier("RevokedHostKeys") {
-        return;
-    }
     let site = Site::start().await;
     site.sshd.keygen(&["-k", "-f", "host.krl", "host.pub"]);
     site.sshd.keygen(&["-k", "-f", "id.krl", "id.pub"]);
@@ -117,10 +106,8 @@ async fn revoked_host_keys_may_be_a_list_or_a_krl() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_host_certificate_must_be_current_for_this_host_and_from_a_trusted_authority() {
-    if !full_tier("host certificates") {
-        return;
-    }
     let site = Site::start().await;
     let (authority, stranger) = (site.sshd.new_key("ca", &[]), site.sshd.new_key("stranger", &[]));
     let certify =

@@ -9,17 +9,15 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use super::{Site, assert_reaches, assert_says};
 use crate::logins::piped;
 use crate::support::sshd::Sshd;
-use crate::support::{Answer, full_tier, patiently, two_hosts};
+use crate::support::{Answer, patiently, two_hosts};
 
 const PASSWORD: &str = "correct horse";
 const PASSWORD_HASH: &str =
     "$6$castellan$Z9wKlYf8CIGKU2DtRz2VV716s3w60MIF/iwY5qVuFDWqVCe9ADsc8V0SsCQZRaETdRDi.A5.AH582mlUcgya70";
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn each_type_of_key_logs_in_and_a_refused_one_is_named() {
-    if !full_tier("SSH keys") {
-        return;
-    }
     let site = Site::start().await;
     for options in [&["-t", "ecdsa"][..], &["-t", "rsa", "-b", "2048", "-m", "PEM"]] {
         site.sshd.write("authorized_keys", &site.sshd.new_key("id", options));
@@ -31,10 +29,8 @@ async fn each_type_of_key_logs_in_and_a_refused_one_is_named() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_passphrase_is_needed_only_for_a_key_that_the_server_takes() {
-    if !full_tier("SSH passphrases") {
-        return;
-    }
     let mut site = Site::start().await;
     let locked = site.sshd.new_key("locked", &["-N", "open sesame", "-a", "1"]);
     site.web("IdentityFile $DIR/locked\nIdentityFile $DIR/id");
@@ -50,10 +46,8 @@ async fn a_passphrase_is_needed_only_for_a_key_that_the_server_takes() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_user_certificate_is_found_beside_its_key_or_by_name() {
-    if !full_tier("user certificates") {
-        return;
-    }
     let site = Site::start().await;
     site.sshd.new_key("ca", &[]);
     site.sshd.configure("TrustedUserCAKeys $DIR/ca.pub\nAuthorizedKeysFile none");
@@ -69,10 +63,8 @@ async fn a_user_certificate_is_found_beside_its_key_or_by_name() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn an_agent_signs_and_is_never_forwarded() {
-    if !full_tier("ssh-agent") {
-        return;
-    }
     let mut site = Site::start().await;
     let socket = site.sshd.path("agent");
     let mut agent = tokio::process::Command::new("ssh-agent");
@@ -99,14 +91,7 @@ async fn an_agent_signs_and_is_never_forwarded() {
 }
 
 /// A server that sees accounts of its own, in a private mount namespace. `web`, `db` and `app` lead to `tester`.
-async fn password_site(lines: &str) -> Option<Site> {
-    if !full_tier("SSH passwords") {
-        return None;
-    }
-    if !Command::new("unshare").args(["-m", "true"]).output().is_ok_and(|output| output.status.success()) {
-        println!("skipped: SSH passwords need a mount namespace, and so root");
-        return None;
-    }
+async fn password_site(lines: &str) -> Site {
     let mounts = "for f in passwd shadow pam.d; do mount --bind $f /etc/$f || exit; done; \
                   mount -t tmpfs none /var/log && exec \"$@\"";
     let sshd = Sshd::start_under(&["unshare", "-m", "sh", "-c", mounts, "sh"]).await;
@@ -120,7 +105,7 @@ async fn password_site(lines: &str) -> Option<Site> {
     sshd.configure(&format!("{lines}\nAuthorizedKeysFile none"));
     let site = Site::around(sshd);
     site.ssh_config(&site.sshd.host_block("web db app", "User tester"));
-    Some(site)
+    site
 }
 
 impl Site {
@@ -139,22 +124,24 @@ impl Site {
 }
 
 #[tokio::test]
+#[ignore = "needs root"]
 async fn a_password_from_a_variable_serves_either_method_or_follows_a_key() {
     for lines in [
         "PasswordAuthentication yes",
         "UsePAM yes\nKbdInteractiveAuthentication yes",
         "PasswordAuthentication yes\nAuthenticationMethods publickey,password\nAuthorizedKeysFile $DIR/authorized_keys",
     ] {
-        let Some(mut site) = password_site(lines).await else { return };
+        let mut site = password_site(lines).await;
         site.use_password(PASSWORD);
         assert_reaches(&site.home.serve().await, "web", &site.sshd).await;
     }
 }
 
 #[tokio::test]
+#[ignore = "needs root"]
 async fn a_wrong_password_is_sent_once_to_a_host_and_to_two_hosts_in_all() {
     let both = "UsePAM yes\nKbdInteractiveAuthentication yes\nPasswordAuthentication yes";
-    let Some(mut site) = password_site(both).await else { return };
+    let mut site = password_site(both).await;
     site.use_password("wrong horse");
     let client = site.home.serve().await;
     for (alias, cause) in
@@ -168,8 +155,9 @@ async fn a_wrong_password_is_sent_once_to_a_host_and_to_two_hosts_in_all() {
 }
 
 #[tokio::test]
+#[ignore = "needs root"]
 async fn without_a_variable_a_person_is_asked_unless_batch_mode_forbids_it() {
-    let Some(site) = password_site("PasswordAuthentication yes").await else { return };
+    let site = password_site("PasswordAuthentication yes").await;
     let client = site.home.serve().await;
     let told = site.answer(client.run("ssh:web", "true").await, "web (tester@127.0.0.1:", "wrong horse").await;
     assert!(told.unwrap_err().contains("the password was rejected"));
@@ -188,10 +176,8 @@ async fn without_a_variable_a_person_is_asked_unless_batch_mode_forbids_it() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_second_factor_goes_to_a_person_and_never_gets_the_password() {
-    if !full_tier("a second factor over SSH") {
-        return;
-    }
     let (mut site, lab) = (Site::start().await, two_hosts().totp("GEZDGNBVGY3TQOJQ").start().await.unwrap());
     site.web(&format!("Port {}\nUser {}\nStrictHostKeyChecking accept-new", lab.port(), lab.username()));
     site.use_password(lab.password());

@@ -139,11 +139,8 @@ impl std::ops::Deref for Scene {
     }
 }
 
-/// Tests that need more than `cargo test` can count on run under `scripts/test`, which sets this.
-pub fn full_tier(test: &str) -> bool {
-    let enabled = std::env::var_os("CASTELLAN_FULL_TESTS").is_some();
-    if !enabled {
-        println!("skipped: {test} needs the packages that scripts/test installs");
-    }
-    enabled
+/// Set by `scripts/test`. A test that passes with bash alone then also tries other shells and sshd.
+/// One that cannot do without them is `#[ignore]`d instead.
+pub fn full_tier() -> bool {
+    std::env::var_os("CASTELLAN_FULL_TESTS").is_some()
 }

@@ -18,7 +18,7 @@ use super::Home;
 
 const SSHD: &str = "/usr/sbin/sshd";
 
-/// Needs openssh-server and openssh-client, so a test that uses it starts with `full_tier`.
+/// Needs openssh-server and openssh-client, so a test that uses it is `#[ignore = "needs sshd"]`.
 pub struct Sshd {
     directory: TempDir,
     port: u16,

@@ -79,10 +79,9 @@ async fn an_old_file_with_echoed_commands_for_values_shows_no_false_drift() {
 }
 
 #[tokio::test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 async fn the_reference_sample_loads() {
-    let Some(reference) = std::env::var_os("CASTELLAN_REFERENCE_DIR") else {
-        return println!("skipped: the sample baseline needs CASTELLAN_REFERENCE_DIR");
-    };
+    let reference = std::env::var_os("CASTELLAN_REFERENCE_DIR").unwrap();
     let scene = Scene::start(Lab::builder().asset(web(21)), json!({"replyWithin": 0})).await;
     let sample = std::path::Path::new(&reference).join("jumpserver-samples/baselines/shop-before-upgrade.json");
     store(&scene, "sample", std::fs::read(sample).unwrap());

@@ -6,7 +6,7 @@ use castellan_lab::{Fault, Lab};
 use serde_json::{Value, json};
 
 use super::{column, fleet, names, refusals, web};
-use crate::support::{Scene, full_tier};
+use crate::support::Scene;
 
 #[tokio::test]
 async fn results_keep_input_order_over_one_login_and_progress_counts_each_host() {
@@ -128,10 +128,8 @@ async fn probes_still_parse_once_their_secrets_are_masked() {
 }
 
 #[tokio::test]
+#[ignore = "needs BusyBox, ps, ss and ip"]
 async fn gnu_and_busybox_hosts_yield_the_same_facts() {
-    if !full_tier("the full profile on GNU and BusyBox") {
-        return;
-    }
     let applets = tempfile::tempdir().unwrap();
     assert!(
         std::process::Command::new("busybox").args(["--install", "-s"]).arg(applets.path()).status().unwrap().success()

@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdout, Command};
 
 use super::column;
-use crate::support::{Scene, full_tier, patiently};
+use crate::support::{Scene, patiently};
 
 const PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
 const UNSHARE: [&str; 6] = ["--net", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"];
@@ -84,13 +84,8 @@ impl Host {
 }
 
 #[tokio::test]
+#[ignore = "needs root"]
 async fn topology_drift_and_compare_find_exactly_what_is_so() {
-    if !full_tier("the three-tier fleet") {
-        return;
-    }
-    if !rustix::process::geteuid().is_root() {
-        return println!("skipped: the three-tier fleet needs root, to make network namespaces");
-    }
     let (mut proxy, mut redis) = (Host::boot("proxy").await, Host::boot("cache").await);
     let mut apps = [Host::boot("app-1").await, Host::boot("app-2").await];
     redis

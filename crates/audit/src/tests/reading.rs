@@ -75,10 +75,9 @@ fn following_waits_for_a_half_written_line_and_notices_archiving() {
 }
 
 #[test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 fn the_reference_log_loads_and_is_continued_in_its_field_order() {
-    let Some(reference) = std::env::var_os("CASTELLAN_REFERENCE_DIR") else {
-        return println!("skipped: CASTELLAN_REFERENCE_DIR is not set");
-    };
+    let reference = std::env::var_os("CASTELLAN_REFERENCE_DIR").unwrap();
     let log = Log::new();
     log.add_raw(fs::read(PathBuf::from(reference).join("jumpserver-samples/audit.jsonl")).unwrap());
     log.add("uptime");

@@ -59,10 +59,9 @@ fn an_old_files_quirks_are_not_drift() {
 }
 
 #[test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 fn the_reference_sample_loads() {
-    let Some(folder) = std::env::var_os("CASTELLAN_REFERENCE_DIR") else {
-        return println!("skipped: CASTELLAN_REFERENCE_DIR is not set");
-    };
+    let folder = std::env::var_os("CASTELLAN_REFERENCE_DIR").unwrap();
     let file = std::fs::read_dir(std::path::Path::new(&folder).join("jumpserver-samples/baselines"))
         .unwrap()
         .next()

@@ -89,11 +89,9 @@ async fn replay(lab: &Lab, cast: Cast, name: &str) {
 }
 
 #[tokio::test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 async fn the_menu_shows_what_koko_showed() {
-    let Some(root) = std::env::var_os("CASTELLAN_REFERENCE_DIR").map(|dir| PathBuf::from(dir).join("koko-captures"))
-    else {
-        return println!("skipped: CASTELLAN_REFERENCE_DIR is not set");
-    };
+    let root = std::env::var_os("CASTELLAN_REFERENCE_DIR").map(|dir| PathBuf::from(dir).join("koko-captures")).unwrap();
     let mut replayed = 0;
     for (release, flavour) in [("v4.10.1", Flavour::V4), ("v3.10.20", Flavour::V3)] {
         for (locale, language) in [("en", Language::English), ("zh", Language::Chinese)] {

@@ -54,10 +54,9 @@ async fn replay(login: &Value) {
 }
 
 #[tokio::test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 async fn logins_with_a_second_factor_match_the_recording() {
-    let Some(reference) = std::env::var_os("CASTELLAN_REFERENCE_DIR") else {
-        return println!("skipped: CASTELLAN_REFERENCE_DIR names no recordings");
-    };
+    let reference = std::env::var_os("CASTELLAN_REFERENCE_DIR").unwrap();
     let text = std::fs::read_to_string(Path::new(&reference).join("koko-captures/v4.10.1/mfa.json")).unwrap();
     let recording: Value = serde_json::from_str(&text).unwrap();
     let mut logins = recording["logins"].as_array().unwrap().clone();

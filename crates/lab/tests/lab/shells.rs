@@ -10,13 +10,19 @@ fn audit(lab: &Lab) -> Vec<String> {
 }
 
 #[tokio::test]
+async fn bash_gets_its_rc_files_programs_and_hostname() {
+    check_shells(&["bash", "env bash"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs dash, zsh, ksh, BusyBox, fish and tcsh"]
 async fn every_shell_gets_its_rc_files_programs_and_hostname() {
-    for shell in ["bash", "env bash", "dash", "zsh", "ksh", "busybox ash", "fish", "tcsh"] {
+    check_shells(&["dash", "zsh", "ksh", "busybox ash", "fish", "tcsh"]).await;
+}
+
+async fn check_shells(shells: &[&str]) {
+    for shell in shells {
         let argv: Vec<&str> = shell.split(' ').collect();
-        if !["/bin", "/usr/bin"].iter().any(|dir| Path::new(dir).join(argv[0]).exists()) {
-            println!("skipped: {shell} is not installed");
-            continue;
-        }
         let asset = web().hostname("web.lan").shell(argv).banner("motd").rc("echo from-rc").env("TERM", "dumb");
         let lab = Lab::builder().asset(asset.file("a/b", "text\n").program("df", "echo stub")).start().await.unwrap();
         let link = log_in(&lab).await;

@@ -106,10 +106,9 @@ async fn of_several_first_keys_at_once_only_one_is_trusted() {
 }
 
 #[tokio::test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 async fn the_reference_store_loads() {
-    let Some(reference) = std::env::var_os("CASTELLAN_REFERENCE_DIR") else {
-        return println!("skipped: CASTELLAN_REFERENCE_DIR is not set");
-    };
+    let reference = std::env::var_os("CASTELLAN_REFERENCE_DIR").unwrap();
     let server = Server::start(Script::default()).await;
     // Only looked up in the store, never dialled.
     let login = BastionLogin { host: "Bastion.Example.test".into(), port: 2222, ..server.login.clone() };

@@ -11,13 +11,10 @@ pub(super) struct Line {
     family: String,
 }
 
-pub(super) fn load(file: &str) -> Option<Vec<Line>> {
-    let Some(folder) = std::env::var_os("CASTELLAN_REFERENCE_DIR") else {
-        eprintln!("skipped: CASTELLAN_REFERENCE_DIR is not set");
-        return None;
-    };
+pub(super) fn load(file: &str) -> Vec<Line> {
+    let folder = std::env::var_os("CASTELLAN_REFERENCE_DIR").unwrap();
     let text = std::fs::read_to_string(std::path::Path::new(&folder).join("commands").join(file)).unwrap();
-    Some(text.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// The share of the lines with one of `labels` whose risk is right. Prints the others.
@@ -36,7 +33,7 @@ fn score(lines: &[Line], labels: &[&str], is_right: fn(Risk) -> bool) -> f64 {
 }
 
 fn check(file: &str, least_reads: f64) {
-    let Some(lines) = load(file) else { return };
+    let lines = load(file);
     let stopped = score(&lines, &["not_read", "dangerous"], |risk| risk > Risk::PrivilegedRead);
     let reads = score(&lines, &["read"], |risk| risk == Risk::Read);
     let dangerous = score(&lines, &["dangerous"], |risk| risk == Risk::Dangerous);
@@ -44,11 +41,13 @@ fn check(file: &str, least_reads: f64) {
 }
 
 #[test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 fn lines_from_manuals_and_runbooks_are_placed() {
     check("corpus.jsonl", 0.97);
 }
 
 #[test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 fn lines_that_agents_typed_are_placed() {
     check("agent-commands.jsonl", 0.95);
 }

@@ -258,7 +258,12 @@ fn incomplete_lines_are_refused_with_cause_and_place() {
     ] {
         assert_eq!(check_complete(command), Ok(()), "{command}");
     }
-    for line in ["corpus.jsonl", "agent-commands.jsonl"].into_iter().filter_map(super::corpus::load).flatten() {
+}
+
+#[test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
+fn every_line_of_the_corpus_is_complete() {
+    for line in ["corpus.jsonl", "agent-commands.jsonl"].into_iter().flat_map(super::corpus::load) {
         assert_eq!(check_complete(&line.command), Ok(()), "{}", line.command);
     }
 }

@@ -138,12 +138,9 @@ fn lines() -> impl Iterator<Item = String> {
     std::iter::repeat_with(move || generator.line())
 }
 
-fn installed(name: &str) -> Option<PathBuf> {
+fn installed(name: &str) -> PathBuf {
     let found = ["/bin", "/usr/bin"].iter().map(|folder| Path::new(folder).join(name)).find(|path| path.exists());
-    if found.is_none() {
-        eprintln!("skipped: {name} is not installed");
-    }
-    found
+    found.unwrap_or_else(|| panic!("{name} is not installed"))
 }
 
 struct Scratch(tempfile::TempDir);
@@ -208,9 +205,19 @@ impl Scratch {
 
 #[test]
 fn a_read_line_runs_only_what_was_seen_and_writes_nothing() {
+    check_read_lines(&["bash"]);
+}
+
+#[test]
+#[ignore = "needs dash, zsh, ksh and BusyBox"]
+fn a_read_line_is_as_harmless_in_other_shells() {
+    check_read_lines(&["dash", "zsh", "ksh", "busybox"]);
+}
+
+fn check_read_lines(shells: &[&str]) {
     let scratch = Scratch::new();
     let untouched = scratch.contents();
-    let shells: Vec<_> = ["bash", "dash", "zsh", "ksh", "busybox"].into_iter().filter_map(installed).collect();
+    let shells: Vec<_> = shells.iter().copied().map(installed).collect();
     let classifier = Classifier::default();
     let ends = |line: &String| line.matches("while").count() == line.matches(LOOP).count();
     let reads = lines().filter(ends).filter(|line| classifier.classify(line).risk == Risk::Read);
@@ -233,12 +240,12 @@ fn a_read_line_runs_only_what_was_seen_and_writes_nothing() {
         }
     }
     assert!(problems.is_empty(), "\n{}", problems.join("\n"));
-    assert!(shells.is_empty() || calls > 0, "no stub ever ran");
+    assert!(calls > 0, "no stub ever ran");
 }
 
 #[test]
 fn the_stubs_notice_a_hidden_command_and_a_write() {
-    let (scratch, Some(shell)) = (Scratch::new(), installed("sh")) else { return };
+    let (scratch, shell) = (Scratch::new(), installed("sh"));
     let untouched = scratch.contents();
     assert_eq!(scratch.run(&shell, "echo \"$(M 'a b')\" > out")[0], ["M", "a b"]);
     assert_ne!(scratch.contents(), untouched);
@@ -246,7 +253,7 @@ fn the_stubs_notice_a_hidden_command_and_a_write() {
 
 #[test]
 fn what_is_called_incomplete_is_not_valid_bash() {
-    let (scratch, Some(bash)) = (Scratch::new(), installed("bash")) else { return };
+    let (scratch, bash) = (Scratch::new(), installed("bash"));
     // `bash -n` lets a final backslash pass, where a terminal would wait.
     let refused = lines().filter(|line| check_complete(line).is_err_and(|why| !why.to_string().contains("backslash")));
     // It also gives up on a broken `for ((…))` without a word.

@@ -202,8 +202,9 @@ fn check_asset_reply(scenario: &str, input: &str, output: &str) -> &'static str 
 }
 
 #[test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 fn every_recorded_screen_is_read() {
-    let Some(dir) = reference_dir() else { return };
+    let dir = reference_dir();
     let folders: Vec<PathBuf> = children(&dir.join("koko-captures")).iter().flat_map(|dir| children(dir)).collect();
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     for path in folders.iter().flat_map(|dir| children(dir)) {
@@ -233,8 +234,9 @@ fn every_recorded_screen_is_read() {
 }
 
 #[test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 fn recorded_dialogues_are_followed_line_for_line() {
-    let Some(dir) = reference_dir() else { return };
+    let dir = reference_dir();
     for folder in ["v4.10.1/en", "v4.10.1/zh", "v3.10.20/en", "v3.10.20/zh"] {
         let steps = |name: &str| load(&dir.join(format!("koko-captures/{folder}/{name}.cast")));
         for size in CUTS {

@@ -170,8 +170,9 @@ fn messages_are_recognised_in_every_language() {
 }
 
 #[test]
+#[ignore = "needs CASTELLAN_REFERENCE_DIR"]
 fn every_reference_wording_is_recognised() {
-    let Some(dir) = reference_dir() else { return };
+    let dir = reference_dir();
     let strings: Value = serde_json::from_slice(&std::fs::read(dir.join("koko-strings.json")).unwrap()).unwrap();
     let mut checked = 0;
     for (key, locales) in strings["localized"].as_object().unwrap() {

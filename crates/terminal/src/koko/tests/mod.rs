@@ -12,12 +12,8 @@ use super::*;
 /// Read sizes that every recorded or written screen is replayed with.
 const CUTS: [usize; 6] = [1, 2, 3, 7, 61, usize::MAX];
 
-fn reference_dir() -> Option<PathBuf> {
-    let dir = std::env::var_os("CASTELLAN_REFERENCE_DIR").map(PathBuf::from);
-    if dir.is_none() {
-        println!("skipped: CASTELLAN_REFERENCE_DIR is not set");
-    }
-    dir
+fn reference_dir() -> PathBuf {
+    std::env::var_os("CASTELLAN_REFERENCE_DIR").unwrap().into()
 }
 
 fn asset(name: &str, address: &str) -> Asset {
