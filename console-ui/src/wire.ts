@@ -166,7 +166,7 @@ export type Board = { notes: Array<Note>,
 /**
  * Sessions whose hooks have reported lately.
  */
-seats: Array<Seat>,
+seats: Array<Participant>,
 /**
  * Newest first.
  */
@@ -386,7 +386,7 @@ export type Roster = { harnesses: Array<string>,
  */
 sessions: Array<AgentSession>, total: number, failures: Array<HarnessFailure>, };
 
-export type Seat = { sessionId: string, harness: string | null, cwd: string, lastSeen: Time, };
+export type Participant = { sessionId: string, harness: string | null, cwd: string, lastSeen: Time, };
 
 export type Sent = { delivery: Delivery, note: string, };
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use castellan_actors::Failure;
-use castellan_agents::autopilot::Piloted;
+use castellan_agents::autopilot::AutopilotState;
 use castellan_agents::board::{Filter, Source, Time};
 use castellan_agents::{Listing, Transcript, excerpt};
 use serde_json::Value;
@@ -91,7 +91,7 @@ fn or_empty<T: Default>(read: Result<T, Failure>, problems: &mut Vec<String>) ->
     read.map_err(|failure| problems.push(failure.message)).unwrap_or_default()
 }
 
-fn piloted(session: &Piloted) -> wire::Piloted {
+fn piloted(session: &AutopilotState) -> wire::Piloted {
     let question = session.question.as_ref().filter(|question| question.picked.is_none()).map(|question| {
         let choices = question.choices.iter().cloned();
         let choices = choices.map(|choice| wire::Choice { choice_id: choice.choice_id, label: choice.label });

@@ -37,7 +37,7 @@ wire_types! {
     pub struct Board {
         pub notes: Vec<Note>,
         /// Sessions whose hooks have reported lately.
-        pub seats: Vec<Seat>,
+        pub seats: Vec<Participant>,
         /// Newest first.
         pub host_changes: Vec<Change>,
         /// Stores that cannot be read.
@@ -45,7 +45,7 @@ wire_types! {
         pub autopilot: AutopilotState,
     }
 
-    pub struct Seat { pub session_id: String, pub harness: Option<String>, pub cwd: String, pub last_seen: Time }
+    pub struct Participant { pub session_id: String, pub harness: Option<String>, pub cwd: String, pub last_seen: Time }
 
     pub struct AutopilotState {
         pub unavailable: Option<Unavailable>,
