@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use castellan_actors::session::Operation;
+use castellan_actors::Ending;
+use castellan_audit::{AuditOperation, AuditResult};
 use castellan_transport::asking::{AnswerError, AnswerOutcome, PendingQuestions};
 use castellan_transport::{CodeSource, Credentials};
 use futures::future::OptionFuture;
@@ -110,8 +111,9 @@ pub async fn answer(server: &Server, id: &str, answer: Option<SecretString>) -> 
     let record = async {
         let Ok(session) = server.session().await else { return };
         let what = format!("{} for {}", ask.kind.noun(), ask.subject);
-        let attempt = session.attempt(None, Operation::Other("login-question")).of(Some(&what)).by_person();
-        attempt.note(if answer.is_some() { "answered" } else { "declined" }).await;
+        let entry = session.audit_entry(None, AuditOperation::LoginQuestion).command(Some(&what)).by_person();
+        let result = if answer.is_some() { AuditResult::Answered } else { AuditResult::Declined };
+        session.record(entry, Ending::Done(result)).written().await;
     };
     let (outcome, ()) = tokio::join!(OptionFuture::from(outcome), record);
     Ok(outcome.unwrap_or(AnswerOutcome::Unknown))

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, Weak};
 
-use castellan_actors::{Advice, Advisor, Code, Core, Failure, Routes, Session, Settings};
+use castellan_actors::{Advice, Advisor, Code, Conversation, Core, Failure, Routes, Settings};
 use castellan_audit::AuditSettings;
 use castellan_policy::Verdict;
 use castellan_policy::gate::{Gate, Machine};
@@ -70,8 +70,12 @@ impl Server {
         let core = Core::start(settings).await;
         let core =
             core.map_err(|error| Failure::new(Code::Failed, format!("the supervision tree did not start: {error}")))?;
+        let agents = crate::tools::agents::start(&login.config, &core.settings().redactor).await?;
+        if let Some(agents) = &agents {
+            core.adopt_agents(agents.supervisor());
+        }
         Ok(Self(Arc::new(Inner {
-            agents: crate::tools::agents::start(&login.config, &core.settings().redactor).await?,
+            agents,
             login: RwLock::new(login),
             console: OnceLock::new(),
             coordination,
@@ -162,8 +166,8 @@ impl Server {
     }
 
     /// The conversation of this process.
-    pub async fn session(&self) -> Result<Session, Failure> {
-        self.0.core.session(self.0.config.session_id.as_deref().unwrap_or(ANONYMOUS)).await
+    pub async fn session(&self) -> Result<Conversation, Failure> {
+        self.0.core.conversation(self.0.config.session_id.as_deref().unwrap_or(ANONYMOUS), None).await
     }
 }
 

@@ -1,18 +1,16 @@
 //! The actor that owns the audit log's writer.
 
 use castellan_audit::{Archived, AuditError, AuditRecord, AuditSettings, Durability, LogWriter, Losses};
-use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
+use ractor::{Actor, ActorProcessingErr, ActorRef};
 
-type Reply<T> = RpcReplyPort<Result<T, AuditError>>;
+type Reply<T> = crate::address::Reply<Result<T, AuditError>>;
 
 pub(crate) struct AuditSink(pub Losses);
 
 /// A record is written whether or not its sender still waits for the answer.
 pub(crate) enum AuditMessage {
-    /// Answered once the record is in the file, where it survives this process but not a power cut.
-    Record(Box<AuditRecord>, Reply<()>),
-    /// Answered once the record is on the disk.
-    Durable(Box<AuditRecord>, Reply<()>),
+    /// Answered once the record is as durable as was asked.
+    Record(Box<AuditRecord>, Durability, Reply<()>),
     /// Archives everything sent before it.
     Archive(Reply<Archived>),
 }
@@ -38,14 +36,11 @@ impl Actor for AuditSink {
         writer: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
         match (message, writer) {
-            (AuditMessage::Record(record, reply), Some(log)) => {
-                log.append(record, Durability::InFile, answer(reply))?
-            }
-            (AuditMessage::Durable(record, reply), Some(log)) => {
-                log.append(record, Durability::OnDisk, answer(reply))?
+            (AuditMessage::Record(record, durability, reply), Some(log)) => {
+                log.append(record, durability, answer(reply))?
             }
             (AuditMessage::Archive(reply), Some(log)) => log.archive(answer(reply))?,
-            (AuditMessage::Record(_, reply) | AuditMessage::Durable(_, reply), None) => answer(reply)(Ok(())),
+            (AuditMessage::Record(.., reply), None) => answer(reply)(Ok(())),
             (AuditMessage::Archive(reply), None) => answer(reply)(Ok(Archived::default())),
         }
         Ok(())
@@ -111,15 +106,15 @@ mod tests {
 
     fn ask<T>(
         sink: &ActorRef<AuditMessage>,
-        message: impl FnOnce(RpcReplyPort<T>) -> AuditMessage,
+        message: impl FnOnce(oneshot::Sender<T>) -> AuditMessage,
     ) -> oneshot::Receiver<T> {
         let (reply, answer) = oneshot::channel();
-        assert!(sink.cast(message(reply.into())).is_ok());
+        assert!(sink.cast(message(reply)).is_ok());
         answer
     }
 
     fn send(sink: &ActorRef<AuditMessage>, command: &str) -> oneshot::Receiver<Result<(), AuditError>> {
-        ask(sink, |reply| AuditMessage::Record(Box::new(record(command)), reply))
+        ask(sink, |reply| AuditMessage::Record(Box::new(record(command)), Durability::InFile, reply))
     }
 
     #[tokio::test]
@@ -128,7 +123,10 @@ mod tests {
         let sink = sink(&log, true).await;
         send(&sink, "plain").await.unwrap().unwrap();
         assert_eq!(log.intact().records, 1);
-        ask(&sink, |reply| AuditMessage::Durable(Box::new(record("durable")), reply)).await.unwrap().unwrap();
+        ask(&sink, |reply| AuditMessage::Record(Box::new(record("durable")), Durability::OnDisk, reply))
+            .await
+            .unwrap()
+            .unwrap();
         assert_eq!(commands(&tail(&log.path, 9, None).unwrap().records), ["plain", "durable"]);
     }
 

@@ -1,15 +1,19 @@
-//! One tool call, as the core sees it: its deadline, its cancellation, and its ways back to the client.
+//! One tool call, as the core sees it: its deadline, its cancellation, and its client's dialog.
 
-use std::future::pending;
-use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use castellan_policy::consent::Claim;
 use castellan_system::clock::{self, Moment};
+use castellan_terminal::shell::StopCause;
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Code, Failure};
+use crate::failure::{Code, Failure};
+
+static CALLS: AtomicU64 = AtomicU64::new(1);
 
 #[derive(Debug, Default)]
 pub struct CallOptions {
@@ -38,58 +42,40 @@ pub struct Question {
     pub answer: oneshot::Sender<bool>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Progress {
-    pub done: usize,
-    /// Zero for news that is no step of a survey.
-    pub total: usize,
-    pub message: String,
-}
-
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 struct Inner {
-    options: Arc<CallOptions>,
+    number: u64,
+    options: CallOptions,
     arrived: Moment,
     reply_within: Option<Duration>,
     reply_by: watch::Sender<Option<Instant>>,
-    cancellation: CancellationToken,
-    progress: watch::Sender<Vec<Progress>>,
+    cancelled: CancellationToken,
+    conversation_closed: CancellationToken,
 }
 
 #[derive(Debug, Clone)]
 pub struct Call(Arc<Inner>);
 
-pub(crate) struct WeakCall(Weak<Inner>);
-
-impl WeakCall {
-    pub fn is_alive(&self) -> bool {
-        self.0.strong_count() > 0
-    }
-
-    pub fn upgrade(&self) -> Option<Call> {
-        self.0.upgrade().map(Call)
-    }
-}
-
 impl Call {
-    pub(crate) fn new(options: CallOptions, reply_within: Option<Duration>, cancellation: CancellationToken) -> Self {
-        let arrived = clock::now();
-        let reply_by = watch::Sender::new(reply_within.map(|within| Instant::now() + within));
-        let options = Arc::new(options);
-        Self(Arc::new(Inner { options, arrived, reply_within, reply_by, cancellation, progress: Default::default() }))
+    pub(crate) fn new(options: CallOptions, reply_within: Option<Duration>, closed: CancellationToken) -> Self {
+        Self(Arc::new(Inner {
+            number: CALLS.fetch_add(1, Ordering::Relaxed),
+            options,
+            arrived: clock::now(),
+            reply_within,
+            reply_by: watch::Sender::new(reply_within.map(|within| Instant::now() + within)),
+            cancelled: closed.child_token(),
+            conversation_closed: closed,
+        }))
     }
 
-    /// The same call, for work that goes on as a job once the call has been answered.
-    pub fn without_deadline(&self) -> Self {
-        Self(Arc::new(Inner { reply_within: None, reply_by: watch::Sender::new(None), ..Inner::clone(&self.0) }))
-    }
-
-    pub(crate) fn downgrade(&self) -> WeakCall {
-        WeakCall(Arc::downgrade(&self.0))
+    /// Unique in this process. Events and the debug log name a call by it.
+    pub fn number(&self) -> u64 {
+        self.0.number
     }
 
     pub fn cancel(&self) {
-        self.0.cancellation.cancel();
+        self.0.cancelled.cancel();
     }
 
     /// Stops the clock while no request is waiting for an answer.
@@ -101,15 +87,6 @@ impl Call {
         self.0.reply_by.send_replace(self.0.reply_within.map(|within| Instant::now() + within));
     }
 
-    /// Every step so far: one at the start of a survey, then one for each target.
-    pub fn progress(&self) -> watch::Receiver<Vec<Progress>> {
-        self.0.progress.subscribe()
-    }
-
-    pub(crate) fn report_progress(&self, progress: Progress) {
-        self.0.progress.send_modify(|steps| steps.push(progress));
-    }
-
     pub(crate) fn id(&self) -> Option<String> {
         self.0.options.id.clone()
     }
@@ -119,7 +96,7 @@ impl Call {
     }
 
     pub(crate) fn claim(&self) -> Claim {
-        let CallOptions { fingerprint, confirm, dialog, .. } = &*self.0.options;
+        let CallOptions { fingerprint, confirm, dialog, .. } = &self.0.options;
         Claim { call: fingerprint.clone(), arrived: self.0.arrived, confirm: *confirm, has_dialog: dialog.is_some() }
     }
 
@@ -127,24 +104,33 @@ impl Call {
         *self.0.reply_by.borrow()
     }
 
-    /// Resolves when the client cancels, or the session is closed under the call.
-    pub(crate) async fn cancelled(&self) {
-        self.0.cancellation.cancelled().await;
+    pub(crate) fn stop_cause(&self) -> Option<StopCause> {
+        match self.0.conversation_closed.is_cancelled() {
+            true => Some(StopCause::Closing),
+            false => self.0.cancelled.is_cancelled().then_some(StopCause::Cancelled),
+        }
     }
 
-    /// Resolves `grace` after the call should have been answered.
-    pub(crate) async fn overdue(&self, grace: Duration) {
+    /// Calls `changed` whenever the deadline moves, and a last time when the call is cancelled.
+    pub(crate) async fn follow(self, changed: impl Fn()) {
+        let mut deadlines = self.0.reply_by.subscribe();
+        while self.0.cancelled.run_until_cancelled(deadlines.changed()).await.is_some() {
+            changed();
+        }
+        changed();
+    }
+
+    /// Resolves when the call is cancelled, or `grace` after it should have been answered.
+    pub(crate) async fn given_up_after(&self, grace: Duration) {
+        self.0.cancelled.run_until_cancelled(self.overdue(grace)).await;
+    }
+
+    async fn overdue(&self, grace: Duration) {
         let mut deadlines = self.0.reply_by.subscribe();
         loop {
             let deadline = *deadlines.borrow_and_update();
-            let expiry = async {
-                match deadline {
-                    Some(deadline) => tokio::time::sleep_until((deadline + grace).into()).await,
-                    None => pending().await,
-                }
-            };
             tokio::select! {
-                () = expiry => return,
+                () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now) + grace), if deadline.is_some() => return,
                 _ = deadlines.changed() => {}
             }
         }
@@ -152,21 +138,21 @@ impl Call {
 
     /// Resolves when waiting any longer is of no use: the call is cancelled, or its time is up.
     pub async fn must_answer(&self) {
-        let _ = self.bounded(pending::<Result<(), Failure>>()).await;
+        self.given_up_after(Duration::ZERO).await;
     }
 
-    /// Runs a step that sends no command, and gives it up if the call is cancelled or must be answered.
-    pub async fn bounded<T>(&self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    /// For a tool's own waits, outside any plan: gives `work` up if the call is cancelled or must be answered.
+    pub async fn bounded<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         tokio::select! {
             biased;
-            () = self.cancelled() => Err(given_up()),
+            () = self.0.cancelled.cancelled() => Err(stopped_unsent()),
             () = self.overdue(Duration::ZERO) => Err(out_of_time()),
-            result = step => result,
+            result = work => result,
         }
     }
 }
 
-pub(crate) fn given_up() -> Failure {
+pub(crate) fn stopped_unsent() -> Failure {
     Failure::new(Code::CommandInterrupted, "stopped before anything was sent")
 }
 

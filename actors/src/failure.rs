@@ -7,8 +7,8 @@ macro_rules! codes {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum Code {
             $($variant,)*
-            /// One that a toolset declares for itself.
-            Toolset(&'static str),
+            /// One that a toolset declares for itself. The thin reference keeps every `Result` small.
+            Toolset(&'static &'static str),
         }
 
         impl Code {
@@ -95,11 +95,13 @@ pub struct Failure {
     pub next: Option<String>,
     /// Further fields of the structured result.
     pub facts: Vec<(&'static str, Value)>,
+    /// The server allowed no further channel, so closing one may help.
+    pub is_channel_refusal: bool,
 }
 
 impl Failure {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), detail: None, next: None, facts: Vec::new() }
+        Self { code, message: message.into(), detail: None, next: None, facts: Vec::new(), is_channel_refusal: false }
     }
 
     pub fn detail(self, detail: impl Into<String>) -> Self {
@@ -110,8 +112,22 @@ impl Failure {
         Self { next: Some(next.into()), ..self }
     }
 
+    pub(crate) fn verdict(self, verdict: &castellan_policy::Verdict) -> Self {
+        self.fact("risk", verdict.risk.as_str()).fact("ruleId", verdict.rule_id.clone())
+    }
+
+    pub(crate) fn channel_refusal(self) -> Self {
+        Self { is_channel_refusal: true, ..self.fact("channelRefused", true) }
+    }
+
     pub fn fact(mut self, name: &'static str, value: impl Into<Value>) -> Self {
         self.facts.push((name, value.into()));
         self
+    }
+}
+
+impl From<castellan_policy::scope::Denial> for Failure {
+    fn from(denial: castellan_policy::scope::Denial) -> Self {
+        Self::new(Code::TargetDenied, denial.to_string())
     }
 }

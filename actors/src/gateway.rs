@@ -1,5 +1,6 @@
 //! The actor that owns one login, to the bastion or an SSH host: a single connection, shared by all who ask.
 
+use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,8 +9,9 @@ use castellan_system::clock::{self, Moment};
 use castellan_transport::{ConnectError, Dialer, Link};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
-use tokio::task::AbortHandle;
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+
+use crate::address::{Waiting, send_when_done};
 
 /// The pause before each try at reconnecting.
 const BACKOFF: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
@@ -18,7 +20,7 @@ const JITTER: f64 = 0.2;
 /// How long the end of a login that nobody waited for is kept for the next caller.
 const UNHEARD_FOR: Duration = Duration::from_secs(600);
 
-type Reply<E> = RpcReplyPort<Result<Link, E>>;
+type Reply<E> = crate::address::Reply<Result<Link, E>>;
 
 /// How a Gateway gets its link.
 pub(crate) trait Dial: Send + Sync + 'static {
@@ -55,10 +57,12 @@ pub(crate) enum GatewayMessage<E = ConnectError> {
     /// Answers with the live link, else with the result of one dial that all waiters share.
     Connect(Reply<E>),
     /// After a loss: at most two tries, each after a pause that a `Connect` cuts short.
-    /// After a `Disconnect`, or a failure that a retry cannot mend, it fails without dialling until the next `Connect`.
+    /// After the last `Leave`, or a failure that a retry cannot mend, it fails without dialling until the next `Connect`.
     Reconnect(Reply<E>),
-    /// Closes the link and fails everyone who waits for one.
-    Disconnect,
+    /// The conversation with this id uses the link, or waits for it.
+    Join(String),
+    /// It no longer does. When none is left, the link is closed and everyone who waits for one fails.
+    Leave(String),
     /// Internal: a pause is over.
     Due { step: u64 },
     /// Internal: a dial has ended.
@@ -67,23 +71,24 @@ pub(crate) enum GatewayMessage<E = ConnectError> {
 
 enum Phase<E> {
     Idle,
-    Pausing(Task),
-    Dialling(Task),
+    Pausing {
+        _timer: Waiting,
+    },
+    Dialling {
+        _dial: Waiting,
+    },
     Connected(Link),
     /// Only a `Connect` dials again.
     Halted(E),
 }
 
-struct Task(AbortHandle);
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
+fn answer<E>(reply: Reply<E>, result: Result<Link, E>) {
+    let _ = reply.send(result);
 }
 
 pub(crate) struct GatewayState<D: Dial> {
     dialer: Arc<D>,
+    users: HashSet<String>,
     phase: Phase<D::Error>,
     /// Rises with each change of phase, so that a report from an earlier one changes nothing.
     step: u64,
@@ -105,6 +110,7 @@ impl<D: Dial> Actor for Gateway<D> {
     async fn pre_start(&self, _: ActorRef<Self::Msg>, (): ()) -> Result<Self::State, ActorProcessingErr> {
         Ok(GatewayState {
             dialer: Arc::clone(&self.0),
+            users: HashSet::new(),
             phase: Phase::Idle,
             step: 0,
             pauses: 0,
@@ -126,8 +132,14 @@ impl<D: Dial> Actor for Gateway<D> {
         match message {
             GatewayMessage::Connect(reply) => state.connect(myself, reply),
             GatewayMessage::Reconnect(reply) => state.reconnect(myself, reply),
-            GatewayMessage::Disconnect => {
-                state.settle(Err(state.dialer.failure("it was closed on request; connect again")), true);
+            GatewayMessage::Join(conversation) => {
+                state.users.insert(conversation);
+            }
+            GatewayMessage::Leave(conversation) => {
+                state.users.remove(&conversation);
+                if state.users.is_empty() {
+                    state.settle(Err(state.dialer.failure("it was closed on request; connect again")), true);
+                }
             }
             GatewayMessage::Due { step } | GatewayMessage::Dialled { step, .. } if step != state.step => {}
             GatewayMessage::Due { .. } if state.reconnecting.is_empty() => state.enter(Phase::Idle),
@@ -141,11 +153,11 @@ impl<D: Dial> Actor for Gateway<D> {
 impl<D: Dial> GatewayState<D> {
     fn connect(&mut self, myself: ActorRef<GatewayMessage<D::Error>>, reply: Reply<D::Error>) {
         match &self.phase {
-            Phase::Connected(link) if link.is_alive() => drop(reply.send(Ok(link.clone()))),
-            Phase::Dialling(_) => self.connecting.push(reply),
+            Phase::Connected(link) if link.is_alive() => answer(reply, Ok(link.clone())),
+            Phase::Dialling { .. } => self.connecting.push(reply),
             _ if reply.is_closed() => {}
             _ => match self.unheard.take().filter(|(since, _)| clock::since(*since) < UNHEARD_FOR) {
-                Some((_, error)) => drop(reply.send(Err(error))),
+                Some((_, error)) => answer(reply, Err(error)),
                 None => {
                     self.connecting.push(reply);
                     self.dial(myself);
@@ -156,9 +168,9 @@ impl<D: Dial> GatewayState<D> {
 
     fn reconnect(&mut self, myself: ActorRef<GatewayMessage<D::Error>>, reply: Reply<D::Error>) {
         match &self.phase {
-            Phase::Connected(link) if link.is_alive() => drop(reply.send(Ok(link.clone()))),
-            Phase::Halted(error) => drop(reply.send(Err(error.clone()))),
-            Phase::Pausing(_) | Phase::Dialling(_) => self.reconnecting.push(reply),
+            Phase::Connected(link) if link.is_alive() => answer(reply, Ok(link.clone())),
+            Phase::Halted(error) => answer(reply, Err(error.clone())),
+            Phase::Pausing { .. } | Phase::Dialling { .. } => self.reconnecting.push(reply),
             Phase::Idle | Phase::Connected(_) => {
                 self.reconnecting.push(reply);
                 self.pause(myself, BACKOFF[0]);
@@ -170,7 +182,7 @@ impl<D: Dial> GatewayState<D> {
         let halt = result.as_ref().is_err_and(|error| !D::is_transient(error));
         match BACKOFF.get(self.pauses) {
             Some(&pause) if result.is_err() && !halt && !self.reconnecting.is_empty() => {
-                self.connecting.drain(..).for_each(|reply| drop(reply.send(result.clone())));
+                self.connecting.drain(..).for_each(|reply| answer(reply, result.clone()));
                 self.pause(myself, pause);
             }
             _ => {
@@ -190,41 +202,39 @@ impl<D: Dial> GatewayState<D> {
             Err(_) => Phase::Idle,
         });
         for reply in self.connecting.drain(..).chain(self.reconnecting.drain(..)) {
-            drop(reply.send(result.clone()));
+            answer(reply, result.clone());
         }
     }
 
     fn pause(&mut self, myself: ActorRef<GatewayMessage<D::Error>>, pause: Duration) {
         let pause = pause.mul_f64(rand::random_range(1.0 - JITTER..1.0 + JITTER));
         let step = self.step + 1;
-        let timer = myself.send_after(pause, move || GatewayMessage::Due { step });
+        let timer = send_when_done(&myself, tokio::time::sleep(pause).map(move |()| GatewayMessage::Due { step }));
         self.pauses += 1;
-        self.enter(Phase::Pausing(Task(timer.abort_handle())));
+        self.enter(Phase::Pausing { _timer: timer });
     }
 
     fn dial(&mut self, myself: ActorRef<GatewayMessage<D::Error>>) {
         let (dialer, step) = (Arc::clone(&self.dialer), self.step + 1);
         let for_call = !self.connecting.is_empty();
         self.for_call = for_call;
-        let task = tokio::spawn(async move {
+        let dial = send_when_done(&myself, async move {
             let result = AssertUnwindSafe(Arc::clone(&dialer).connect(for_call)).catch_unwind().await;
             let result = result.unwrap_or_else(|_| Err(dialer.failure("the SSH client failed; try again")));
-            drop(myself.cast(GatewayMessage::Dialled { step, result }));
+            GatewayMessage::Dialled { step, result }
         });
-        self.enter(Phase::Dialling(Task(task.abort_handle())));
+        self.enter(Phase::Dialling { _dial: dial });
     }
 
     /// Ends whatever the last phase held: its timer, its dial or its link.
     fn enter(&mut self, phase: Phase<D::Error>) {
         self.step += 1;
         self.unheard = None;
-        if !matches!(phase, Phase::Pausing(_) | Phase::Dialling(_)) {
+        if !matches!(phase, Phase::Pausing { .. } | Phase::Dialling { .. }) {
             self.pauses = 0;
         }
-        match std::mem::replace(&mut self.phase, phase) {
-            Phase::Connected(link) => link.disconnect(),
-            Phase::Pausing(task) | Phase::Dialling(task) => drop(task),
-            Phase::Idle | Phase::Halted(_) => {}
+        if let Phase::Connected(link) = std::mem::replace(&mut self.phase, phase) {
+            link.disconnect();
         }
     }
 }

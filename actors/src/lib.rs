@@ -1,41 +1,64 @@
-//! Castellan's supervision tree.
+//! Castellan's supervision tree. `docs/architecture.md` follows one call through it.
+//!
+//! A client makes a [`Plan`] and gives it to a [`Conversation`], which it gets from the [`Core`].
 
+mod actor_registry;
+mod address;
+mod audit_entry;
 mod audit_sink;
+mod auditor;
 mod call;
-mod census;
+mod change_board;
+mod connections;
+mod consent;
 mod conversation;
+mod core;
 mod events;
 mod failure;
-mod faults;
+#[cfg(any(test, feature = "fault-injection"))]
+mod fault_injection;
 mod gateway;
 mod host_quirks;
-mod lane;
-mod login_failure;
+mod ids;
+mod job;
+mod job_registry;
+mod job_view;
 pub mod mirror;
 pub mod output;
+mod place;
+mod plan;
 mod pty_owner;
 mod report;
 mod root;
-mod routes;
 mod semaphore;
-pub mod session;
+mod services;
 mod settings;
-mod slot;
+mod shell;
 mod ssh_gateways;
-mod ssh_route;
-mod work;
-mod worker;
+mod target_worker;
+#[cfg(test)]
+mod test_settings;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
 
-pub use call::{Call, CallOptions, Dialog, Progress, Question};
-pub use census::Supervision;
-pub use conversation::ARMED_FOR;
-pub use events::{Events, Listed};
+pub use actor_registry::Supervision;
+pub use audit_entry::AuditEntry;
+pub use auditor::Recording;
+pub use call::{Call, CallOptions, Dialog, Question};
+pub use change_board::{ChangeBoard, HostChange, OtherChanges};
+pub use connections::SshHost;
+pub use consent::{ARMED_FOR, PendingApproval};
+pub use conversation::{Assets, Conversation, Interruption, NamedShell, Status};
+pub use events::{CommandEnd, Event, Events, Listed, Progress, ProgressFeed};
 pub use failure::{Code, Failure};
-pub use lane::Place;
-pub use report::{JobState, Report};
-pub use root::Core;
-pub use routes::Routes;
-pub use session::Session;
-pub use settings::{Advice, Advisor, Bastion, Settings};
-pub use ssh_route::SshHost;
-pub use work::{Ending, Work};
+pub use ids::{Identity, millis, new_id};
+pub use job::{OpenHost, PermittedAction, StepResult, Survey, TaskResult};
+pub use job_registry::{JobRegistry, ResultWriter};
+pub use job_view::Job;
+pub use place::{Destination, Place};
+pub use plan::{Asker, Command, NamedShellOptions, Plan, PlanKind, ShellChoice, StartIn, Step, Task};
+pub use report::{ActionReport, CommandReport, Ending, JobState};
+pub use settings::{Advice, Advisor, Bastion, Routes, Settings};
+
+pub use self::core::Core;

@@ -16,7 +16,7 @@ const RECORD_OVERHEAD: usize = 100;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-pub enum SessionState {
+pub enum ShellState {
     Disconnected,
     Connecting,
     JumpserverMenu,
@@ -25,7 +25,7 @@ pub enum SessionState {
     CommandRunning,
 }
 
-impl SessionState {
+impl ShellState {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Disconnected => "DISCONNECTED",
@@ -45,10 +45,10 @@ impl SessionState {
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-pub enum Happening {
+pub enum ShellEvent {
     Input { text: String },
     Output { text: String },
-    State { from: SessionState, to: SessionState },
+    State { from: ShellState, to: ShellState },
     Target { target: String, hostname: String },
     Error { message: String },
 }
@@ -63,7 +63,7 @@ pub struct TerminalRecord {
     /// [`MAIN_SHELL`], a job's id, or a survey's id and target.
     pub shell: Arc<str>,
     #[serde(flatten)]
-    pub happening: Happening,
+    pub event: ShellEvent,
 }
 
 pub const MAIN_SHELL: &str = "main";
@@ -74,9 +74,11 @@ fn as_text<S: serde::Serializer>(timestamp: &Timestamp, serializer: S) -> Result
 
 impl TerminalRecord {
     fn bytes(&self) -> usize {
-        match &self.happening {
-            Happening::Input { text } | Happening::Output { text } | Happening::Error { message: text } => text.len(),
-            Happening::State { .. } | Happening::Target { .. } => 0,
+        match &self.event {
+            ShellEvent::Input { text } | ShellEvent::Output { text } | ShellEvent::Error { message: text } => {
+                text.len()
+            }
+            ShellEvent::State { .. } | ShellEvent::Target { .. } => 0,
         }
     }
 }
@@ -92,11 +94,10 @@ struct Log {
 pub struct Mirror(watch::Sender<Log>);
 
 impl Mirror {
-    pub(crate) fn publish(&self, shell: &Arc<str>, happening: Happening) {
+    pub(crate) fn publish(&self, shell: &Arc<str>, event: ShellEvent) {
         self.0.send_modify(|log| {
             log.last_seq += 1;
-            let record =
-                TerminalRecord { seq: log.last_seq, timestamp: Timestamp::now(), shell: shell.clone(), happening };
+            let record = TerminalRecord { seq: log.last_seq, timestamp: Timestamp::now(), shell: shell.clone(), event };
             log.bytes += record.bytes();
             log.records.push_back(Arc::new(record));
             while log.records.len() > MAX_EVENTS || log.bytes > MAX_BYTES {

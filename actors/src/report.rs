@@ -1,10 +1,67 @@
-//! What became of a command, in the words of results and the audit.
+//! What became of a command or another step, in the words of results and the audit.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use castellan_audit::AuditResult;
+use castellan_terminal::koko::Listing;
 use castellan_terminal::shell::{BastionQuestion, Delivery, End, Note, Outcome, StopCause};
 
-use crate::{Code, Failure};
+use crate::address::restarted;
+use crate::failure::{Code, Failure};
+use crate::place::Place;
+
+/// How a step, or a whole survey or batch, ended.
+#[derive(Debug, Clone)]
+pub enum Ending {
+    /// The command reached a shell, though it may not have been submitted.
+    Command(Arc<CommandReport>),
+    /// Nothing was sent.
+    Refused(Failure),
+    Entered(Box<Place>),
+    Listed(Arc<Listing>),
+    /// What became of an action that the caller carried out.
+    Acted(Arc<ActionReport>),
+    /// There is nothing more to say than this.
+    Done(AuditResult),
+}
+
+impl Ending {
+    pub const OK: Self = Self::Done(AuditResult::Ok);
+
+    pub fn nothing_was_sent(&self) -> bool {
+        match self {
+            Self::Command(report) => report.outcome.delivery == Delivery::NotSent,
+            Self::Refused(_) => true,
+            _ => false,
+        }
+    }
+
+    /// For a step that enters a host.
+    pub fn into_place(self) -> Result<Place, Failure> {
+        match self {
+            Self::Entered(place) => Ok(*place),
+            other => Err(other.failure().unwrap_or_else(restarted)),
+        }
+    }
+
+    /// Why a command did not run, or did not exit with 0.
+    pub fn failure(&self) -> Option<Failure> {
+        match self {
+            Self::Command(report) => report.failure(),
+            Self::Refused(failure) => Some(failure.clone()),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct ActionReport {
+    pub result: AuditResult,
+    pub delivery: Delivery,
+    pub duration: Duration,
+    pub failure: Option<Failure>,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -31,7 +88,7 @@ impl JobState {
 }
 
 #[derive(Debug, Clone)]
-pub struct Report {
+pub struct CommandReport {
     pub outcome: Outcome,
     pub duration: Duration,
     /// The command ran in a new shell, because the one before it was lost.
@@ -40,8 +97,8 @@ pub struct Report {
     pub judge_note: Option<String>,
 }
 
-impl Report {
-    /// For a command whose PtyOwner vanished without a word.
+impl CommandReport {
+    /// For a command whose actors ended before they could say what became of it.
     pub(crate) fn lost(duration: Duration) -> Self {
         let outcome = lost_outcome(Delivery::Unknown, String::new());
         Self { outcome, duration, shell_restarted: false, judge_note: None }

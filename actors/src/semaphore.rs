@@ -2,16 +2,18 @@
 
 use std::collections::VecDeque;
 
-use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+
+use crate::address::Reply;
 
 pub(crate) struct Semaphore;
 
 pub(crate) enum SemaphoreMessage {
-    Acquire(RpcReplyPort<Permit>),
+    Acquire(Reply<Permit>),
     Released,
 }
 
-/// Returns when dropped, so a crashed worker frees its place with no help.
+/// Returns when dropped, so a crashed worker frees its permit too.
 pub(crate) struct Permit(ActorRef<SemaphoreMessage>);
 
 impl Drop for Permit {
@@ -22,8 +24,8 @@ impl Drop for Permit {
 
 pub(crate) struct Permits {
     free: usize,
-    /// At most one for each lane of each survey in flight.
-    waiting: VecDeque<RpcReplyPort<Permit>>,
+    /// At most one for each TargetWorker.
+    waiting: VecDeque<Reply<Permit>>,
 }
 
 impl Actor for Semaphore {

@@ -1,19 +1,21 @@
 //! What the tree is started with: validated values, never text to interpret.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use castellan_audit::AuditSettings;
 use castellan_policy::gate::Gate;
 use castellan_policy::redact::Redactor;
-use castellan_policy::{ApprovalMode, Verdict};
+use castellan_policy::{ApprovalMode, Target, Verdict};
 use castellan_transport::BastionLogin;
 use castellan_transport::asking::PendingQuestions;
 use castellan_transport::openssh::SshSettings;
 use futures::future::BoxFuture;
 
-use crate::session::ChangeBoard;
-use crate::{Failure, Routes};
+use crate::change_board::ChangeBoard;
+use crate::failure::{Code, Failure};
 
 pub struct Settings {
     pub bastion: Bastion,
@@ -40,7 +42,55 @@ pub struct Settings {
     pub reply_within: Option<Duration>,
 }
 
+/// The shells that a program on this machine gives. The default enables none.
+#[derive(Clone, Default)]
+pub struct Routes {
+    pub local: bool,
+    /// A program and its arguments, by name.
+    pub spawn: BTreeMap<String, Vec<String>>,
+    /// All that those programs inherit.
+    pub environment: Vec<(OsString, OsString)>,
+}
+
 impl Settings {
+    /// Whether any target can be reached without the bastion.
+    pub fn has_direct_routes(&self) -> bool {
+        self.routes.local || !self.routes.spawn.is_empty() || !self.ssh.hosts.is_empty()
+    }
+
+    /// The enabled routes as a person would write them. Runs and reads nothing.
+    pub fn direct_routes(&self) -> Vec<String> {
+        let spawned = self.routes.spawn.keys().map(|name| Target::Spawn(name));
+        let all = self.routes.local.then_some(Target::Local).into_iter().chain(spawned);
+        all.chain(self.ssh.hosts.iter().map(|pattern| Target::Ssh(pattern))).map(|target| target.to_string()).collect()
+    }
+
+    /// The bastion, if it is on the way to `target`.
+    pub fn gateway_to(&self, target: Option<&str>) -> Option<String> {
+        self.gateway().filter(|_| !target.is_some_and(|target| Target::parse(target).is_direct()))
+    }
+
+    /// The checks on a target that need no connection: its route is enabled, and no deny rule names it.
+    pub(crate) fn check_target(&self, target: &str) -> Result<(), Failure> {
+        self.gate.scope.check_request(target)?;
+        let how = match Target::parse(target) {
+            Target::Local if !self.routes.local => "start Castellan with --local, or set `local` to true".to_owned(),
+            Target::Spawn(name) if !self.routes.spawn.contains_key(name) => {
+                format!("give its command line as `spawn.{name}` in the configuration")
+            }
+            Target::Ssh(alias) if self.ssh.hosts.is_empty() => {
+                format!("start Castellan with --ssh {alias}, or add it to `ssh.hosts`")
+            }
+            _ => return Ok(()),
+        };
+        Err(Failure::new(Code::TargetDenied, format!("the target {target} is not enabled; the operator can {how}"))
+            .next("tell the user; nothing that you send can enable it"))
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.redactor.redact(text).into_owned()
+    }
+
     /// `host:port`, as results and the audit name the bastion.
     pub fn gateway(&self) -> Option<String> {
         self.bastion.login().ok().map(|login| format!("{}:{}", login.host, login.port))

@@ -10,41 +10,38 @@ use castellan_transport::asking::{Asker, PendingQuestions};
 use castellan_transport::openssh::{OpenSsh, Problem, Route, SshError};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use ractor::{ActorCell, ActorRef, SpawnErr};
 use tokio::sync::watch;
 
-use crate::Settings;
-use crate::census::{Census, Kind};
-use crate::gateway::{Dial, Gateway, GatewayMessage};
-use crate::root::RootMessage;
-use crate::slot::{Slot, ask, is_running};
+use crate::address::{Address, Reply, Slot};
+use crate::gateway::{Dial, GatewayMessage};
+use crate::settings::Settings;
 
 /// Connections kept without a shell. A survey of a thousand hosts must not use up the process's descriptors.
 const MAX_IDLE: usize = 128;
 /// How long a jump host's refusal of our login answers for the hosts behind it, which a survey asks for one by one.
-const REFUSAL_STANDS: Duration = Duration::from_secs(15);
+const REFUSAL_LIFETIME: Duration = Duration::from_secs(15);
 
 pub(crate) struct SshGateways {
     pub client: OpenSsh,
-    pub root: Slot<RootMessage>,
+    /// Starts the Gateway of an entry that has none, and answers when it runs.
+    root: Address<(Arc<SshGateway>, Reply<()>)>,
     questions: PendingQuestions,
     idle_timeout: Duration,
-    entries: Mutex<HashMap<Arc<Route>, Arc<Entry>>>,
+    entries: Mutex<HashMap<Arc<Route>, Arc<SshGateway>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Request {
-    Connect,
-    /// With the Gateway's backoff.
-    Reconnect,
+pub(crate) enum Dialling {
+    AtOnce,
+    AfterPause,
 }
 
-/// Outlives the restarts of its actor.
-pub(crate) struct Entry {
+/// One route's Gateway, across the restarts of its actor.
+pub(crate) struct SshGateway {
     gateways: Weak<SshGateways>,
     route: Arc<Route>,
     asker: Asker,
-    actor: Slot<GatewayMessage<SshError>>,
+    pub actor: Slot<GatewayMessage<SshError>>,
     usage: watch::Sender<Usage>,
     /// The last dial's end, if the login was refused.
     refusal: Mutex<Option<(Moment, SshError)>>,
@@ -58,19 +55,22 @@ struct Usage {
 }
 
 /// Keeps a Gateway from being stopped.
-pub(crate) struct Lease(Arc<Entry>);
+pub(crate) struct Lease(Arc<SshGateway>);
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.0.usage.send_modify(|usage| (usage.leases, usage.since) = (usage.leases - 1, clock::now()));
+        self.0.usage.send_modify(|usage| {
+            usage.leases -= 1;
+            usage.since = clock::now();
+        });
     }
 }
 
 impl SshGateways {
-    pub fn new(settings: &Settings) -> Arc<Self> {
+    pub fn new(settings: &Settings, root: Address<(Arc<SshGateway>, Reply<()>)>) -> Arc<Self> {
         Arc::new(Self {
             client: OpenSsh::new(settings.ssh.clone(), settings.connect_timeout),
-            root: Slot::default(),
+            root,
             questions: settings.questions.clone(),
             idle_timeout: settings.ssh.idle_timeout,
             entries: Mutex::default(),
@@ -97,14 +97,15 @@ impl SshGateways {
     }
 
     /// The live link, else the result of one dial that all who ask share.
-    pub async fn link(self: &Arc<Self>, route: &Arc<Route>, request: Request) -> Result<Link, SshError> {
+    pub async fn link(self: &Arc<Self>, route: &Arc<Route>, dialling: Dialling) -> Result<Link, SshError> {
         let lease = self.lease(route);
         let answer = async {
-            let actor = self.root.ask(|reply| RootMessage::SshGateway(Arc::clone(&lease.0), reply)).await.ok()?;
-            match request {
-                Request::Connect => ask(&actor, GatewayMessage::Connect).await,
-                Request::Reconnect => ask(&actor, GatewayMessage::Reconnect).await,
-            }
+            self.root.ask(|reply| (Arc::clone(&lease.0), reply)).await.ok()?;
+            let message = match dialling {
+                Dialling::AtOnce => GatewayMessage::Connect,
+                Dialling::AfterPause => GatewayMessage::Reconnect,
+            };
+            lease.0.actor.ask(message).await.ok()
         };
         answer.await.ok_or_else(|| lease.0.failure("the SSH client restarted; try again"))?
     }
@@ -112,23 +113,19 @@ impl SshGateways {
     async fn jump_link(self: &Arc<Self>, jump: &Arc<Route>) -> Result<Link, SshError> {
         let refusal = self.entries().get(jump).and_then(|entry| entry.refusal().clone());
         match refusal {
-            Some((at, error)) if clock::since(at) < REFUSAL_STANDS => Err(error),
-            _ => self.link(jump, Request::Connect).await,
+            Some((at, error)) if clock::since(at) < REFUSAL_LIFETIME => Err(error),
+            _ => self.link(jump, Dialling::AtOnce).await,
         }
-    }
-
-    pub fn entry_of(&self, actor: &ActorCell) -> Option<Arc<Entry>> {
-        self.entries().values().find(|entry| entry.actor.holds(actor)).cloned()
     }
 
     fn lease(self: &Arc<Self>, route: &Arc<Route>) -> Lease {
         let mut entries = self.entries();
         if entries.len() > MAX_IDLE && !entries.contains_key(route) {
-            dismiss_oldest(&entries);
+            release_oldest(&entries);
         }
         let entry = entries.entry(Arc::clone(route)).or_insert_with(|| {
             let usage = Usage { leases: 0, since: clock::now(), conversations: HashSet::new() };
-            let entry = Arc::new(Entry {
+            let entry = Arc::new(SshGateway {
                 gateways: Arc::downgrade(self),
                 route: Arc::clone(route),
                 asker: self.asker(route),
@@ -143,13 +140,13 @@ impl SshGateways {
         Lease(Arc::clone(entry))
     }
 
-    fn entries(&self) -> MutexGuard<'_, HashMap<Arc<Route>, Arc<Entry>>> {
+    fn entries(&self) -> MutexGuard<'_, HashMap<Arc<Route>, Arc<SshGateway>>> {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn dismiss_oldest(entries: &HashMap<Arc<Route>, Arc<Entry>>) {
-    let kept_since = |entry: &Entry| {
+fn release_oldest(entries: &HashMap<Arc<Route>, Arc<SshGateway>>) {
+    let kept_since = |entry: &SshGateway| {
         let usage = entry.usage.borrow();
         (usage.leases == 0 && !usage.conversations.is_empty()).then_some(usage.since)
     };
@@ -160,7 +157,7 @@ fn dismiss_oldest(entries: &HashMap<Arc<Route>, Arc<Entry>>) {
     }
 }
 
-async fn retire_when_idle(entry: Weak<Entry>, mut usage: watch::Receiver<Usage>, idle_timeout: Duration) {
+async fn retire_when_idle(entry: Weak<SshGateway>, mut usage: watch::Receiver<Usage>, idle_timeout: Duration) {
     loop {
         let due = match usage.wait_for(|usage| usage.leases == 0).await {
             Ok(usage) if usage.conversations.is_empty() => usage.since,
@@ -175,29 +172,15 @@ async fn retire_when_idle(entry: Weak<Entry>, mut usage: watch::Receiver<Usage>,
     }
 }
 
-impl Entry {
+impl SshGateway {
     pub fn label(&self) -> String {
         label(&self.route)
     }
 
-    /// For the supervisor: the running actor, started if need be.
-    pub async fn actor(
-        self: &Arc<Self>,
-        root: &ActorRef<RootMessage>,
-        census: &Census,
-    ) -> Result<ActorRef<GatewayMessage<SshError>>, SpawnErr> {
-        if let Some(actor) = self.actor.current().filter(|actor| is_running(actor)) {
-            return Ok(actor);
-        }
-        let (actor, _) = root.spawn_linked(None, Gateway(Arc::clone(self)), ()).await?;
-        census.enrol(actor.get_cell(), Kind::Gateway, &self.label());
-        self.actor.fill(actor.clone());
-        let is_listed = self.gateways.upgrade().is_some_and(|gateways| gateways.entry_of(&actor).is_some());
-        if !is_listed {
-            // Its caller gave up, and it was retired before it had an actor to stop.
-            actor.stop(None);
-        }
-        Ok(actor)
+    /// False also if it was retired while its caller waited, since nothing would stop the actor then.
+    pub fn needs_actor(self: &Arc<Self>) -> bool {
+        let listed = self.gateways.upgrade().and_then(|gateways| gateways.entries().get(&self.route).cloned());
+        self.actor.current().is_none() && listed.is_some_and(|listed| Arc::ptr_eq(&listed, self))
     }
 
     fn refusal(&self) -> MutexGuard<'_, Option<(Moment, SshError)>> {
@@ -212,12 +195,14 @@ impl Entry {
             return false;
         }
         entries.remove(&self.route);
-        self.actor.current().inspect(|actor| actor.stop(None));
+        if let Some(actor) = self.actor.current() {
+            actor.stop(None);
+        }
         true
     }
 }
 
-impl Dial for Entry {
+impl Dial for SshGateway {
     type Error = SshError;
 
     /// Only calls ask these gateways for anything, so even a reconnect may ask a person.

@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use castellan_actors::session::{Command, Destination};
-use castellan_actors::{CallOptions, Core, JobState, Settings};
+use castellan_actors::{CallOptions, Command, Core, Destination, JobState, Plan, Settings, ShellChoice, Step};
 use castellan_audit::AuditSettings;
 use castellan_lab::Lab;
 use castellan_transport::BastionLogin;
@@ -73,21 +72,22 @@ async fn of_the_process(cycle: Cycle) {
 async fn live_tasks(lab: &Lab, cycle: Cycle) -> [usize; 2] {
     let data = tempfile::tempdir().unwrap();
     let core = Core::start(settings(lab, data.path())).await.unwrap();
-    let session = core.session("leaks").await.unwrap();
+    let session = core.conversation("leaks", None).await.unwrap();
     let mut counts = [0; 2];
     for (count, cycles) in counts.iter_mut().zip([WARM_UP, CYCLES]) {
         for _ in 0..cycles {
             let call = session.begin_call(CallOptions::default());
             let command = Command { text: "echo hi".into(), timeout: PATIENCE, budget: None };
-            let destination = Destination::Target { target: "web-1".into(), account_index: None };
-            let result = match cycle {
-                Cycle::Sessions => session.execute(&call, destination, command).await,
-                Cycle::Channels => session.start_job(&call, "web-1", None, command).await,
+            let destination = Destination { target: "web-1".into(), account_index: None };
+            let plan = match cycle {
+                Cycle::Sessions => Plan::single(ShellChoice::SwitchTo(destination), Step::Run(command)),
+                Cycle::Channels => Plan::background(destination, command),
             };
-            result.work.ended().await;
-            assert_eq!(result.work.state(), JobState::Exited);
+            let result = session.run_step(&call, plan).await.unwrap();
+            result.job.ended().await;
+            assert_eq!(result.job.state(), JobState::Exited);
             if let Cycle::Sessions = cycle {
-                session.close(None, "close").await;
+                session.close(None).await;
             }
         }
         tokio::time::sleep(SETTLE).await;

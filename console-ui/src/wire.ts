@@ -261,7 +261,7 @@ at: Time, };
 /**
  * As it describes itself. It may be of another release.
  */
-export type Instance = { pid: number, bootId: string, port: number, role: 'owner' | 'follower', startedAt: string, ageMs: number, self: boolean, state: SessionState, target: string | null, sessions: number,
+export type Instance = { pid: number, bootId: string, port: number, role: 'owner' | 'follower', startedAt: string, ageMs: number, self: boolean, state: ShellState, target: string | null, sessions: number,
 /**
  * Approvals and logins' questions that wait there.
  */
@@ -404,9 +404,9 @@ gap: number, events: Array<TerminalEvent>, } | { "type": "sessions", sessions: A
  */
 export type Session = { id: string, status: SessionStatus, lastUsedAt: string, lastSeq: number, };
 
-export type SessionState = "DISCONNECTED" | "CONNECTING" | "JUMPSERVER_MENU" | "ENTERING_ASSET" | "ASSET_SHELL" | "COMMAND_RUNNING";
+export type ShellState = "DISCONNECTED" | "CONNECTING" | "JUMPSERVER_MENU" | "ENTERING_ASSET" | "ASSET_SHELL" | "COMMAND_RUNNING";
 
-export type SessionStatus = { state: SessionState, target: string | null, hostname: string | null, user: string | null, pwd: string | null, reconnectCount: number,
+export type SessionStatus = { state: ShellState, target: string | null, hostname: string | null, user: string | null, pwd: string | null, reconnectCount: number,
 /**
  * A command, job or survey is at work, so Interrupt has something to stop.
  */
@@ -486,7 +486,7 @@ export type TerminalEvent = { seq: number, timestamp: string,
 /**
  * [`MAIN_SHELL`], a job's id, or a survey's id and target.
  */
-shell: string, } & ({ "type": "input", text: string, } | { "type": "output", text: string, } | { "type": "state", from: SessionState, to: SessionState, } | { "type": "target", target: string, hostname: string, } | { "type": "error", message: string, });
+shell: string, } & ({ "type": "input", text: string, } | { "type": "output", text: string, } | { "type": "state", from: ShellState, to: ShellState, } | { "type": "target", target: string, hostname: string, } | { "type": "error", message: string, });
 
 export type Terminals = { sessions: Array<SessionWithEvents>, };
 

@@ -30,6 +30,17 @@ browserTest(
   },
 );
 
+browserTest("the terminal says how the last command ended, also if it was refused", {}, async (scene) => {
+  const page = await scene.open(await scene.viewLink());
+  await sees(page, "Waiting for the agent");
+  const last = page.getByRole("group", { name: "Last command" });
+  await scene.agent.call("run", { target: "web-01", command: "test -e missing" });
+  await sees(last, "Exit 1");
+  await scene.agent.call("run", { target: "web-01", command: "touch made" });
+  await sees(last, "web-01 $ touch made");
+  await sees(last, "Blocked");
+});
+
 browserTest("a job has its own lane, and Interrupt there stops that job alone", unguarded, async (scene) => {
   const page = await scene.open(await scene.viewLink());
   const first = succeeded(await scene.agent.call("job_start", { target: "web-01", command: "tail -f shop/app.log" }));

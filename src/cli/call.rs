@@ -1,6 +1,6 @@
 //! `castellan call`: one tool from a terminal or cron.
 
-use castellan_actors::Session;
+use castellan_actors::Conversation;
 use castellan_terminal::output::MAX_READ_CHARS;
 use futures::FutureExt;
 use serde_json::{Map, Value};
@@ -52,7 +52,7 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
             }
         }
     };
-    let reply = progress::showing(&call, answered).await;
+    let reply = progress::showing(server.core().events().progress_of(&call), answered).await;
     drop(attendant);
     if session.pending_approvals().await.is_ok_and(|waiting| !waiting.is_empty()) {
         tracing::warn!(
@@ -63,18 +63,21 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
         true => uncut_json(&session, &reply).await.unwrap_or_else(|| format!("{:#}", reply.structured)),
         false => reply.text.trim_end_matches('\n').to_owned(),
     };
-    server.core().shutdown().await;
-    print(shown)?;
+    session.close(None).await;
+    let printed = print(shown);
     tokio::select! {
-        () = crate::tools::agents::outlast_turn(server, &reply) => {}
-        () = terminated => {}
+        () = crate::tools::agents::outlast_turn(server, &reply), if printed.is_ok() => {}
+        () = terminated, if printed.is_ok() => {}
+        else => {}
     }
+    server.core().shutdown().await;
+    printed?;
     Ok(exit_code(reply.succeeded()))
 }
 
 /// A result that was cut to fit an answer is whole in a job, which will not outlive this process.
-async fn uncut_json(session: &Session, reply: &Reply) -> Option<String> {
-    let job = session.job(reply.structured["cut"]["jobId"].as_str()?).ok()?;
+async fn uncut_json(session: &Conversation, reply: &Reply) -> Option<String> {
+    let job = session.jobs().get(reply.structured["cut"]["jobId"].as_str()?).ok()?;
     let (mut json, mut since) = (String::new(), 0);
     loop {
         let chunk = job.log().read(since, MAX_READ_CHARS).await.ok().filter(|chunk| chunk.dropped == 0)?;

@@ -2,21 +2,21 @@
 
 use std::io::{IsTerminal, Write};
 
-use castellan_actors::{Call, Progress};
+use castellan_actors::{Progress, ProgressFeed};
 
 const WIDTH: usize = 30;
 
-/// Runs `work` and shows the call's progress meanwhile. The bar is gone afterwards.
-pub async fn showing<T>(call: &Call, work: impl Future<Output = T>) -> T {
+/// Runs `work` and shows a call's progress meanwhile. The bar is gone afterwards.
+pub async fn showing<T>(mut steps: ProgressFeed, work: impl Future<Output = T>) -> T {
     if !std::io::stderr().is_terminal() {
         return work.await;
     }
-    let (mut steps, mut work, mut shown) = (call.progress(), std::pin::pin!(work), String::new());
+    let (mut work, mut shown) = (std::pin::pin!(work), String::new());
     let result = loop {
         tokio::select! {
             biased;
-            Ok(()) = steps.changed() => {
-                shown = steps.borrow_and_update().last().filter(|step| step.total > 0).map(bar).unwrap_or_default();
+            step = steps.next() => {
+                shown = if step.total > 0 { bar(&step) } else { String::new() };
                 // The cursor goes back, so that a question or a log line takes the bar's place.
                 let _ = write!(std::io::stderr(), "{shown}\r");
             }

@@ -80,6 +80,7 @@ async fn serve_observed(flags: &Flags, demo: bool, observe: impl FnOnce(&Core)) 
     let served = tokio::select! {
         served = serving => served,
         () = terminated => Ok(()),
+        failure = running.server.core().root_ended() => Err(failure.message),
     };
     if let Some(console) = console {
         console.stop().await;

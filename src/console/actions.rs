@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use castellan_actors::session::{Interruption, Operation};
-use castellan_actors::{JobState, Session};
+use castellan_actors::{Conversation, Ending, Interruption, JobState};
+use castellan_audit::{AuditOperation, AuditResult};
 use castellan_policy::consent::{self, Approver};
 use futures::future::join_all;
 use serde::Deserialize;
@@ -29,8 +29,8 @@ pub struct ById {
 
 impl Console {
     /// Every conversation if `id` is `None`.
-    fn chosen(&self, id: Option<&str>) -> Result<Vec<Session>, ApiError> {
-        let mut sessions = self.server.core().sessions();
+    fn chosen(&self, id: Option<&str>) -> Result<Vec<Conversation>, ApiError> {
+        let mut sessions = self.server.core().conversations();
         sessions.retain(|session| id.is_none_or(|id| session.id() == id));
         match id {
             Some(_) if sessions.is_empty() => Err(Problem::NotFound.because("this instance has no such conversation")),
@@ -47,13 +47,13 @@ pub async fn to_the_end<T: Send + 'static>(action: impl Future<Output = Answer<T
 pub async fn interrupt(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer<Interrupted> {
     let sessions = console.chosen(which.session_id.as_deref())?;
     to_the_end(async move {
-        let by_person = |session: &Session| session.attempt(None, Operation::Other("interrupt")).by_person();
+        let by_person = |session: &Conversation| session.audit_entry(None, AuditOperation::Interrupt).by_person();
         let outcomes = join_all(sessions.iter().map(|session| session.interrupt(by_person(session)))).await;
         let (mut stopped, mut jobs) = (Vec::new(), 0);
         // The only failure is that there was no session to interrupt.
         for outcome in outcomes.into_iter().flatten() {
             if let Interruption::Foreground(works) | Interruption::Jobs(works) = outcome {
-                jobs += works.iter().filter(|work| work.job_id().is_some()).count();
+                jobs += works.iter().filter(|work| work.id().is_some()).count();
                 stopped.extend(works);
             }
         }
@@ -69,21 +69,26 @@ pub async fn close(State(console): State<Arc<Console>>, Posted(which): Posted<Wh
     }
     let sessions = console.chosen(which.session_id.as_deref())?;
     to_the_end(async move {
-        join_all(sessions.iter().map(Session::close_by_person)).await;
+        join_all(
+            sessions
+                .iter()
+                .map(|session| session.close(Some(session.audit_entry(None, AuditOperation::Close).by_person()))),
+        )
+        .await;
         Ok(Json(Closed { closed: sessions.len() }))
     })
     .await
 }
 
 pub async fn stop_job(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<JobStopped> {
-    let found = console.chosen(None)?.into_iter().find_map(|session| Some((session.job(&id).ok()?, session)));
+    let found = console.chosen(None)?.into_iter().find_map(|session| Some((session.jobs().get(&id).ok()?, session)));
     let (job, session) = found.ok_or_else(|| Problem::NotFound.because("this instance has no such job"))?;
     to_the_end(async move {
         if job.ending().is_none() {
-            let attempt = session.attempt(None, Operation::Other("interrupt")).by_person();
-            let state = session.stop_job(&id).await?.state();
-            let result = if state == JobState::Lost { "unverified" } else { "ok" };
-            attempt.on(Some(job.target())).of(Some(job.command())).note(result).await;
+            let result = if job.stop().await == JobState::Lost { AuditResult::Unverified } else { AuditResult::Ok };
+            let entry = session.audit_entry(None, AuditOperation::Interrupt).by_person();
+            let entry = entry.target(Some(job.target())).command(Some(job.command()));
+            session.record(entry, Ending::Done(result)).written_or_late().await;
         }
         Ok(Json(JobStopped { stopped: job.state() != JobState::Lost, state: job.state() }))
     })

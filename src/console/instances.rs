@@ -1,5 +1,6 @@
 //! Where this process stands among its user's others, and what it knows of them.
 
+use castellan_actors::Event;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::state::{self, Moment};
+use super::state;
 use super::{Console, discovery, time, wire};
 
 /// The least time between two reports to the other instances.
@@ -104,7 +105,7 @@ impl Instances {
 
 impl Console {
     pub(super) async fn refresh_report(&self) -> InstanceInfo {
-        let (sessions, approvals) = (self.server.core().sessions(), state::approvals(self).await.len());
+        let (sessions, approvals) = (self.server.core().conversations(), state::approvals(self).await.len());
         let latest = sessions.iter().map(|session| session.status()).min_by_key(|status| status.idle_for);
         let summary = Summary {
             state: latest.as_ref().map_or("DISCONNECTED", |status| status.state.as_str()).to_owned(),
@@ -161,7 +162,12 @@ impl Console {
                 url,
             }
         });
-        wire::Instances { self_pid: self.pid, self_port: binding.port, self_role: binding.role(), instances: rows.collect() }
+        wire::Instances {
+            self_pid: self.pid,
+            self_port: binding.port,
+            self_role: binding.role(),
+            instances: rows.collect(),
+        }
     }
 }
 
@@ -175,12 +181,12 @@ pub async fn get(State(console): State<Arc<Console>>) -> Json<wire::Instances> {
 pub async fn report_changes(console: Arc<Console>) {
     let (mut binding, mut audit) = (console.instances.binding.subscribe(), console.server.core().events().audit());
     loop {
-        let moment = Moment::now(&console);
+        let change = state::next_event_or_output(&console, |event| matches!(event, Event::ApprovalsChanged));
         let lapse = state::first_lapse(&state::approvals(&console).await);
         console.refresh_report().await;
         tokio::time::sleep(REPORT_PAUSE).await;
         tokio::select! {
-            () = moment.passed() => {}
+            () = change => {}
             () = lapse => {}
             _ = binding.changed() => {}
             _ = audit.changed() => {}

@@ -8,18 +8,19 @@ use axum::Extension;
 use axum::extract::ws::{CloseFrame, Message, WebSocket};
 use axum::extract::{State, WebSocketUpgrade};
 use axum::response::Response;
+use castellan_actors::Event;
 use castellan_system::clock;
-use futures::future::select_all;
+use futures::future::select;
 use futures::stream::{SplitSink, SplitStream};
 use futures::{FutureExt, SinkExt, StreamExt};
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, broadcast, watch};
 use tokio::time::{sleep, timeout};
 
 use super::Console;
 use super::error::{ApiError, MAX_BODY_BYTES};
 use super::guard::VerifiedToken;
-use super::state::{self, Moment};
+use super::state::{self, next_event, next_event_or_output};
 use super::wire::{ClientMessage, ServerMessage, Topic};
 
 const FRAME_BYTES: usize = 64 * 1024;
@@ -57,7 +58,7 @@ impl Viewer {
         let (console, events) = (&self.console, self.console.server.core().events());
         // Subscribed before `hello`, so that what the page fetches after it cannot be older than these.
         let (audit, assets, topology) = (events.audit(), events.listing(), console.server.last_topology());
-        let settings = console.settings_changed.subscribe();
+        let (settings, endings) = (console.settings_changed.subscribe(), events.subscribe());
         let quiet = watch::Sender::new(());
         let agents = console.server.agents().map_or_else(|_| quiet.subscribe(), |agents| agents.changes());
         let board = console.server.coordination().map_or_else(|_| quiet.subscribe(), |board| board.changes());
@@ -67,6 +68,7 @@ impl Viewer {
             () = self.token_ended(pass) => {}
             _ = self.terminal(stream) => return None,
             _ = self.state() => return None,
+            _ = self.command_endings(endings) => return None,
             _ = self.instances() => return None,
             _ = self.topic(Topic::Audit, audit) => return None,
             _ = self.topic(Topic::Assets, assets) => return None,
@@ -106,14 +108,13 @@ impl Viewer {
 
     async fn mirror(&self, mut cursors: HashMap<String, u64>) -> Option<()> {
         let core = self.console.server.core();
-        let mut opened = core.events().state();
+
         // A cursor from the future was another process's.
-        let known = core.sessions();
+        let known = core.conversations();
         cursors.retain(|id, seq| known.iter().any(|session| session.id() == id && *seq <= session.mirror().last_seq()));
         loop {
-            opened.mark_unchanged();
-            let (mut changes, mut sent) = (Vec::new(), false);
-            let sessions = core.sessions();
+            let (change, mut sent) = (next_event_or_output(&self.console, |_| false), false);
+            let sessions = core.conversations();
             if cursors.len() > sessions.len() {
                 cursors.retain(|id, _| sessions.iter().any(|session| session.id() == id));
             }
@@ -126,42 +127,71 @@ impl Viewer {
                     self.send(ServerMessage::Terminal { session_id: session.id().to_owned(), gap, events }).await?;
                     sent = true;
                 }
-                let seq = *cursor;
-                changes.push(async move { session.mirror().changed(seq).await }.boxed());
             }
             if sent {
                 sleep(TERMINAL_PAUSE).await;
             } else {
-                changes.push(opened.changed().map(drop).boxed());
-                select_all(changes).await;
+                change.await;
             }
         }
     }
 
-    async fn state(&self) -> Option<()> {
-        let console = &self.console;
-        let mut sent = HashMap::new();
+    /// Sends the message that `read` gives whenever it differs from the last. `read` also gives the wait for a change.
+    async fn part<C: Future>(&self, read: impl AsyncFn(&Console) -> (C, ServerMessage)) -> Option<()> {
+        let mut sent = Value::Null;
         loop {
-            let moment = Moment::now(console);
-            let approvals = state::approvals(console).await;
-            let lapse = state::first_lapse(&approvals);
-            for message in [
-                ServerMessage::Sessions { sessions: state::sessions(console) },
-                ServerMessage::Jobs { jobs: state::jobs(console).await },
-                ServerMessage::Approvals { approvals },
-                ServerMessage::Questions { questions: super::questions::open(console) },
-                ServerMessage::AuditLoss { audit_loss: state::audit_loss(console) },
-                ServerMessage::Supervision { supervision: console.server.core().supervision() },
-            ] {
-                let essence = without_clocks(json!(message));
-                if sent.insert(std::mem::discriminant(&message), essence.clone()) != Some(essence) {
-                    self.send(message).await?;
-                }
+            let (change, message) = read(&self.console).await;
+            let essence = without_clocks(json!(message));
+            if essence != sent {
+                self.send(message).await?;
+                sent = essence;
             }
             sleep(STATE_PAUSE).await;
-            tokio::select! {
-                () = moment.passed() => {}
-                () = lapse => {}
+            change.await;
+        }
+    }
+
+    async fn state(&self) -> Option<()> {
+        let sessions = self.part(async |console| {
+            (next_event_or_output(console, |_| false), ServerMessage::Sessions { sessions: state::sessions(console) })
+        });
+        let jobs = self.part(async |console| {
+            let change = next_event_or_output(console, |event| matches!(event, Event::JobsChanged));
+            (change, ServerMessage::Jobs { jobs: state::jobs(console).await })
+        });
+        let approvals = self.part(async |console| {
+            let change = next_event(console, |event| matches!(event, Event::ApprovalsChanged));
+            let approvals = state::approvals(console).await;
+            (select(change, state::first_lapse(&approvals).boxed()), ServerMessage::Approvals { approvals })
+        });
+        let questions = self.part(async |console| {
+            let change = next_change(console.server.core().settings().questions.changes());
+            (change, ServerMessage::Questions { questions: super::questions::open(console) })
+        });
+        let audit_loss = self.part(async |console| {
+            let change = next_change(console.server.core().audit_losses().changes());
+            (change, ServerMessage::AuditLoss { audit_loss: state::audit_loss(console) })
+        });
+        let supervision = self.part(async |console| {
+            let change = next_event(console, |event| matches!(event, Event::ActorsChanged));
+            (change, ServerMessage::Supervision { supervision: console.server.core().supervision() })
+        });
+        tokio::select! {
+            biased;
+            ended = sessions => ended,
+            ended = jobs => ended,
+            ended = approvals => ended,
+            ended = questions => ended,
+            ended = audit_loss => ended,
+            ended = supervision => ended,
+        }
+    }
+
+    /// A page that falls behind misses some. The audit has them all.
+    async fn command_endings(&self, mut events: broadcast::Receiver<Event>) -> Option<()> {
+        loop {
+            if let Ok(Event::CommandEnded(command)) = events.recv().await {
+                self.send(ServerMessage::CommandEnded { command }).await?;
             }
         }
     }
@@ -210,4 +240,8 @@ fn without_clocks(mut object: Value) -> Value {
         });
     }
     object
+}
+
+async fn next_change<T>(mut changes: watch::Receiver<T>) {
+    let _ = changes.changed().await;
 }

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use castellan_actors::session::{PendingApproval, millis};
-use castellan_actors::{Ending, Session, Supervision, Work};
+use castellan_actors::{Conversation, Event, Job, PendingApproval, Supervision, millis};
 use castellan_system::clock;
 use castellan_terminal::koko::Asset;
 use futures::FutureExt;
@@ -14,7 +13,6 @@ use futures::future::{BoxFuture, select_all};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
 use super::error::Asked;
 use super::guard::VerifiedToken;
@@ -27,39 +25,21 @@ const TAIL_CHARS: usize = 400;
 const TERMINAL_EVENTS: usize = 400;
 const ACTIVE_WITHIN: Duration = Duration::from_secs(30 * 60);
 
-/// Taken before the state is read, so that no change can slip in between.
-pub struct Moment(Vec<BoxFuture<'static, ()>>);
-
-impl Moment {
-    pub fn now(console: &Console) -> Self {
-        let core = console.server.core();
-        let changed = |mut news: watch::Receiver<()>| async move { drop(news.changed().await) }.boxed();
-        let mut changes = vec![changed(core.events().state()), changed(core.settings().questions.changes())];
-        let mut losses = core.audit_losses().changes();
-        changes.push(async move { drop(losses.changed().await) }.boxed());
-        for session in core.sessions() {
-            let running = session.jobs().into_iter().filter(|job| job.ending().is_none());
-            changes.extend(running.map(|job| job_progress(job).boxed()));
-            let seq = session.mirror().last_seq();
-            changes.push(async move { session.mirror().changed(seq).await }.boxed());
-        }
-        Self(changes)
-    }
-
-    pub async fn passed(self) {
-        select_all(self.0).await;
-    }
+/// Resolves at the next event that is `wanted`, or when events have been missed. Like the next function, it is called
+/// before the state is read, so that no change can slip in between.
+pub fn next_event(console: &Console, wanted: fn(&Event) -> bool) -> BoxFuture<'static, ()> {
+    let mut events = console.server.core().events().subscribe();
+    async move { while events.recv().await.is_ok_and(|event| !wanted(&event)) {} }.boxed()
 }
 
-fn job_progress(job: Work) -> impl Future<Output = ()> {
-    let chars = job.log().stats().chars;
-    async move {
-        job.log().changed(chars).await;
-        // The log ends a moment before the verdict is in.
-        if job.log().stats().chars == chars {
-            job.ended().await;
-        }
-    }
+/// Also resolves when any conversation's shells show something new, or a conversation changes.
+pub fn next_event_or_output(console: &Console, wanted: fn(&Event) -> bool) -> BoxFuture<'static, ()> {
+    let outputs = console.server.core().conversations().into_iter().map(|session| {
+        let seq = session.mirror().last_seq();
+        async move { session.mirror().changed(seq).await }.boxed()
+    });
+    let changed = next_event(console, |event| matches!(event, Event::ConversationChanged));
+    select_all(outputs.chain([changed, next_event(console, wanted)])).map(drop).boxed()
 }
 
 fn ago(span: Duration) -> String {
@@ -88,13 +68,13 @@ pub fn audit_loss(console: &Console) -> wire::AuditLoss {
     wire::AuditLoss { records: lost.records, ongoing: lost.is_ongoing(), cause: lost.cause }
 }
 
-fn conversations(console: &Console) -> Vec<Session> {
-    let mut sessions = console.server.core().sessions();
+fn conversations(console: &Console) -> Vec<Conversation> {
+    let mut sessions = console.server.core().conversations();
     sessions.sort_by(|a, b| a.id().cmp(b.id()));
     sessions
 }
 
-fn session_view(session: &Session) -> wire::Session {
+fn session_view(session: &Conversation) -> wire::Session {
     let status = session.status();
     let place = status.place.as_ref();
     wire::Session {
@@ -120,22 +100,18 @@ pub fn sessions(console: &Console) -> Vec<wire::Session> {
 pub async fn jobs(console: &Console) -> Vec<wire::Job> {
     let mut views = Vec::new();
     for session in conversations(console) {
-        for job in session.jobs() {
+        for job in session.jobs().list() {
             views.push(job_view(&session, &job).await);
         }
     }
     views
 }
 
-async fn job_view(session: &Session, job: &Work) -> wire::Job {
-    let (state, ending, stats) = (job.state(), job.ending(), job.log().stats());
+async fn job_view(session: &Conversation, job: &Job) -> wire::Job {
+    let (state, exit_code, stats) = (job.state(), job.exit_code(), job.log().stats());
     let tail = job.log().read(stats.chars.saturating_sub(TAIL_CHARS as u64), TAIL_CHARS).await.unwrap_or_default();
-    let exit_code = match ending {
-        Some(Ending::Command(report)) => report.exit_code(),
-        _ => None,
-    };
     wire::Job {
-        id: job.job_id().unwrap_or_default().to_owned(),
+        id: job.id().unwrap_or_default().to_owned(),
         session_id: session.id().to_owned(),
         state,
         target: job.target().to_owned(),
@@ -170,7 +146,10 @@ pub fn first_lapse(approvals: &[PendingApproval]) -> impl Future<Output = ()> + 
     }
 }
 
-pub async fn get_access(State(console): State<Arc<Console>>, Extension(pass): Extension<VerifiedToken>) -> Json<wire::Access> {
+pub async fn get_access(
+    State(console): State<Arc<Console>>,
+    Extension(pass): Extension<VerifiedToken>,
+) -> Json<wire::Access> {
     Json(access(&console, pass.grant))
 }
 
@@ -200,7 +179,7 @@ pub async fn get_terminal(
     State(console): State<Arc<Console>>,
     Asked(Since { since }): Asked<Since>,
 ) -> Json<wire::Terminals> {
-    let with_events = |session: &Session| {
+    let with_events = |session: &Conversation| {
         let oldest = session.mirror().last_seq().saturating_sub(TERMINAL_EVENTS as u64);
         let events = session.mirror().since(oldest.max(since.unwrap_or(0).try_into().unwrap_or(0))).0;
         wire::SessionWithEvents { session: session_view(session), events }
@@ -214,7 +193,7 @@ pub async fn get_topology(State(console): State<Arc<Console>>) -> Json<Arc<Value
 }
 
 pub async fn get_assets(State(console): State<Arc<Console>>) -> Json<wire::Assets> {
-    let direct = console.server.core().direct_assets().await;
+    let direct = console.server.core().direct_assets().await.0;
     Json(blocking(move || assets(&console, &direct)).await)
 }
 

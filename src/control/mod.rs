@@ -12,8 +12,7 @@ mod wire;
 
 use std::time::Duration;
 
-use castellan_actors::session::PendingApproval;
-use castellan_actors::{Code, Failure, Session};
+use castellan_actors::{Code, Conversation, Failure, PendingApproval};
 use castellan_policy::consent::{Answer, Approver};
 use castellan_transport::asking::{AnswerOutcome, OpenQuestion};
 pub use client::{Endpoint, ask_all};
@@ -131,10 +130,10 @@ async fn answer(server: &Server, id: &str, answer: Answer) -> Result<ControlResp
 
 async fn gather<Found: IntoIterator<Item = PendingApproval>, Asking: Future<Output = Result<Found, Failure>>>(
     server: &Server,
-    ask: impl Fn(Session) -> Asking,
+    ask: impl Fn(Conversation) -> Asking,
 ) -> Result<ControlResponse, Failure> {
     let mut approvals = Vec::new();
-    for session in server.core().sessions() {
+    for session in server.core().conversations() {
         match ask(session.clone()).await {
             Ok(found) => approvals.extend(found),
             Err(failure) if server.core().has(&session) => return Err(failure),

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use castellan_actors::Failure;
-use castellan_actors::session::{Attempt, Operation, Underway};
+use castellan_actors::{Asker, CallOptions, Conversation, Ending, Failure, PermittedAction};
 use castellan_agents::board::Author;
 use castellan_agents::{Mode, OutgoingMessage, Sent, SessionKey};
+use castellan_audit::AuditResult;
 use castellan_terminal::shell::Delivery;
 
 use crate::server::Server;
@@ -15,7 +15,9 @@ use crate::tools::agents::gate::{Rule, SEND};
 const SEND_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Act {
-    attempt: Attempt,
+    session: Conversation,
+    operation: &'static str,
+    asker: Asker,
     target: String,
     text: String,
 }
@@ -29,21 +31,30 @@ impl Act {
         by_person: bool,
     ) -> Result<Self, Failure> {
         let target = SessionKey::new(on.harness.as_deref().unwrap_or("agent"), &on.session_id).to_string();
-        let attempt =
-            server.session().await?.attempt(None, Operation::Other(operation)).on(Some(&target)).of(Some(text));
-        Ok(Self { attempt: if by_person { attempt.by_person() } else { attempt }, target, text: text.to_owned() })
+        let asker = if by_person { Asker::Person } else { Asker::Autopilot };
+        Ok(Self { session: server.session().await?, operation, asker, target, text: text.to_owned() })
     }
 
-    async fn begin(self, rule: Rule) -> Result<Underway, Failure> {
-        self.attempt.begin_action(&rule.on(self.target, None, self.text)).await
+    async fn begin(self, rule: Rule) -> Result<PermittedAction, Failure> {
+        let (call, action) = (self.session.begin_call(CallOptions::default()), rule.on(self.target, None, self.text));
+        self.session.permit(&call, self.operation.into(), action, self.asker).await
+    }
+
+    async fn record(self, ending: Ending) {
+        let entry =
+            self.session.audit_entry(None, self.operation.into()).target(Some(&self.target)).command(Some(&self.text));
+        self.session
+            .record(if self.asker == Asker::Person { entry.by_person() } else { entry }, ending)
+            .written()
+            .await;
     }
 
     /// For an action that lets an agent do more. It is audited on disk first, and `requireAudit` can refuse it.
     pub async fn empowering<T>(self, rule: Rule, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         let (underway, result) = (self.begin(rule).await?, step.await);
         match &result {
-            Ok(_) => underway.finish("ok", Delivery::Ran, None).await,
-            Err(failure) => underway.finish("error", Delivery::Unknown, Some(failure)).await,
+            Ok(_) => underway.finish(AuditResult::Ok, Delivery::Ran, None).await,
+            Err(failure) => underway.finish(AuditResult::Error, Delivery::Unknown, Some(failure)).await,
         }
         result
     }
@@ -51,16 +62,16 @@ impl Act {
     /// For an action that stops or restricts an agent. It is audited afterwards, so that the audit cannot delay it.
     pub async fn restraining<T>(self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         let result = step.await;
-        self.note(if result.is_ok() { "ok" } else { "error" }).await;
+        self.record(Ending::Done(AuditResult::of_success(result.is_ok()))).await;
         result
     }
 
     pub async fn note(self, result: &str) {
-        self.attempt.note(result).await;
+        self.record(Ending::Done(result.into())).await;
     }
 
     pub async fn refused(self, failure: Failure) -> Failure {
-        self.attempt.refuse(&failure).await;
+        self.record(Ending::Refused(failure.clone())).await;
         failure
     }
 }
@@ -84,9 +95,11 @@ pub async fn send(
     match &sent {
         Ok(Sent { delivery, .. }) => {
             let is_sure = *delivery != castellan_agents::Delivery::AcceptedUnconfirmed;
-            underway.finish(delivery.as_str(), if is_sure { Delivery::Ran } else { Delivery::Unknown }, None).await;
+            underway
+                .finish(delivery.as_str().into(), if is_sure { Delivery::Ran } else { Delivery::Unknown }, None)
+                .await;
         }
-        Err(failure) => underway.finish("error", Delivery::NotSent, Some(failure)).await,
+        Err(failure) => underway.finish(AuditResult::Error, Delivery::NotSent, Some(failure)).await,
     }
     sent
 }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use castellan_actors::session::{ChangeBoard, HostChange, Neighbours};
-use castellan_actors::{Failure, Session};
+use castellan_actors::{ChangeBoard, Failure, HostChange, OtherChanges};
 use castellan_agents::board::hosts::{Asking, Change, HostBoard, OthersChanges};
 use castellan_agents::board::{Time, quoted, signature};
 use castellan_policy::consent::Claim;
@@ -46,14 +45,14 @@ impl Coordination {
         self.settings.host_window.unwrap_or_default()
     }
 
-    fn identity(&self, session: &Session) -> Identity {
+    fn identity(&self, conversation: &castellan_actors::Identity) -> Identity {
         let of_this_process = || {
             let directory = std::env::current_dir().unwrap_or_default();
             let directory = quoted(&self.redact(&directory.to_string_lossy()));
             let label = format!("the conversation of process {} in {directory}", std::process::id());
             Identity { key: format!("{:016x}", rand::random::<u64>()), label }
         };
-        match (session.token_name(), session.id()) {
+        match (conversation.token_name.as_deref(), conversation.id.as_str()) {
             // On a shared server a conversation's id gives access to it, so other conversations must not see it.
             (Some(token), id) => Identity {
                 key: signature(&(token, id)),
@@ -67,7 +66,7 @@ impl Coordination {
     }
 
     fn entry(&self, change: &HostChange) -> Change {
-        let Identity { key: conversation, label: who } = self.identity(&change.session);
+        let Identity { key: conversation, label: who } = self.identity(&change.conversation);
         let (host, account) = ((&change.host).into(), change.host.account.clone());
         Change {
             id: change.id.clone(),
@@ -95,7 +94,7 @@ impl Coordination {
 }
 
 impl ChangeBoard for Coordination {
-    fn consult<'a>(&'a self, change: &'a HostChange, claim: Claim, imminent: bool) -> BoxFuture<'a, Neighbours> {
+    fn consult<'a>(&'a self, change: &'a HostChange, claim: Claim, imminent: bool) -> BoxFuture<'a, OtherChanges> {
         let wanted = self.entry(change);
         let asking = Asking {
             fingerprint: claim.call,
@@ -110,9 +109,9 @@ impl ChangeBoard for Coordination {
         });
         Box::pin(async move {
             match consulting.await {
-                None | Some(OthersChanges::Undisturbed) => Neighbours::None,
-                Some(OthersChanges::Known(changes)) => Neighbours::Known(self.redact(&changes)),
-                Some(OthersChanges::News(changes)) => Neighbours::News(self.redact(&changes)),
+                None | Some(OthersChanges::Undisturbed) => OtherChanges::None,
+                Some(OthersChanges::Known(changes)) => OtherChanges::Known(self.redact(&changes)),
+                Some(OthersChanges::News(changes)) => OtherChanges::News(self.redact(&changes)),
             }
         })
     }

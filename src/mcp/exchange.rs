@@ -7,7 +7,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use castellan_actors::{Call, Dialog, Progress, Question, Session};
+use castellan_actors::{Call, Conversation, Dialog, Progress, ProgressFeed, Question};
 use castellan_policy::consent::APPROVAL_LIFETIME;
 use castellan_system::clock::{self, Moment};
 use rmcp::model::{
@@ -17,7 +17,7 @@ use rmcp::model::{
 use rmcp::service::{PeerRequestOptions, RequestContext, RequestHandle};
 use rmcp::{ErrorData, Peer, RoleServer};
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
 use super::http::Lease;
@@ -32,7 +32,7 @@ const RAN_NOTHING: &str = "This request ran nothing; jumpserver_audit shows what
 
 /// Where a call runs, and with what rights.
 pub struct CallAccess {
-    pub session: Session,
+    pub session: Conversation,
     pub grants: Grants,
     /// On a shared server, keeps the conversation from expiring.
     pub lease: Option<Lease>,
@@ -46,8 +46,7 @@ pub struct Exchange {
     reply: JoinHandle<Reply>,
     questions: mpsc::Receiver<Question>,
     question_ends_request: bool,
-    progress: watch::Receiver<Vec<Progress>>,
-    progress_sent: usize,
+    progress: ProgressFeed,
     /// Each notification must name a higher figure than the last.
     least_progress: f64,
 }
@@ -73,31 +72,33 @@ impl Exchange {
             tool.call(server, &access.session, CallRequest { id, arguments, dialog, grants, meta, client });
         Self {
             identity: (request.name.into_owned(), request.arguments),
-            progress: call.progress(),
+            progress: server.core().events().progress_of(&call),
             call,
             reply: access.session.spawn(reply),
             access,
             questions,
             question_ends_request: ends_request,
-            progress_sent: 0,
+
             least_progress: 0.0,
         }
     }
 
     pub async fn run_to_response(mut self, context: &RequestContext<RoleServer>, parked: &Parked) -> CallToolResponse {
-        let mut cancelled = false;
+        let (token, mut cancelled) = (context.meta.get_progress_token(), false);
         loop {
             tokio::select! {
                 biased;
                 reply = &mut self.reply => {
-                    self.send_progress(context).await;
+                    while let Some(progress) = self.progress.try_next().filter(|_| token.is_some()) {
+                        self.send_progress(&progress, context).await;
+                    }
                     return result(reply.ok()).into();
                 }
                 () = context.ct.cancelled(), if !cancelled => {
                     cancelled = true;
                     self.call.cancel();
                 }
-                Ok(()) = self.progress.changed() => self.send_progress(context).await,
+                progress = self.progress.next(), if token.is_some() => self.send_progress(&progress, context).await,
                 Some(Question { message, is_notice, answer }) = self.questions.recv() => {
                     let Some(form) = approval_form(message, is_notice) else { continue };
                     if !self.question_ends_request {
@@ -111,17 +112,13 @@ impl Exchange {
         }
     }
 
-    async fn send_progress(&mut self, context: &RequestContext<RoleServer>) {
-        let steps = self.progress.borrow_and_update()[self.progress_sent..].to_vec();
-        self.progress_sent += steps.len();
+    async fn send_progress(&mut self, progress: &Progress, context: &RequestContext<RoleServer>) {
         let Some(token) = context.meta.get_progress_token() else { return };
-        for Progress { done, total, message } in steps {
-            let figure = self.least_progress.max(done as f64);
-            self.least_progress = figure + 0.001;
-            let step = ProgressNotificationParam::new(token.clone(), figure).with_message(message);
-            let step = if total > 0 { step.with_total(total as f64) } else { step };
-            let _ = context.peer.notify_progress(step).await;
-        }
+        let figure = self.least_progress.max(progress.done as f64);
+        self.least_progress = figure + 0.001;
+        let step = ProgressNotificationParam::new(token, figure).with_message(progress.message.clone());
+        let step = if progress.total > 0 { step.with_total(progress.total as f64) } else { step };
+        let _ = context.peer.notify_progress(step).await;
     }
 }
 
@@ -194,7 +191,7 @@ impl Parked {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn has_capacity(&self, session: &Session) -> bool {
+    fn has_capacity(&self, session: &Conversation) -> bool {
         self.lock().values().filter(|(exchange, ..)| exchange.access.session.id() == session.id()).count() < MAX_PARKED
     }
 

@@ -15,10 +15,12 @@ use super::exchange::{CallAccess, Exchange, Parked};
 use super::instructions::instructions;
 use super::known_clients::{in_form_for, traits_of};
 use crate::server::Server;
-use crate::tools::{Grants, Tool, echo};
+use crate::tools::{Grants, Tool, echo, is_stop};
 
 /// Calls in flight at once. rmcp sets no limit of its own.
 pub const MAX_CALLS: usize = 512;
+/// Calls that stop work are counted apart, since they are needed most when the server is full.
+pub const MAX_STOPS: usize = 512;
 
 /// Serves the one conversation of this process. A shared server builds on its parts.
 #[derive(Clone)]
@@ -26,11 +28,17 @@ pub struct Handler {
     pub server: Server,
     pub parked: Parked,
     calls: Arc<Semaphore>,
+    stops: Arc<Semaphore>,
 }
 
 impl Handler {
     pub fn new(server: Server) -> Self {
-        Self { server, parked: Parked::default(), calls: Arc::new(Semaphore::new(MAX_CALLS)) }
+        Self {
+            server,
+            parked: Parked::default(),
+            calls: Arc::new(Semaphore::new(MAX_CALLS)),
+            stops: Arc::new(Semaphore::new(MAX_STOPS)),
+        }
     }
 
     /// The tools that `grants` allow, each after `amend` has seen its definition.
@@ -50,8 +58,9 @@ impl Handler {
             let name = echo::start(name, 80);
             return Err(ErrorData::invalid_params(format!("there is no tool named {name:?}"), None));
         };
-        let full = |_| ErrorData::internal_error(format!("{MAX_CALLS} calls are already in flight"), None);
-        Ok((tool, self.calls.try_acquire().map_err(full)?))
+        let (places, limit) = if is_stop(name) { (&self.stops, MAX_STOPS) } else { (&self.calls, MAX_CALLS) };
+        let full = |_| ErrorData::internal_error(format!("{limit} calls are already in flight"), None);
+        Ok((tool, places.try_acquire().map_err(full)?))
     }
 }
 

@@ -1,12 +1,12 @@
 //! Telling the caller that audit records were lost.
 
-use castellan_actors::Session;
+use castellan_actors::Conversation;
 use serde_json::Value;
 
 use super::Reply;
 
 /// Adds the warning if a record was lost since this conversation last heard. A text that is JSON stays JSON.
-pub(super) fn with_warning(mut reply: Reply, session: &Session, is_json: bool) -> Reply {
+pub(super) fn with_warning(mut reply: Reply, session: &Conversation, is_json: bool) -> Reply {
     let Some(lost) = session.take_news_of_losses() else { return reply };
     let warning = lost.warning().unwrap_or_default();
     let add = |json: &mut Value| {

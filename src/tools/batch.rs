@@ -3,8 +3,9 @@
 use std::fmt::Write;
 use std::time::Instant;
 
-use castellan_actors::session::{BatchTask, Command, TaskResult, Visit, millis};
-use castellan_actors::{Code, Failure, Session};
+use castellan_actors::{
+    Code, Command, Conversation, Failure, Plan, PlanKind, ShellChoice, StartIn, Step, Task, TaskResult, millis,
+};
 use castellan_policy::Target;
 use castellan_terminal::output::Budget;
 use schemars::JsonSchema;
@@ -21,12 +22,12 @@ const MAX_COMMANDS: usize = 10_000;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
-    tasks: Vec<Task>,
+    tasks: Vec<TaskArguments>,
     budget: Option<Budget>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Task {
+struct TaskArguments {
     #[serde(flatten)]
     host: HostArguments,
     #[schemars(inner(length(max = ANY_LENGTH)))]
@@ -37,8 +38,8 @@ struct Task {
 
 pub async fn batch(context: Context, arguments: Arguments) -> Result<Reply, Failure> {
     let (session, began) = (&context.session, Instant::now());
-    let results = session.batch(&context.call, plan(&context, arguments)?, context.config().batch_concurrency).await;
-    let (commands, duration_ms) = (results.iter().map(|task| task.commands.len()).sum(), millis(began.elapsed()));
+    let results = session.run(&context.call, plan(&context, arguments)?).await;
+    let (commands, duration_ms) = (results.iter().map(|task| task.steps.len()).sum(), millis(began.elapsed()));
     let reply = fit_outputs(&context, commands, |max_chars| answer(&context, &results, duration_ms, max_chars));
     Ok(context.within_limits(reply, "batch", "results"))
 }
@@ -48,8 +49,8 @@ fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars
     let rows: Vec<Value> = results.iter().map(|task| report.add_task(session, task)).collect();
     let errors = report.failures.len();
     let mut message = format!("batch completed: {} target(s), {errors} error(s), {duration_ms} ms", results.len());
-    let unfinished = results.iter().flat_map(|task| &task.commands).filter(|result| result.ending.is_none());
-    let running: Vec<&str> = unfinished.filter_map(|result| result.work.job_id()).collect();
+    let unfinished = results.iter().flat_map(|task| &task.steps).filter(|result| result.ending.is_none());
+    let running: Vec<&str> = unfinished.filter_map(|result| result.job.id()).collect();
     if !running.is_empty() {
         let _ = write!(message, "; still running, so do not repeat: {}", running.join(", "));
     }
@@ -75,7 +76,7 @@ fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars
         .finish()
 }
 
-fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Result<Vec<BatchTask>, Failure> {
+fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Result<Plan, Failure> {
     let invalid = |message: String| Failure::new(Code::InvalidBatch, message);
     if tasks.is_empty() {
         return Err(invalid("a batch needs at least one task".to_owned()));
@@ -87,17 +88,16 @@ fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Result<Vec
     let planned = tasks.into_iter().enumerate().map(|(index, task)| {
         let timeout = command_timeout(context.config(), task.timeout);
         let commands = task.commands.into_iter().filter(|text| !text.trim().is_empty());
-        let commands: Vec<Command> = commands.map(|text| Command { text, timeout, budget: budget.clone() }).collect();
+        let steps: Vec<Step> =
+            commands.map(|text| Step::Run(Command { text, timeout, budget: budget.clone() })).collect();
         match task.host.target.trim() {
             "" => Err(invalid(format!("tasks[{index}] has no target"))),
-            _ if commands.is_empty() => Err(invalid(format!("tasks[{index}] has no commands"))),
-            target => Ok(BatchTask {
-                visit: Visit { target: target.to_owned(), account_index: task.host.account_index },
-                commands,
-            }),
+            _ if steps.is_empty() => Err(invalid(format!("tasks[{index}] has no commands"))),
+            _ => Ok(Task { shell: ShellChoice::Own(task.host.destination(), StartIn::ConversationDirectory), steps }),
         }
     });
-    planned.collect()
+    let concurrency = context.config().batch_concurrency;
+    Ok(Plan::new(PlanKind::Batch { concurrency }, planned.collect::<Result<_, _>>()?))
 }
 
 #[derive(Default)]
@@ -121,19 +121,19 @@ impl BatchText {
         lines.collect::<Vec<_>>().join("\n")
     }
 
-    fn add_task(&mut self, session: &Session, task: &TaskResult) -> Value {
-        let hostname = task.commands.iter().find_map(|result| result.work.place()).map(|place| place.host.hostname);
+    fn add_task(&mut self, session: &Conversation, task: &TaskResult) -> Value {
+        let hostname = task.steps.iter().find_map(|result| result.job.place()).map(|place| place.host.hostname);
         let _ = writeln!(
             self.text,
             "target={} hostname={} commands={}",
             task.target,
             hostname.as_deref().unwrap_or("?"),
-            task.commands.len()
+            task.steps.len()
         );
         let error = self.add_failure(session, &task.target, task.failure.as_ref());
-        let commands = task.commands.iter().map(|result| {
+        let commands = task.steps.iter().map(|result| {
             let (view, command) =
-                (CommandView::within(session, result, self.max_chars), echo::command(result.work.command()));
+                (CommandView::within(session, result, self.max_chars), echo::command(result.job.command()));
             let exit_code = view.exit_code.map_or("?".to_owned(), |code| code.to_string());
             let _ = writeln!(self.text, "$ {command}");
             let _ = write!(
@@ -160,7 +160,7 @@ impl BatchText {
         json!({"target": task.target, "hostname": hostname, "error": error, "commands": commands.collect::<Value>()})
     }
 
-    fn add_failure(&mut self, session: &Session, target: &str, failure: Option<&Failure>) -> Value {
+    fn add_failure(&mut self, session: &Conversation, target: &str, failure: Option<&Failure>) -> Value {
         let Some(failure) = failure else { return Value::Null };
         self.failures.push((failure.code, target.to_owned()));
         let error = error_json(session, failure);

@@ -4,8 +4,7 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use castellan_actors::output::{OutputLog, OutputStats};
-use castellan_actors::session::{Command, CommandResult, Destination, millis};
-use castellan_actors::{Ending, Failure, Session, Work};
+use castellan_actors::{Command, Conversation, Ending, Failure, Job, Plan, ShellChoice, Step, StepResult, millis};
 use castellan_policy::consent::visible;
 use castellan_terminal::output::{Budget, BudgetReport, CompiledBudget, Excerpt};
 use castellan_terminal::shell::Delivery;
@@ -41,7 +40,7 @@ pub struct ExecArguments {
 
 pub async fn exec(context: Context, ExecArguments { command, target }: ExecArguments) -> Result<Reply, Failure> {
     let expected = target.map(|target| target.trim().to_owned());
-    execute(context, Destination::Current { expected }, command).await
+    execute(context, ShellChoice::Current { expected }, command).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,16 +52,15 @@ pub struct RunArguments {
 }
 
 pub async fn run(context: Context, RunArguments { host, command }: RunArguments) -> Result<Reply, Failure> {
-    let destination = Destination::Target { target: host.target.trim().to_owned(), account_index: host.account_index };
-    execute(context, destination, command).await
+    execute(context, ShellChoice::SwitchTo(host.destination()), command).await
 }
 
-async fn execute(context: Context, destination: Destination, arguments: CommandArguments) -> Result<Reply, Failure> {
+async fn execute(context: Context, shell: ShellChoice, arguments: CommandArguments) -> Result<Reply, Failure> {
     let CommandArguments { command, timeout, budget } = arguments;
     let command =
         Command { text: command, timeout: command_timeout(context.config(), timeout), budget: compile(budget)? };
     let session = &context.session;
-    let result = session.execute(&context.call, destination, command).await;
+    let result = session.run_step(&context.call, Plan::single(shell, Step::Run(command))).await?;
     Ok(fit_outputs(&context, 1, |max_chars| CommandView::within(session, &result, max_chars).reply(session).finish()))
 }
 
@@ -108,19 +106,19 @@ pub(super) struct CommandView {
 }
 
 impl CommandView {
-    pub fn of(session: &Session, result: &CommandResult) -> Self {
+    pub fn of(session: &Conversation, result: &StepResult) -> Self {
         Self::within(session, result, None)
     }
 
     /// With `max_chars`, each stream is cut to that, and the command becomes a job if this leaves anything out.
-    pub fn within(session: &Session, result: &CommandResult, max_chars: Option<usize>) -> Self {
-        let (work, place) = (&result.work, result.work.place());
+    pub fn within(session: &Conversation, result: &StepResult, max_chars: Option<usize>) -> Self {
+        let (work, place) = (&result.job, result.job.place());
         let shown = |log: &OutputLog| log.excerpt_within(max_chars.unwrap_or(usize::MAX));
         let (excerpt, errors) = (shown(work.log()), work.errors().map(shown));
         if max_chars.is_some() && errors.iter().chain([&excerpt]).any(|excerpt| excerpt.truncated) {
-            session.keep_as_job(work);
+            session.jobs().keep(work);
         }
-        let job_id = work.job_id().filter(|id| session.job(id).is_ok()).map(str::to_owned);
+        let job_id = work.id().filter(|id| session.jobs().get(id).is_ok()).map(str::to_owned);
         let mut view = Self {
             failure: None,
             message: "the command completed".to_owned(),
@@ -153,7 +151,7 @@ impl CommandView {
                 view.judge_note.clone_from(&report.judge_note);
             }
             Some(Ending::Refused(failure)) => view.failure = Some(failure.clone()),
-            Some(Ending::Text) | None => {
+            _ => {
                 view.status = "RUNNING";
                 view.execution_state = "RUNNING";
                 view.delivery = if work.has_started() { Delivery::Ran } else { Delivery::Unknown };
@@ -208,7 +206,7 @@ impl CommandView {
         fields
     }
 
-    pub fn reply(&self, session: &Session) -> Standard {
+    pub fn reply(&self, session: &Conversation) -> Standard {
         let mut reply = match &self.failure {
             Some(failure) => Standard::failed(session, failure),
             None => Standard::ok(self.message.as_str()),
@@ -241,7 +239,7 @@ impl CommandView {
 }
 
 /// A shell's notice about a background job quotes its command.
-pub(super) fn shown_note(session: &Session, note: &str) -> String {
+pub(super) fn shown_note(session: &Conversation, note: &str) -> String {
     echo::message(&session.settings().redactor.redact(note)).into_owned()
 }
 
@@ -254,7 +252,7 @@ pub(super) fn budget_reports(output: &BudgetReport, errors: Option<&BudgetReport
 }
 
 /// The output's totals, with what was masked, replaced or dropped in standard error added.
-pub(super) fn both_streams(work: &Work) -> OutputStats {
+pub(super) fn both_streams(work: &Job) -> OutputStats {
     let (mut stats, errors) = (work.log().stats(), work.errors().map(OutputLog::stats).unwrap_or_default());
     stats.masked += errors.masked;
     stats.flags.invalid_bytes += errors.flags.invalid_bytes;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use castellan_actors::session::Operation;
-use castellan_actors::{Code, Failure, Session};
+use castellan_actors::{Code, Conversation, Ending, Failure};
+use castellan_audit::AuditOperation;
 
 use super::Context;
 use super::reply::{Reply, Standard};
@@ -12,7 +12,7 @@ use crate::console::Console;
 use crate::server::{Server, terminal_command};
 
 /// The console, if this conversation's model may have its link. The link shows and stops every conversation.
-pub(super) fn shown_to(server: &Server, session: &Session) -> Result<Arc<Console>, Failure> {
+pub(super) fn shown_to(server: &Server, session: &Conversation) -> Result<Arc<Console>, Failure> {
     let console = server.console()?;
     if session.token_name().is_some() && !server.config().http.console_link {
         let command = terminal_command(server.config(), "console");
@@ -28,7 +28,8 @@ pub async fn rotate_token(context: Context, _: NoArguments) -> Result<Reply, Fai
         _ => Failure { code: Code::ConsoleNotRunning, ..failure },
     })?;
     console.rotate_view_links().await.map_err(|error| Failure::new(Code::Failed, error.to_string()))?;
-    context.session.attempt(Some(&context.call), Operation::Other("rotate-token")).note("ok").await;
+    let entry = context.session.audit_entry(Some(&context.call), AuditOperation::RotateToken);
+    context.session.record(entry, Ending::OK).written().await;
     let rotated = Standard::ok("every earlier view link has stopped working; give the user this one");
     Ok(link_lines(rotated, &context).await.session_lines(&context.session).finish())
 }
@@ -57,7 +58,7 @@ pub(super) async fn trouble(context: &Context) -> Option<String> {
     }
 }
 
-pub(super) async fn with_hint(mut reply: Reply, server: &Server, session: &Session) -> Reply {
+pub(super) async fn with_hint(mut reply: Reply, server: &Server, session: &Conversation) -> Reply {
     if let Ok(console) = shown_to(server, session)
         && let Some(hint) = console.hint().await
     {

@@ -1,6 +1,5 @@
 //! What is declared of a tool, and how it appears in `tools/list`.
 
-use castellan_actors::session::Operation;
 use castellan_actors::{Code, Failure};
 use futures::future::BoxFuture;
 use schemars::JsonSchema;
@@ -94,9 +93,9 @@ pub(super) enum Needs {
     /// Offered only with `requireArm`.
     ArmingEnabled,
     /// Arming, with `requireArm`. A refusal is audited as this operation.
-    Arming(Operation),
+    Arming(&'static str),
     /// The same, and before that a configured bastion.
-    Bastion(Operation),
+    Bastion(&'static str),
 }
 
 impl Tool {
@@ -107,7 +106,7 @@ impl Tool {
         about: "",
         effect: Effect::Executes,
         hints: &[],
-        needs: Needs::Arming(Operation::Other("call")),
+        needs: Needs::Arming("call"),
         permissions: &[Permission::Admin],
         takes_confirm: false,
         unsupported: &[],

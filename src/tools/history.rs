@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use castellan_actors::mirror::{Happening, MAIN_SHELL, TerminalRecord};
+use castellan_actors::mirror::{MAIN_SHELL, ShellEvent, TerminalRecord};
 use castellan_actors::{Code, Failure};
 use castellan_audit::{self as audit, SEARCH_LIMIT_BYTES};
 use castellan_policy::consent::visible;
@@ -76,16 +76,16 @@ pub async fn snapshot(context: Context, arguments: SnapshotArguments) -> Result<
 }
 
 fn is_continued_output(record: &TerminalRecord, shell: &str) -> bool {
-    matches!(record.happening, Happening::Output { .. }) && *record.shell == *shell
+    matches!(record.event, ShellEvent::Output { .. }) && *record.shell == *shell
 }
 
 fn describe(record: &TerminalRecord) -> String {
-    match &record.happening {
-        Happening::Output { text } => text.clone(),
-        Happening::Input { text } => format!("[input] {text}\n"),
-        Happening::State { from, to } => format!("[state] {} -> {}\n", from.as_str(), to.as_str()),
-        Happening::Target { target, hostname } => format!("[target] {target} ({hostname})\n"),
-        Happening::Error { message } => format!("[error] {message}\n"),
+    match &record.event {
+        ShellEvent::Output { text } => text.clone(),
+        ShellEvent::Input { text } => format!("[input] {text}\n"),
+        ShellEvent::State { from, to } => format!("[state] {} -> {}\n", from.as_str(), to.as_str()),
+        ShellEvent::Target { target, hostname } => format!("[target] {target} ({hostname})\n"),
+        ShellEvent::Error { message } => format!("[error] {message}\n"),
     }
 }
 

@@ -4,16 +4,16 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use castellan_actors::output::{OutputLog, SEARCH_GRACE};
-use castellan_actors::session::{CommandResult, millis};
-use castellan_actors::{Call, Code, Ending, Failure, JobState, Work};
+use castellan_actors::{Call, Code, Ending, Failure, Job, JobState, StepResult, millis};
 use castellan_terminal::output::{Budget, BudgetReport, CompiledBudget, MAX_READ_CHARS};
+use futures::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::commands::{CommandView, both_streams, budget_reports, compile, errors_section, output_flags, output_notes};
 use super::fit::{SizeCap, escaped_size};
-use super::jobs::{ending_notes, exit_code};
+use super::jobs::ending_notes;
 use super::reply::present_fields;
 use super::{Context, Reply, echo};
 
@@ -67,15 +67,16 @@ impl Window {
 
 pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, Failure> {
     let (session, budget) = (&context.session, compile(arguments.budget.take())?);
-    let job = session.job(&arguments.job_id)?;
+    let job = session.jobs().get(&arguments.job_id)?;
     if let Some(wait @ 1..) = arguments.wait {
         let since =
             (arguments.since_seq.unwrap_or(job.cursor()), arguments.stderr_since_seq.unwrap_or(job.error_cursor()));
-        session.wait_for_output(&context.call, &job, since, Duration::from_secs(wait)).await;
+        let news = context.call.bounded(job.output_after(since.0, since.1).map(Ok));
+        let _ = tokio::time::timeout(Duration::from_secs(wait), news).await;
     }
     // Taken before the read, so that a finished state means that nothing follows this output.
-    let (state, exit_code, mut notes) = (job.state(), exit_code(&job), ending_notes(session, &job));
-    let ending = job.ending().filter(|ending| !matches!(ending, Ending::Text));
+    let (state, exit_code, mut notes) = (job.state(), job.exit_code(), ending_notes(session, &job));
+    let ending = job.ending().filter(|ending| matches!(ending, Ending::Command(_) | Ending::Refused(_)));
     let command = echo::command(job.command());
     let cap = context.cap.map(|cap| {
         let said: usize = notes.iter().map(String::as_str).chain([&*command, job.target()]).map(escaped_size).sum();
@@ -125,7 +126,7 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
 
     let errors = errors.as_ref();
     let error_report = errors.and_then(|errors| errors.budget.as_ref());
-    let ended = ending.is_some().then(|| CommandView::of(session, &CommandResult { work: job.clone(), ending }));
+    let ended = ending.is_some().then(|| CommandView::of(session, &StepResult { job: job.clone(), ending }));
     let fields = present_fields(json!({
         "ok": true, "jobId": arguments.job_id, "state": state.as_str(), "target": job.target(), "command": command,
         "elapsedMs": elapsed, "bytes": stats.bytes, "totalChars": stats.chars, "totalLines": stats.lines, "mode": window.mode,
@@ -142,7 +143,7 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
 /// The output, and standard error if that is kept apart. A search leaves the reader's place in both alone.
 async fn windows(
     call: &Call,
-    job: &Work,
+    job: &Job,
     read: &Arguments,
     budget: Option<CompiledBudget>,
     cap: Option<SizeCap>,

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use castellan_actors::session::{Command, Interruption, Operation, millis};
-use castellan_actors::{Code, Ending, Failure, JobState, Session, Work};
+use castellan_actors::{Code, Command, Conversation, Ending, Failure, Interruption, Job, JobState, Plan, millis};
+use castellan_audit::AuditOperation;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -34,14 +34,14 @@ pub async fn start(context: Context, arguments: StartArguments) -> Result<Reply,
     let timeout = Duration::from_secs(max_duration.unwrap_or(DEFAULT_MAX_DURATION));
     let session = &context.session;
     let command = Command { text: command, timeout, budget: None };
-    let result = session.start_job(&context.call, host.target.trim(), host.account_index, command).await;
-    let (view, job) = (CommandView::of(session, &result), &result.work);
+    let result = session.run_step(&context.call, Plan::background(host.destination(), command)).await?;
+    let (view, job) = (CommandView::of(session, &result), &result.job);
     if view.failure.is_some() && job.state() != JobState::Exited {
         return Ok(fit_outputs(&context, 1, |max_chars| {
             CommandView::within(session, &result, max_chars).reply(session).finish()
         }));
     }
-    let id = job.job_id().unwrap_or_default();
+    let id = job.id().unwrap_or_default();
     let message = format!(
         "job {id} started, for at most {}; read it with jumpserver_job_read",
         humantime::format_duration(timeout)
@@ -49,28 +49,21 @@ pub async fn start(context: Context, arguments: StartArguments) -> Result<Reply,
     Ok(job_lines(Standard::ok(message), session, job).field("delivery", view.delivery.as_str()).finish())
 }
 
-fn job_lines(reply: Standard, session: &Session, job: &Work) -> Standard {
+fn job_lines(reply: Standard, session: &Conversation, job: &Job) -> Standard {
     reply
         .state_lines(session, job.state().as_str(), Some(job.target()))
         .line("target", Some(job.target()))
         .line("hostname", job.place().map(|place| place.host.hostname))
-        .line("exitCode", exit_code(job))
-        .line("jobId", job.job_id())
-}
-
-pub(super) fn exit_code(job: &Work) -> Option<i32> {
-    match job.ending() {
-        Some(Ending::Command(report)) => report.exit_code(),
-        _ => None,
-    }
+        .line("exitCode", job.exit_code())
+        .line("jobId", job.id())
 }
 
 /// Why a job ended, if not by itself, and whatever else its reader should know.
-pub(super) fn ending_notes(session: &Session, job: &Work) -> Vec<String> {
+pub(super) fn ending_notes(session: &Conversation, job: &Job) -> Vec<String> {
     let (failure, notes) = match job.ending() {
         Some(Ending::Command(report)) => (report.failure(), report.notes()),
         Some(Ending::Refused(failure)) => (Some(failure), Vec::new()),
-        Some(Ending::Text) | None => (None, Vec::new()),
+        _ => (None, Vec::new()),
     };
     let why = failure.filter(|failure| failure.code != Code::CommandExitNonzero).map(|failure| failure.to_string());
     why.iter().chain(&notes).map(|note| shown_note(session, note)).collect()
@@ -84,8 +77,8 @@ pub struct StopArguments {
 
 pub async fn stop(context: Context, StopArguments { job_id }: StopArguments) -> Result<Reply, Failure> {
     let session = &context.session;
-    let job = session.stop_job(&job_id).await?;
-    let head = match job.state() {
+    let job = session.jobs().get(&job_id)?;
+    let head = match job.stop().await {
         JobState::Exited => Standard::ok(format!("job {job_id} had ended by itself")),
         JobState::Lost => {
             let message = format!(
@@ -99,11 +92,11 @@ pub async fn stop(context: Context, StopArguments { job_id }: StopArguments) -> 
 }
 
 pub async fn list(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    let jobs = context.session.jobs();
+    let jobs = context.session.jobs().list();
     let mut text = format!("jobs={}", jobs.len());
     let rows = jobs.iter().map(|job| {
         let (id, state, hostname) =
-            (job.job_id().unwrap_or_default(), job.state().as_str(), job.place().map(|place| place.host.hostname));
+            (job.id().unwrap_or_default(), job.state().as_str(), job.place().map(|place| place.host.hostname));
         let (elapsed, bytes) = (millis(job.elapsed()), job.log().stats().bytes);
         let command = echo::start(job.command(), LISTED_COMMAND_CHARS).replace('\n', " ");
         let _ = write!(
@@ -114,7 +107,7 @@ pub async fn list(context: Context, _: NoArguments) -> Result<Reply, Failure> {
         );
         json!({
             "jobId": id, "state": state, "target": job.target(), "hostname": hostname,
-            "elapsedMs": elapsed, "bytes": bytes, "command": command, "exitCode": exit_code(job),
+            "elapsedMs": elapsed, "bytes": bytes, "command": command, "exitCode": job.exit_code(),
         })
     });
     let rows: Value = rows.collect();
@@ -124,13 +117,13 @@ pub async fn list(context: Context, _: NoArguments) -> Result<Reply, Failure> {
 pub async fn interrupt(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let session = &context.session;
     let (mode, works) =
-        match session.interrupt(session.attempt(Some(&context.call), Operation::Other("interrupt"))).await? {
+        match session.interrupt(session.audit_entry(Some(&context.call), AuditOperation::Interrupt)).await? {
             Interruption::Nothing => ("none", Vec::new()),
             Interruption::Foreground(works) => ("shell", works),
             Interruption::Jobs(works) => ("job", works),
         };
     let verified = works.iter().all(|work| work.state() != JobState::Lost);
-    let jobs: Vec<&Work> = works.iter().filter(|work| work.job_id().is_some()).collect();
+    let jobs: Vec<&Job> = works.iter().filter(|work| work.id().is_some()).collect();
     let message = match (works.len(), verified) {
         (0, _) => "nothing was running, so no Ctrl+C was sent",
         _ if works.iter().all(|work| work.ending().as_ref().is_some_and(Ending::nothing_was_sent)) => {
@@ -147,7 +140,7 @@ pub async fn interrupt(context: Context, _: NoArguments) -> Result<Reply, Failur
         .field("interrupted", works.iter().any(|work| work.state() != JobState::Exited))
         .field("verified", verified)
         .field("mode", mode)
-        .field("jobId", jobs.first().and_then(|job| job.job_id()))
+        .field("jobId", jobs.first().and_then(|job| job.id()))
         .field("jobState", jobs.first().map(|job| job.state().as_str()))
         .field("jobsStopped", jobs.len())
         .finish())

@@ -5,7 +5,7 @@ macro_rules! toolset_codes {
     ($($name:ident),*) => {
         pub mod codes {
             use castellan_actors::Code;
-            $(pub const $name: Code = Code::Toolset(stringify!($name));)*
+            $(pub const $name: Code = Code::Toolset(&stringify!($name));)*
             pub const ALL: &[Code] = &[$($name),*];
         }
     };
@@ -41,8 +41,8 @@ mod validate;
 
 use std::panic::AssertUnwindSafe;
 
-use castellan_actors::session::Operation;
-use castellan_actors::{Call, CallOptions, Code, Dialog, Failure, Session};
+use castellan_actors::{Call, CallOptions, Code, Conversation, Dialog, Ending, Failure};
+use castellan_audit::AuditOperation;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
@@ -56,6 +56,7 @@ pub use self::fit::SizeCap;
 pub use self::permissions::{Grants, Permission};
 pub use self::registry::Registry;
 pub use self::reply::Reply;
+pub use self::table::is_stop;
 use self::tree::Tree;
 use crate::config::Config;
 pub use crate::config::Toolset;
@@ -65,7 +66,7 @@ use crate::server::Server;
 pub struct Context {
     tool: &'static Tool,
     server: Server,
-    session: Session,
+    session: Conversation,
     call: Call,
     /// For what every tool shares, such as the audit of a refusal. A handler gets its own as a struct.
     arguments: Value,
@@ -83,6 +84,19 @@ impl Context {
 
     fn config(&self) -> &Config {
         self.server.config()
+    }
+
+    /// For a request that is refused before it has a plan. Gives `failure` back once the audit has it.
+    async fn refuse(
+        &self,
+        operation: AuditOperation,
+        target: Option<&str>,
+        command: Option<&str>,
+        failure: Failure,
+    ) -> Failure {
+        let entry = self.session.audit_entry(Some(&self.call), operation).target(target).command(command);
+        self.session.record(entry, Ending::Refused(failure.clone())).written().await;
+        failure
     }
 
     /// Cuts an over-long reply, unless it is still to be pruned, which may make it fit, or to be fitted to its client.
@@ -126,7 +140,7 @@ impl Tool {
     pub fn call(
         &'static self,
         server: &Server,
-        session: &Session,
+        session: &Conversation,
         request: CallRequest,
     ) -> (Call, BoxFuture<'static, Reply>) {
         let CallRequest { id, mut arguments, dialog, grants, meta, client } = request;
@@ -154,7 +168,7 @@ impl Tool {
         let context =
             Context { tool: self, server, session: session.clone(), call: call.clone(), arguments, meta, tree, cap };
         let handled = async move {
-            self.check_grants(&grants, &context).await?;
+            admission::check_grants(&grants, &context).await?;
             let tree = checked.map_err(|problems| invalid_arguments(&problems))?;
             admission::admit(self.needs, &context).await?;
             // A tool that answers in JSON keeps to limits of its own.
@@ -197,17 +211,5 @@ impl Tool {
         sorted.sort_all_objects();
         let digest = Sha256::digest(format!("{} {sorted}", self.name));
         hex::encode(digest)
-    }
-
-    async fn check_grants(&self, grants: &Grants, context: &Context) -> Result<(), Failure> {
-        if grants.allow(self) {
-            return Ok(());
-        }
-        let failure = Failure::new(Code::PermissionDenied, format!("this caller may not use {}", self.name))
-            .next("tell the user; the operator grants tools with `permissions` in the configuration");
-        let Context { session, call, arguments, .. } = context;
-        let attempt = session.attempt(Some(call), Operation::Other(self.name)).on(arguments["target"].as_str());
-        attempt.of(arguments["command"].as_str()).refuse(&failure).await;
-        Err(failure)
     }
 }

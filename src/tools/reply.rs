@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write};
 
-use castellan_actors::{Code, Failure, Place, Session};
+use castellan_actors::{Code, Conversation, Failure, Place};
 use castellan_terminal::output::{INLINE_CHARS, clip};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -30,7 +30,7 @@ impl Reply {
         Self { text, structured, is_error: false, is_final: false }
     }
 
-    pub(super) fn failure(session: &Session, failure: &Failure) -> Self {
+    pub(super) fn failure(session: &Conversation, failure: &Failure) -> Self {
         Standard::failed(session, failure).session_lines(session).finish()
     }
 
@@ -41,7 +41,7 @@ impl Reply {
 
     /// Cuts an over-long text to head and tail, and the list `rows` of an over-long structure to what fits. The
     /// whole stays readable as a job.
-    pub(super) fn within_limits(mut self, session: &Session, description: &str, rows: &str) -> Self {
+    pub(super) fn within_limits(mut self, session: &Conversation, description: &str, rows: &str) -> Self {
         let excerpt = clip(&self.text, INLINE_CHARS);
         let whole_json = Some(self.structured.to_string()).filter(|json| json.len() > MAX_STRUCTURED_BYTES);
         let keep = |text: &str| keep_text(session, description, text);
@@ -84,7 +84,7 @@ impl Standard {
         Self { text: format!("ok\n{message}"), fields, is_error: false }
     }
 
-    pub fn failed(session: &Session, failure: &Failure) -> Self {
+    pub fn failed(session: &Conversation, failure: &Failure) -> Self {
         let error = error_json(session, failure);
         let mut text = format!("code: {}\n{}", failure.code.as_str(), error["message"].as_str().unwrap_or_default());
         for label in ["detail", "next"] {
@@ -116,7 +116,7 @@ impl Standard {
         }
     }
 
-    pub fn state_lines(self, session: &Session, state: &str, target: Option<&str>) -> Self {
+    pub fn state_lines(self, session: &Conversation, state: &str, target: Option<&str>) -> Self {
         self.line("state", Some(state)).line("gateway", session.settings().gateway_to(target))
     }
 
@@ -125,7 +125,7 @@ impl Standard {
             .line("hostname", place.map(|place| place.host.hostname.as_str()))
     }
 
-    pub fn session_lines(self, session: &Session) -> Self {
+    pub fn session_lines(self, session: &Conversation) -> Self {
         let status = session.status();
         let place = status.place.as_ref();
         self.state_lines(session, status.state.as_str(), place.map(|place| place.target.as_str()))
@@ -179,7 +179,7 @@ pub(super) fn present_fields(result: impl Serialize) -> impl Iterator<Item = (St
 }
 
 /// `{code, message, detail?, next?, …}`. Messages quote hosts and callers, so they are redacted and abridged here.
-pub(super) fn error_json(session: &Session, failure: &Failure) -> Map<String, Value> {
+pub(super) fn error_json(session: &Conversation, failure: &Failure) -> Map<String, Value> {
     let redactor = &session.settings().redactor;
     let detail = failure.detail.as_ref().map(|detail| Value::from(echo::detail(&redactor.redact(detail))));
     let mut error = Map::new();

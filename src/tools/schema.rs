@@ -3,6 +3,7 @@
 //! The doc comment of an argument is its description, which costs context in every conversation: a name that says it
 //! all needs none. Input schemas are flat, with no `$ref` and no unions, because some clients reject the rest.
 
+use castellan_actors::Destination;
 use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
@@ -27,6 +28,12 @@ pub struct HostArguments {
     /// From ACCOUNT_SELECTION_REQUIRED
     #[schemars(range(max = MAX_ACCOUNT_INDEX))]
     pub account_index: Option<u32>,
+}
+
+impl HostArguments {
+    pub fn destination(&self) -> Destination {
+        Destination { target: self.target.trim().to_owned(), account_index: self.account_index }
+    }
 }
 
 /// What the arguments are checked against. [`published`] gives the form that clients see.

@@ -1,6 +1,7 @@
 //! Tools that report on the session or move it: status, connect, enter, leave, close, arm and disarm.
 
-use castellan_actors::{ARMED_FOR, Failure, Place};
+use castellan_actors::{ARMED_FOR, Destination, Ending, Failure, Place, Plan, ShellChoice, Step};
+use castellan_audit::AuditOperation;
 use castellan_policy::Target;
 
 use super::reply::{Reply, Standard};
@@ -44,7 +45,7 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
         (None, Some(_)) => "env",
         (None, None) => "process",
     };
-    let running = session.jobs().iter().filter(|job| job.ending().is_none()).count();
+    let running = session.jobs().list().iter().filter(|job| job.ending().is_none()).count();
 
     let standard = Standard::ok(format!("Castellan {}", env!("CARGO_PKG_VERSION")))
         .line("connection", Some(connection))
@@ -86,7 +87,10 @@ pub async fn connect(context: Context, _: NoArguments) -> Result<Reply, Failure>
 
 pub async fn enter(context: Context, HostArguments { target, account_index }: HostArguments) -> Result<Reply, Failure> {
     let session = &context.session;
-    Ok(match session.enter(&context.call, target.trim(), account_index).await {
+    let destination = Destination { target: target.trim().to_owned(), account_index };
+    let entered =
+        session.perform(&context.call, Plan::single(ShellChoice::EnterFromMenu(destination), Step::Enter)).await;
+    Ok(match entered.and_then(Ending::into_place) {
         Ok(Place { host, .. }) => moved(&context, &format!("entered {host} as {}", host.account)),
         Err(failure) if Target::parse(&target).is_direct() && session.status().place.is_none() => {
             Standard::failed(session, &failure)
@@ -99,7 +103,7 @@ pub async fn enter(context: Context, HostArguments { target, account_index }: Ho
 
 pub async fn leave(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let direct = context.session.status().place.filter(Place::is_direct);
-    context.session.leave(&context.call).await?;
+    context.session.perform(&context.call, Plan::single(ShellChoice::Main, Step::Leave)).await?;
     Ok(moved(
         &context,
         &direct.map_or("back at the bastion's menu".to_owned(), |place| format!("left {}", place.target)),
@@ -107,17 +111,17 @@ pub async fn leave(context: Context, _: NoArguments) -> Result<Reply, Failure> {
 }
 
 pub async fn close(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    context.session.close(Some(&context.call), "close").await;
+    context.session.close(Some(context.session.audit_entry(Some(&context.call), AuditOperation::Close))).await;
     Ok(moved(&context, "the session is closed"))
 }
 
 pub async fn arm(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    context.session.arm(&context.call).await?;
+    context.session.perform(&context.call, Plan::single(ShellChoice::None, Step::Arm)).await?;
     Ok(moved(&context, &format!("armed for {}", humantime::format_duration(ARMED_FOR))))
 }
 
 pub async fn disarm(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    context.session.close(Some(&context.call), "disarm").await;
+    context.session.close(Some(context.session.audit_entry(Some(&context.call), AuditOperation::Disarm))).await;
     Ok(moved(&context, "disarmed, and the session is closed"))
 }
 

@@ -1,7 +1,5 @@
 //! The `jumpserver` toolset, in the order in which it is listed.
 
-use castellan_actors::session::Operation;
-
 use super::{
     Effect, Handler, Needs, Permission, Tool, assets, batch, commands, console, history, job_read, jobs, session,
     surveys,
@@ -14,7 +12,13 @@ const EXECUTE: &[Permission] = &[Permission::Execute];
 const JOBS: &[Permission] = &[Permission::Survey, Permission::Custom];
 
 const SURVEY_TOOL: Tool =
-    Tool { default_tree: Some(""), ..tool(Effect::Reads, Needs::Bastion(Operation::BatchCommand), SURVEY) };
+    Tool { default_tree: Some(""), ..tool(Effect::Reads, Needs::Bastion("run-batch-cmd"), SURVEY) };
+
+/// Whether the tool of this name only ends work. A relay, which has no registry, must know that too.
+pub fn is_stop(name: &str) -> bool {
+    ["jumpserver_interrupt", "jumpserver_job_stop", "jumpserver_close", "jumpserver_disarm", "session_destroy"]
+        .contains(&name)
+}
 
 const fn tool(effect: Effect, needs: Needs, permissions: &'static [Permission]) -> Tool {
     Tool { effect, needs, permissions, ..Tool::PLAIN }
@@ -25,39 +29,39 @@ pub static TOOLS: &[Tool] = &[
         name: "jumpserver_status",
         about: "Session state, current target, permission mode and what the configuration lacks. Contacts nothing.",
         handler: &Handler(session::status),
-        ..tool(Effect::Reads, Needs::Arming(Operation::Other("status")), READ)
+        ..tool(Effect::Reads, Needs::Arming("status"), READ)
     },
     Tool {
         name: "jumpserver_console_rotate_token",
         about: "Give a new console link, when the old one has expired or leaked. Earlier ones stop at once.",
         handler: &Handler(console::rotate_token),
-        ..tool(Effect::Writes, Needs::Arming(Operation::Other("rotate-token")), READ)
+        ..tool(Effect::Writes, Needs::Arming("rotate-token"), READ)
     },
     Tool {
         name: "jumpserver_connect",
         about: "Log in to the bastion. Needed only before jumpserver_enter; other tools connect by themselves.",
         handler: &Handler(session::connect),
-        ..tool(Effect::Navigates, Needs::Bastion(Operation::Other("connect")), EXECUTE)
+        ..tool(Effect::Navigates, Needs::Bastion("connect"), EXECUTE)
     },
     Tool {
         name: "jumpserver_enter",
         about: "From the bastion's menu, open a shell on an asset and verify its identity.",
         handler: &Handler(session::enter),
-        ..tool(Effect::Navigates, Needs::Bastion(Operation::Other("enter")), EXECUTE)
+        ..tool(Effect::Navigates, Needs::Bastion("enter"), EXECUTE)
     },
     Tool {
         name: "jumpserver_assets",
         about: "List the hosts that this user may reach.",
         handler: &Handler(assets::assets),
         default_tree: Some(""),
-        ..tool(Effect::Reads, Needs::Bastion(Operation::Other("list-assets")), READ)
+        ..tool(Effect::Reads, Needs::Bastion("list-assets"), READ)
     },
     Tool {
         name: "jumpserver_exec",
         about: "Run a shell command on the current target. Directory and variables carry over. No input, pagers or editors.",
         takes_confirm: true,
         handler: &Handler(commands::exec),
-        ..tool(Effect::Executes, Needs::Bastion(Operation::Exec), EXECUTE)
+        ..tool(Effect::Executes, Needs::Bastion("exec"), EXECUTE)
     },
     Tool {
         name: "jumpserver_run",
@@ -65,7 +69,7 @@ pub static TOOLS: &[Tool] = &[
                 A long command or a big output gives a jobId.",
         takes_confirm: true,
         handler: &Handler(commands::run),
-        ..tool(Effect::Executes, Needs::Bastion(Operation::Run), EXECUTE)
+        ..tool(Effect::Executes, Needs::Bastion("run"), EXECUTE)
     },
     Tool {
         name: "jumpserver_batch",
@@ -73,13 +77,13 @@ pub static TOOLS: &[Tool] = &[
                 A failure stops nothing after it.",
         takes_confirm: true,
         handler: &Handler(batch::batch),
-        ..tool(Effect::Executes, Needs::Bastion(Operation::BatchCommand), EXECUTE)
+        ..tool(Effect::Executes, Needs::Bastion("run-batch-cmd"), EXECUTE)
     },
     Tool {
         name: "jumpserver_leave",
         about: "Leave the current target and return to the bastion's menu.",
         handler: &Handler(session::leave),
-        ..tool(Effect::Navigates, Needs::Bastion(Operation::Other("leave")), EXECUTE)
+        ..tool(Effect::Navigates, Needs::Bastion("leave"), EXECUTE)
     },
     Tool {
         name: "jumpserver_close",
@@ -91,7 +95,7 @@ pub static TOOLS: &[Tool] = &[
         name: "jumpserver_snapshot",
         about: "What this conversation's terminals have shown, oldest first.",
         handler: &Handler(history::snapshot),
-        ..tool(Effect::Reads, Needs::Arming(Operation::Other("snapshot")), EXECUTE)
+        ..tool(Effect::Reads, Needs::Arming("snapshot"), EXECUTE)
     },
     Tool {
         name: "jumpserver_audit",
@@ -142,7 +146,7 @@ pub static TOOLS: &[Tool] = &[
         name: "jumpserver_baseline_capture",
         about: "Inspect hosts and save their state under a name, for jumpserver_baseline_compare.",
         handler: &Handler(surveys::baselines::capture),
-        ..tool(Effect::Writes, Needs::Bastion(Operation::BatchCommand), SURVEY)
+        ..tool(Effect::Writes, Needs::Bastion("run-batch-cmd"), SURVEY)
     },
     Tool {
         name: "jumpserver_baseline_compare",
@@ -161,7 +165,7 @@ pub static TOOLS: &[Tool] = &[
         about: "Start a streaming command, such as tail -f, in a shell of its own. Gives a jobId.",
         takes_confirm: true,
         handler: &Handler(jobs::start),
-        ..tool(Effect::Executes, Needs::Bastion(Operation::JobStart), EXECUTE)
+        ..tool(Effect::Executes, Needs::Bastion("job-start"), EXECUTE)
     },
     Tool {
         name: "jumpserver_job_read",

@@ -11,6 +11,7 @@ mod clients;
 mod config;
 mod consent;
 mod console;
+mod contention;
 mod diag;
 mod hosts;
 mod http;

@@ -3,12 +3,12 @@ use std::sync::Arc;
 use castellan_transport::{
     BastionLogin, Closure, ConnectError, Dialer, Link, TerminalEvent, TerminalOutput, TerminalSize,
 };
-use ractor::{Actor, ActorRef, RpcReplyPort};
+use ractor::{Actor, ActorRef};
 use tokio::sync::{Semaphore, oneshot};
 
 use self::server::{Event, SIZE, Script, Server, Wire, ed25519, eventually, until_closed, with_password};
 use super::Gateway;
-use super::GatewayMessage::{self, Connect, Disconnect, Reconnect};
+use super::GatewayMessage::{self, Connect, Leave, Reconnect};
 
 #[allow(dead_code, reason = "the transport's own tests use the rest")]
 #[path = "../../../crates/transport/src/tests/server.rs"]
@@ -23,10 +23,10 @@ async fn spawn(login: &BastionLogin) -> ActorRef<GatewayMessage> {
 /// Sends at once; the answer is awaited later.
 fn ask(
     gateway: &ActorRef<GatewayMessage>,
-    message: fn(RpcReplyPort<Answer>) -> GatewayMessage,
+    message: fn(oneshot::Sender<Answer>) -> GatewayMessage,
 ) -> impl Future<Output = Answer> + use<> {
     let (reply, answer) = oneshot::channel();
-    assert!(gateway.cast(message(reply.into())).is_ok());
+    assert!(gateway.cast(message(reply)).is_ok());
     async { eventually(answer).await.unwrap() }
 }
 
@@ -101,7 +101,7 @@ async fn after_a_disconnect_only_a_connect_dials() {
     let gateway = spawn(&server.login).await;
     let link = ask(&gateway, Connect).await.unwrap();
     let mut terminal = link.open_terminal(SIZE).await.unwrap();
-    assert!(gateway.cast(Disconnect).is_ok());
+    assert!(gateway.cast(Leave("only".to_owned())).is_ok());
     assert_eq!(until_closed(&mut terminal.output).await.1, Closure::LinkLost);
     server.expect(Event::Disconnected).await;
     assert!(ask(&gateway, Reconnect).await.is_err());
@@ -116,7 +116,7 @@ async fn a_disconnect_abandons_a_dial_and_closes_its_socket() {
     let waiting = ask(&gateway, Connect);
     server.expect(Event::Password).await;
     server.set_wire(Wire::Frozen);
-    assert!(gateway.cast(Disconnect).is_ok());
+    assert!(gateway.cast(Leave("only".to_owned())).is_ok());
     assert!(matches!(waiting.await, Err(ConnectError::Network { .. })));
     server.expect(Event::Disconnected).await;
 }

@@ -1,122 +1,35 @@
 //! Commands in a verified shell.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use castellan_policy::gate::Cleared;
-use castellan_terminal::Charset;
 use castellan_terminal::koko::{MENU_COLUMNS, MENU_ROWS, Menu};
-use castellan_terminal::shell::{Delivery, Effect, Outcome, Request, StopCause, Streams, Untypeable, change_directory};
+use castellan_terminal::shell::{Delivery, Effect, Outcome, Request, StopCause, change_directory};
 use castellan_transport::TerminalSize;
-use ractor::RpcReplyPort;
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Phase, State};
-use crate::mirror::Happening;
-use crate::output::OutputWriter;
+use super::capture::Capture;
+use super::messages::{Run, RunError, Typed};
+use super::state::{Phase, Running, State};
+use crate::address::Reply;
+use crate::mirror::ShellEvent;
 
 /// How often text that may yet be drawn over is looked at again, and so how late an unfinished row can be seen.
 const SETTLE_EVERY: Duration = Duration::from_millis(250);
 
-/// All that a PtyOwner will type at a caller's request.
-pub(crate) enum Typed {
-    Command(Arc<Cleared>),
-    /// Takes a restarted shell back to where its predecessor was.
-    ReturnTo(String),
-}
-
-pub(crate) struct Run {
-    pub serial: u64,
-    pub typed: Typed,
-    pub request: Request,
-    pub output: Capture,
-    /// Fired before the first key. If it is dropped instead, nothing was typed.
-    pub accepted: oneshot::Sender<()>,
-    pub started: oneshot::Sender<()>,
-    pub finished: oneshot::Sender<RunResult>,
-}
-
-pub(crate) type RunResult = Result<Outcome, RunError>;
-
-/// A command's writers. They outlive any one PtyOwner, since a command that was never sent may go to another.
-#[derive(Clone)]
-pub(crate) struct Capture {
-    output: Arc<Mutex<OutputWriter>>,
-    errors: Option<(Streams, Arc<Mutex<OutputWriter>>)>,
-}
-
-impl Capture {
-    pub fn new(writer: OutputWriter) -> Self {
-        Self { output: Arc::new(Mutex::new(writer)), errors: None }
-    }
-
-    pub fn keep_errors_apart(&mut self, streams: Streams, writer: OutputWriter) {
-        self.errors = Some((streams, Arc::new(Mutex::new(writer))));
-    }
-
-    fn streams(&self) -> Streams {
-        self.errors.as_ref().map_or(Streams::Merged, |(streams, _)| *streams)
-    }
-
-    fn output(&self) -> MutexGuard<'_, OutputWriter> {
-        self.output.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn errors(&self) -> MutexGuard<'_, OutputWriter> {
-        let writer = self.errors.as_ref().map_or(&self.output, |(_, writer)| writer);
-        writer.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn set_charset(&self, charset: Charset) {
-        self.output().set_charset(charset);
-        self.errors().set_charset(charset);
-    }
-
-    fn is_holding(&self) -> bool {
-        let output = self.output().is_holding();
-        output || self.errors().is_holding()
-    }
-
-    fn settle(&self) -> String {
-        let output = self.output().settle().to_owned();
-        if self.errors.is_some() { output + self.errors().settle() } else { output }
-    }
-
-    /// Ends both logs, the output last, and gives the text that had been held back.
-    pub fn finish(&self) -> String {
-        let errors = self.errors().finish().to_owned();
-        self.output().finish().to_owned() + &errors
-    }
-}
-
-pub(crate) enum RunError {
-    /// The shell has just ended, or is busy.
-    NotReady,
-    /// The clearance is for another host, account or directory.
-    WrongPlace,
-    Untypeable(Untypeable),
-}
-
-pub(super) struct Running {
-    serial: u64,
-    output: Capture,
-    started: Option<oneshot::Sender<()>>,
-    finished: oneshot::Sender<RunResult>,
-    pub settle_at: Option<Instant>,
-}
-
 impl State {
     pub(super) fn run(&mut self, run: Run, now: Instant) {
-        let Run { serial, typed, request, output, accepted, started, finished } = run;
+        let Run { typed, request, output, accepted, started, finished } = run;
         if finished.is_closed() {
             return;
         }
         match self.begin_typing(&typed, &output, request, now) {
             Ok(()) => {
                 let _ = accepted.send(());
-                self.running = Some(Running { serial, output, started: Some(started), finished, settle_at: None });
+                self.running = Some(Running { output, started: Some(started), finished, settle_at: None });
             }
-            Err(error) => drop(finished.send(Err(error))),
+            Err(error) => {
+                let _ = finished.send(Err(error));
+            }
         }
     }
 
@@ -136,19 +49,17 @@ impl State {
         };
         output.set_charset(framer.charset());
         framer.run_with(&text, output.streams(), request, now).map_err(RunError::Untypeable)?;
-        self.show(Happening::Input { text: self.redactor.redact(&text).into_owned() });
+        self.show(ShellEvent::Input { text: self.redactor.redact(&text).into_owned() });
         Ok(())
     }
 
-    pub(super) fn stop(&mut self, serial: u64, cause: StopCause, now: Instant) {
-        if let (Phase::Shell { framer, .. }, Some(running)) = (&mut self.phase, &self.running)
-            && running.serial == serial
-        {
+    pub(super) fn stop(&mut self, cause: StopCause, now: Instant) {
+        if let (Phase::Shell { framer, .. }, Some(_)) = (&mut self.phase, &self.running) {
             framer.stop(cause, now);
         }
     }
 
-    pub(super) fn leave(&mut self, reply: RpcReplyPort<()>, now: Instant) {
+    pub(super) fn leave(&mut self, reply: Reply<()>, now: Instant) {
         self.leaving = Some(reply);
         match &mut self.phase {
             Phase::Shell { framer, .. } if framer.is_idle() => framer.leave(now),
@@ -206,7 +117,7 @@ impl State {
         let Some(running) = &self.running else { return };
         let text = write(&running.output);
         if !text.is_empty() {
-            self.show(Happening::Output { text });
+            self.show(ShellEvent::Output { text });
         }
     }
 

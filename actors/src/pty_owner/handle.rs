@@ -1,64 +1,47 @@
-//! A PtyOwner as its lane holds it.
+//! A PtyOwner as its Shell holds it.
 
 use std::time::{Duration, Instant};
 
-use castellan_terminal::shell::StopCause;
-use castellan_transport::Terminal;
+use castellan_terminal::shell::{Delivery, Request, StopCause};
 use ractor::{Actor, ActorCell, ActorRef};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
-use super::{Arguments, Arrival, Message, Navigation, NavigationError, PtyOwner, Run};
-use crate::census::Kind;
-use crate::mirror::SessionState;
-use crate::routes::Direct;
-use crate::slot::{ask, restarted};
-use crate::{Failure, Session};
-
-/// What a channel can be asked to do next.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Readiness {
-    Menu,
-    AccountPrompt,
-    Shell,
-    Busy(SessionState),
-    Closed,
-}
-
-impl Readiness {
-    pub fn state(self) -> SessionState {
-        match self {
-            Self::Menu => SessionState::JumpserverMenu,
-            Self::AccountPrompt => SessionState::EnteringAsset,
-            Self::Shell => SessionState::AssetShell,
-            Self::Busy(state) => state,
-            Self::Closed => SessionState::Disconnected,
-        }
-    }
-}
+use super::actor::{Arguments, PtyOwner};
+use super::capture::Capture;
+use super::messages::{Arrival, Navigation, NavigationError, PtyMessage, Readiness, Run, RunResult, Typed};
+use crate::address::{Reply, restarted};
+use crate::failure::Failure;
+use crate::mirror::ShellState;
+use crate::report::lost_outcome;
 
 #[derive(Clone)]
-pub(crate) struct Shell {
-    actor: ActorRef<Message>,
+pub(crate) struct Pty {
+    actor: ActorRef<PtyMessage>,
     readiness: watch::Receiver<Readiness>,
 }
 
-impl Shell {
-    pub async fn spawn(
-        session: &Session,
-        name: &str,
-        terminal: Terminal,
-        direct: Option<Direct>,
-        supervisor: ActorCell,
-    ) -> Result<Self, Failure> {
-        let (sender, readiness) = watch::channel(Readiness::Closed);
-        sender.send_replace(Readiness::Busy(SessionState::Connecting));
-        let (mirror, redactor) = (session.mirror().clone(), session.settings().redactor.clone());
-        let quirks = session.services().host_quirks.clone();
-        let arguments = Arguments { terminal, direct, name: name.into(), mirror, redactor, quirks, readiness: sender };
-        let (actor, _) =
-            PtyOwner::spawn_linked(None, PtyOwner, arguments, supervisor).await.map_err(|_| restarted())?;
-        session.census().enrol(actor.get_cell(), Kind::PtyOwner, name);
-        Ok(Self { actor, readiness })
+/// A command that has been sent to a PtyOwner.
+pub(crate) struct RunUnderway {
+    accepted: oneshot::Receiver<()>,
+    finished: oneshot::Receiver<RunResult>,
+}
+
+impl RunUnderway {
+    /// If the PtyOwner ends first, the outcome is unknown only if it had begun to type.
+    pub async fn result(self) -> RunResult {
+        if let Ok(result) = self.finished.await {
+            return result;
+        }
+        let delivery = if self.accepted.await.is_ok() { Delivery::Unknown } else { Delivery::NotSent };
+        Ok(lost_outcome(delivery, String::new()))
+    }
+}
+
+impl Pty {
+    pub async fn spawn(arguments: Arguments, supervisor: ActorCell) -> Result<Self, Failure> {
+        let (sender, readiness) = watch::channel(Readiness::Busy(ShellState::Connecting));
+        let spawned = PtyOwner::spawn_linked(None, PtyOwner, (arguments, sender), supervisor).await;
+        Ok(Self { actor: spawned.map_err(|_| restarted())?.0, readiness })
     }
 
     pub fn readiness(&self) -> Readiness {
@@ -70,35 +53,33 @@ impl Shell {
     }
 
     pub async fn navigate(&self, navigation: Navigation, limit: Duration) -> Result<Arrival, NavigationError> {
-        let message = |reply| Message::Navigate(navigation, Instant::now() + limit, reply);
-        ask(&self.actor, message).await.unwrap_or(Err(NavigationError::ChannelClosed))
+        let (reply, arrival) = oneshot::channel();
+        let _ = self.actor.cast(PtyMessage::Navigate(navigation, Instant::now() + limit, reply));
+        arrival.await.unwrap_or(Err(NavigationError::ChannelClosed))
     }
 
-    pub fn run(&self, run: Run) {
-        let _ = self.actor.cast(Message::Run(Box::new(run)));
+    pub fn run(&self, typed: Typed, request: Request, output: Capture, started: Reply<()>) -> RunUnderway {
+        let (accept, accepted) = oneshot::channel();
+        let (finish, finished) = oneshot::channel();
+        let run = Run { typed, request, output, accepted: accept, started, finished: finish };
+        let _ = self.actor.cast(PtyMessage::Run(Box::new(run)));
+        RunUnderway { accepted, finished }
     }
 
-    pub fn stop(&self, serial: u64, cause: StopCause) {
-        let _ = self.actor.cast(Message::Stop(serial, cause));
+    pub fn stop(&self, cause: StopCause) {
+        let _ = self.actor.cast(PtyMessage::Stop(cause));
     }
 
     /// Afterwards the channel is at the menu, or closed.
     pub async fn leave(&self) {
-        ask(&self.actor, Message::Leave).await;
-    }
-
-    pub fn begin_closing(&self) {
-        self.actor.stop(None);
+        let (reply, left) = oneshot::channel();
+        let _ = self.actor.cast(PtyMessage::Leave(reply));
+        let _ = left.await;
     }
 
     pub async fn close(mut self) {
-        self.begin_closing();
-        // The sender goes with the actor's state, and so with the channel.
+        self.actor.stop(None);
+        // The sender is dropped with the actor's state, and so with the channel.
         while self.readiness.changed().await.is_ok() {}
-    }
-
-    #[cfg(test)]
-    pub fn inject_panic(&self) {
-        let _ = self.actor.cast(Message::Panic);
     }
 }

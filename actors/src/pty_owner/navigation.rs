@@ -4,69 +4,24 @@ use std::time::Instant;
 
 use castellan_policy::Target;
 use castellan_policy::gate::Host;
-use castellan_terminal::koko::{self, Account, Asset, Effect, Event, Listing, Question};
-use castellan_terminal::shell::{Greeting, LOGIN_COLUMNS, Login, LoginEffect, LoginError, Note, SHELL_COLUMNS, Token};
-use ractor::RpcReplyPort;
-use secrecy::{ExposeSecret, SecretString};
+use castellan_terminal::koko::{Asset, Effect, Event};
+use castellan_terminal::shell::{Greeting, LOGIN_COLUMNS, Login, LoginEffect, Note, SHELL_COLUMNS, Token};
+use secrecy::ExposeSecret;
 
-use super::{Phase, State};
+use super::messages::{Arrival, Navigation, NavigationError};
+use super::state::{Navigating, Phase, State};
+use crate::address::Reply;
 use crate::host_quirks::Quirks;
-use crate::mirror::Happening;
-
-pub(crate) enum Navigation {
-    AwaitMenu,
-    /// The only step on a direct route.
-    AwaitShell,
-    List,
-    Find(String),
-    Enter(Asset),
-    ChooseAccount(u32),
-    /// Typed only while KoKo waits at a [`NavigationError::Question`].
-    Answer(SecretString),
-}
-
-pub(crate) enum Arrival {
-    Menu,
-    Listed(Listing),
-    Found(Asset),
-    Accounts(Vec<Account>),
-    Shell { host: Host, cwd: String },
-}
-
-pub(crate) enum NavigationError {
-    Koko(koko::Failure),
-    /// The channel stays at the prompt.
-    Question(Question),
-    Login {
-        error: LoginError,
-        screen: String,
-    },
-    TimedOut {
-        found_shell: bool,
-        screen: String,
-    },
-    /// The channel was not where this step starts.
-    OutOfPlace,
-    ChannelClosed,
-}
-
-pub(super) struct Journey {
-    pub deadline: Instant,
-    reply: RpcReplyPort<Result<Arrival, NavigationError>>,
-}
+use crate::mirror::ShellEvent;
 
 impl State {
     pub(super) fn navigate(
         &mut self,
         navigation: Navigation,
         deadline: Instant,
-        reply: RpcReplyPort<Result<Arrival, NavigationError>>,
+        reply: Reply<Result<Arrival, NavigationError>>,
     ) {
-        if let (Navigation::AwaitShell, Some(_)) = (&navigation, &self.unread) {
-            self.journey = Some(Journey { deadline, reply });
-            return self.start_reading();
-        }
-        let (Phase::Menu { menu, entering }, None) = (&mut self.phase, &self.journey) else {
+        let (Phase::Menu { menu, entering }, None) = (&mut self.phase, &self.navigating) else {
             let _ = reply.send(Err(NavigationError::OutOfPlace));
             return;
         };
@@ -83,7 +38,7 @@ impl State {
             Navigation::ChooseAccount(index) => menu.choose_account(index),
             Navigation::Answer(answer) => menu.answer(answer.expose_secret()),
         };
-        self.journey = Some(Journey { deadline, reply });
+        self.navigating = Some(Navigating { deadline, reply });
         match effects {
             Ok(effects) => self.carry_out_menu_effects(effects),
             Err(_) => self.give_up(NavigationError::OutOfPlace),
@@ -145,7 +100,7 @@ impl State {
                 if !refused.is_empty() {
                     self.quirks.set(&asset.name, Quirks { refused, ..Quirks::default() });
                 }
-                self.show(Happening::Target { target: asset.name.clone(), hostname: hostname.clone() });
+                self.show(ShellEvent::Target { target: asset.name.clone(), hostname: hostname.clone() });
                 let (name, address) = (asset.name.clone(), asset.address.clone());
                 let account = account.clone().unwrap_or_else(|| user.clone());
                 let host = Host { name, address, account, hostname, user, way: way.clone() };
@@ -157,7 +112,7 @@ impl State {
     }
 
     /// KoKo ignores Ctrl+C while it dials, so the only way out is to close the channel.
-    pub(super) fn time_out_journey(&mut self) {
+    pub(super) fn time_out_navigation(&mut self) {
         self.give_up(match &self.phase {
             Phase::Menu { menu, .. } => NavigationError::TimedOut { found_shell: false, screen: menu.screen_tail() },
             Phase::Login { login, .. } => {
@@ -173,10 +128,10 @@ impl State {
     }
 
     fn arrive(&mut self, result: Result<Arrival, NavigationError>) {
-        let Some(journey) = self.journey.take() else { return };
+        let Some(navigating) = self.navigating.take() else { return };
         self.publish_readiness();
-        // A shell that nobody waits for would be one whose place nobody knows.
-        if journey.reply.send(result).is_err() {
+        // If the Shell has stopped waiting, it will not know where this channel is, so the channel is closed.
+        if navigating.reply.send(result).is_err() {
             self.close();
         }
     }

@@ -1,5 +1,5 @@
 // The colour and name of every risk and state, so that each looks the same on every tab.
-import type { JobState, SessionState } from "../api-types";
+import type { JobState, ShellState } from "../api-types";
 import { named } from "../i18n";
 import { Badge, Dot, type Tone } from "./Badge";
 
@@ -21,7 +21,7 @@ export function RiskBadge({ risk }: { risk: string }) {
   );
 }
 
-export const stateTones: Record<SessionState, Tone> = {
+export const stateTones: Record<ShellState, Tone> = {
   DISCONNECTED: "neutral",
   CONNECTING: "caution",
   JUMPSERVER_MENU: "special",
@@ -30,7 +30,7 @@ export const stateTones: Record<SessionState, Tone> = {
   COMMAND_RUNNING: "accent",
 };
 
-export function StateBadge({ state }: { state: SessionState }) {
+export function StateBadge({ state }: { state: ShellState }) {
   return (
     <Badge tone={stateTones[state]} title={state}>
       <Dot tone={stateTones[state]} pulse={state === "COMMAND_RUNNING"} />
@@ -46,3 +46,15 @@ export const jobTones: Record<JobState, Tone> = {
   EXITED: "good",
   LOST: "danger",
 };
+
+const resultTones: [Tone, string[]][] = [
+  ["good", ["ok", "SUCCESS", "approved", "EXITED"]],
+  ["accent", ["RUNNING"]],
+  ["caution", ["DENIED", "denied", "unverified", "INTERRUPTED", "TIMEOUT"]],
+  ["danger", ["BLOCKED", "error", "EXIT_NONZERO", "LOST", "CONNECTION_LOST", "UNKNOWN"]],
+];
+
+/** For a `result` of the audit. */
+export function resultTone(result: string): Tone | undefined {
+  return resultTones.find(([, results]) => results.includes(result))?.[0];
+}

@@ -4,6 +4,7 @@ import type {
   Access,
   Approval,
   AuditLoss,
+  CommandEnd,
   Instance,
   Job,
   Question,
@@ -20,6 +21,8 @@ export const access = signal<Access | null>(null);
 export const instances = signal<Instance[]>([]);
 export const sessions = signal<Session[]>([]);
 export const jobs = signal<Job[]>([]);
+/** By conversation: how its latest command ended, since this page was opened. */
+export const lastCommands = signal<Record<string, CommandEnd>>({});
 export const approvals = signal<WaitingApproval[]>([]);
 export const questions = signal<Question[]>([]);
 export const auditLoss = signal<AuditLoss | null>(null);
@@ -44,6 +47,7 @@ function greet(next: Access): void {
   if (next.bootId !== access.value?.bootId) {
     sessions.value = [];
     jobs.value = [];
+    lastCommands.value = {};
     approvals.value = [];
     questions.value = [];
     auditLoss.value = null;
@@ -62,9 +66,15 @@ export function apply(message: ServerMessage): void {
     case "terminal":
       appendEvents(message.sessionId, message.events);
       break;
+    case "commandEnded":
+      lastCommands.value = { ...lastCommands.value, [message.command.sessionId]: message.command };
+      break;
     case "sessions":
       sessions.value = message.sessions;
       keepOnlyMirrors(message.sessions.map((session) => session.id));
+      lastCommands.value = Object.fromEntries(
+        Object.entries(lastCommands.value).filter(([id]) => message.sessions.some((session) => session.id === id)),
+      );
       break;
     case "jobs":
       jobs.value = message.jobs;

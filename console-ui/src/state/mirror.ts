@@ -1,6 +1,6 @@
 // The page's copy of each conversation's terminal events, capped like the server's.
 import { signal } from "@preact/signals";
-import type { SessionState, TerminalEvent } from "../api-types";
+import type { ShellState, TerminalEvent } from "../api-types";
 
 const MAX_EVENTS = 20_000;
 const MAX_CHARACTERS = 4 << 20;
@@ -14,7 +14,7 @@ export type MirroredEvent = TerminalEvent & { host: string | null };
 export interface Lane {
   shell: string;
   host: string | null;
-  state: SessionState;
+  state: ShellState;
   failed: boolean;
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use ractor::rpc::CallResult;
-use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SpawnErr, SupervisionEvent};
+use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, RpcReplyPort, SpawnErr, SupervisionEvent};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
@@ -202,6 +202,10 @@ pub(crate) struct Supervision(ActorRef<()>);
 impl Supervision {
     pub async fn start(harnesses: Vec<Arc<Harness>>) -> std::result::Result<Self, SpawnErr> {
         Ok(Self(Actor::spawn(None, Supervisor, harnesses).await?.0))
+    }
+
+    pub fn actor(&self) -> ActorCell {
+        self.0.get_cell()
     }
 }
 

@@ -109,6 +109,10 @@ names! {
 }
 
 impl AuditResult {
+    pub fn of_success(is_ok: bool) -> Self {
+        if is_ok { Self::Ok } else { Self::Error }
+    }
+
     pub fn is_refusal(&self) -> bool {
         matches!(self, Self::Blocked | Self::NotApproved | Self::Denied)
     }

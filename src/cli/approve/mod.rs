@@ -6,7 +6,7 @@ use std::error::Error;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use castellan_actors::session::PendingApproval;
+use castellan_actors::PendingApproval;
 use castellan_policy::consent::visible;
 
 use super::{Outcome, exit_code, load_config, print, question, serve};

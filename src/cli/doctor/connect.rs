@@ -3,7 +3,9 @@
 use std::io;
 use std::net::SocketAddr;
 
-use castellan_actors::{CallOptions, Code, Failure, Session};
+use castellan_actors::{
+    Asker, CallOptions, Code, Conversation, Core, Destination, Failure, Place, Plan, ShellChoice, StartIn,
+};
 use castellan_policy::Target;
 use castellan_transport::{BastionLogin, ConnectError, LoginGuard};
 use tokio::net::{TcpStream, lookup_host};
@@ -39,10 +41,10 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
         }
         let assets = match listed {
             Some(listing) => listing.assets.clone(),
-            None => session.direct_assets().await.0,
+            None => server.core().direct_assets().await.0,
         };
         scope::checks(&server.config().scope, &assets, unlisted).into_iter().try_for_each(|check| report.add(check))?;
-        targets(&session, named, report).await
+        targets(server.core(), &session, named, report).await
     };
     let walked = tokio::select! {
         walked = steps => walked,
@@ -54,7 +56,7 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
 }
 
 /// Stops at the first step that fails.
-async fn bastion(login: &BastionLogin, session: &Session, report: &mut Checklist) -> io::Result<()> {
+async fn bastion(login: &BastionLogin, session: &Conversation, report: &mut Checklist) -> io::Result<()> {
     let mut passes = |step: Step| {
         let passed = step.is_ok();
         report.add(step.unwrap_or_else(|failed| failed)).map(|()| passed)
@@ -110,13 +112,13 @@ async fn host_key(login: &BastionLogin) -> Step {
     }
 }
 
-async fn log_in(login: &BastionLogin, session: &Session) -> Step {
+async fn log_in(login: &BastionLogin, session: &Conversation) -> Step {
     let resetting = login.clone();
     let reset = tokio::task::spawn_blocking(move || LoginGuard::reset(&resetting)).await;
     reset
         .map_or_else(|error| Err(error.to_string()), |reset| reset.map_err(|error| error.to_string()))
         .map_err(|error| Verdict::Fail.of("login", format!("the count of failed logins cannot be cleared: {error}")))?;
-    match session.log_in().await {
+    match session.log_in(&session.begin_call(CallOptions::default())).await {
         Ok(()) => Ok(Verdict::Ok.of("login", format!("accepted as {}", login.username))),
         Err(failure) if failure.code == Code::AuthFailed => Err(Verdict::Fail
             .of("login", failure.message)
@@ -125,7 +127,7 @@ async fn log_in(login: &BastionLogin, session: &Session) -> Step {
     }
 }
 
-async fn menu(session: &Session) -> Step {
+async fn menu(session: &Conversation) -> Step {
     match session.connect(&session.begin_call(CallOptions::default())).await {
         Ok(()) => Ok(Verdict::Ok.of("menu", "KoKo's menu appeared")),
         Err(failure) => Err(failed("menu", failure)
@@ -133,7 +135,7 @@ async fn menu(session: &Session) -> Step {
     }
 }
 
-async fn listing(session: &Session) -> Step {
+async fn listing(session: &Conversation) -> Step {
     let assets = session.assets(&session.begin_call(CallOptions::default()), true, "doctor --connect").await;
     let listing = assets.and_then(|assets| assets.bastion_failure.map_or(Ok(assets.listing), Err));
     let listing = listing.map_err(|failure| failed("listing", failure))?;
@@ -148,11 +150,11 @@ async fn listing(session: &Session) -> Step {
 }
 
 /// Opens a shell on each named target, or else on those that need no bastion.
-async fn targets(session: &Session, named: &[String], report: &mut Checklist) -> io::Result<()> {
+async fn targets(core: &Core, session: &Conversation, named: &[String], report: &mut Checklist) -> io::Result<()> {
     let mut targets = named.to_vec();
     if named.is_empty() {
         let scope = &session.settings().gate.scope;
-        let (enabled, unreadable) = session.direct_assets().await;
+        let (enabled, unreadable) = core.direct_assets().await;
         let patterns = &session.settings().ssh.hosts;
         if let Some(failure) = unreadable {
             report.add(failed("ssh hosts", failure))?;
@@ -173,7 +175,7 @@ async fn targets(session: &Session, named: &[String], report: &mut Checklist) ->
         }
     }
     for target in targets {
-        report.add(match session.try_target(&target).await {
+        report.add(match try_target(session, &target).await {
             Ok(place) => {
                 Verdict::Ok.of("target", format!("{target}: a shell as {}@{}", place.host.user, place.host.hostname))
             }
@@ -186,6 +188,13 @@ async fn targets(session: &Session, named: &[String], report: &mut Checklist) ->
         })?;
     }
     Ok(())
+}
+
+/// Opens a verified shell on `target`, and closes it again.
+async fn try_target(session: &Conversation, target: &str) -> Result<Place, Failure> {
+    let shell = ShellChoice::Own(Destination { target: target.to_owned(), account_index: None }, StartIn::Home);
+    let plan = Plan { asker: Asker::Person, ..Plan::single(shell, castellan_actors::Step::Enter) };
+    session.perform(&session.begin_call(CallOptions::default()), plan).await?.into_place()
 }
 
 /// Most of what a failure says to do next is meant for a model.

@@ -8,14 +8,14 @@ use castellan_terminal::koko::Asset;
 
 use super::{Check, Verdict};
 use crate::config::Config;
-use crate::server::{ANONYMOUS, settings};
+use crate::server::settings;
 
 const MAX_NAMED: usize = 20;
 
 /// Against the targets that need no bastion. Nothing is dialled.
 pub async fn without_connecting(config: &Config) -> Result<Vec<Check>, Box<dyn std::error::Error>> {
     let core = Core::start(settings(config, Redactor::default())).await?;
-    let (assets, unreadable) = core.session(ANONYMOUS).await?.direct_assets().await;
+    let (assets, unreadable) = core.direct_assets().await;
     core.shutdown().await;
     let unlisted = config.host.is_some().then_some("the bastion's assets are listed only with --connect");
     let unreadable = unreadable.map(|Failure { message, .. }| Verdict::Fail.of("ssh hosts", message));

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use castellan_actors::mirror::{SessionState, TerminalRecord};
-use castellan_actors::session::PendingApproval;
-use castellan_actors::{JobState, Supervision};
+use castellan_actors::mirror::{ShellState, TerminalRecord};
+use castellan_actors::{JobState, PendingApproval, Supervision};
 use castellan_facts::topology::Graph;
 use castellan_policy::PermissionMode;
 use castellan_transport::asking::OpenQuestion;
@@ -44,6 +43,7 @@ wire_types! {
             gap: u64,
             events: Vec<Arc<TerminalRecord>>,
         },
+        CommandEnded { command: Arc<castellan_actors::CommandEnd> },
         Sessions { sessions: Vec<Session> },
         Jobs { jobs: Vec<Job> },
         Approvals { approvals: Vec<PendingApproval> },
@@ -98,7 +98,7 @@ wire_types! {
         pub age_ms: i64,
         #[serde(rename = "self")]
         pub is_self: bool,
-        #[cfg_attr(test, ts(as = "SessionState"))]
+        #[cfg_attr(test, ts(as = "ShellState"))]
         pub state: String,
         pub target: Option<String>,
         pub sessions: usize,
@@ -118,7 +118,7 @@ wire_types! {
     }
 
     pub struct SessionStatus {
-        pub state: SessionState,
+        pub state: ShellState,
         pub target: Option<String>,
         pub hostname: Option<String>,
         pub user: Option<String>,

@@ -18,9 +18,10 @@ use tokio_util::task::TaskTracker;
 use self::link::{Link, Posted};
 use self::upstream::{NotAttached, RelayError, Upstream, own_version};
 use super::LAST_ANSWERS;
-use super::handler::MAX_CALLS;
+use super::handler::{MAX_CALLS, MAX_STOPS};
 use super::message::{Message, NOT_SERVED, RpcError};
 use super::stdio::{self, Output};
+use crate::tools::is_stop;
 
 /// Relays until the client goes away or `terminated` resolves, and then ends the session.
 pub async fn relay(url: &str, token: &SecretString, terminated: impl Future<Output = ()>) -> Result<(), NotAttached> {
@@ -78,7 +79,8 @@ impl Relay {
 
     async fn request(self: &Arc<Self>, request: Value) {
         let (id, cancelled) = (request["id"].clone(), CancellationToken::new());
-        if self.tasks.len() >= MAX_CALLS {
+        let is_stop = request["params"]["name"].as_str().is_some_and(is_stop);
+        if self.tasks.len() >= if is_stop { MAX_CALLS + MAX_STOPS } else { MAX_CALLS } {
             return self.answer(id, Err(RelayError::NotSent(format!("{MAX_CALLS} calls are already in flight")))).await;
         }
         self.waiting().insert(id.to_string(), cancelled.clone());

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use castellan_actors::{Code, Core, Failure, Session};
+use castellan_actors::{Code, Conversation, Core, Failure};
+use castellan_audit::AuditOperation;
 use castellan_system::clock::{self, Moment};
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
@@ -32,13 +33,13 @@ struct Usage {
     last: Moment,
 }
 
-pub struct Conversation {
+pub struct HttpConversation {
     /// Shown to people. Unlike `key`, it gives no access.
     pub id: String,
     pub token_name: String,
     pub key: Key,
     /// Started by the first tool call.
-    session: OnceLock<Session>,
+    session: OnceLock<Conversation>,
     starting: Mutex<()>,
     usage: watch::Sender<Usage>,
     /// The client has come back with its key.
@@ -47,7 +48,7 @@ pub struct Conversation {
     freed: CancellationToken,
 }
 
-impl Conversation {
+impl HttpConversation {
     pub fn new(token_name: &str, key: Key) -> Arc<Self> {
         Arc::new(Self {
             id: format!("{token_name}-{:012x}", rand::random::<u64>() >> 16),
@@ -88,7 +89,7 @@ impl Conversation {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.usage.borrow().leases == 0 && !self.session.get().is_some_and(Session::is_busy)
+        self.usage.borrow().leases == 0 && !self.session.get().is_some_and(Conversation::is_busy)
     }
 
     pub fn last_used(&self) -> Moment {
@@ -109,11 +110,10 @@ impl Conversation {
     }
 
     /// Begin the call before any other await, or the conversation may end without stopping it.
-    pub async fn session(&self, core: &Core) -> Result<Session, Failure> {
+    pub async fn session(&self, core: &Core) -> Result<Conversation, Failure> {
         let _starting = self.starting.lock().await;
         if self.session.get().is_none() && !self.has_ended() {
-            let session = core.session(&self.id).await?;
-            session.set_token_name(&self.token_name);
+            let session = core.conversation(&self.id, Some(&self.token_name)).await?;
             self.session.get_or_init(|| session);
         }
         if let Some(session) = self.session.get() {
@@ -131,8 +131,8 @@ impl Conversation {
             () = self.idle_for(limit) => self.end(Cause::Expired),
         }
         let operation = match *self.ended.borrow() {
-            Some(Cause::Deleted) => "close",
-            Some(Cause::Expired) | None => "expire",
+            Some(Cause::Deleted) => AuditOperation::Close,
+            Some(Cause::Expired) | None => "expire".into(),
         };
         // Waits for a session that is just being started.
         drop(self.starting.lock().await);
@@ -171,10 +171,10 @@ impl Conversation {
 }
 
 /// While one exists, its conversation is in use.
-pub struct Lease(Arc<Conversation>);
+pub struct Lease(Arc<HttpConversation>);
 
 impl Deref for Lease {
-    type Target = Arc<Conversation>;
+    type Target = Arc<HttpConversation>;
 
     fn deref(&self) -> &Self::Target {
         &self.0

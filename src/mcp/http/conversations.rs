@@ -8,14 +8,14 @@ use dashmap::DashMap;
 use rmcp::transport::streamable_http_server::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 
-use super::conversation::{Cause, Conversation, Key, Lease};
+use super::conversation::{Cause, HttpConversation, Key, Lease};
 use super::guard::Caller;
 use crate::server::Server;
 
 pub struct Conversations {
     server: Server,
     mcp_sessions: Arc<LocalSessionManager>,
-    by_key: DashMap<Key, Arc<Conversation>>,
+    by_key: DashMap<Key, Arc<HttpConversation>>,
 }
 
 impl Conversations {
@@ -33,14 +33,14 @@ impl Conversations {
 
     pub fn open(self: &Arc<Self>, caller: &Caller, key: Key) -> Result<Lease, Failure> {
         self.free_a_slot(matches!(key, Key::Handle(_)))?;
-        let conversation = Conversation::new(&caller.name, key.clone());
+        let conversation = HttpConversation::new(&caller.name, key.clone());
         self.by_key.insert(key, conversation.clone());
         let lease = conversation.lease();
         tokio::spawn(self.clone().keep(conversation));
         Ok(lease)
     }
 
-    async fn keep(self: Arc<Self>, conversation: Arc<Conversation>) {
+    async fn keep(self: Arc<Self>, conversation: Arc<HttpConversation>) {
         conversation.run_until_ended(self.server.core(), self.server.config().http.idle_timeout).await;
         self.by_key.remove(&conversation.key);
         if let Key::McpSession(id) = &conversation.key {

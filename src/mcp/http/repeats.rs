@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use castellan_actors::session::Operation;
-use castellan_actors::{Code, Failure, Session};
+use castellan_actors::{Code, Conversation, Ending, Failure};
 use rmcp::model::{CallToolRequestParams, RequestId};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
@@ -76,12 +75,12 @@ impl Drop for Claim {
 }
 
 /// Audits the repetition, and gives what its sender is told.
-pub async fn refuse(session: &Session, arguments: Option<&Map<String, Value>>) -> Failure {
+pub async fn refuse(session: &Conversation, arguments: Option<&Map<String, Value>>) -> Failure {
     let failure =
         Failure::new(Code::RepeatedRequest, "this request arrived before under the same id, and may have run")
             .next("check its effect first; a request with a new id runs it again");
     let argument = |name| arguments?.get(name)?.as_str();
-    let attempt = session.attempt(None, Operation::Other("repeat")).on(argument("target"));
-    attempt.of(argument("command")).refuse(&failure).await;
+    let entry = session.audit_entry(None, "repeat".into()).target(argument("target")).command(argument("command"));
+    session.record(entry, Ending::Refused(failure.clone())).written().await;
     failure
 }

@@ -1,8 +1,8 @@
 //! Putting what is done to another agent through the gate, and answering in time.
 
-use castellan_actors::session::Underway;
-use castellan_actors::{Code, Failure};
+use castellan_actors::{Asker, Code, Failure, PermittedAction};
 use castellan_agents::{AgentError, HarnessError, SessionKey, SessionRecord};
+use castellan_audit::AuditResult;
 use castellan_policy::consent::Action;
 use castellan_policy::{Risk, Verdict};
 use castellan_terminal::shell::Delivery;
@@ -45,12 +45,16 @@ impl Rule {
         let target = format!("{} session {}", word(&["harness"]), word(&["sessionId", "name"])).trim().to_owned();
         let text = format!("{} {}", context.tool.name, word(&["response", "mode", "allowedTools", "model", "message"]));
         let action = self.on(target, None, text.trim_end().to_owned());
-        context.session.check_action(&context.call, context.tool.name, &action).await.map(drop)
+        match context.session.settings().gate.rule(action.verdict.risk) {
+            Ok(_) => Ok(()),
+            // The plan refuses it, and audits that.
+            Err(_) => clear(context, &action).await.map(drop),
+        }
     }
 }
 
-pub(super) async fn clear(context: &Context, action: &Action) -> Result<Underway, Failure> {
-    context.session.clear_action(&context.call, context.tool.name, action).await
+pub(super) async fn clear(context: &Context, action: &Action) -> Result<PermittedAction, Failure> {
+    context.session.permit(&context.call, context.tool.name.into(), action.clone(), Asker::Model).await
 }
 
 /// For a step that changes nothing.
@@ -109,7 +113,7 @@ pub(super) async fn act<T>(
             (Delivery::Unknown, Err(late.next("it may have acted; check before repeating")))
         }
     };
-    underway.finish(if result.is_ok() { "ok" } else { "error" }, delivery, result.as_ref().err()).await;
+    underway.finish(AuditResult::of_success(result.is_ok()), delivery, result.as_ref().err()).await;
     result
 }
 
@@ -125,11 +129,7 @@ pub(super) async fn check_hold(
         true if human_requested => Ok(", lifting its stop"),
         true => {
             let held = failure(AgentError::Held(session.clone()));
-            let attempt = context
-                .session
-                .attempt(Some(&context.call), castellan_actors::session::Operation::Other(context.tool.name));
-            attempt.on(Some(&session.to_string())).refuse(&held).await;
-            Err(held)
+            Err(context.refuse(context.tool.name.into(), Some(&session.to_string()), None, held).await)
         }
     }
 }

@@ -4,6 +4,7 @@ use castellan_actors::Failure;
 use castellan_agents::{
     AgentError, Agents, Delivery, MAX_MESSAGE_CHARS, Mode, Name, Named, OutgoingMessage, Sent, SessionRecord, excerpt,
 };
+use castellan_audit::AuditResult;
 use castellan_terminal::output::INLINE_CHARS;
 use castellan_terminal::shell::Delivery as Audited;
 use schemars::JsonSchema;
@@ -287,7 +288,7 @@ async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Rep
     match outcome.await {
         Ok((named, sent)) => {
             let audited = if sent.delivery == Delivery::AcceptedUnconfirmed { Audited::Unknown } else { Audited::Ran };
-            underway.finish(sent.delivery.as_str(), audited, None).await;
+            underway.finish(sent.delivery.as_str().into(), audited, None).await;
             Ok(answer(context, &named, arguments.name.as_deref(), sent))
         }
         Err(error) => {
@@ -296,7 +297,7 @@ async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Rep
             if failure.code == codes::HARNESS_UNAVAILABLE {
                 failure = failure.next("the message was not sent, so it is safe to send again");
             }
-            underway.finish("error", Audited::NotSent, Some(&failure)).await;
+            underway.finish(AuditResult::Error, Audited::NotSent, Some(&failure)).await;
             Err(failure)
         }
     }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use castellan_actors::session::Operation;
-use castellan_actors::{Code, Failure};
+use castellan_actors::{Code, Ending, Failure};
 use castellan_agents::model::Prompt;
+use castellan_audit::AuditResult;
 use castellan_terminal::output::first_chars;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -71,8 +71,9 @@ pub async fn summarize(
     let asking = async { model.ask(prompt).await.map_err(|error| Failure::new(Code::Failed, error.to_string())) };
     let summary = context.call.bounded(asking).await;
     // A conversation has left this machine, whatever came back.
-    let attempt = context.session.attempt(Some(&context.call), Operation::Other("summarize_session"));
-    attempt.on(Some(&session.to_string())).note(if summary.is_ok() { "ok" } else { "error" }).await;
+    let entry =
+        context.session.audit_entry(Some(&context.call), context.tool.name.into()).target(Some(&session.to_string()));
+    context.session.record(entry, Ending::Done(AuditResult::of_success(summary.is_ok()))).written().await;
 
     let summary = coordination.redact(&summary?);
     let standard =

@@ -1,7 +1,5 @@
 //! The `agents` toolset, in the order in which it is listed.
 
-use castellan_actors::session::Operation;
-
 use super::{control, messaging, notes, reading, summary, worktrees};
 use crate::tools::{Effect, Handler, Needs, Permission, Tool};
 
@@ -9,7 +7,7 @@ const READER: Tool = Tool { effect: Effect::Reads, permissions: &[Permission::Ag
 const WRITER: Tool = Tool { effect: Effect::Writes, ..READER };
 
 const fn reads(name: &'static str) -> Tool {
-    Tool { name, needs: Needs::Arming(Operation::Other(name)), ..READER }
+    Tool { name, needs: Needs::Arming(name), ..READER }
 }
 
 const fn controls(name: &'static str) -> Tool {

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use castellan_actors::session::millis;
+use castellan_actors::millis;
 use castellan_system::private_file;
 use serde_json::{Map, Value, json};
 

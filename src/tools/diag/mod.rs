@@ -15,8 +15,8 @@ mod text;
 
 use std::time::Duration;
 
-use castellan_actors::session::{Operation, Survey, Visit, new_id};
-use castellan_actors::{Code, Failure};
+use castellan_actors::{Code, Destination, Ending, Failure, PlanKind, new_id};
+use castellan_audit::AuditResult;
 use castellan_policy::redact::Redactor;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -79,8 +79,6 @@ struct Arguments<D> {
 
 async fn diagnose<D: Diagnostic>(context: Context, arguments: Arguments<D>) -> Result<Reply, Failure> {
     let Arguments { diagnostic, target, account_index } = arguments;
-    let attempt = context.session.attempt(Some(&context.call), Operation::Other(D::NAME));
-    let attempt = attempt.on(Some(target.as_deref().unwrap_or("local")));
     let result = match (target.as_deref().map(str::trim), account_index) {
         (None, None) => here(&context, diagnostic).await,
         (None, Some(_)) => Err(invalid_arguments("`accountIndex` needs `target`")),
@@ -88,16 +86,24 @@ async fn diagnose<D: Diagnostic>(context: Context, arguments: Arguments<D>) -> R
         (Some(target), _) if target.is_empty() || target.contains(char::is_control) => {
             Err(invalid_arguments("`target` must name a host; leave it out to read this machine"))
         }
-        (Some(target), _) => there(&context, diagnostic, Visit { target: target.to_owned(), account_index }).await,
+        (Some(target), _) => {
+            there(&context, diagnostic, Destination { target: target.to_owned(), account_index }).await
+        }
     };
     // The gate has audited each of a target's probes, and its own refusals.
-    match &result {
-        Ok(_) if target.is_some() => {}
-        Ok(_) => attempt.of(Some(&format!("{} {}", D::NAME, context.arguments))).note("SUCCESS").await,
-        Err(failure) if matches!(failure.code, Code::TargetDenied | Code::CommandBlocked) => {}
-        Err(failure) => attempt.refuse(failure).await,
+    let report = match result {
+        Ok(report) => report,
+        Err(failure) if matches!(failure.code, Code::TargetDenied | Code::CommandBlocked) => return Err(failure),
+        Err(failure) => {
+            return Err(context.refuse(D::NAME.into(), target.as_deref().or(Some("local")), None, failure).await);
+        }
+    };
+    if target.is_none() {
+        let entry = context.session.audit_entry(Some(&context.call), D::NAME.into()).target(Some("local"));
+        let entry = entry.command(Some(&format!("{} {}", D::NAME, context.arguments)));
+        context.session.record(entry, Ending::Done(AuditResult::Success)).written().await;
     }
-    result.map(|report| Reply::ok(report.to_string(), report))
+    Ok(Reply::ok(report.to_string(), report))
 }
 
 fn prepare(context: &Context, diagnostic: &impl Diagnostic) -> Result<DiagRules, Failure> {
@@ -113,31 +119,30 @@ async fn here<D: Diagnostic>(context: &Context, diagnostic: D) -> Result<Value, 
 }
 
 /// A survey of one host, so that the conversation's own shell and target stay as they are.
-async fn there<D: Diagnostic>(context: &Context, diagnostic: D, visit: Visit) -> Result<Value, Failure> {
+async fn there<D: Diagnostic>(context: &Context, diagnostic: D, visit: Destination) -> Result<Value, Failure> {
     let rules = prepare(context, &diagnostic)?;
-    let (session, call) = (context.session.clone(), context.call.clone());
-    let job = session.begin_text(visit.target.clone(), D::NAME.to_owned());
-    let work = job.work().clone();
-    let survey = Survey { id: new_id("diag"), visits: vec![visit], concurrency: 1, work: work.clone() };
-    let conversation = session.clone();
-    let at_host = move |_, visitor| {
-        let (diagnostic, rules, mut shell) = (diagnostic.clone(), rules.clone(), Shell::new(visitor, &conversation));
-        async move {
-            let report = examine(diagnostic, &mut Machine::There(&mut shell), &rules).await;
-            (report, shell.into_visitor())
-        }
-    };
-    let task = context.session.spawn(async move {
-        let results = session.survey(&call, &survey, at_host).await;
-        job.finish("");
-        results?.pop().ok_or_else(crashed)??
+    let Context { session, call, .. } = context;
+    let mut result = session.jobs().writer(&visit.target, D::NAME);
+    let kind = PlanKind::Survey { id: new_id("diag"), concurrency: 1 };
+    let (survey, answered) = session.survey(call, kind, &[visit], &mut result).await?;
+    let examined = survey.on_each_host(async |host| {
+        examine(diagnostic.clone(), &mut Machine::There(&mut Shell::new(host, session)), &rules).await
     });
-    if context.session.wait_or_keep(&context.call, &work).await {
-        return task.await.unwrap_or_else(|_| Err(crashed()));
+    let mut answered = std::pin::pin!(answered);
+    tokio::select! {
+        biased;
+        reports = examined => {
+            // The call ends only once the host's shell is closed.
+            result.finish("");
+            answered.await;
+            reports?.pop().ok_or_else(crashed)??
+        }
+        () = &mut answered => {
+            // This toolset has no tool that could fetch a late result.
+            call.cancel();
+            Err(out_of_time())
+        }
     }
-    // This toolset has no tool that could fetch a late result.
-    context.call.cancel();
-    Err(out_of_time())
 }
 
 fn out_of_time() -> Failure {

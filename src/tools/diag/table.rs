@@ -1,7 +1,5 @@
 //! The ten tools, with linux-diag-mcp's names, arguments and limits.
 
-use castellan_actors::session::Operation;
-
 use super::logged::Logged;
 use super::{Diagnostic, diagnose, disks, logs, network, overview, processes, systemd};
 use crate::tools::{Effect, Handler, Needs, Permission, Tool, schema};
@@ -12,7 +10,7 @@ const fn tool<D: Diagnostic>(title: &'static str, about: &'static str) -> Tool {
         title,
         about,
         effect: Effect::Observes,
-        needs: Needs::Arming(Operation::Other(D::NAME)),
+        needs: Needs::Arming(D::NAME),
         permissions: &[Permission::Diag],
         output: Some(schema::of_result::<D::Output>),
         default_tree: Some(""),

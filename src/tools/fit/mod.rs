@@ -7,7 +7,7 @@ mod json;
 mod lines;
 mod size_cap;
 
-use castellan_actors::Session;
+use castellan_actors::Conversation;
 use serde_json::Value;
 
 pub use self::json::{cut_fields, json_within};
@@ -21,7 +21,7 @@ const POINTER_BYTES: usize = 150;
 impl Reply {
     /// Cuts the text to `cap`, and JSON so that it stays JSON. The whole is kept as a job of `jobs`, which is `None`
     /// for a caller who cannot read jobs.
-    pub(super) fn fit(self, cap: SizeCap, tool: &str, jobs: Option<&Session>) -> Self {
+    pub(super) fn fit(self, cap: SizeCap, tool: &str, jobs: Option<&Conversation>) -> Self {
         if cap.holds(&self.text) {
             return self;
         }
@@ -43,9 +43,9 @@ impl Reply {
 }
 
 /// Stores `text` as a finished job, and gives its id.
-pub(super) fn keep_text(session: &Session, description: &str, text: &str) -> String {
-    let stored = session.begin_text("-".to_owned(), description.to_owned());
-    let id = session.keep_as_job(stored.work());
+pub(super) fn keep_text(session: &Conversation, description: &str, text: &str) -> String {
+    let stored = session.jobs().finished_writer("-", description);
+    let id = session.jobs().keep(stored.job());
     stored.finish(text);
     id
 }

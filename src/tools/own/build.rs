@@ -1,6 +1,5 @@
 //! Turns a definition into a tool, or says what is wrong with it.
 
-use castellan_actors::session::Operation;
 use castellan_facts::runbook::{self, Runbook};
 use castellan_policy::template::{Domain, Template};
 use castellan_policy::{Classifier, Risk};
@@ -92,7 +91,7 @@ fn new_tool(
         about: name,
         effect: if risk == Risk::Read { Effect::Reads } else { Effect::Executes },
         hints: hints(definition).leak(),
-        needs: Needs::Arming(Operation::BatchCommand),
+        needs: Needs::Arming("run-batch-cmd"),
         permissions: &[Permission::Custom],
         takes_confirm: !is_runbook,
         output: definition.structured_output.then_some(run::output_schema(is_runbook)),

@@ -1,7 +1,7 @@
 //! A call of an operator's tool: the values go into its template, and the finished command to the gate.
 
-use castellan_actors::session::{BatchTask, Command, Operation, Visit};
-use castellan_actors::{Code, Failure};
+use castellan_actors::{Code, Command, Destination, Failure, Plan, PlanKind, ShellChoice, StartIn, Step, Task};
+use castellan_audit::AuditOperation;
 use castellan_policy::Risk;
 use castellan_policy::template::Template;
 use futures::future::BoxFuture;
@@ -85,7 +85,7 @@ fn fill(template: &Template, context: &Context) -> Result<String, Failure> {
     template.fill(value_of).map_err(|error| invalid_arguments(&error.to_string()))
 }
 
-/// As a batch of one: in a fresh shell, which leaves the conversation's current target alone.
+/// As a batch of one: in a fresh shell and its home directory, whatever the model has done in its own.
 async fn run_command(context: &Context, target: &str, command: Command) -> Result<Reply, Failure> {
     if target.is_empty() {
         return Err(invalid_arguments("`target` must not be blank"));
@@ -93,9 +93,10 @@ async fn run_command(context: &Context, target: &str, command: Command) -> Resul
     enforce_read_only(context, target, &command.text).await?;
     let session = &context.session;
     let account_index = context.arguments["accountIndex"].as_u64().and_then(|index| u32::try_from(index).ok());
-    let task = BatchTask { visit: Visit { target: target.to_owned(), account_index }, commands: vec![command] };
-    let (failure, result) = match session.batch(&context.call, vec![task], 1).await.pop() {
-        Some(mut task) => (task.failure, task.commands.pop()),
+    let shell = ShellChoice::Own(Destination { target: target.to_owned(), account_index }, StartIn::Home);
+    let plan = Plan::new(PlanKind::Batch { concurrency: 1 }, vec![Task { shell, steps: vec![Step::Run(command)] }]);
+    let (failure, result) = match session.run(&context.call, plan).await.pop() {
+        Some(mut task) => (task.failure, task.steps.pop()),
         None => (None, None),
     };
     let Some(result) = result else {
@@ -104,21 +105,20 @@ async fn run_command(context: &Context, target: &str, command: Command) -> Resul
     };
     Ok(fit_outputs(context, 1, |max_chars| {
         let reply = CommandView::within(session, &result, max_chars).reply(session);
-        reply.field("command", echo::command(result.work.command())).finish()
+        reply.field("command", echo::command(result.job.command())).finish()
     }))
 }
 
 /// A client may run a read-only tool without asking, so no value may make such a tool write.
 async fn enforce_read_only(context: &Context, target: &str, command: &str) -> Result<(), Failure> {
-    let Context { session, call, tool, .. } = context;
+    let Context { session, tool, .. } = context;
     let verdict = session.settings().gate.classifier.classify(command);
     if !tool.only_reads() || verdict.risk <= Risk::PrivilegedRead {
         return Ok(());
     }
     let message = format!("{} is read-only, but these values make it {}; nothing was sent", tool.name, verdict.risk);
     let failure = Failure::new(Code::CommandBlocked, message).detail(verdict.reason).fact("delivery", "not_sent");
-    session.attempt(Some(call), Operation::BatchCommand).on(Some(target)).of(Some(command)).refuse(&failure).await;
-    Err(failure)
+    Err(context.refuse(AuditOperation::RunBatchCommand, Some(target), Some(command), failure).await)
 }
 
 /// Nothing is required, so that failures and pruned results fit too.

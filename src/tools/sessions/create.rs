@@ -1,7 +1,7 @@
 //! `session_create`: from execkit's transports to the targets that the operator has enabled.
 
-use castellan_actors::Failure;
-use castellan_actors::session::ShellPlan;
+use castellan_actors::{Destination, Failure, NamedShellOptions};
+use castellan_audit::AuditOperation;
 use castellan_policy::Target;
 use castellan_terminal::output::Budget;
 use schemars::JsonSchema;
@@ -46,12 +46,12 @@ pub struct Arguments {
 pub async fn create(context: &Context, arguments: Arguments) -> Result<Reply, Failure> {
     let (target, label) = arguments.target_and_label().map_err(invalid_arguments)?;
     arguments.check_login(context, Target::parse(&target)).await?;
-    let plan =
-        ShellPlan { target, label, account_index: arguments.account_index, budget: compile(arguments.output_budget)? };
-    let (shell, place) = context.session.open_shell(&context.call, plan).await?;
+    let destination = Destination { target, account_index: arguments.account_index };
+    let options = NamedShellOptions { destination, label, budget: compile(arguments.output_budget)? };
+    let (id, place) = context.session.open_named_shell(&context.call, options).await?;
     let cwd = context.session.settings().redactor.redact(&place.cwd);
     let facts = json!({
-        "session_id": shell.id, "target": place.target, "hostname": place.host.hostname, "user": place.host.user, "cwd": cwd,
+        "session_id": id, "target": place.target, "hostname": place.host.hostname, "user": place.host.user, "cwd": cwd,
     });
     Ok(reply(facts, true))
 }
@@ -85,12 +85,12 @@ impl Arguments {
             return Ok(());
         }
         let Target::Ssh(alias) = target else { return Err(invalid_arguments("`user` and `port` are only for ssh")) };
-        let host = match context.session.allowed_ssh_host(alias).await {
+        let host = match context.server.core().ssh_host(alias).await {
             Ok(host) => host,
             Err(failure) => {
-                let attempt = context.session.attempt(Some(&context.call), super::CREATE);
-                attempt.on(Some(&target.to_string())).refuse(&failure).await;
-                return Err(failure);
+                return Err(context
+                    .refuse(AuditOperation::SessionCreate, Some(&target.to_string()), None, failure)
+                    .await);
             }
         };
         let (name, actual) = match (user, self.port) {

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use castellan_actors::session::{Command, CommandResult, Destination};
-use castellan_actors::{Code, Failure, Session};
+use castellan_actors::{Code, Command, Conversation, Failure, Plan, ShellChoice, Step, StepResult};
 use castellan_terminal::output::Budget;
 use castellan_terminal::shell::Delivery;
 use schemars::JsonSchema;
@@ -36,9 +35,10 @@ pub async fn exec(context: &Context, arguments: Arguments) -> Result<Reply, Fail
     let session = &context.session;
     let shell = session.named_shell(session_id.trim())?;
     let seconds = timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);
-    let budget = compile(budget)?.or_else(|| shell.plan.budget.clone());
+    let budget = compile(budget)?.or_else(|| shell.options.budget.clone());
     let command = Command { text: command, timeout: Duration::from_secs(seconds), budget };
-    let result = session.execute(&context.call, Destination::Named(shell), command).await;
+    let plan = Plan::single(ShellChoice::Named(shell.id().to_owned()), Step::Run(command));
+    let result = session.run_step(&context.call, plan).await?;
 
     if let CommandView { delivery: delivery @ Delivery::NotSent, failure: Some(failure), .. } =
         CommandView::of(session, &result)
@@ -48,13 +48,13 @@ pub async fn exec(context: &Context, arguments: Arguments) -> Result<Reply, Fail
     Ok(fit_outputs(context, 1, |max_chars| answer(session, &result, seconds, max_chars)))
 }
 
-fn answer(session: &Session, result: &CommandResult, seconds: u64, max_chars: Option<usize>) -> Reply {
+fn answer(session: &Conversation, result: &StepResult, seconds: u64, max_chars: Option<usize>) -> Reply {
     let mut view = CommandView::within(session, result, max_chars);
-    if result.work.place().is_some_and(|place| !place.is_direct()) {
+    if result.job.place().is_some_and(|place| !place.is_direct()) {
         view.notes.push("through a bastion, standard error is merged into stdout".to_owned());
     }
     let timed_out = view.failure.as_ref().is_some_and(|failure| failure.code == Code::CommandTimeout);
-    let mut facts = fields(&view, result.work.command(), timed_out.then_some(seconds));
+    let mut facts = fields(&view, result.job.command(), timed_out.then_some(seconds));
     if result.ending.is_none() {
         facts.extend([("running".to_owned(), true.into()), ("hint".to_owned(), view.message.as_str().into())]);
     }

@@ -3,8 +3,7 @@
 mod create;
 mod exec;
 
-use castellan_actors::session::Operation;
-use castellan_actors::{Failure, Session};
+use castellan_actors::{Conversation, Failure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +12,6 @@ use super::reply::error_json;
 use super::schema::NoArguments;
 use super::{Context, Effect, Handler, Needs, Permission, Reply, Tool};
 
-const CREATE: Operation = Operation::Other("session-create");
 const SESSIONS: Tool = Tool { permissions: &[Permission::Execute], answers_in_json: true, ..Tool::PLAIN };
 
 const OWN_LOGIN: &str = "logins come from the user's SSH configuration and agent; give its alias as `host`";
@@ -26,7 +24,7 @@ pub(super) static TOOLS: &[Tool] = &[
         about: "Open a shell that keeps its directory and variables, on a target that the operator has enabled. \
                 Give transport or target.",
         effect: Effect::Writes,
-        needs: Needs::Arming(CREATE),
+        needs: Needs::Arming("session-create"),
         unsupported: &[
             ("password", OWN_LOGIN),
             ("key_path", OWN_LOGIN),
@@ -48,7 +46,7 @@ pub(super) static TOOLS: &[Tool] = &[
         about: "Run a command in a session, with no input. A timeout stops it with exit_code 124 and keeps the session. \
                 A long command or a big output gives a jobId.",
         effect: Effect::Executes,
-        needs: Needs::Arming(Operation::Exec),
+        needs: Needs::Arming("exec"),
         takes_confirm: true,
         handler: &Handler(|context, arguments| async move { in_json(exec::exec(&context, arguments).await, &context) }),
         ..SESSIONS
@@ -71,11 +69,11 @@ pub(super) static TOOLS: &[Tool] = &[
     },
 ];
 
-fn list(session: &Session) -> Reply {
+fn list(session: &Conversation) -> Reply {
     let rows = session.named_shells().into_iter().map(|shell| {
         json!({
-            "session_id": shell.id, "transport": shell.plan.label, "idle_secs": shell.idle_for().as_secs(),
-            "target": shell.plan.target,
+            "session_id": shell.id(), "transport": shell.options.label, "idle_secs": shell.idle_for().as_secs(),
+            "target": shell.options.destination.target,
         })
     });
     let rows: Value = rows.collect();
@@ -88,7 +86,7 @@ struct DestroyArguments {
 }
 
 async fn destroy(context: &Context, DestroyArguments { session_id }: DestroyArguments) -> Result<Reply, Failure> {
-    Ok(reply(json!({"destroyed": context.session.close_shell(&context.call, session_id.trim()).await}), true))
+    Ok(reply(json!({"destroyed": context.session.close_named_shell(&context.call, session_id.trim()).await?}), true))
 }
 
 /// The text is `facts` alone, as execkit's clients expect it.

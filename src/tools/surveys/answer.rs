@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 
-use castellan_actors::session::TextWork;
-use castellan_actors::{Code, Failure, Session};
+use castellan_actors::{Code, Conversation, Failure, ResultWriter};
 use castellan_facts::{Report, STRUCTURED_LIMIT};
 use castellan_terminal::output::{INLINE_CHARS, clip};
 use schemars::JsonSchema;
@@ -101,7 +100,7 @@ struct Whole<'a, V> {
 }
 
 pub(super) struct Answer {
-    session: Session,
+    session: Conversation,
     format: Format,
     tree: Option<Tree>,
     cap: Option<SizeCap>,
@@ -144,7 +143,7 @@ impl Answer {
     }
 
     /// Ends `job`, whose log becomes the uncut result.
-    pub fn give<R: Report>(self, findings: &Findings<R>, mut job: TextWork) -> Reply {
+    pub fn give<R: Report>(self, findings: &Findings<R>, mut job: ResultWriter) -> Reply {
         let report = &findings.report;
         let mut extras = self.extras(report);
         let diagram = findings.diagram.filter(|_| self.format == Format::Mermaid).map(|draw| draw(report));
@@ -156,7 +155,7 @@ impl Answer {
 
         if structured.omitted_hosts > 0 {
             let job_id = match self.format {
-                Format::Json => self.session.keep_as_job(job.work()),
+                Format::Json => self.session.jobs().keep(job.job()),
                 Format::Text | Format::Mermaid => self.keep_json(report, &job),
             };
             let kept = report.host_count() - structured.omitted_hosts;
@@ -164,14 +163,14 @@ impl Answer {
         }
         // A cancelled call gets no answer, so a job is the only place left for what was gathered.
         if self.stopped || structured.omitted_hosts > 0 {
-            self.session.keep_as_job(job.work());
+            self.session.jobs().keep(job.job());
         }
         let text = match (self.format, diagram) {
             (Format::Json, _) => self.json_text(findings, &extras, &mut job),
             (_, Some(diagram)) => self.plain_text(report, fenced(&diagram, &structured.value), &extras, &mut job),
             (_, None) => self.plain_text(report, self.text_of(report), &extras, &mut job),
         };
-        extras.job_id = job.work().job_id().map(str::to_owned);
+        extras.job_id = job.job().id().map(str::to_owned);
         job.finish("");
         Reply::ok(text, extras.added_to(structured.value))
     }
@@ -184,13 +183,13 @@ impl Answer {
     }
 
     /// Prunes before it cuts, so that a few fields of every host can fit where whole hosts would not.
-    fn give_pruned(&self, tree: &Tree, report: &impl Report, extras: Extras, job: TextWork) -> Reply {
+    fn give_pruned(&self, tree: &Tree, report: &impl Report, extras: Extras, job: ResultWriter) -> Reply {
         let whole = serde_json::to_vec(&Whole { view: report.view(report.host_count()), extras: &extras });
         let pruned = whole.and_then(|json| tree.prune(&mut serde_json::Deserializer::from_slice(&json)));
         let mut pruned = pruned.unwrap_or_else(|error| json!({"ok": false, "message": error.to_string()}));
         tree::keep_warnings(&mut pruned, &json!(extras));
         if self.stopped {
-            self.session.keep_as_job(job.work());
+            self.session.jobs().keep(job.job());
         }
         if self.cap.is_none() {
             return tree::within_limits(pruned, &self.session, job);
@@ -238,16 +237,16 @@ impl Answer {
         Some((choices.into(), next))
     }
 
-    fn keep_json(&self, report: &impl Report, survey: &TextWork) -> String {
-        let survey = survey.work();
-        let mut stored = self.session.begin_text(survey.target().to_owned(), format!("{} (JSON)", survey.command()));
-        let id = self.session.keep_as_job(stored.work());
+    fn keep_json(&self, report: &impl Report, survey: &ResultWriter) -> String {
+        let survey = survey.job();
+        let mut stored = self.session.jobs().finished_writer(survey.target(), &format!("{} (JSON)", survey.command()));
+        let id = self.session.jobs().keep(stored.job());
         write_json(&report.view(report.host_count()), &mut stored);
         stored.finish("");
         id
     }
 
-    fn plain_text(&self, report: &impl Report, body: String, extras: &Extras, job: &mut TextWork) -> String {
+    fn plain_text(&self, report: &impl Report, body: String, extras: &Extras, job: &mut ResultWriter) -> String {
         let mut footer: String = self.notes.iter().map(|note| format!("\nnote: {note}")).collect();
         footer.extend(extras.next.as_ref().map(|next| format!("\nnext: {next}")));
         let json_job = extras.cut.as_ref().map(|cut| &cut.job_id);
@@ -272,14 +271,14 @@ impl Answer {
         };
         if folded || shown != body {
             let how = if shown == body { "equal hosts are folded" } else { cut };
-            let id = self.session.keep_as_job(job.work());
+            let id = self.session.jobs().keep(job.job());
             footer.push_str(&format!("\nnote: {how}; read all of it with jumpserver_job_read, jobId={id}"));
         }
         shown + &footer
     }
 
     /// Always valid JSON: indented if that fits, else compact, else cut by whole hosts.
-    fn json_text<R: Report>(&self, findings: &Findings<R>, extras: &Extras, job: &mut TextWork) -> String {
+    fn json_text<R: Report>(&self, findings: &Findings<R>, extras: &Extras, job: &mut ResultWriter) -> String {
         let report = &findings.report;
         // Each host's own error lists its accounts, and the job's copy is not cut.
         let mut extras = Extras { account_choices: None, cut: None, ..extras.clone() };
@@ -292,7 +291,7 @@ impl Answer {
         let max_chars = INLINE_CHARS.saturating_sub(heading.len());
         let fitting = report.structured_within(max_chars.saturating_sub(json!(extras).to_string().len()));
         if fitting.omitted_hosts > 0 {
-            extras.job_id = Some(self.session.keep_as_job(job.work()));
+            extras.job_id = Some(self.session.jobs().keep(job.job()));
         }
         let result = extras.added_to(fitting.value);
         let indented = Some(format!("{result:#}")).filter(|json| json.chars().count() <= max_chars);
@@ -300,12 +299,12 @@ impl Answer {
     }
 
     /// Few whole hosts fit a client's limit, so if any is left out, `summary` holds the folded text about all of them.
-    fn json_for_client(&self, report: &impl Report, mut extras: Extras, job: &TextWork, cap: SizeCap) -> String {
+    fn json_for_client(&self, report: &impl Report, mut extras: Extras, job: &ResultWriter, cap: SizeCap) -> String {
         let whole = Some(report.structured()).filter(|structured| structured.omitted_hosts == 0);
         if let Some(json) = whole.map(|whole| extras.added_to(whole.value).to_string()).filter(|json| cap.holds(json)) {
             return json;
         }
-        let id = self.session.keep_as_job(job.work());
+        let id = self.session.jobs().keep(job.job());
         extras.job_id = Some(id.clone());
         extras.summary = Some(lines_within(&report.folded_text(), cap.part(2)));
         let render = |limit| {
@@ -333,8 +332,8 @@ fn fenced(diagram: &str, result: &Value) -> String {
 }
 
 /// Streams, since a thousand inventories are tens of megabytes.
-fn write_json(value: &impl Serialize, job: &mut TextWork) {
-    struct Log<'a>(&'a mut TextWork);
+fn write_json(value: &impl Serialize, job: &mut ResultWriter) {
+    struct Log<'a>(&'a mut ResultWriter);
     impl Write for Log<'_> {
         /// The serialiser writes whole characters, and a `BufWriter` never divides a write.
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

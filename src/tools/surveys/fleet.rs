@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use castellan_actors::session::{Assets, Visit};
-use castellan_actors::{Code, Failure};
+use castellan_actors::{Assets, Code, Destination, Failure};
 use castellan_policy::Target;
 use castellan_terminal::koko::Asset;
 use schemars::JsonSchema;
@@ -37,7 +36,7 @@ pub(super) struct VisitArguments {
 }
 
 pub(super) struct Fleet {
-    pub visits: Vec<Visit>,
+    pub visits: Vec<Destination>,
     pub concurrency: usize,
     pub group: Option<String>,
     pub notes: Vec<String>,
@@ -98,7 +97,7 @@ impl Fleet {
         }
         let account_index = names.iter().find_map(|name| self.accounts.get(*name)).copied();
         self.seen.insert(target.to_owned());
-        self.visits.push(Visit { target: target.to_owned(), account_index });
+        self.visits.push(Destination { target: target.to_owned(), account_index });
         Ok(())
     }
 

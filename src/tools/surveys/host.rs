@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use castellan_actors::output::OutputLog;
-use castellan_actors::session::{CommandResult, Visitor, millis};
-use castellan_actors::{Code, Ending, Failure, Session};
+use castellan_actors::{Code, Conversation, Ending, Failure, OpenHost, StepResult, millis};
 use castellan_facts::{ErrorInfo, Ran, Script, Step};
 
 use super::vetting::Vetting;
@@ -19,13 +18,13 @@ const MAX_OUTPUT_BYTES: usize = 4 << 20;
 const READ_CHARS: usize = 64 << 10;
 
 pub(super) struct Driver {
-    pub session: Session,
+    pub session: Conversation,
     pub vetting: Vetting,
     pub command_timeout: Duration,
 }
 
 impl Driver {
-    pub async fn drive<S: Script>(&self, mut script: S, visitor: &mut Visitor) -> S::Output {
+    pub async fn drive<S: Script>(&self, mut script: S, visitor: &mut OpenHost) -> S::Output {
         let mut timeouts = 0;
         while timeouts < MAX_TIMEOUTS_IN_A_ROW
             && visitor.given_up().is_none()
@@ -47,13 +46,13 @@ impl Driver {
         script.finish()
     }
 
-    async fn ran(&self, command: String, result: &CommandResult, mut failure: Option<Failure>) -> Ran {
+    async fn ran(&self, command: String, result: &StepResult, mut failure: Option<Failure>) -> Ran {
         let mut ran = Ran { command, ..Ran::default() };
         if let Some(Ending::Command(report)) = &result.ending {
             ran.exit_code = report.exit_code();
             ran.duration_ms = millis(report.duration);
         }
-        match whole_output(result.work.log()).await {
+        match whole_output(result.job.log()).await {
             Ok((output, omitted_chars)) => ran = Ran { output, truncated: omitted_chars > 0, omitted_chars, ..ran },
             Err(error) => failure = Some(Failure::new(Code::Failed, format!("its output could not be read: {error}"))),
         }
@@ -62,16 +61,12 @@ impl Driver {
 }
 
 /// Why the command did not run to its end. A non-zero exit is not a failure here.
-pub fn failure_of(result: &CommandResult) -> Option<Failure> {
-    match &result.ending {
-        Some(Ending::Command(report)) => report.failure().filter(|failure| failure.code != Code::CommandExitNonzero),
-        Some(Ending::Refused(failure)) => Some(failure.clone()),
-        Some(Ending::Text) | None => None,
-    }
+pub fn failure_of(result: &StepResult) -> Option<Failure> {
+    result.ending.as_ref()?.failure().filter(|failure| failure.code != Code::CommandExitNonzero)
 }
 
 /// The shell was lost and the host could not be entered again, so each further step would only wait and fail.
-fn shell_is_out_of_reach(result: &CommandResult) -> bool {
+fn shell_is_out_of_reach(result: &StepResult) -> bool {
     matches!(&result.ending, Some(Ending::Refused(failure))
         if !matches!(failure.code, Code::CommandBlocked | Code::CommandNotTypeable))
 }
@@ -97,7 +92,7 @@ pub async fn whole_output(log: &OutputLog) -> std::io::Result<(String, u64)> {
 }
 
 /// Messages quote hosts and callers, so they are redacted and abridged.
-pub(super) fn error_info(session: &Session, failure: &Failure) -> ErrorInfo {
+pub(super) fn error_info(session: &Conversation, failure: &Failure) -> ErrorInfo {
     let redactor = &session.settings().redactor;
     ErrorInfo {
         detail: failure.detail.as_ref().map(|detail| echo::detail(&redactor.redact(detail)).into_owned()),

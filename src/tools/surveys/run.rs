@@ -1,10 +1,10 @@
 //! A survey from its first host to its answer. It is a task of its own, so that it can outlive its call.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use castellan_actors::session::{Survey, TextWork, Visitor, millis, new_id};
-use castellan_actors::{Call, Code, Failure, JobState, Session, Work};
+use castellan_actors::{
+    Code, Conversation, Destination, Failure, Job, JobState, OpenHost, PlanKind, ResultWriter, Survey, millis, new_id,
+};
 use castellan_facts::{Host, Report, Script};
 
 use super::answer::{Answer, Findings, Format};
@@ -44,54 +44,54 @@ impl<'a> Surveyor<'a> {
         conclude: impl FnOnce(Gathered<S::Output>) -> Result<Findings<R>, Failure> + Send + 'static,
     ) -> Result<Reply, Failure> {
         let Self { context, description, format, vetting, repeat_with } = self;
-        let (session, call) = (context.session.clone(), context.call.clone());
-        let job = session.begin_text(format!("{} target(s)", fleet.len()), description);
-        let work = job.work().clone();
+        let session = context.session.clone();
+        let mut job = session.jobs().writer(&format!("{} target(s)", fleet.len()), &description);
+        let work = job.job().clone();
         let mut answer = Answer::new(context, format, fleet.notes, repeat_with);
-        let (id, visits, concurrency) = (vetting.survey_id.clone(), fleet.visits, fleet.concurrency);
-        let survey = Survey { id, visits, concurrency, work: work.clone() };
+        let kind = PlanKind::Survey { id: vetting.survey_id.clone(), concurrency: fleet.concurrency };
+        let (survey, answered) = session.survey(&context.call, kind, &fleet.visits, &mut job).await?;
         let driver = Driver { session: session.clone(), vetting, command_timeout: context.config().command_timeout };
 
         let task = context.session.spawn(async move {
-            let gathered = gather(&call, survey, driver, script, &mut answer).await;
+            let gathered = gather(survey, job.job().clone(), fleet.visits, driver, script, &mut answer).await;
             blocking(move || match gathered.and_then(conclude) {
                 Ok(findings) => Ok(answer.give(&findings, job)),
                 Err(failure) => Err(fail(&session, job, answer.with_choices(failure))),
             })
             .await
         });
-        match context.session.wait_or_keep(&context.call, &work).await {
+        answered.await;
+        match work.ending().is_some() {
             true => task.await.unwrap_or_else(|_| Err(crashed())),
-            false => Ok(still_running(context, &work)),
+            false => Ok(still_running(&work)),
         }
     }
 }
 
 async fn gather<S: Script>(
-    call: &Call,
     survey: Survey,
+    job: Job,
+    visits: Vec<Destination>,
     driver: Driver,
     script: impl Fn() -> S + Send + Sync + 'static,
     answer: &mut Answer,
 ) -> Result<Gathered<S::Output>, Failure> {
-    let (session, driver, began) = (driver.session.clone(), Arc::new(driver), Instant::now());
-    let at_host = move |_, mut visitor: Visitor| {
-        let (driver, script) = (driver.clone(), script());
-        async move {
-            let output = driver.drive(script, &mut visitor).await;
-            ((visitor.place().host.clone(), output), visitor)
-        }
+    let (session, began) = (driver.session.clone(), Instant::now());
+    let (driver, script) = (&driver, &script);
+    let at_host = move |mut host: OpenHost| async move {
+        let output = driver.drive(script(), &mut host).await;
+        (host.place().host.clone(), output)
     };
-    let results = session.survey(call, &survey, at_host).await?;
-    let stopped = survey.work.state() == JobState::Stopping;
+    let results = survey.on_each_host(at_host).await?;
+    let stopped = job.state() == JobState::Stopping;
     if stopped {
         answer.was_stopped();
     }
-    answer.note_repeats(survey.visits.iter().zip(&results).filter_map(|(visit, result)| {
+    answer.note_repeats(visits.iter().zip(&results).filter_map(|(visit, result)| {
         let (host, _) = result.as_ref().ok()?;
         Some((visit.target.as_str(), (host.name.as_str(), host.address.as_str())))
     }));
-    let hosts = survey.visits.into_iter().zip(results).map(|(visit, result)| match result {
+    let hosts = visits.into_iter().zip(results).map(|(visit, result)| match result {
         Ok((host, output)) => Host { target: visit.target, hostname: Some(host.hostname), result: Ok(output) },
         Err(failure) => {
             answer.not_entered(&visit.target, &failure);
@@ -102,14 +102,14 @@ async fn gather<S: Script>(
 }
 
 /// Whoever follows the job must learn of the failure too.
-fn fail(session: &Session, job: TextWork, failure: Failure) -> Failure {
+fn fail(session: &Conversation, job: ResultWriter, failure: Failure) -> Failure {
     job.finish(&Standard::failed(session, &failure).finish().text);
     failure
 }
 
-fn still_running(context: &Context, work: &Work) -> Reply {
-    let id = work.job_id().unwrap_or_default();
-    let progress = context.call.progress().borrow().last().cloned();
+fn still_running(work: &Job) -> Reply {
+    let id = work.id().unwrap_or_default();
+    let progress = work.progress();
     let message = format!(
         "the survey is still running as job {id}. Do not repeat it: its result comes through jumpserver_job_read with wait"
     );

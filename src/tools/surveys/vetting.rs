@@ -3,14 +3,15 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use castellan_actors::{Call, Code, Failure, Session};
+use castellan_actors::{Call, Code, Conversation, Ending, Failure};
+use castellan_audit::AuditOperation;
 use castellan_facts::{ErrorInfo, Gate, Refusal};
 use castellan_policy::Risk;
 
 use super::failure;
 
 pub(super) struct Vetting {
-    session: Session,
+    session: Conversation,
     call: Call,
     /// The audit's `batchId`.
     pub survey_id: String,
@@ -19,7 +20,7 @@ pub(super) struct Vetting {
 }
 
 impl Vetting {
-    pub fn new(session: Session, call: Call, survey_id: String) -> Self {
+    pub fn new(session: Conversation, call: Call, survey_id: String) -> Self {
         Self { session, call, survey_id, written: HashMap::new() }
     }
 
@@ -60,7 +61,12 @@ impl Vetting {
             _ => Failure::new(Code::CommandBlocked, "skipped: a survey runs only READ commands"),
         };
         for command in refused {
-            self.session.refuse_in_survey(&self.call, &self.survey_id, &command, &why).await;
+            let entry = self
+                .session
+                .audit_entry(Some(&self.call), AuditOperation::RunBatchCommand)
+                .in_batch(&self.survey_id, 0);
+            let entry = entry.command(Some(&command)).verdict(self.session.settings().gate.judge(&command).verdict());
+            self.session.record(entry, Ending::Refused(why.clone())).written().await;
         }
         plan
     }

@@ -1,7 +1,6 @@
 //! A pruned result as an answer: the same JSON as text and as structure, each within its limit.
 
-use castellan_actors::Session;
-use castellan_actors::session::TextWork;
+use castellan_actors::{Conversation, ResultWriter};
 use castellan_facts::STRUCTURED_LIMIT;
 use castellan_terminal::output::INLINE_CHARS;
 use serde_json::Value;
@@ -30,28 +29,28 @@ pub fn keep_warnings(pruned: &mut Value, whole: &Value) {
 
 impl Tree {
     /// A failure, or work that is still running, is left whole. With `limits`, what is cut becomes a job there.
-    pub fn apply(&self, reply: Reply, limits: Option<&Session>) -> Reply {
+    pub fn apply(&self, reply: Reply, limits: Option<&Conversation>) -> Reply {
         if reply.is_final || !reply.succeeded() || reply.structured["commandStatus"] == "RUNNING" {
             return reply;
         }
         let Ok(mut pruned) = self.prune(&reply.structured) else { return reply };
         keep_warnings(&mut pruned, &reply.structured);
         match limits {
-            Some(session) => within_limits(pruned, session, session.begin_text("-".to_owned(), "tree".to_owned())),
+            Some(session) => within_limits(pruned, session, session.jobs().finished_writer("-", "tree")),
             None => Reply::ok(pruned.to_string(), pruned),
         }
     }
 }
 
 /// Ends `job`, whose log becomes the uncut result.
-pub fn within_limits(pruned: Value, session: &Session, job: TextWork) -> Reply {
+pub fn within_limits(pruned: Value, session: &Conversation, job: ResultWriter) -> Reply {
     let (indented, compact) = (format!("{pruned:#}"), pruned.to_string());
     let (text, structured) = if indented.chars().count() <= INLINE_CHARS {
         (indented.clone(), pruned)
     } else if compact.chars().count() <= INLINE_CHARS {
         (compact, pruned)
     } else {
-        let id = session.keep_as_job(job.work());
+        let id = session.jobs().keep(job.job());
         let text = cut_fields(pruned.clone(), INLINE_CHARS, Some(&id)).to_string();
         (text, cut_fields(pruned, STRUCTURED_LIMIT, Some(&id)))
     };

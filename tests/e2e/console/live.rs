@@ -44,6 +44,22 @@ async fn a_stalled_viewer_holds_nothing_up_and_learns_what_it_missed() {
 }
 
 #[tokio::test]
+async fn the_console_is_told_how_each_command_ended() {
+    let stage = Stage::start(json!({})).await;
+    let mut feed = stage.viewer.watch("", json!({})).await;
+    feed.until("hello", |_| true).await;
+    for (command, ending) in [
+        ("test -e missing", json!(["EXIT_NONZERO", 1, "ran", "main"])),
+        ("touch a", json!(["BLOCKED", null, "not_sent", null])),
+    ] {
+        stage.client.run("web-1", command).await;
+        let ended = feed.until("commandEnded", |_| true).await["command"].clone();
+        assert_eq!(json!([ended["sessionId"], ended["target"], ended["command"]]), json!(["test", "web-1", command]));
+        assert_eq!(json!([ended["result"], ended["exitCode"], ended["delivery"], ended["shell"]]), ending);
+    }
+}
+
+#[tokio::test]
 async fn a_job_is_pushed_and_a_viewer_stops_it() {
     let stage = Stage::start(unguarded()).await;
     let mut feed = stage.viewer.watch("", json!({})).await;
@@ -56,7 +72,8 @@ async fn a_job_is_pushed_and_a_viewer_stops_it() {
         let tree = stage.viewer.get("/api/supervision").await.ok();
         let conversation = list(&tree["root"]["children"]).last().unwrap();
         let actor = list(&conversation["children"]).iter().find(|actor| actor["label"] == id).unwrap();
-        assert_eq!((&actor["kind"], &actor["children"][0]["kind"]), (&json!("JobActor"), &json!("PtyOwner")));
+        let line = std::iter::successors(Some(actor), |actor| actor["children"].get(0)).map(|actor| &actor["kind"]);
+        assert_eq!(line.collect::<Vec<_>>(), ["JobActor", "TargetWorker", "Shell", "PtyOwner"]);
 
         stage.viewer.post(route, json!({"id": id})).await.ok();
         feed.until("jobs", |message| job(message)["state"] == "STOPPED").await;
@@ -93,8 +110,9 @@ async fn a_lost_link_shows_as_a_restart() {
     let mut feed = stage.viewer.watch("", json!({})).await;
     stage.client.run("web-1", "true").await.ok();
     stage.lab.drop_links();
-    let shell =
-        |message: &Value| list(&message["supervision"]["root"]["children"]).last().unwrap()["children"][0].clone();
+    let shell = |message: &Value| {
+        list(&message["supervision"]["root"]["children"]).last().unwrap()["children"][0]["children"][0].clone()
+    };
     let message = feed.until("supervision", |message| shell(message)["restarts"] == 1).await;
     assert_eq!(message["supervision"]["restarts"][0]["reason"], "link lost");
 }

@@ -1,7 +1,7 @@
 //! What goes wrong, and a server in which actors can be made to panic.
 //!
 //! The shipped program has no way to ask for a panic. So this test's own executable is started again, runs the same
-//! library as the server, and injects one at each SIGUSR1.
+//! library as the server, and injects one at each SIGUSR1, or into Root at SIGUSR2.
 
 use std::cell::{Cell, RefCell};
 
@@ -35,18 +35,26 @@ pub fn panicking_server(home: &Home, plan: &Plan) -> Command {
 
 pub async fn serve_and_panic_when_signalled() {
     let mut signals = signal(SignalKind::user_defined1()).unwrap();
+    let mut root_signals = signal(SignalKind::user_defined2()).unwrap();
     let mut random = StdRng::seed_from_u64(Plan::from_environment().seed);
     let mut flags = Flags::default();
     flags.http.http = Some(([127, 0, 0, 1], 0).into());
     let serving = flags.serve(|core| {
-        let core = core.clone();
+        let (core, for_root) = (core.clone(), core.clone());
+        tokio::spawn(async move {
+            root_signals.recv().await;
+            for_root.inject_root_panic();
+        });
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
                 core.inject_panic(|actors| random.random_range(0..actors));
             }
         });
     });
-    serving.await.unwrap();
+    if let Err(error) = serving.await {
+        eprintln!("{error}");
+        std::process::exit(1);
+    }
 }
 
 pub struct Saboteur {

@@ -13,6 +13,8 @@ use futures::future::join_all;
 
 use self::agent::Agent;
 use self::world::{Server, World};
+use crate::support::Home;
+use crate::support::shared::{Daemon, with_tokens};
 
 /// Each has conversations of its own and ends them, so that what is left after each can be compared.
 const ROUNDS: u64 = 10;
@@ -74,6 +76,18 @@ async fn the_promises_hold_while_actors_panic_too() {
         true => faults::serve_and_panic_when_signalled().await,
         false => soak(Server::WithPanics).await,
     }
+}
+
+#[tokio::test]
+async fn roots_own_failure_ends_the_server_with_a_message() {
+    let home = Home::empty().with_token_variables();
+    home.write_config(&with_tokens(serde_json::json!({})).to_string());
+    let daemon = Daemon::spawn(faults::panicking_server(&home, &Plan::from_environment())).await;
+    let (status, log) = daemon.signal_and_wait(rustix::process::Signal::USR2).await;
+    assert!(
+        !status.success() && log.contains("injected by a test") && log.contains("supervision tree has failed"),
+        "{log}"
+    );
 }
 
 #[test]

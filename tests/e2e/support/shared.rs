@@ -86,12 +86,16 @@ impl Daemon {
     }
 
     /// Asks it to end, and gives its log.
-    pub async fn stop(mut self) -> String {
-        let pid = rustix::process::Pid::from_raw(self.pid() as i32).unwrap();
-        rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
-        let (status, log) = (patiently("the server's exit", self.child.wait()).await.unwrap(), self.log.await.unwrap());
+    pub async fn stop(self) -> String {
+        let (status, log) = self.signal_and_wait(rustix::process::Signal::TERM).await;
         assert!(status.success(), "{status}: {log}");
         log
+    }
+
+    pub async fn signal_and_wait(mut self, signal: rustix::process::Signal) -> (std::process::ExitStatus, String) {
+        let pid = rustix::process::Pid::from_raw(self.pid() as i32).unwrap();
+        rustix::process::kill_process(pid, signal).unwrap();
+        (patiently("the server's exit", self.child.wait()).await.unwrap(), self.log.await.unwrap())
     }
 
     pub async fn crash(mut self) {

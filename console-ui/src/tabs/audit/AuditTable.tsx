@@ -1,19 +1,12 @@
 import { useState } from "preact/hooks";
 import type { AuditEntry } from "../../api-types";
-import { Badge, type Tone } from "../../components/Badge";
+import { Badge } from "../../components/Badge";
 import { Icon } from "../../components/Icon";
 import { Facts } from "../../components/layout";
-import { RiskBadge } from "../../components/status";
+import { resultTone, RiskBadge } from "../../components/status";
 import { Verbatim } from "../../components/text";
 import { dateTime, duration, recentTime } from "../../format";
 import { named, t } from "../../i18n";
-
-const resultTones: [Tone, string[]][] = [
-  ["good", ["ok", "SUCCESS", "approved", "EXITED"]],
-  ["accent", ["RUNNING"]],
-  ["caution", ["DENIED", "denied", "unverified", "INTERRUPTED", "TIMEOUT"]],
-  ["danger", ["BLOCKED", "error", "EXIT_NONZERO", "LOST", "CONNECTION_LOST", "UNKNOWN"]],
-];
 
 /** A log may have been written by another program, so a field can hold any JSON. */
 function text(value: unknown): string {
@@ -88,7 +81,7 @@ function Row({ entry }: { entry: AuditEntry }) {
 
 function Outcome({ entry }: { entry: AuditEntry }) {
   const result = text(entry.result);
-  const tone = resultTones.find(([, results]) => results.includes(result))?.[0];
+  const tone = resultTone(result);
   const exited = result === "EXIT_NONZERO" && entry.exitCode;
   const label = entry.lostRecords
     ? t("audit.gap", { count: entry.lostRecords })

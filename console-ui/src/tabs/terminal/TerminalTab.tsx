@@ -9,6 +9,7 @@ import { StateBadge } from "../../components/status";
 import { language, t } from "../../i18n";
 import { jobs, sessions } from "../../state/live";
 import { mirrorOf } from "../../state/mirror";
+import { LastCommand } from "./LastCommand";
 import { Screen } from "./Screen";
 import { ALL, listViews, type View } from "./views";
 
@@ -111,6 +112,7 @@ function Conversation({ session }: { session: Session }) {
         ))}
       </ul>
       <Screen key={`${view.id}/${clears}/${language.value}`} mirror={mirror} view={view} following={following} />
+      <LastCommand sessionId={session.id} />
     </div>
   );
 }

@@ -40,7 +40,7 @@ struct Inner {
     exports: PathBuf,
     /// Held from looking at a session's state to acting on it.
     locks: Mutex<HashMap<SessionKey, Weak<tokio::sync::Mutex<()>>>>,
-    _supervision: Supervision,
+    supervision: Supervision,
 }
 
 impl Agents {
@@ -60,7 +60,7 @@ impl Agents {
         });
         let harnesses: Vec<_> = harnesses.collect();
         Ok(Self(Arc::new(Inner {
-            _supervision: Supervision::start(harnesses.clone()).await?,
+            supervision: Supervision::start(harnesses.clone()).await?,
             ledger: Ledger::new(&settings.directory),
             exports: settings.directory.join("transcripts"),
             locks: Mutex::default(),
@@ -73,6 +73,11 @@ impl Agents {
     /// The names of the harnesses that are on.
     pub fn harnesses(&self) -> Vec<String> {
         self.0.harnesses.iter().map(|harness| harness.name().to_owned()).collect()
+    }
+
+    /// For the caller to hang under its own supervisor.
+    pub fn supervisor(&self) -> ractor::ActorCell {
+        self.0.supervision.actor()
     }
 
     /// Fires when a session or its text changes, as far as a connected harness or a hook says so.

@@ -5,8 +5,7 @@
 
 use std::time::Duration;
 
-use castellan_actors::session::{CommandResult, Visitor};
-use castellan_actors::{Code, Ending, Failure, Session};
+use castellan_actors::{Code, Conversation, Ending, Failure, OpenHost, StepResult};
 use castellan_facts::diag::Files;
 pub use castellan_policy::quote::if_needed as quote;
 
@@ -31,7 +30,7 @@ const MAX_WORDS_BYTES: usize = 600;
 const STATUS_LABEL: &str = "-status-";
 
 pub struct Shell {
-    visitor: Visitor,
+    visitor: OpenHost,
     has_programs: bool,
     /// Castellan's own pid, if the target may be this machine. The gate refuses commands that read that process.
     spared_pid: Option<u32>,
@@ -57,14 +56,10 @@ pub fn lines_of_words(words: impl IntoIterator<Item = String>) -> Vec<String> {
 }
 
 impl Shell {
-    pub fn new(visitor: Visitor, session: &Session) -> Self {
+    pub fn new(visitor: OpenHost, session: &Conversation) -> Self {
         let (gate, place, pid) = (&session.settings().gate, visitor.place(), std::process::id());
         let is_spared = gate.check_place(&gate.judge(&format!("ls /proc/{pid}")), &place.host, &place.cwd).is_err();
         Self { visitor, has_programs: false, spared_pid: is_spared.then_some(pid) }
-    }
-
-    pub fn into_visitor(self) -> Visitor {
-        self.visitor
     }
 
     /// A READ command.
@@ -154,12 +149,12 @@ impl Output {
     }
 }
 
-async fn output(result: &CommandResult) -> Result<Output, Failure> {
+async fn output(result: &StepResult) -> Result<Output, Failure> {
     if let Some(failure) = failure_of(result) {
         // Its advice is about tools and arguments that a caller of these may not have.
         return Err(Failure { next: None, ..failure });
     }
-    let log = result.work.log();
+    let log = result.job.log();
     let (content, omitted_chars) = whole_output(log)
         .await
         .map_err(|error| Failure::new(Code::Failed, format!("a probe's output could not be read: {error}")))?;

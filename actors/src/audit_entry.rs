@@ -1,0 +1,187 @@
+//! What the audit will say of one request, gathered as the request goes along. Writes nothing.
+
+use std::sync::Arc;
+
+use castellan_audit::{ApprovalResult, AuditActor, AuditOperation, AuditRecord, AuditResult};
+use castellan_policy::consent::{Action, Approver};
+use castellan_policy::{CLASSIFIER_VERSION, Verdict};
+use castellan_terminal::koko::Listing;
+use castellan_terminal::shell::Delivery;
+
+use crate::call::Call;
+use crate::failure::{Code, Failure};
+use crate::ids::{Identity, millis};
+use crate::place::Place;
+use crate::report::{ActionReport, CommandReport, Ending};
+use crate::settings::Settings;
+
+#[derive(Clone)]
+pub struct AuditEntry {
+    settings: Arc<Settings>,
+    pub(crate) record: AuditRecord,
+    /// The audit has been told that this job is running, so its ending is a `job-stop`.
+    pub(crate) is_running_job: bool,
+}
+
+impl AuditEntry {
+    pub(crate) fn new(settings: &Arc<Settings>, of: &Identity, call: Option<&Call>, operation: AuditOperation) -> Self {
+        let record = AuditRecord {
+            operation,
+            gateway: settings.gateway().unwrap_or_default(),
+            permission_mode: settings.gate.mode.as_str().to_owned(),
+            conversation: Some(of.id.clone()),
+            token_name: of.token_name.clone(),
+            tool_call_id: call.and_then(Call::id),
+            ..AuditRecord::default()
+        };
+        Self { settings: settings.clone(), record, is_running_job: false }
+    }
+
+    pub fn target(mut self, target: Option<&str>) -> Self {
+        self.set_target(target);
+        self
+    }
+
+    pub fn command(mut self, command: Option<&str>) -> Self {
+        self.record.command = command.map(|command| self.settings.redact(command));
+        self
+    }
+
+    pub fn by_person(mut self) -> Self {
+        self.record.actor = AuditActor::Human;
+        self
+    }
+
+    pub fn in_batch(mut self, id: &str, index: usize) -> Self {
+        self.record.batch_id = Some(id.to_owned());
+        self.record.batch_index = u32::try_from(index).ok();
+        self
+    }
+
+    pub fn verdict(mut self, verdict: &Verdict) -> Self {
+        self.record.verdict = Some(Verdict { reason: self.settings.redact(&verdict.reason), ..verdict.clone() });
+        self.record.classifier_version = Some(CLASSIFIER_VERSION);
+        self
+    }
+
+    pub(crate) fn action(self, action: &Action) -> Self {
+        let mut entry = self.target(Some(&action.target)).command(Some(&action.text)).verdict(&action.verdict);
+        entry.record.gateway = "agents".to_owned();
+        entry.record.cwd = action.cwd.as_deref().map(|cwd| entry.settings.redact(cwd));
+        entry
+    }
+
+    pub(crate) fn set_target(&mut self, target: Option<&str>) {
+        self.record.target = target.map(|target| self.settings.redact(target));
+        self.record.gateway = self.settings.gateway_to(target).unwrap_or_default();
+    }
+
+    pub(crate) fn set_place(&mut self, place: &Place) {
+        self.record.gateway = self.settings.gateway_to(Some(&place.target)).unwrap_or_default();
+        self.record.target = Some(place.target.clone());
+        self.record.hostname = Some(place.host.hostname.clone());
+        self.record.account = Some(place.host.account.clone());
+        self.record.cwd = Some(self.settings.redact(&place.cwd));
+    }
+
+    pub(crate) fn set_approver(&mut self, approver: Approver) {
+        self.record.approved_by = Some(approver.as_str().to_owned());
+        if approver != Approver::Judge {
+            self.record.approval_required = true;
+            self.record.approval_result = ApprovalResult::Approved;
+        }
+    }
+
+    /// The request needs the approval `id`, and has not got it.
+    pub(crate) fn set_unapproved(&mut self, id: &str, result: ApprovalResult) {
+        self.record.approval_id = Some(id.to_owned());
+        self.record.approval_required = true;
+        self.record.approval_result = result;
+    }
+
+    /// A record that is written on the way, before the request's ending.
+    pub(crate) fn interim(&self, operation: AuditOperation, result: AuditResult) -> AuditRecord {
+        AuditRecord { operation, result, ..self.record.clone() }
+    }
+
+    pub(crate) fn into_record(mut self, ending: &Ending) -> AuditRecord {
+        self.record.result = match ending {
+            Ending::Command(report) => self.add_command(report),
+            Ending::Refused(failure) => self.add_refusal(failure),
+            Ending::Acted(report) => self.add_action(report),
+            Ending::Listed(listing) => listing_result(listing),
+            Ending::Entered(_) => AuditResult::Ok,
+            Ending::Done(result) => result.clone(),
+        };
+        self.record
+    }
+
+    fn add_command(&mut self, report: &CommandReport) -> AuditResult {
+        let (record, failure) = (&mut self.record, report.failure());
+        record.exit_code = report.exit_code();
+        record.duration_ms = Some(millis(report.duration));
+        record.error_code = failure.as_ref().map(|failure| failure.code.as_str().to_owned());
+        record.delivery = Some(report.outcome.delivery.as_str().to_owned());
+        if self.is_running_job {
+            record.operation = AuditOperation::JobStop;
+        }
+        match failure.filter(|_| report.outcome.delivery == Delivery::NotSent) {
+            Some(failure) => {
+                record.refusal_reason = Some(failure.message);
+                if failure.code == Code::BastionRejected { AuditResult::Blocked } else { AuditResult::Error }
+            }
+            None if self.is_running_job => report.job_state().as_str().into(),
+            None => report.command_status().into(),
+        }
+    }
+
+    fn add_refusal(&mut self, failure: &Failure) -> AuditResult {
+        let record = &mut self.record;
+        record.refusal_reason.get_or_insert_with(|| self.settings.redact(&failure.message));
+        record.error_code = Some(failure.code.as_str().to_owned());
+        record.delivery = record.command.is_some().then(|| Delivery::NotSent.as_str().to_owned());
+        if failure.code == Code::ApprovalRequired {
+            record.approval_required = true;
+            record.approved_by = None;
+            if record.approval_result == ApprovalResult::Pending {
+                return AuditResult::Pending;
+            }
+            record.approval_result = ApprovalResult::Denied;
+            return AuditResult::NotApproved;
+        }
+        if !is_block(failure) {
+            return AuditResult::Error;
+        }
+        // jumpserver-mcp gave blocked requests these names, and readers of the log rely on them.
+        match record.operation {
+            AuditOperation::JobStart => record.operation = AuditOperation::Run,
+            AuditOperation::RunBatchCommand => record.operation = AuditOperation::RunBatch,
+            _ => {}
+        }
+        AuditResult::Blocked
+    }
+
+    fn add_action(&mut self, report: &ActionReport) -> AuditResult {
+        let (record, failure) = (&mut self.record, report.failure.as_ref());
+        record.delivery = Some(report.delivery.as_str().to_owned());
+        record.duration_ms = Some(millis(report.duration));
+        record.error_code = failure.map(|failure| failure.code.as_str().to_owned());
+        let refusal = failure.filter(|_| report.delivery == Delivery::NotSent);
+        record.refusal_reason = refusal.map(|failure| self.settings.redact(&failure.message));
+        report.result.clone()
+    }
+}
+
+/// Whether a rule forbade the request, as opposed to something going wrong.
+pub(crate) fn is_block(failure: &Failure) -> bool {
+    [Code::CommandBlocked, Code::TargetDenied, Code::NotArmed, Code::TargetVerificationFailed, Code::AuditUnavailable]
+        .contains(&failure.code)
+}
+
+fn listing_result(listing: &Listing) -> AuditResult {
+    match (listing.complete, listing.assets.is_empty()) {
+        (true, false) => AuditResult::Ok,
+        (true, true) => "ASSET_LIST_EMPTY".into(),
+        (false, _) => "ASSET_CAPTURE_INCOMPLETE (not-cached)".into(),
+    }
+}

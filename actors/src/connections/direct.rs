@@ -1,0 +1,100 @@
+//! The routes besides the bastion: their targets, and how a terminal on one is opened.
+
+use castellan_policy::Target;
+use castellan_terminal::koko::Asset;
+use castellan_terminal::shell::{LOGIN_COLUMNS, OWN_SHELL, SHELL_ROWS};
+use castellan_transport::{Terminal, TerminalSize, local};
+use futures::future::join_all;
+
+use super::connector::Connector;
+use super::ssh::{allowed_ssh_host, resolve_ssh, ssh_aliases};
+use super::state::ConnectionMessage;
+use crate::failure::{Code, Failure};
+use crate::services::Services;
+
+const LOGIN_SIZE: TerminalSize = TerminalSize { columns: LOGIN_COLUMNS, rows: SHELL_ROWS };
+/// Finding an alias's host name runs `ssh -G`, so a list gives it for this many.
+const MAX_RESOLVED: usize = 256;
+const RESOLVED_AT_ONCE: usize = 8;
+/// Without start-up files, which are where people export their secrets, and without a history file.
+const LOCAL_SHELL: [&str; 3] = [
+    "/bin/sh",
+    "-c",
+    "export HISTFILE=; unset ENV PS1 PROMPT_COMMAND; command -v bash >/dev/null && exec bash --noprofile --norc; exec sh",
+];
+
+/// A host that no bastion stands in front of, before its shell has spoken.
+pub(crate) struct Direct {
+    pub asset: Asset,
+    pub way: String,
+    /// It was asked for in place of the login shell.
+    pub own_shell: bool,
+    /// Only [`LOCAL_SHELL`] is known to keep none.
+    pub keeps_history: bool,
+}
+
+/// The enabled targets that need no bastion, as rows of the asset list, and why the SSH hosts are missing if they are.
+pub(crate) async fn direct_assets(services: &Services) -> (Vec<Asset>, Option<Failure>) {
+    let routes = &services.settings.routes;
+    let local = routes.local.then(|| row(Target::Local, "", Some("this machine")));
+    // Arguments may hold secrets, so only the program is shown.
+    let spawned = routes.spawn.iter().map(|(name, argv)| row(Target::Spawn(name), "", argv.first().map(|p| &**p)));
+    let mut assets: Vec<Asset> = local.into_iter().chain(spawned).collect();
+    if services.settings.ssh.hosts.is_empty() {
+        return (assets, None);
+    }
+    let aliases = match ssh_aliases(services).await {
+        Ok(aliases) => aliases,
+        Err(failure) => return (assets, Some(failure)),
+    };
+    for (index, batch) in aliases.chunks(RESOLVED_AT_ONCE).enumerate() {
+        let resolve = index * RESOLVED_AT_ONCE < MAX_RESOLVED;
+        assets.extend(join_all(batch.iter().map(|alias| ssh_row(services, alias, resolve))).await);
+    }
+    (assets, None)
+}
+
+async fn ssh_row(services: &Services, alias: &str, resolve: bool) -> Asset {
+    let host = if resolve { resolve_ssh(services, alias).await.ok() } else { None };
+    row(Target::Ssh(alias), host.as_ref().map_or("", |host| host.host_name()), None)
+}
+
+impl Connector {
+    /// A terminal on which the shell of `target` is starting, and what is known of its host so far. Only an SSH server
+    /// can give an `own_shell`.
+    pub async fn open_direct(&self, target: &str, own_shell: bool) -> Result<(Terminal, Direct), Failure> {
+        let target = Target::parse(target);
+        let Target::Ssh(alias) = target else { return self.open_on_this_machine(target) };
+        let host = allowed_ssh_host(&self.services, alias).await?;
+        self.conversation.tell(ConnectionMessage::UsedDirectRoute);
+        let terminal = self.open_ssh_terminal(&host, LOGIN_SIZE, own_shell.then_some(OWN_SHELL)).await?;
+        Ok((
+            terminal,
+            Direct { asset: row(target, host.host_name(), None), way: host.way(), own_shell, keeps_history: true },
+        ))
+    }
+
+    fn open_on_this_machine(&self, target: Target<'_>) -> Result<(Terminal, Direct), Failure> {
+        let (settings, name) = (self.settings(), target.to_string());
+        settings.check_target(&name)?;
+        settings.gate.scope.check_asset(&name, "")?;
+        let argv: Vec<&str> = match target {
+            Target::Local => LOCAL_SHELL.to_vec(),
+            Target::Spawn(name) => settings.routes.spawn.get(name).into_iter().flatten().map(String::as_str).collect(),
+            Target::Ssh(_) | Target::Bastion(_) => Vec::new(),
+        };
+        let terminal = local::open(&argv, &settings.routes.environment, LOGIN_SIZE).map_err(|error| {
+            let program = argv.first().unwrap_or(&"its program");
+            Failure::new(Code::AssetUnreachable, format!("{name}: {program} could not be started: {error}"))
+        })?;
+        self.conversation.tell(ConnectionMessage::UsedDirectRoute);
+        let keeps_history = !matches!(target, Target::Local);
+        Ok((terminal, Direct { asset: row(target, "", None), way: String::new(), own_shell: false, keeps_history }))
+    }
+}
+
+fn row(target: Target<'_>, address: &str, comment: Option<&str>) -> Asset {
+    let name = target.to_string();
+    let route = name.split(':').next().map(str::to_owned);
+    Asset { name, address: address.to_owned(), platform: None, node: route, comment: comment.map(str::to_owned) }
+}

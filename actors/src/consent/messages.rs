@@ -1,0 +1,58 @@
+//! What can be asked about approvals and arming, and the answers.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use castellan_audit::ApprovalResult;
+use castellan_policy::consent::{Answer, Approval, Request, Subject};
+
+use super::prompt::PendingApproval;
+use crate::address::Reply;
+use crate::auditor::Recording;
+use crate::call::Call;
+use crate::failure::Failure;
+
+/// A batch's commands share one numbered question while it stays readable.
+pub(crate) const MAX_SHARED_COMMANDS: usize = 10;
+
+pub(crate) enum ConsentMessage {
+    IsRequested(Box<Subject>, Reply<bool>),
+    /// Spends the approval if there is one, and otherwise opens a request for it.
+    Seek(Box<Need>, Call, Reply<Consent>),
+    /// Shows the question in the call's dialog. Answered when there is news, with the ids that may be asked again.
+    Ask(Box<ApprovalQuestion>, Call, Reply<Vec<String>>),
+    /// `None` if the dialog with this number failed or lapsed.
+    DialogClosed(u64, Option<bool>),
+    /// A person's answer from the terminal or the console.
+    Answer(String, Answer, Reply<Option<(PendingApproval, Recording)>>),
+    /// One request, answered or not, unless it has been used or has lapsed.
+    Show(String, Reply<Option<PendingApproval>>),
+    /// Requests that a person can still answer, oldest first.
+    Pending(Reply<Vec<PendingApproval>>),
+    Arm,
+    ArmedFor(Reply<Option<Duration>>),
+}
+
+pub(crate) struct Need {
+    pub subject: Subject,
+    pub reason: String,
+    /// Later commands of a batch that the same answer could cover, each with its reason.
+    pub companions: Vec<(Subject, String)>,
+    /// The requests that this call has already put to a person.
+    pub already_asked: HashSet<String>,
+}
+
+pub(crate) enum Consent {
+    Given(Approval),
+    Ask(Box<ApprovalQuestion>),
+    Refused { id: String, result: ApprovalResult, failure: Failure },
+}
+
+pub(crate) struct ApprovalQuestion {
+    /// As it stood when the question was put.
+    pub request: Request,
+    pub companions: Vec<Request>,
+    pub ends_request: bool,
+    /// What the call answers if its time is up first.
+    pub if_unanswered: Failure,
+}

@@ -1,0 +1,12 @@
+//! The part of a Conversation that grants things: approvals and arming.
+//!
+//! Commands, actions and arming all ask with [`ConsentMessage::Seek`].
+
+mod messages;
+mod prompt;
+mod state;
+
+pub(crate) use messages::{ApprovalQuestion, Consent, ConsentMessage, MAX_SHARED_COMMANDS, Need};
+pub use prompt::PendingApproval;
+pub use state::ARMED_FOR;
+pub(crate) use state::Consents;

@@ -1,0 +1,141 @@
+//! The words in which a request is put to a person, and its absence explained to the model.
+
+use castellan_policy::Risk;
+use castellan_policy::consent::{Action, Answer, Approver, Request, Subject, visible};
+use castellan_system::clock;
+use serde::{Deserialize, Serialize};
+
+use crate::failure::{Code, Failure};
+use crate::settings::Settings;
+
+/// A request as a person sees it: secrets masked, hidden characters spelled out.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "Approval"))]
+pub struct PendingApproval {
+    pub id: String,
+    pub conversation: String,
+    /// Absent for a request to arm.
+    pub host: Option<String>,
+    pub account: Option<String>,
+    pub cwd: Option<String>,
+    pub command: String,
+    pub risk: Option<Risk>,
+    pub reason: String,
+    pub expires_in_seconds: u64,
+}
+
+impl PendingApproval {
+    fn describe_place(&self) -> String {
+        let rows = [("Host", &self.host), ("Account", &self.account), ("Directory", &self.cwd)];
+        rows.iter().filter_map(|(label, value)| Some(format!("{label}: {}\n", value.as_ref()?))).collect()
+    }
+
+    fn describe_command(&self) -> String {
+        let risk = self.risk.map(|risk| format!("[{risk}] ")).unwrap_or_default();
+        format!("Command: {}\nRisk: {risk}{}", self.command, self.reason)
+    }
+}
+
+impl std::fmt::Display for PendingApproval {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", self.describe_place(), self.describe_command())
+    }
+}
+
+pub(super) struct Prompts<'a> {
+    pub settings: &'a Settings,
+    pub conversation: &'a str,
+}
+
+impl Prompts<'_> {
+    pub fn approval_required(&self, request: &Request, confirm_would_count: bool) -> Failure {
+        let (id, approve) = (&request.id, &self.settings.approve_command);
+        let (headline, next) = match request.answer {
+            Some(Answer::Denied(Approver::Dialog)) => (
+                "the approval was declined in the client's dialog",
+                format!(
+                    "do not retry. If the user saw no dialog, they can run `{approve} {id}`; then repeat this call"
+                ),
+            ),
+            Some(_) => ("a person denied this", "do not retry it, in these words or others; tell the user".to_owned()),
+            None if confirm_would_count => (
+                "this needs the user's approval",
+                format!(
+                    "show it to the user. Only if they agree, repeat this call with confirm:true (or they can run `{approve} {id}`)"
+                ),
+            ),
+            None => (
+                "this needs a person's approval, and confirm:true does not give it",
+                format!("ask the user to run `{approve} {id}` in a terminal; then repeat this call"),
+            ),
+        };
+        self.not_executed(request, headline, next)
+    }
+
+    /// For a call that must be answered while its dialog is still open.
+    pub fn still_unanswered(&self, request: &Request) -> Failure {
+        let (id, approve) = (&request.id, &self.settings.approve_command);
+        let next = format!("once the user has approved in the dialog or run `{approve} {id}`, repeat this call");
+        self.not_executed(request, "nobody has answered the approval dialog yet", next)
+    }
+
+    fn not_executed(&self, request: &Request, headline: &str, next: String) -> Failure {
+        let id = &request.id;
+        let message = format!(
+            "{headline}\n{}\napprovalId: {id}\n[NOT EXECUTED] it runs only with the user's consent",
+            self.show(request)
+        );
+        Failure::new(Code::ApprovalRequired, message).next(next).fact("approvalId", id.clone())
+    }
+
+    pub fn show(&self, request: &Request) -> PendingApproval {
+        let safe = |text: &str| visible(&self.settings.redact(text));
+        let mut shown = PendingApproval {
+            id: request.id.clone(),
+            conversation: visible(self.conversation),
+            host: None,
+            account: None,
+            cwd: None,
+            command: "jumpserver_arm".to_owned(),
+            risk: None,
+            reason: safe(&request.reason),
+            expires_in_seconds: request.expires.since(clock::now()).as_secs(),
+        };
+        if let Subject::Command { host, cwd, command, risk } = &request.subject {
+            shown.host = Some(visible(&format!("{host}, hostname {}", host.hostname)));
+            let runs_as = if host.user == host.account { String::new() } else { format!(" (runs as {})", host.user) };
+            shown.account = Some(visible(&format!("{}{runs_as}", host.account)));
+            shown.cwd = Some(safe(cwd));
+            shown.command = safe(command);
+            shown.risk = Some(*risk);
+        }
+        if let Subject::Action(action) = &request.subject {
+            shown.host = Some(safe(&format!("this machine, {}", action.target)));
+            shown.cwd = action.cwd.as_deref().map(safe);
+            shown.command = safe(&action.text);
+            shown.risk = Some(action.verdict.risk);
+        }
+        if let Subject::Command { command: text, .. } | Subject::Action(Action { text, .. }) = &request.subject
+            && self.settings.redactor.hides_shell_syntax(text)
+        {
+            shown.reason.push_str("; WARNING: the masked text holds shell syntax, so more may run than is shown");
+        }
+        shown
+    }
+}
+
+pub(super) fn dialog_text(requests: &[PendingApproval]) -> String {
+    match requests {
+        [only] => format!("Allow the agent to run this, once?\n{only}"),
+        _ => {
+            let place = requests.first().map(PendingApproval::describe_place).unwrap_or_default();
+            let numbered = requests.iter().zip(1..).map(|(request, n)| format!("{n}. {}", request.describe_command()));
+            format!(
+                "Allow the agent to run these {} commands, once each?\n{place}{}",
+                requests.len(),
+                numbered.collect::<Vec<_>>().join("\n")
+            )
+        }
+    }
+}

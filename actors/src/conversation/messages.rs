@@ -1,0 +1,100 @@
+//! What a Conversation can be told, and what it publishes.
+
+use std::time::Duration;
+
+use castellan_system::clock::{self, Moment};
+use ractor::ActorId;
+use tokio_util::sync::CancellationToken;
+
+use super::sharing::Sharing;
+use crate::address::Reply;
+use crate::audit_entry::AuditEntry;
+use crate::connections::ConnectionMessage;
+use crate::consent::ConsentMessage;
+use crate::job::{Started, Submission};
+use crate::job_view::Job;
+use crate::plan::NamedShellOptions;
+use crate::shell::{Shell, Turn};
+
+pub(crate) enum ConversationMessage {
+    /// Finds the plan's shells, and starts a JobActor for it.
+    Submit(Box<Submission>, Reply<Started>),
+    Consent(ConsentMessage),
+    Connection(ConnectionMessage),
+    SharedByAgents,
+    /// Stops every job, closes the channels, and forgets all that was granted.
+    Close(Reply<()>),
+    /// The shells are closed. With the turn at the conversation's own, so that no call starts before the rest is done.
+    ShellsClosed(Option<Turn>, Option<Reply<()>>),
+    /// Answered with the named shell of this id, if there was one, once it is closed.
+    CloseNamed(String, Reply<Option<NamedShell>>),
+    /// Ends whatever has been idle for too long. Answered when a close that this causes is over.
+    Expire(Option<Reply<()>>),
+    #[cfg(any(test, feature = "fault-injection"))]
+    Panic,
+}
+
+/// Only the actor writes this. Clients read it without waiting, and a restarted actor goes on from it.
+pub(crate) struct ConversationStatus {
+    pub named_shells: Vec<NamedShell>,
+    pub running: Vec<RunningPlan>,
+    pub last_used: Moment,
+    /// Cancelled by a close, and with it every call that was begun before.
+    pub closed: CancellationToken,
+    pub(super) sharing: Sharing,
+}
+
+impl Default for ConversationStatus {
+    fn default() -> Self {
+        let (named_shells, running, closed, sharing) = Default::default();
+        Self { named_shells, running, last_used: clock::now(), closed, sharing }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct RunningPlan {
+    pub actor: ActorId,
+    pub job: Job,
+    pub runs_commands: bool,
+    /// Its shells are its own, so it waits for no turn.
+    pub has_own_shells: bool,
+    /// The id of the named shell that it opens.
+    pub opens: Option<String>,
+}
+
+impl RunningPlan {
+    /// Whether `interrupt` would stop it. A command that still waits for its turn is left alone.
+    pub fn is_at_work(&self) -> bool {
+        self.runs_commands && self.job.ended_at().is_none() && (self.has_own_shells || self.job.status().has_turn)
+    }
+
+    pub fn is_in_background(&self) -> bool {
+        self.is_at_work() && self.job.id().is_some() && !self.job.status().has_turn
+    }
+}
+
+/// A further shell of a conversation, with one target for its whole life.
+#[derive(Clone)]
+pub struct NamedShell {
+    pub options: NamedShellOptions,
+    pub(super) shell: Shell,
+    /// Not open yet: it waits for the bastion's reviewer, and for its opener to ask again.
+    pub(super) is_in_review: bool,
+}
+
+impl NamedShell {
+    pub fn id(&self) -> &str {
+        &self.shell.name
+    }
+
+    pub(super) fn closing_entry(&self, entry: AuditEntry) -> AuditEntry {
+        let mut entry = entry.target(Some(&self.options.destination.target));
+        entry.record.shell = Some(self.id().to_owned());
+        entry
+    }
+
+    /// Zero while a call or a command has it.
+    pub fn idle_for(&self) -> Duration {
+        self.shell.status().idle_for()
+    }
+}

@@ -1,0 +1,23 @@
+//! The Conversation actor, and [`Conversation`], through which clients reach it.
+//!
+//! The actor owns the conversation's shells, running jobs, arming, approvals and cooldowns, and supervises its Shells
+//! and JobActors.
+
+mod actor;
+mod binding;
+mod closing;
+mod handle;
+mod messages;
+mod requests;
+mod sharing;
+mod state;
+mod submit;
+
+pub(crate) use actor::ConversationActor;
+pub use handle::{Conversation, Status};
+#[cfg(any(test, feature = "fault-injection"))]
+pub(crate) use messages::ConversationMessage;
+#[cfg(test)]
+pub(crate) use messages::ConversationStatus;
+pub use messages::NamedShell;
+pub use requests::{Assets, Interruption};

@@ -1,0 +1,165 @@
+//! Running a plan, and waiting until its call can be answered.
+
+use std::time::Instant;
+
+use castellan_audit::AuditOperation;
+use castellan_policy::consent::Action;
+use castellan_system::blocking;
+use tokio::sync::oneshot;
+
+use super::handle::Conversation;
+use super::messages::ConversationMessage;
+use crate::address::restarted;
+use crate::call::Call;
+use crate::failure::Failure;
+use crate::job::{PermittedAction, PreparedStep, Preparer, Started, StepResult, Submission, Survey, TaskResult};
+use crate::job_registry::ResultWriter;
+use crate::job_view::Job;
+use crate::place::{Destination, Place};
+use crate::plan::{Asker, NamedShellOptions, Plan, PlanKind, ShellChoice, StartIn, Step, Task};
+use crate::report::Ending;
+
+/// Judging a larger plan would hold up other conversations, so it is done on another thread.
+const MAX_STEPS_JUDGED_INLINE: usize = 32;
+const MAX_BYTES_JUDGED_INLINE: usize = 128 * 1024;
+
+/// A plan that its Conversation has been sent.
+struct Submitted {
+    preparer: Preparer,
+    started: Result<Started, Failure>,
+    /// The jobs of each task's steps.
+    tasks: Vec<Vec<Job>>,
+    answer: oneshot::Receiver<Vec<Option<Failure>>>,
+}
+
+impl Conversation {
+    /// Gives each task's result when the call must be answered. A command that is running by then goes on as a job,
+    /// and one that has not been typed never will be.
+    pub async fn run(&self, call: &Call, plan: Plan) -> Vec<TaskResult> {
+        let Submitted { tasks, answer, .. } = self.submit(call, plan, None).await;
+        let failures = answered(answer, &tasks).await;
+        let mut results = Vec::new();
+        for (jobs, failure) in tasks.into_iter().zip(failures) {
+            let (target, mut steps) = (jobs.first().map_or("", Job::target).to_owned(), Vec::new());
+            for job in jobs.into_iter().filter(|_| failure.is_none()) {
+                steps.push(self.result_of(job, call).await);
+                tokio::task::coop::consume_budget().await;
+            }
+            results.push(TaskResult { target, failure, steps });
+        }
+        results
+    }
+
+    /// Like [`Self::run`], for a plan of one step.
+    pub async fn run_step(&self, call: &Call, plan: Plan) -> Result<StepResult, Failure> {
+        Ok(self.run_first_step(call, plan).await?.1)
+    }
+
+    /// For a step that types no command. A refusal is the error.
+    pub async fn perform(&self, call: &Call, plan: Plan) -> Result<Ending, Failure> {
+        let ending = self.run_step(call, plan).await?.job.ended().await;
+        ending.failure().map_or(Ok(ending), Err)
+    }
+
+    /// Gives the new shell's id.
+    pub async fn open_named_shell(&self, call: &Call, options: NamedShellOptions) -> Result<(String, Place), Failure> {
+        let (started, result) =
+            self.run_first_step(call, Plan::single(ShellChoice::NewNamed(options), Step::Enter)).await?;
+        let place = result.job.ended().await.into_place()?;
+        Ok((started?.named_shell.unwrap_or_default(), place))
+    }
+
+    /// Gets consent for exactly this action, once, unless `asker` says that it needs none.
+    pub async fn permit(
+        &self,
+        call: &Call,
+        operation: AuditOperation,
+        action: Action,
+        asker: Asker,
+    ) -> Result<PermittedAction, Failure> {
+        let plan = Plan::single(ShellChoice::None, Step::Act(action));
+        let plan = Plan { kind: PlanKind::Background, operation: Some(operation), asker, ..plan };
+        let (started, StepResult { job, ending }) = self.run_first_step(call, plan).await?;
+        match ending {
+            None => Ok(PermittedAction { actor: started?.actor, job, began: Instant::now() }),
+            Some(ending) => Err(ending.failure().unwrap_or_else(restarted)),
+        }
+    }
+
+    /// Starts entering `hosts`. The survey's job ends when `result` is dropped. The future resolves then, or when the
+    /// call must be answered and the survey has become a job.
+    pub async fn survey(
+        &self,
+        call: &Call,
+        kind: PlanKind,
+        hosts: &[Destination],
+        result: &mut ResultWriter,
+    ) -> Result<(Survey, impl Future<Output = ()> + use<>), Failure> {
+        let enter = |host: &Destination| Task {
+            shell: ShellChoice::Own(host.clone(), StartIn::Home),
+            steps: vec![Step::Enter],
+        };
+        let plan = Plan::new(kind, hosts.iter().map(enter).collect());
+        let Submitted { preparer, started, tasks, answer } = self.submit(call, plan, Some(result)).await;
+        let survey = Survey { actor: started?.actor, preparer, job: result.job().clone(), entries: tasks.concat() };
+        Ok((survey, async { answer.await.map_or((), drop) }))
+    }
+
+    async fn run_first_step(&self, call: &Call, plan: Plan) -> Result<(Result<Started, Failure>, StepResult), Failure> {
+        let Submitted { started, tasks, answer, .. } = self.submit(call, plan, None).await;
+        answered(answer, &tasks).await;
+        let job = tasks.into_iter().flatten().next().ok_or_else(restarted)?;
+        Ok((started, self.result_of(job, call).await))
+    }
+
+    async fn submit(&self, call: &Call, plan: Plan, result: Option<&mut ResultWriter>) -> Submitted {
+        let preparer = Preparer::new(self.services(), &self.connector().identity, call, &plan);
+        let tasks = prepare(preparer.clone(), plan.tasks).await;
+        let jobs_of = |steps: &[PreparedStep]| steps.iter().map(|step| step.output.job.clone()).collect();
+        let jobs: Vec<Vec<Job>> = tasks.iter().map(|(_, steps)| jobs_of(steps)).collect();
+        let (job, result_written) = match (result, jobs.iter().flatten().next()) {
+            (Some(result), _) => (result.job().clone(), Some(result.until_finished())),
+            (None, Some(only)) if !plan.kind.has_many_hosts() => (only.clone(), None),
+            (None, _) => (self.jobs().writer(&format!("{} target(s)", tasks.len()), "batch").job().clone(), None),
+        };
+        let name = preparer
+            .batch_id
+            .clone()
+            .or(job.id().map(str::to_owned))
+            .unwrap_or_else(|| format!("call-{}", call.number()));
+        let (answer, answered) = oneshot::channel();
+        let submission = Submission { call: call.clone(), kind: plan.kind, name, job, tasks, result_written, answer };
+        let started = self.0.actor.ask(|reply| ConversationMessage::Submit(Box::new(submission), reply)).await;
+        Submitted { preparer, started, tasks: jobs, answer: answered }
+    }
+
+    /// Keeps a job whose output was cut, or which got its id at the start and has run.
+    async fn result_of(&self, job: Job, call: &Call) -> StepResult {
+        let ending = job.ending();
+        job.finish_excerpts(call).await;
+        if job.is_cut() || (job.id().is_some() && !ending.as_ref().is_some_and(Ending::nothing_was_sent)) {
+            self.jobs().keep(&job);
+        }
+        StepResult { job, ending }
+    }
+}
+
+async fn prepare(preparer: Preparer, tasks: Vec<Task>) -> Vec<(ShellChoice, Vec<PreparedStep>)> {
+    let steps = || tasks.iter().flat_map(|task| &task.steps);
+    let is_small = steps().count() <= MAX_STEPS_JUDGED_INLINE
+        && steps().map(Step::text_bytes).sum::<usize>() <= MAX_BYTES_JUDGED_INLINE;
+    let prepare_all = move || tasks.into_iter().map(|task| preparer.task(task)).collect();
+    if is_small { prepare_all() } else { blocking::run(|_| prepare_all()).await }
+}
+
+/// Gives each task's failure, if none of its steps was taken.
+async fn answered(answer: oneshot::Receiver<Vec<Option<Failure>>>, tasks: &[Vec<Job>]) -> Vec<Option<Failure>> {
+    if let Ok(failures) = answer.await {
+        return failures;
+    }
+    // The JobActor has failed. Each step still gets its verdict.
+    for job in tasks.iter().flatten() {
+        job.ended().await;
+    }
+    vec![None; tasks.len()]
+}

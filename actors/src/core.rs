@@ -1,0 +1,181 @@
+//! The running tree, as MCP, the console and the command line reach it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use castellan_audit::{Archived, AuditOperation, Losses};
+use castellan_terminal::koko::Asset;
+use castellan_transport::BastionLogin;
+use futures::future::join_all;
+use ractor::{Actor, ActorCell, ActorRef, SpawnErr};
+use tokio_util::task::TaskTracker;
+
+use crate::actor_registry::{ActorRegistry, Supervision};
+use crate::address::{Address, Slot};
+use crate::audit_sink::AuditMessage;
+use crate::auditor::Auditor;
+use crate::connections::{SshHost, allowed_ssh_host, direct_assets};
+use crate::conversation::Conversation;
+use crate::events::{Event, Events};
+use crate::failure::{Code, Failure};
+use crate::ids::Identity;
+use crate::output::Spool;
+use crate::report::Ending;
+use crate::root::{Conversations, Root, RootMessage};
+use crate::services::Services;
+use crate::settings::Settings;
+use crate::ssh_gateways::SshGateways;
+
+/// How long work that has been told to stop may take to reach the audit.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Core {
+    services: Arc<Services>,
+    conversations: Conversations,
+    pub(crate) root: ActorRef<RootMessage>,
+    root_slot: Slot<RootMessage>,
+}
+
+impl Core {
+    /// Starts the tree. Nothing is dialled or written until a call needs it.
+    pub async fn start(settings: Settings) -> Result<Self, SpawnErr> {
+        let (events, tasks, root_slot) = (Events::default(), TaskTracker::new(), Slot::default());
+        let start_gateway =
+            Address::of_slot(&root_slot, |(gateway, reply)| RootMessage::StartSshGateway(gateway, reply));
+        let services = Arc::new(Services {
+            auditor: Auditor {
+                sink: Slot::default(),
+                losses: Losses::default(),
+                events: events.clone(),
+                tasks: tasks.clone(),
+            },
+            actors: ActorRegistry::new(events.clone()),
+            spool: Spool::new(settings.redactor.clone()),
+            ssh: SshGateways::new(&settings, start_gateway),
+            settings: Arc::new(settings),
+            gateway: Slot::default(),
+            semaphore: Slot::default(),
+            host_quirks: Default::default(),
+            is_abandoned: false.into(),
+            events,
+            tasks,
+        });
+        let conversations = Conversations::default();
+        let (root, _) = Actor::spawn(None, Root, (services.clone(), conversations.clone())).await?;
+        root_slot.fill(root.clone());
+        Ok(Self { services, conversations, root, root_slot })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.services.settings
+    }
+
+    /// The conversation with this id, started if need be.
+    pub async fn conversation(&self, id: &str, token_name: Option<&str>) -> Result<Conversation, Failure> {
+        if let Some(conversation) = self.conversations.get(id).map(|known| known.clone()) {
+            conversation.apply_expiries().await;
+            return Ok(conversation);
+        }
+        let identity = Identity { id: id.to_owned(), token_name: token_name.map(str::to_owned) };
+        self.root_slot.ask(|reply| RootMessage::OpenConversation(identity, reply)).await
+    }
+
+    /// Ends a conversation for good, and frees it. If it was logged in, the audit names `operation` as the cause.
+    pub async fn remove(&self, conversation: &Conversation, operation: AuditOperation) {
+        conversation.close(conversation.is_open().then(|| conversation.audit_entry(None, operation))).await;
+        self.conversations.remove(conversation.id());
+        self.services.actors.forget(conversation.id());
+        if let Ok(actor) = conversation.0.actor.running().await {
+            actor.stop(None);
+        }
+        self.services.events.publish(Event::ConversationChanged);
+    }
+
+    pub fn has(&self, conversation: &Conversation) -> bool {
+        self.conversations.contains_key(conversation.id())
+    }
+
+    pub fn conversations(&self) -> Vec<Conversation> {
+        self.conversations.iter().map(|entry| entry.value().clone()).collect()
+    }
+
+    /// The enabled targets that need no bastion, and why the SSH hosts are missing if they are.
+    pub async fn direct_assets(&self) -> (Vec<Asset>, Option<Failure>) {
+        direct_assets(&self.services).await
+    }
+
+    /// Where `alias` leads, if it is enabled and in scope. Connects to nothing.
+    pub async fn ssh_host(&self, alias: &str) -> Result<SshHost, Failure> {
+        allowed_ssh_host(&self.services, alias).await
+    }
+
+    pub fn events(&self) -> &Events {
+        &self.services.events
+    }
+
+    pub fn audit_losses(&self) -> &Losses {
+        &self.services.auditor.losses
+    }
+
+    pub fn supervision(&self) -> Supervision {
+        self.services.actors.snapshot(&self.root.get_cell())
+    }
+
+    /// Hangs the coding agents' supervisor under Root.
+    pub fn adopt_agents(&self, supervisor: ActorCell) {
+        self.root_slot.tell(RootMessage::AdoptAgents(supervisor));
+    }
+
+    /// Closes every conversation, with its approvals and arming, and logs in as `login` from then on.
+    pub async fn switch_login(&self, login: Result<BastionLogin, Failure>) -> Result<(), Failure> {
+        let conversations = self.conversations();
+        // Made first, so that they name the bastion that is left.
+        let entries: Vec<_> =
+            conversations.iter().map(|one| one.audit_entry(None, AuditOperation::SwitchAccount).by_person()).collect();
+        // A call that arrives meanwhile must reach neither bastion.
+        let switching = Failure::new(Code::SessionBusy, "a person is switching the bastion account; nothing was sent");
+        self.settings().bastion.replace(Err(switching.next("call jumpserver_status to see the new one")));
+        join_all(conversations.iter().map(|conversation| conversation.close(None))).await;
+        self.root_slot.ask(|reply| RootMessage::SwitchLogin(Box::new(login), reply)).await?;
+        self.services.events.listed(None);
+        join_all(entries.into_iter().map(|entry| self.services.auditor.record(entry, &Ending::OK).written())).await;
+        Ok(())
+    }
+
+    /// Moves the live audit log aside and starts a new one, which continues its chain.
+    pub async fn archive_audit(&self) -> Result<Archived, Failure> {
+        let archived = self.services.auditor.sink.ask(AuditMessage::Archive).await?;
+        self.services.events.audit_written();
+        archived.map_err(|error| Failure::new(Code::AuditUnavailable, error.to_string()))
+    }
+
+    /// The client has gone. From now on only READ commands are typed.
+    pub fn abandon(&self) {
+        self.services.is_abandoned.store(true, Ordering::Relaxed);
+    }
+
+    /// Resolves if Root ends, which it does only at shutdown or on a failure. Nothing works without it.
+    pub async fn root_ended(&self) -> Failure {
+        let _ = self.root.wait(None).await;
+        Failure::new(
+            Code::Failed,
+            "the supervision tree has failed, so Castellan is stopping; the lines above have the cause",
+        )
+    }
+
+    /// Stops every job, closes every channel, and drains the audit last.
+    pub async fn shutdown(&self) {
+        if self.root_slot.current().is_some() {
+            join_all(self.conversations().iter().map(|conversation| conversation.close(None))).await;
+        }
+        self.services.tasks.close();
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.services.tasks.wait()).await;
+        if let Some(audit) = self.services.auditor.sink.current() {
+            let _ = audit.drain_and_wait(Some(SHUTDOWN_GRACE)).await;
+        }
+        let _ = self.root.stop_and_wait(None, Some(SHUTDOWN_GRACE)).await;
+        self.conversations.clear();
+    }
+}

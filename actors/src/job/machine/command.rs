@@ -1,0 +1,236 @@
+//! The rules for one command, which are the same for `exec`, `run`, jobs, batches and surveys.
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use castellan_policy::consent::{Approval, Approver, Subject};
+use castellan_policy::gate::{Cleared, Judged, Refusal, Ruling};
+use castellan_policy::syntax::check_complete;
+use castellan_policy::{ApprovalMode, Risk};
+use castellan_terminal::shell::{BastionQuestion, End, Request, check_typeable};
+use tokio::time::Instant;
+
+use super::protocol::{Context, StepEffect};
+use crate::audit_entry::AuditEntry;
+use crate::change_board::OtherChanges;
+use crate::consent::{MAX_SHARED_COMMANDS, Need};
+use crate::failure::{Code, Failure};
+use crate::place::Place;
+use crate::report::{CommandReport, bastion_reason};
+use crate::settings::{Advice, Settings};
+use crate::shell::Ran;
+
+/// Only a command that was certainly never submitted is typed again.
+const MAX_TRIES: usize = 3;
+pub(super) const REPEATED_BATCH: &str =
+    ". In a repeated batch, keep any cd, but leave out the writes that have run, or they run again";
+
+pub(super) struct CommandRun {
+    pub judged: Judged,
+    timeout: Duration,
+    /// The result of the checks on the text alone, which take time that grows with it.
+    typeable: Result<(), String>,
+    bastion_question: Option<BastionQuestion>,
+    /// What a person who is asked should know of other conversations' changes.
+    warning: Option<String>,
+    cleared: Option<Arc<Cleared>>,
+    tries: usize,
+    first_typed: Option<Instant>,
+}
+
+/// What follows a command's return from its shell.
+pub(super) enum AfterRun {
+    TypeAgain,
+    /// The bastion wants a yes that only a person's approval allows.
+    SeekApproval,
+    Report(CommandReport),
+}
+
+impl CommandRun {
+    pub fn new(judged: Judged, timeout: Duration) -> Self {
+        let typeable = check_typeable(judged.command()).map_err(|why| why.to_string());
+        let typeable = typeable.and_then(|()| check_complete(judged.command()).map_err(|why| why.to_string()));
+        Self {
+            judged,
+            timeout,
+            typeable,
+            bastion_question: None,
+            warning: None,
+            cleared: None,
+            tries: 0,
+            first_typed: None,
+        }
+    }
+
+    pub fn risk(&self) -> Risk {
+        self.judged.verdict().risk
+    }
+
+    /// The checks that need no host, so that a refused command enters nothing.
+    pub fn admit(&self, settings: &Settings, entry: &mut AuditEntry) -> Result<(), Failure> {
+        match (self.judged.ruling(), &self.typeable) {
+            // A dangerous command is reported as blocked even if it is also malformed.
+            (Err(refusal), typeable) if typeable.is_ok() || self.risk() == Risk::Dangerous => {
+                Err(self.blocked(&refusal, settings, entry))
+            }
+            (_, Err(why)) => Err(Failure::new(Code::CommandNotTypeable, format!("{why}; nothing was typed"))),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn at_place(&mut self, place: &Place, cx: &Context, entry: &mut AuditEntry) -> Result<StepEffect, Failure> {
+        if let Some(cleared) = self.cleared.clone() {
+            return Ok(self.type_it(cleared, cx, entry));
+        }
+        let allowed = cx.settings.gate.check_place(&self.judged, &place.host, &place.cwd);
+        allowed.map_err(|refusal| self.blocked(&refusal, &cx.settings, entry))?;
+        // The board comes before any approval is asked for or spent.
+        Ok(match self.uses_change_board(cx) {
+            true => {
+                StepEffect::ConsultChangeBoard { host: Box::new(place.host.clone()), is_imminent: self.runs_unasked() }
+            }
+            false => StepEffect::AskIfRequested(Box::new(self.subject(place))),
+        })
+    }
+
+    pub fn uses_change_board(&self, cx: &Context) -> bool {
+        cx.settings.change_board.is_some() && !matches!(self.risk(), Risk::Read | Risk::PrivilegedRead)
+    }
+
+    pub fn on_other_changes(
+        &mut self,
+        changes: OtherChanges,
+        place: &Place,
+        cx: &Context,
+    ) -> Result<StepEffect, Failure> {
+        self.warning = match changes {
+            OtherChanges::None => None,
+            OtherChanges::Known(changes) => Some(format!("WARNING, this host has just been changed: {changes}")),
+            OtherChanges::News(changes) => {
+                let message = format!("another conversation has just changed {}; nothing was sent", place.host.name);
+                let in_batch = if cx.is_batch { REPEATED_BATCH } else { "" };
+                let next = "check that your change still fits, and tell the user. The same call again goes ahead";
+                return Err(Failure::new(Code::HostRecentlyChanged, message)
+                    .detail(changes)
+                    .next(format!("{next}{in_batch}")));
+            }
+        };
+        Ok(StepEffect::AskIfRequested(Box::new(self.subject(place))))
+    }
+
+    /// Once a request is open, or the bastion has a question, only a person or `confirm` can let the command run.
+    pub fn needs_no_approval(&self, is_requested: bool) -> bool {
+        !is_requested && self.bastion_question.is_none() && self.runs_unasked()
+    }
+
+    pub fn consult_judge(&self, is_requested: bool, cx: &Context) -> Option<StepEffect> {
+        let is_confirmed = cx.settings.approval == ApprovalMode::Confirm && cx.confirm;
+        let may_decide = cx.settings.advisor.is_some() && self.risk() == Risk::Unknown && !is_confirmed;
+        (may_decide && !is_requested && self.bastion_question.is_none()).then(|| {
+            StepEffect::ConsultJudge(self.judged.command().to_owned(), Box::new(self.judged.verdict().clone()))
+        })
+    }
+
+    pub fn approval_by_judge(&self, advice: Advice, place: &Place, entry: &mut AuditEntry) -> Option<Approval> {
+        entry.record.risk_judge = Some(advice.note);
+        Approval::by_judge(&self.judged, &place.host, &place.cwd).filter(|_| advice.allow)
+    }
+
+    pub fn need<'a>(
+        &self,
+        place: &Place,
+        later: impl Iterator<Item = &'a Self>,
+        entry: &AuditEntry,
+        cx: &Context,
+    ) -> Need {
+        let mut reason = self.judged.findings().reason();
+        let question = self.bastion_question.map(bastion_reason);
+        for addition in [question, entry.record.risk_judge.as_deref(), self.warning.as_deref()].into_iter().flatten() {
+            let _ = write!(reason, "; {addition}");
+        }
+        let later = later.filter(|later| later.judged.ruling() == Ok(Ruling::Ask)).take(MAX_SHARED_COMMANDS);
+        let companions = later.map(|later| (later.subject(place), later.judged.findings().reason())).collect();
+        Need { subject: self.subject(place), reason, companions, already_asked: cx.already_asked.clone() }
+    }
+
+    pub fn clear(
+        &mut self,
+        approval: Option<Approval>,
+        place: &Place,
+        cx: &Context,
+        entry: &mut AuditEntry,
+    ) -> Result<(), Failure> {
+        let cleared = cx.settings.gate.clear(&self.judged, &place.host, &place.cwd, approval);
+        self.cleared = Some(Arc::new(cleared.map_err(|refusal| self.blocked(&refusal, &cx.settings, entry))?));
+        self.tries = 0;
+        self.first_typed = None;
+        Ok(())
+    }
+
+    /// `None` unless the gate has cleared the command.
+    pub fn type_if_cleared(&mut self, cx: &Context, entry: &AuditEntry) -> Option<StepEffect> {
+        Some(self.type_it(self.cleared.clone()?, cx, entry))
+    }
+
+    fn type_it(&mut self, cleared: Arc<Cleared>, cx: &Context, entry: &AuditEntry) -> StepEffect {
+        self.tries += 1;
+        self.first_typed.get_or_insert(cx.now.time);
+        let submit_by = cx.submit_by.map(Instant::into_std);
+        let request = Request { timeout: self.timeout, submit_by, approved: self.is_approved_by_user() };
+        StepEffect::Type(cleared, request, Box::new(entry.clone()))
+    }
+
+    pub fn after_run(&mut self, ran: Ran, cx: &Context, entry: &AuditEntry) -> AfterRun {
+        let Ran { outcome, is_worth_retrying, shell_restarted } = ran;
+        match outcome.end {
+            _ if is_worth_retrying && self.tries < MAX_TRIES => AfterRun::TypeAgain,
+            End::Declined(question) if !self.is_approved_by_user() && self.bastion_question.is_none() => {
+                self.bastion_question = Some(question);
+                self.cleared = None;
+                AfterRun::SeekApproval
+            }
+            _ => {
+                let judge_note = entry.record.risk_judge.clone().filter(|_| self.approver() == Some(Approver::Judge));
+                AfterRun::Report(CommandReport { outcome, duration: self.duration(cx), shell_restarted, judge_note })
+            }
+        }
+    }
+
+    pub fn duration(&self, cx: &Context) -> Duration {
+        self.first_typed.map_or(Duration::ZERO, |typed| cx.now.time - typed)
+    }
+
+    fn approver(&self) -> Option<Approver> {
+        self.cleared.as_ref()?.approver()
+    }
+
+    fn is_approved_by_user(&self) -> bool {
+        self.approver().is_some_and(|approver| approver != Approver::Judge)
+    }
+
+    fn runs_unasked(&self) -> bool {
+        self.judged.ruling() == Ok(Ruling::Run)
+    }
+
+    fn subject(&self, place: &Place) -> Subject {
+        Subject::command(&self.judged, &place.host, &place.cwd)
+    }
+
+    fn blocked(&self, refusal: &Refusal, settings: &Settings, entry: &mut AuditEntry) -> Failure {
+        entry.record.refusal_reason = Some(refusal.to_string());
+        let verdict = self.judged.verdict();
+        let code = if let Refusal::OutOfScope(_) = refusal { Code::TargetDenied } else { Code::CommandBlocked };
+        let reason = settings.redact(&self.judged.findings().reason());
+        let next = match (refusal, &verdict.hint) {
+            (Refusal::WritesMask, _) => "change the file without retyping the masked value".to_owned(),
+            (Refusal::NamesCastellan, _) => "leave Castellan's own files to the user".to_owned(),
+            (Refusal::OpensShell, _) => castellan_policy::INSTEAD_OF_SHELL.to_owned(),
+            (_, Some(hint)) => format!("{hint}. confirm cannot lift a block"),
+            _ => "use a command that only reads, or tell the user. confirm cannot lift a block".to_owned(),
+        };
+        Failure::new(code, format!("{refusal}: [{}] {reason}; nothing was sent", verdict.risk))
+            .next(next)
+            .verdict(verdict)
+    }
+}

@@ -1,0 +1,188 @@
+//! What the machine is told, and what it asks for. A step waits for one effect at a time.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+
+use castellan_policy::Verdict;
+use castellan_policy::consent::Subject;
+use castellan_policy::gate::{Cleared, Host};
+use castellan_terminal::shell::{Request, StopCause};
+use tokio::time::Instant;
+
+use crate::audit_entry::AuditEntry;
+use crate::change_board::OtherChanges;
+use crate::consent::{ApprovalQuestion, Consent, Need};
+use crate::failure::Failure;
+use crate::report::{ActionReport, Ending};
+use crate::settings::{Advice, Settings};
+use crate::shell::{Goal, Operation, Ran, Reached};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct StepId(pub u64);
+
+/// The facts that come with every input.
+#[derive(Clone, Copy)]
+pub(crate) struct Now {
+    pub time: Instant,
+    /// `None` if the call has no deadline, or its clock is stopped.
+    pub reply_by: Option<Instant>,
+    /// The call was cancelled, or its conversation closed.
+    pub call_stopped: Option<StopCause>,
+    pub client_has_gone: bool,
+}
+
+pub(crate) enum Input {
+    /// Only [`Now`] has changed.
+    Tick,
+    Stop(StopCause),
+    LoggedIn(Result<(), Failure>),
+    /// For this task, the conversation's channel has been freed, or was on another connection, or could not be had.
+    ChannelBorrowed(usize, Result<(), Failure>),
+    /// A survey's caller has written its report.
+    ResultWritten,
+    Task(usize, TaskInput),
+}
+
+pub(crate) enum TaskInput {
+    ShellReady(Result<(), Failure>),
+    /// The TargetWorker has ended: because it was told to, or else with a failure.
+    WorkerEnded,
+    Recorded,
+    StopStep(StepId, StopCause),
+    NoMoreSteps,
+    /// The caller has carried out the action that it was handed.
+    Acted(ActionReport),
+    Step(StepId, StepInput),
+}
+
+pub(crate) enum StepInput {
+    /// Nothing was sent.
+    Failed(Failure),
+    /// The Shell ended while it had the command.
+    Lost,
+    Reached(Reached),
+    OtherChanges(OtherChanges),
+    IsRequested(bool),
+    Advice(Option<Advice>),
+    Consent(Consent),
+    /// With the requests that may be put to the person again.
+    PersonAnswered(Vec<String>),
+    /// With the reason if the intent was not written.
+    IntentDeclared(Result<(), String>),
+    ChangePosted,
+    Started,
+    Ran(Ran),
+}
+
+pub(crate) enum Effect {
+    LogIn,
+    /// Frees the conversation's channel, if it is on the connection to this task's target, until [`Self::ReturnChannel`].
+    BorrowChannel(usize),
+    ReturnChannel,
+    Progress {
+        done: usize,
+        total: usize,
+        message: String,
+    },
+    /// Answers the call. The jobs of `outliving` go on under an id, and with `whole` so does the plan's own.
+    Answer {
+        task_failures: Vec<Option<Failure>>,
+        outliving: Vec<StepId>,
+        whole: bool,
+    },
+    Finish,
+    Task(usize, TaskEffect),
+}
+
+pub(crate) enum TaskEffect {
+    TakeTurn,
+    StartWorker {
+        goal: Option<Goal>,
+        needs_permit: bool,
+        may_free_channels: bool,
+    },
+    /// The task may now wait for a long time, and must not keep surveys waiting with it.
+    ReturnPermit,
+    ReleaseShell,
+    /// Gives up whatever the step waits for, and writes its ending to the audit.
+    Record(StepId, Box<AuditEntry>, Ending),
+    /// For a step that is left out because another of its task was refused. It gets no record.
+    Discard(StepId),
+    /// Shows the recorded ending to all who wait for it.
+    Publish(StepId),
+    Step(StepId, StepEffect),
+}
+
+pub(crate) enum StepEffect {
+    Shell(Operation),
+    ConsultChangeBoard {
+        host: Box<Host>,
+        is_imminent: bool,
+    },
+    PostChange,
+    AskIfRequested(Box<Subject>),
+    ConsultJudge(String, Box<Verdict>),
+    SeekConsent(Box<Need>),
+    /// If the question ends the request, the entry is first written as waiting for it.
+    AskPerson(Box<ApprovalQuestion>, Box<AuditEntry>),
+    DeclareIntent(Box<AuditEntry>),
+    /// The only way to a shell's keyboard. With the entry as it stands, in case the JobActor does not survive.
+    Type(Arc<Cleared>, Request, Box<AuditEntry>),
+    Interrupt(StopCause),
+    RecordRunning(Box<AuditEntry>),
+    Arm,
+    /// The caller may carry out its action now.
+    HandToCaller(Box<AuditEntry>),
+}
+
+impl StepEffect {
+    /// For the debug log, so it quotes nothing.
+    pub fn describe(&self) -> &'static str {
+        match self {
+            Self::Shell(_) => "waiting for its shell to get ready",
+            Self::ConsultChangeBoard { .. } | Self::PostChange => "waiting for the board of changes",
+            Self::AskIfRequested(_) | Self::SeekConsent(_) => "looking for an approval",
+            Self::ConsultJudge(..) => "waiting for the risk judge",
+            Self::AskPerson(..) => "waiting for a person's approval",
+            Self::DeclareIntent(_) => "waiting for its intent to reach the audit log",
+            Self::Type(..) => "typing the command",
+            Self::Interrupt(_) => "stopping the command",
+            Self::RecordRunning(_) => "running as a job",
+            Self::Arm => "arming",
+            Self::HandToCaller(_) => "waiting for the action",
+        }
+    }
+}
+
+/// What the tasks and steps of one plan share.
+pub(super) struct Context {
+    pub settings: Arc<Settings>,
+    pub now: Now,
+    /// The call came with `confirm:true`.
+    pub confirm: bool,
+    /// Nothing is typed after this.
+    pub submit_by: Option<Instant>,
+    pub is_background: bool,
+    pub is_batch: bool,
+    /// The plan is being stopped or is late, so verdicts wait only briefly for the audit.
+    pub is_hurried: bool,
+    pub already_asked: HashSet<String>,
+    /// When each task stops waiting to publish its verdicts, earliest first.
+    pub publish_by: VecDeque<(Instant, usize)>,
+    pub effects: Vec<Effect>,
+}
+
+impl Context {
+    pub fn is_late(&self) -> bool {
+        self.submit_by.is_some_and(|deadline| deadline <= self.now.time)
+    }
+}
+
+/// What a step does after an input.
+pub(super) enum Next {
+    Wait,
+    Do(StepEffect),
+    /// Begins again, since the shell may have moved meanwhile.
+    Restart,
+    End(Ending),
+}

@@ -1,0 +1,321 @@
+//! One step's way from admission to its ending: reach the host, get consent, declare the intent, do it.
+//!
+//! Each kind of step skips the stages that it does not need.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use castellan_audit::ApprovalResult;
+use castellan_policy::consent::{Action, Approval, Subject};
+use castellan_policy::gate::Ruling;
+use castellan_policy::{ApprovalMode, Risk};
+use castellan_terminal::shell::StopCause;
+
+use super::command::{AfterRun, CommandRun, REPEATED_BATCH};
+use super::protocol::{Context, Next, StepEffect, StepId, StepInput};
+use crate::address::restarted;
+use crate::audit_entry::AuditEntry;
+use crate::call::{out_of_time, stopped_unsent};
+use crate::consent::{ARMED_FOR, Consent, Need};
+use crate::failure::{Code, Failure};
+use crate::ids::new_id;
+use crate::place::Place;
+use crate::plan::{Asker, Step};
+use crate::report::{CommandReport, Ending};
+use crate::settings::Settings;
+use crate::shell::{Goal, Operation, Reached};
+
+static STEPS: AtomicU64 = AtomicU64::new(1);
+
+pub(crate) struct StepRun {
+    pub id: StepId,
+    pub entry: AuditEntry,
+    asker: Asker,
+    kind: Kind,
+    pub(super) stage: Stage,
+    place: Option<Place>,
+    was_interrupted: bool,
+}
+
+enum Kind {
+    Command(Box<CommandRun>),
+    Enter,
+    InShell(Operation),
+    Arm,
+    Act(Box<Action>),
+}
+
+pub(super) enum Stage {
+    Preparing,
+    /// With the request's id, and what the call answers if its time is up first.
+    AskingPerson(String, Box<Failure>),
+    /// From here on the step cannot be taken back, only interrupted.
+    Typing,
+    Started,
+}
+
+impl StepRun {
+    /// Judges the step's command, which takes time that grows with its length.
+    pub fn new(step: Step, entry: AuditEntry, asker: Asker, settings: &Settings) -> Self {
+        let entry = if asker == Asker::Person { entry.by_person() } else { entry };
+        let command = |judged: castellan_policy::gate::Judged, timeout, entry: AuditEntry| {
+            let entry = entry.command(Some(judged.command())).verdict(judged.verdict());
+            (Kind::Command(Box::new(CommandRun::new(judged, timeout))), entry)
+        };
+        let (kind, entry) = match step {
+            Step::Run(run) => command(settings.gate.judge(&run.text), run.timeout, entry),
+            Step::Read { command: read, or_sensitive } => {
+                let judged = settings.gate.judge(&read.text);
+                let is_for_the_mode = or_sensitive && judged.verdict().risk == Risk::PrivilegedRead;
+                command(if is_for_the_mode { judged } else { judged.read_only() }, read.timeout, entry)
+            }
+            Step::Enter => (Kind::Enter, entry),
+            Step::Leave => (Kind::InShell(Operation::Leave), entry),
+            Step::Connect => (Kind::InShell(Operation::Connect), entry),
+            Step::ListAssets { description } => {
+                (Kind::InShell(Operation::ListAssets), entry.command(Some(&description)))
+            }
+            Step::Arm => (Kind::Arm, entry),
+            Step::Act(action) => {
+                let entry = entry.action(&action);
+                (Kind::Act(Box::new(action)), entry)
+            }
+        };
+        let id = StepId(STEPS.fetch_add(1, Ordering::Relaxed));
+        Self { id, entry, asker, kind, stage: Stage::Preparing, place: None, was_interrupted: false }
+    }
+
+    pub fn is_command(&self) -> bool {
+        self.command().is_some()
+    }
+
+    pub(super) fn only_reads(&self) -> bool {
+        self.command().is_none_or(|command| command.risk() == Risk::Read)
+    }
+
+    pub(super) fn is_handed_over(&self) -> bool {
+        matches!(self.stage, Stage::Typing | Stage::Started)
+    }
+
+    /// The checks that need no host.
+    pub(super) fn admit(&mut self, target: Option<&str>, settings: &Settings) -> Result<(), Failure> {
+        target.map_or(Ok(()), |target| settings.check_target(target))?;
+        match &self.kind {
+            Kind::Command(command) => command.admit(settings, &mut self.entry),
+            Kind::Act(action) if self.asker == Asker::Model => {
+                let Err(refusal) = settings.gate.rule(action.verdict.risk) else { return Ok(()) };
+                let verdict = &action.verdict;
+                let message = format!(
+                    "{refusal}: [{}] {} (rule {}); nothing was sent",
+                    verdict.risk, verdict.reason, verdict.rule_id
+                );
+                Err(Failure::new(Code::CommandBlocked, message)
+                    .next("tell the user. confirm cannot lift a block")
+                    .verdict(verdict))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Its task has its shell, if it needs one, and `goal` is the way to its host from there.
+    pub(super) fn begin(&mut self, goal: Goal, cx: &mut Context) -> Result<Next, Failure> {
+        let seek = |subject, reason| {
+            let need = Need { subject, reason, companions: Vec::new(), already_asked: cx.already_asked.clone() };
+            Ok(Next::Do(StepEffect::SeekConsent(Box::new(need))))
+        };
+        match &self.kind {
+            Kind::Command(_) | Kind::Enter => Ok(Next::Do(StepEffect::Shell(Operation::Reach(goal)))),
+            Kind::InShell(operation) => Ok(Next::Do(StepEffect::Shell(operation.clone()))),
+            Kind::Arm if cx.settings.approval == ApprovalMode::Human => {
+                seek(Subject::Arming, format!("unlocks Castellan's tools for {} minutes", ARMED_FOR.as_secs() / 60))
+            }
+            Kind::Act(action)
+                if self.asker == Asker::Model && cx.settings.gate.rule(action.verdict.risk) == Ok(Ruling::Ask) =>
+            {
+                let reason = format!("{} (rule {})", action.verdict.reason, action.verdict.rule_id);
+                seek(Subject::Action((**action).clone()), reason)
+            }
+            Kind::Arm | Kind::Act(_) => self.permitted(None, cx),
+        }
+    }
+
+    /// `later` are the steps that follow in its task. An error ends the step with nothing sent.
+    pub(super) fn advance(
+        &mut self,
+        input: StepInput,
+        later: &VecDeque<Self>,
+        cx: &mut Context,
+    ) -> Result<Next, Failure> {
+        match input {
+            StepInput::Failed(failure) => Err(failure),
+            StepInput::Lost => Ok(Next::End(self.given_up(restarted(), cx))),
+            StepInput::Reached(reached) => self.reached(reached, cx),
+            StepInput::Consent(consent) => self.on_consent(consent, cx),
+            StepInput::PersonAnswered(unasked) => {
+                cx.already_asked.retain(|id| !unasked.contains(id));
+                Ok(Next::Restart)
+            }
+            StepInput::IntentDeclared(written) => self.intent_declared(written, cx),
+            StepInput::ChangePosted => Ok(self.carry_out(cx)),
+            StepInput::Started => {
+                self.stage = Stage::Started;
+                if !cx.is_background {
+                    return Ok(Next::Wait);
+                }
+                self.entry.is_running_job = true;
+                Ok(Next::Do(StepEffect::RecordRunning(Box::new(self.entry.clone()))))
+            }
+            input => self.advance_command(input, later, cx),
+        }
+    }
+
+    fn advance_command(&mut self, input: StepInput, later: &VecDeque<Self>, cx: &mut Context) -> Result<Next, Failure> {
+        let (Kind::Command(command), Some(place)) = (&mut self.kind, &self.place) else { return Ok(Next::Wait) };
+        match input {
+            StepInput::OtherChanges(changes) => return command.on_other_changes(changes, place, cx).map(Next::Do),
+            StepInput::IsRequested(is_requested) if command.needs_no_approval(is_requested) => {
+                return self.permitted(None, cx);
+            }
+            StepInput::IsRequested(is_requested) => {
+                if let Some(consult) = command.consult_judge(is_requested, cx) {
+                    return Ok(Next::Do(consult));
+                }
+            }
+            StepInput::Advice(advice) => {
+                if let Some(approval) =
+                    advice.and_then(|advice| command.approval_by_judge(advice, place, &mut self.entry))
+                {
+                    return self.permitted(Some(approval), cx);
+                }
+            }
+            StepInput::Ran(ran) => {
+                return match command.after_run(ran, cx, &self.entry) {
+                    AfterRun::Report(report) => Ok(Next::End(Ending::Command(Arc::new(report)))),
+                    AfterRun::TypeAgain | AfterRun::SeekApproval if self.was_interrupted => Err(stopped_unsent()),
+                    AfterRun::TypeAgain | AfterRun::SeekApproval if cx.is_late() => Err(out_of_time()),
+                    AfterRun::TypeAgain | AfterRun::SeekApproval => Ok(Next::Restart),
+                };
+            }
+            _ => return Ok(Next::Wait),
+        }
+        let need = command.need(place, later.iter().filter_map(Self::command), &self.entry, cx);
+        Ok(Next::Do(StepEffect::SeekConsent(Box::new(need))))
+    }
+
+    fn reached(&mut self, reached: Reached, cx: &Context) -> Result<Next, Failure> {
+        let place = match reached {
+            Reached::Place(place) => *place,
+            Reached::Listing(listing) => return Ok(Next::End(Ending::Listed(listing))),
+            Reached::Left(Some(place)) => {
+                self.entry.set_place(&place);
+                return Ok(Next::End(Ending::OK));
+            }
+            Reached::Left(None) | Reached::Nothing => return Ok(Next::End(Ending::OK)),
+        };
+        self.entry.set_place(&place);
+        let Kind::Command(command) = &mut self.kind else { return Ok(Next::End(Ending::Entered(Box::new(place)))) };
+        command.at_place(self.place.insert(place), cx, &mut self.entry).map(Next::Do)
+    }
+
+    fn on_consent(&mut self, consent: Consent, cx: &mut Context) -> Result<Next, Failure> {
+        match consent {
+            Consent::Given(approval) => self.permitted(Some(approval), cx),
+            Consent::Refused { id, result, failure } => Err(self.unapproved(&id, result, failure, cx)),
+            Consent::Ask(question) => {
+                let requests = question.companions.iter().chain([&question.request]);
+                cx.already_asked.extend(requests.map(|request| request.id.clone()));
+                self.stage = Stage::AskingPerson(question.request.id.clone(), Box::new(question.if_unanswered.clone()));
+                Ok(Next::Do(StepEffect::AskPerson(question, Box::new(self.entry.clone()))))
+            }
+        }
+    }
+
+    fn unapproved(&mut self, id: &str, result: ApprovalResult, mut failure: Failure, cx: &Context) -> Failure {
+        self.entry.set_unapproved(id, result);
+        self.entry.record.refusal_reason = failure.message.lines().next().map(str::to_owned);
+        if let Some(next) = failure.next.as_mut().filter(|_| cx.is_batch) {
+            next.push_str(REPEATED_BATCH);
+        }
+        match &self.kind {
+            Kind::Command(command) => failure.verdict(command.judged.verdict()),
+            Kind::Act(action) => failure.verdict(&action.verdict),
+            _ => failure,
+        }
+    }
+
+    /// The step has its approval, or needs none.
+    fn permitted(&mut self, approval: Option<Approval>, cx: &mut Context) -> Result<Next, Failure> {
+        let approver = approval.as_ref().map(Approval::approver);
+        if let (Kind::Command(command), Some(place)) = (&mut self.kind, &self.place) {
+            command.clear(approval, place, cx, &mut self.entry)?;
+        }
+        if let Some(approver) = approver {
+            self.entry.set_approver(approver);
+        }
+        if !matches!(self.kind, Kind::Act(_)) && self.only_reads() {
+            return Ok(self.carry_out(cx));
+        }
+        if cx.now.client_has_gone && self.asker == Asker::Model {
+            return Err(Failure::new(Code::CommandInterrupted, "the client went away before this was sent"));
+        }
+        if !cx.settings.audit.enabled {
+            return self.intent_declared(Err("enableAudit is false".to_owned()), cx);
+        }
+        if self.entry.record.intent_id.is_some() {
+            return self.intent_declared(Ok(()), cx);
+        }
+        // The intent goes on disk before anything is typed, so that a crash cannot hide the command.
+        self.entry.record.intent_id = Some(format!("{}{:08X}", new_id("int"), rand::random::<u32>()));
+        Ok(Next::Do(StepEffect::DeclareIntent(Box::new(self.entry.clone()))))
+    }
+
+    fn intent_declared(&mut self, written: Result<(), String>, cx: &Context) -> Result<Next, Failure> {
+        if let Err(problem) = written {
+            self.entry.record.intent_id = None;
+            if cx.settings.require_audit {
+                let message = "requireAudit is set and the audit log cannot be written, so only READ commands run";
+                return Err(Failure::new(Code::AuditUnavailable, message).detail(problem));
+            }
+        }
+        match self.command().is_some_and(|command| command.uses_change_board(cx)) {
+            true => Ok(Next::Do(StepEffect::PostChange)),
+            false => Ok(self.carry_out(cx)),
+        }
+    }
+
+    fn carry_out(&mut self, cx: &Context) -> Next {
+        match &mut self.kind {
+            Kind::Command(command) => command.type_if_cleared(cx, &self.entry).map_or(Next::Wait, Next::Do),
+            Kind::Act(_) => Next::Do(StepEffect::HandToCaller(Box::new(self.entry.clone()))),
+            Kind::Arm => Next::Do(StepEffect::Arm),
+            Kind::Enter | Kind::InShell(_) => Next::Wait,
+        }
+    }
+
+    /// For a step that has been handed over. Only the first stop sends anything.
+    pub(super) fn interrupt(&mut self, cause: StopCause) -> Option<StepEffect> {
+        let is_first = !std::mem::replace(&mut self.was_interrupted, true);
+        (is_first && self.is_command()).then_some(StepEffect::Interrupt(cause))
+    }
+
+    /// The ending of a step that is given up because of `failure`.
+    pub(super) fn given_up(&mut self, failure: Failure, cx: &Context) -> Ending {
+        match (std::mem::replace(&mut self.stage, Stage::Preparing), self.command()) {
+            (Stage::Typing | Stage::Started, Some(command)) => {
+                Ending::Command(Arc::new(CommandReport::lost(command.duration(cx))))
+            }
+            (Stage::AskingPerson(id, unanswered), _) if failure.code == Code::CallTimeout => {
+                Ending::Refused(self.unapproved(&id, ApprovalResult::Pending, *unanswered, cx))
+            }
+            _ => Ending::Refused(failure),
+        }
+    }
+
+    fn command(&self) -> Option<&CommandRun> {
+        match &self.kind {
+            Kind::Command(command) => Some(command),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Turns a plan's steps into what a JobActor runs: each judged, with its audit entry and its output.
+
+use std::sync::Arc;
+
+use castellan_audit::AuditOperation;
+use castellan_terminal::shell::Streams;
+
+use super::machine::StepRun;
+use super::messages::PreparedStep;
+use super::step_output::{Audited, StepOutput};
+use crate::audit_entry::AuditEntry;
+use crate::call::Call;
+use crate::ids::{Identity, new_batch_id};
+use crate::plan::{Asker, Plan, PlanKind, ShellChoice, Step, Task};
+use crate::services::Services;
+
+/// What all steps of one plan have in common.
+#[derive(Clone)]
+pub(crate) struct Preparer {
+    pub services: Arc<Services>,
+    identity: Arc<Identity>,
+    pub call: Call,
+    pub kind: PlanKind,
+    pub batch_id: Option<String>,
+    operation: Option<AuditOperation>,
+    asker: Asker,
+}
+
+impl Preparer {
+    pub fn new(services: &Arc<Services>, identity: &Arc<Identity>, call: &Call, plan: &Plan) -> Self {
+        Self {
+            services: services.clone(),
+            identity: identity.clone(),
+            call: call.clone(),
+            kind: plan.kind.clone(),
+            batch_id: match &plan.kind {
+                PlanKind::Batch { .. } => Some(new_batch_id()),
+                PlanKind::Survey { id, .. } => Some(id.clone()),
+                PlanKind::Single | PlanKind::Background => None,
+            },
+            operation: plan.operation.clone(),
+            asker: plan.asker,
+        }
+    }
+
+    pub fn task(&self, Task { shell, steps }: Task) -> (ShellChoice, Vec<PreparedStep>) {
+        let steps = steps.into_iter().enumerate().map(|(index, step)| self.step(&shell, index, step)).collect();
+        (shell, steps)
+    }
+
+    pub(super) fn step(&self, shell: &ShellChoice, index: usize, step: Step) -> PreparedStep {
+        let (usual_operation, audited) = self.how_audited(shell, &step);
+        let (settings, operation) = (&self.services.settings, self.operation.clone().unwrap_or(usual_operation));
+        let mut entry = AuditEntry::new(settings, &self.identity, Some(&self.call), operation).target(shell.target());
+        if let Some(id) = &self.batch_id {
+            entry = entry.in_batch(id, index);
+        }
+        let budget = if let Step::Run(command) = &step { command.budget.clone() } else { None };
+        let streams = match (&self.kind, shell) {
+            // These get both streams in the order they were written.
+            (PlanKind::Background | PlanKind::Survey { .. }, _) => Streams::Merged,
+            (_, ShellChoice::Named(_)) => Streams::ApartWithoutInput,
+            _ => Streams::Apart,
+        };
+        let mut run = StepRun::new(step, entry, self.asker, settings);
+        let output = StepOutput::new(&self.services, run.entry.clone(), audited, streams, budget);
+        if self.kind == PlanKind::Background && run.is_command() {
+            run.entry.record.task_id = Some(output.job.ensure_id().to_owned());
+        }
+        PreparedStep { run, output }
+    }
+
+    fn how_audited(&self, shell: &ShellChoice, step: &Step) -> (AuditOperation, Audited) {
+        match (step, &self.kind, shell) {
+            (Step::Enter, PlanKind::Survey { .. }, _) => (AuditOperation::RunBatchCommand, Audited::IfBlocked),
+            (Step::Enter, _, ShellChoice::NewNamed(_)) => (AuditOperation::SessionCreate, Audited::Always),
+            (Step::Enter, ..) => (AuditOperation::Enter, Audited::Always),
+            (Step::Leave, ..) => (AuditOperation::Leave, Audited::Always),
+            (Step::Connect, ..) => (AuditOperation::Connect, Audited::IfBlocked),
+            (Step::ListAssets { .. }, ..) => (AuditOperation::ListAssets, Audited::Always),
+            (Step::Arm, ..) => (AuditOperation::Arm, Audited::Always),
+            (Step::Act(action), ..) => (action.verdict.rule_id.as_str().into(), Audited::Always),
+            (Step::Run(_) | Step::Read { .. }, kind, shell) => {
+                let operation = match (kind, shell) {
+                    (PlanKind::Batch { .. } | PlanKind::Survey { .. }, _) => AuditOperation::RunBatchCommand,
+                    (PlanKind::Background, _) => AuditOperation::JobStart,
+                    (PlanKind::Single, ShellChoice::Current { .. } | ShellChoice::Named(_)) => AuditOperation::Exec,
+                    (PlanKind::Single, _) => AuditOperation::Run,
+                };
+                (operation, Audited::AsCommand)
+            }
+        }
+    }
+}

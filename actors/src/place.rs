@@ -1,0 +1,76 @@
+//! Where commands run: a host, an account and a directory.
+
+use castellan_policy::Target;
+use castellan_policy::gate::Host;
+use castellan_terminal::koko::Account;
+
+/// A host as a caller names it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Destination {
+    pub target: String,
+    pub account_index: Option<u32>,
+}
+
+/// A host as its shell has confirmed it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Place {
+    /// As the caller wrote it.
+    pub target: String,
+    pub host: Host,
+    pub cwd: String,
+    /// The row that was chosen, if the asset has several accounts.
+    pub(crate) account: Option<Account>,
+}
+
+impl Place {
+    pub fn is_direct(&self) -> bool {
+        Target::parse(&self.target).is_direct()
+    }
+
+    /// Whether `target` is the one that was entered, in any spelling.
+    pub(crate) fn was_entered_as(&self, target: &str) -> bool {
+        Target::parse(&self.target) == Target::parse(target)
+    }
+
+    /// Whether `target` names this host. An SSH host's address, as a target, would mean an asset.
+    pub(crate) fn answers_to(&self, target: &str) -> bool {
+        let target = Target::parse(target);
+        target == Target::parse(&self.target)
+            || target == Target::parse(&self.host.name)
+            || (!self.is_direct() && target == Target::Bastion(&self.host.address))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum AccountChoice {
+    /// If there are several, the caller is asked.
+    None,
+    Index(u32),
+    /// The account of an earlier shell, whatever its number is now.
+    Same(Account),
+}
+
+impl From<Option<u32>> for AccountChoice {
+    fn from(index: Option<u32>) -> Self {
+        index.map_or(Self::None, Self::Index)
+    }
+}
+
+impl AccountChoice {
+    pub fn pick<'a>(&self, accounts: &'a [Account]) -> Option<&'a Account> {
+        let mut fitting = accounts.iter().filter(|account| match self {
+            Self::None => false,
+            Self::Index(index) => account.index == *index,
+            Self::Same(same) => (&account.name, &account.username) == (&same.name, &same.username),
+        });
+        fitting.next().filter(|_| fitting.next().is_none())
+    }
+
+    /// False only if this asks for another row than `chosen`.
+    pub fn allows(&self, chosen: Option<&Account>) -> bool {
+        match (self, chosen) {
+            (Self::Index(index), Some(chosen)) => *index == chosen.index,
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! A request as data: which steps to take, in which shells. A JobActor runs it.
+
+use std::time::Duration;
+
+use castellan_audit::AuditOperation;
+use castellan_policy::consent::Action;
+use castellan_terminal::output::CompiledBudget;
+
+use crate::place::Destination;
+
+pub struct Plan {
+    pub kind: PlanKind,
+    pub tasks: Vec<Task>,
+    /// Names the plan in the audit. Without one, each step has its usual name.
+    pub operation: Option<AuditOperation>,
+    pub asker: Asker,
+}
+
+/// Who wants the plan run. Only the model's actions need an approval.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Asker {
+    Model,
+    Person,
+    /// Castellan itself, under a switch that a person has set.
+    Autopilot,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum PlanKind {
+    /// One task. The call is answered when it ends. At `replyWithin`, what has not been typed never will be.
+    Single,
+    /// The same, but the call is answered as soon as the command runs.
+    Background,
+    /// Tasks on several hosts, so many at once if all only read, and otherwise in order.
+    Batch { concurrency: usize },
+    /// Tasks that take further steps from the caller, and that go on as a job past `replyWithin`.
+    Survey { id: String, concurrency: usize },
+}
+
+/// Steps that are taken in order, in one shell.
+pub struct Task {
+    pub shell: ShellChoice,
+    pub steps: Vec<Step>,
+}
+
+pub enum ShellChoice {
+    None,
+    /// The conversation's shell, wherever it is.
+    Main,
+    /// The conversation's shell, on the target that is current now. That must be `expected` if one is given.
+    Current {
+        expected: Option<String>,
+    },
+    /// The conversation's shell, which moves there.
+    SwitchTo(Destination),
+    /// The same, but only from the bastion's menu.
+    EnterFromMenu(Destination),
+    /// Any shell at the bastion's menu, without disturbing the current target.
+    AtMenu,
+    Named(String),
+    NewNamed(NamedShellOptions),
+    /// A shell for this task alone.
+    Own(Destination, StartIn),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StartIn {
+    Home,
+    /// The conversation's directory if it is on the same host and account, so that relative paths mean the same.
+    ConversationDirectory,
+}
+
+#[derive(Clone)]
+pub struct NamedShellOptions {
+    pub destination: Destination,
+    /// How its opener wants it listed.
+    pub label: String,
+    /// For commands that bring none.
+    pub budget: Option<CompiledBudget>,
+}
+
+pub enum Step {
+    Run(Command),
+    /// A command that may only be a plain READ, in any mode. With `or_sensitive`, the mode rules on a PRIVILEGED_READ.
+    Read {
+        command: Command,
+        or_sensitive: bool,
+    },
+    /// Verifies a shell on the task's host, and runs nothing.
+    Enter,
+    Leave,
+    /// Logs in and waits for the bastion's menu.
+    Connect,
+    /// `description` is the audit's command text.
+    ListAssets {
+        description: String,
+    },
+    Arm,
+    /// Something that the caller does itself, once the gate has let it and its intent is on record.
+    Act(Action),
+}
+
+#[derive(Clone)]
+pub struct Command {
+    pub text: String,
+    pub timeout: Duration,
+    pub budget: Option<CompiledBudget>,
+}
+
+impl Plan {
+    pub fn new(kind: PlanKind, tasks: Vec<Task>) -> Self {
+        Self { kind, tasks, operation: None, asker: Asker::Model }
+    }
+
+    pub fn single(shell: ShellChoice, step: Step) -> Self {
+        Self::new(PlanKind::Single, vec![Task { shell, steps: vec![step] }])
+    }
+
+    pub fn background(destination: Destination, command: Command) -> Self {
+        let shell = ShellChoice::Own(destination, StartIn::ConversationDirectory);
+        Self { kind: PlanKind::Background, ..Self::single(shell, Step::Run(command)) }
+    }
+}
+
+impl Step {
+    pub(crate) fn text_bytes(&self) -> usize {
+        match self {
+            Self::Run(command) | Self::Read { command, .. } => command.text.len(),
+            Self::Act(action) => action.text.len(),
+            _ => 0,
+        }
+    }
+}
+
+impl PlanKind {
+    pub(crate) fn has_many_hosts(&self) -> bool {
+        matches!(self, Self::Batch { .. } | Self::Survey { .. })
+    }
+}
+
+impl ShellChoice {
+    /// The target that the caller named, if any.
+    pub(crate) fn target(&self) -> Option<&str> {
+        match self {
+            Self::SwitchTo(destination)
+            | Self::EnterFromMenu(destination)
+            | Self::Own(destination, _)
+            | Self::NewNamed(NamedShellOptions { destination, .. }) => Some(&destination.target),
+            Self::None | Self::Main | Self::Current { .. } | Self::AtMenu | Self::Named(_) => None,
+        }
+    }
+}

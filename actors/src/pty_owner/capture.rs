@@ -1,0 +1,59 @@
+//! Where a command's output goes.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use castellan_terminal::Charset;
+use castellan_terminal::shell::Streams;
+
+use crate::output::OutputWriter;
+
+/// A command's writers. They outlive any one PtyOwner, since a command that was never sent may go to another.
+#[derive(Clone)]
+pub(crate) struct Capture {
+    output: Arc<Mutex<OutputWriter>>,
+    errors: Option<(Streams, Arc<Mutex<OutputWriter>>)>,
+}
+
+impl Capture {
+    pub fn new(writer: OutputWriter) -> Self {
+        Self { output: Arc::new(Mutex::new(writer)), errors: None }
+    }
+
+    pub fn keep_errors_apart(&mut self, streams: Streams, writer: OutputWriter) {
+        self.errors = Some((streams, Arc::new(Mutex::new(writer))));
+    }
+
+    pub(super) fn streams(&self) -> Streams {
+        self.errors.as_ref().map_or(Streams::Merged, |(streams, _)| *streams)
+    }
+
+    pub(super) fn output(&self) -> MutexGuard<'_, OutputWriter> {
+        self.output.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn errors(&self) -> MutexGuard<'_, OutputWriter> {
+        let writer = self.errors.as_ref().map_or(&self.output, |(_, writer)| writer);
+        writer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn set_charset(&self, charset: Charset) {
+        self.output().set_charset(charset);
+        self.errors().set_charset(charset);
+    }
+
+    pub(super) fn is_holding(&self) -> bool {
+        let output = self.output().is_holding();
+        output || self.errors().is_holding()
+    }
+
+    pub(super) fn settle(&self) -> String {
+        let output = self.output().settle().to_owned();
+        if self.errors.is_some() { output + self.errors().settle() } else { output }
+    }
+
+    /// Ends both logs, the output last, and gives the text that had been held back.
+    pub fn finish(&self) -> String {
+        let errors = self.errors().finish().to_owned();
+        self.output().finish().to_owned() + &errors
+    }
+}

@@ -1,0 +1,113 @@
+//! What a PtyOwner can be asked, and what it answers.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use castellan_policy::gate::{Cleared, Host};
+use castellan_terminal::koko::{self, Account, Asset, Listing, Question};
+use castellan_terminal::shell::{LoginError, Outcome, Request, StopCause, Untypeable};
+use castellan_transport::TerminalEvent;
+use secrecy::SecretString;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::capture::Capture;
+use crate::address::Reply;
+use crate::mirror::ShellState;
+
+pub(crate) enum PtyMessage {
+    Read(TerminalEvent, OwnedSemaphorePermit),
+    Tick,
+    Navigate(Navigation, Instant, Reply<Result<Arrival, NavigationError>>),
+    Run(Box<Run>),
+    Stop(StopCause),
+    /// Answered once the menu is back. If it does not come back, the actor ends instead.
+    Leave(Reply<()>),
+    #[cfg(any(test, feature = "fault-injection"))]
+    Panic,
+}
+
+/// What a channel can be asked to do next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Readiness {
+    Menu,
+    AccountPrompt,
+    Shell,
+    Busy(ShellState),
+    Closed,
+}
+
+impl Readiness {
+    pub fn state(self) -> ShellState {
+        match self {
+            Self::Menu => ShellState::JumpserverMenu,
+            Self::AccountPrompt => ShellState::EnteringAsset,
+            Self::Shell => ShellState::AssetShell,
+            Self::Busy(state) => state,
+            Self::Closed => ShellState::Disconnected,
+        }
+    }
+}
+
+pub(crate) enum Navigation {
+    AwaitMenu,
+    /// The only step on a direct route.
+    AwaitShell,
+    List,
+    Find(String),
+    Enter(Asset),
+    ChooseAccount(u32),
+    /// Typed only while KoKo waits at a [`NavigationError::Question`].
+    Answer(SecretString),
+}
+
+pub(crate) enum Arrival {
+    Menu,
+    Listed(Listing),
+    Found(Asset),
+    Accounts(Vec<Account>),
+    Shell { host: Host, cwd: String },
+}
+
+pub(crate) enum NavigationError {
+    Koko(koko::Failure),
+    /// The channel stays at the prompt.
+    Question(Question),
+    Login {
+        error: LoginError,
+        screen: String,
+    },
+    TimedOut {
+        found_shell: bool,
+        screen: String,
+    },
+    /// The channel was not where this step starts.
+    OutOfPlace,
+    ChannelClosed,
+}
+
+/// All that a PtyOwner will type at a caller's request.
+pub(crate) enum Typed {
+    Command(Arc<Cleared>),
+    /// Takes a restarted shell back to where its predecessor was.
+    ReturnTo(String),
+}
+
+pub(crate) struct Run {
+    pub typed: Typed,
+    pub request: Request,
+    pub output: Capture,
+    /// Fired before the first key. If it is dropped instead, nothing was typed.
+    pub accepted: Reply<()>,
+    pub started: Reply<()>,
+    pub finished: Reply<RunResult>,
+}
+
+pub(crate) type RunResult = Result<Outcome, RunError>;
+
+pub(crate) enum RunError {
+    /// The shell has just ended, or is busy.
+    NotReady,
+    /// The clearance is for another host, account or directory.
+    WrongPlace,
+    Untypeable(Untypeable),
+}

@@ -1,0 +1,33 @@
+//! What every part of the tree shares. It lives outside the actors, so that it outlives their restarts.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use tokio_util::task::TaskTracker;
+
+use crate::actor_registry::ActorRegistry;
+use crate::address::Slot;
+use crate::auditor::Auditor;
+use crate::events::Events;
+use crate::gateway::GatewayMessage;
+use crate::host_quirks::HostQuirks;
+use crate::output::Spool;
+use crate::semaphore::SemaphoreMessage;
+use crate::settings::Settings;
+use crate::ssh_gateways::SshGateways;
+
+pub(crate) struct Services {
+    pub settings: Arc<Settings>,
+    pub auditor: Auditor,
+    pub gateway: Slot<GatewayMessage>,
+    pub ssh: Arc<SshGateways>,
+    pub semaphore: Slot<SemaphoreMessage>,
+    pub spool: Spool,
+    pub host_quirks: HostQuirks,
+    pub events: Events,
+    pub actors: ActorRegistry,
+    /// The client has gone, so nobody would learn what a command did.
+    pub is_abandoned: AtomicBool,
+    /// Work that may still write to the audit. Shutdown waits for it.
+    pub tasks: TaskTracker,
+}

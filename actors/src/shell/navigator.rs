@@ -1,0 +1,159 @@
+//! The part of a Shell's state that its operations work on: the channel, and the way back to its place.
+
+use castellan_terminal::koko::{Account, Asset, MENU_COLUMNS, MENU_ROWS};
+use castellan_transport::{OpenError, Terminal, TerminalSize};
+use ractor::ActorCell;
+
+use super::failures;
+use super::handle::Shell;
+use super::idle::SharedShells;
+use super::review::Review;
+use crate::connections::{Connector, Direct};
+use crate::failure::Failure;
+use crate::mirror::Mirror;
+use crate::place::Place;
+use crate::pty_owner::{Arguments, Navigation, Pty, Readiness};
+use crate::settings::Settings;
+
+const MENU_SIZE: TerminalSize = TerminalSize { columns: MENU_COLUMNS, rows: MENU_ROWS };
+/// A server that still refuses after this many shells gave way has another reason, and the rest are left alone.
+const MAX_CHANNELS_FREED: usize = 2;
+
+/// What all shells of one conversation need.
+#[derive(Clone)]
+pub(crate) struct ShellContext {
+    pub connector: Connector,
+    pub mirror: Mirror,
+    pub shared_shells: SharedShells,
+}
+
+/// An account prompt that waits for the caller's choice.
+pub(super) struct AccountPrompt {
+    pub target: String,
+    pub asset: Asset,
+    pub accounts: Vec<Account>,
+}
+
+pub(super) struct Navigator {
+    pub shell: Shell,
+    pub actor: ActorCell,
+    pub context: ShellContext,
+    /// Calls take turns at it, and it stays open between them.
+    pub is_shared: bool,
+    pub may_free_channels: bool,
+    pub account_prompt: Option<AccountPrompt>,
+    pub review: Option<Review>,
+    /// The open channel is the one in which the place was verified.
+    pub is_verified: bool,
+    /// The place was reached again in a new channel, and no command has run there yet.
+    pub was_restarted: bool,
+    /// A command may have left a process in the background.
+    pub may_have_children: bool,
+}
+
+impl Navigator {
+    pub fn connector(&self) -> &Connector {
+        &self.context.connector
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.connector().settings()
+    }
+
+    pub fn readiness(&self) -> Readiness {
+        self.shell.status().readiness()
+    }
+
+    pub fn pty(&self) -> Option<Pty> {
+        self.shell.status().pty.clone()
+    }
+
+    pub fn set_place(&mut self, place: Option<Place>) {
+        self.shell.status.send_modify(|status| status.place = place);
+    }
+
+    pub fn forget_place(&mut self) {
+        self.account_prompt = None;
+        self.was_restarted = false;
+        self.set_place(None);
+    }
+
+    /// Gets a channel that is at the menu, leaving the current host if there is one. The place is kept.
+    pub async fn reach_menu(&mut self) -> Result<Pty, Failure> {
+        self.account_prompt = None;
+        self.review = None;
+        self.is_verified = false;
+        self.leave_host().await;
+        if let Some(pty) = self.pty().filter(|pty| pty.readiness() == Readiness::Menu) {
+            return Ok(pty);
+        }
+        self.close_channel().await;
+        // Boxed, or every future that might open a channel would carry room for this one several times over.
+        let pty = Box::pin(self.open_channel(None, false)).await?;
+        tracing::debug!("waiting for the bastion's menu");
+        pty.navigate(Navigation::AwaitMenu, self.settings().connect_timeout).await.map_err(failures::no_menu)?;
+        Ok(pty)
+    }
+
+    /// Starts a PtyOwner on the direct route to `target`, or without one at the bastion's menu.
+    pub async fn open_channel(&mut self, target: Option<&str>, own_shell: bool) -> Result<Pty, Failure> {
+        let mut opened = self.open_terminal(target, own_shell).await;
+        for _ in 0..MAX_CHANNELS_FREED {
+            let needs_room = self.may_free_channels && opened.as_ref().is_err_and(|failure| failure.is_channel_refusal);
+            if !needs_room || !self.context.shared_shells.free_a_channel(target).await {
+                break;
+            }
+            opened = self.open_terminal(target, own_shell).await;
+        }
+        let (terminal, direct) = opened?;
+        let (mirror, services) = (self.context.mirror.clone(), self.connector().services.clone());
+        let arguments = Arguments { terminal, direct, name: self.shell.name.clone(), mirror, services };
+        let pty = Pty::spawn(arguments, self.actor.clone()).await?;
+        self.shell.status.send_modify(|status| status.pty = Some(pty.clone()));
+        Ok(pty)
+    }
+
+    async fn open_terminal(
+        &self,
+        target: Option<&str>,
+        own_shell: bool,
+    ) -> Result<(Terminal, Option<Direct>), Failure> {
+        if let Some(target) = target {
+            let (terminal, direct) = self.connector().open_direct(target, own_shell).await?;
+            return Ok((terminal, Some(direct)));
+        }
+        let link = self.connector().link().await?;
+        tracing::debug!("waiting for the bastion to open a channel");
+        let mut opened = link.open_terminal(MENU_SIZE).await;
+        if matches!(opened, Err(OpenError::Lost | OpenError::TimedOut)) && !link.answers().await {
+            // The link died unnoticed. It knows now, so the Gateway will dial afresh.
+            opened = self.connector().link().await?.open_terminal(MENU_SIZE).await;
+        }
+        Ok((opened.map_err(failures::no_channel)?, None))
+    }
+
+    /// Lets the shell exit, so that its background processes live on.
+    pub async fn leave_host(&mut self) {
+        if let Some(pty) = self.pty().filter(|pty| pty.readiness() == Readiness::Shell) {
+            pty.leave().await;
+        }
+    }
+
+    /// Hangs up, and keeps the place for later.
+    pub async fn close_channel(&mut self) {
+        self.review = None;
+        self.is_verified = false;
+        if let Some(pty) = self.pty() {
+            self.shell.status.send_modify(|status| status.pty = None);
+            pty.close().await;
+        }
+    }
+
+    /// Like [`Self::close_channel`], but harms nothing that was started here.
+    pub async fn free_channel(&mut self) {
+        if self.is_shared || self.may_have_children {
+            self.leave_host().await;
+        }
+        self.close_channel().await;
+    }
+}

@@ -1,0 +1,61 @@
+//! An entry into an asset that is under way, and its wait for the bastion's reviewer.
+
+use std::mem::Discriminant;
+use std::time::Duration;
+
+use castellan_terminal::koko::{Account, Asset, Question};
+use castellan_transport::asking::{Ask, Asker, Kind};
+use secrecy::SecretString;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::pty_owner::{Arrival, Navigation, NavigationError, Pty};
+
+/// KoKo itself waits for ever.
+const REVIEW_LIMIT: Duration = Duration::from_secs(3600);
+
+pub(super) type Arrived = Result<Arrival, NavigationError>;
+
+/// One way into an asset, from its account on.
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub target: String,
+    pub asset: Asset,
+    pub account: Option<Account>,
+    pub pty: Pty,
+    pub answered: Vec<Discriminant<Question>>,
+}
+
+/// An entry that waits for the bastion's reviewer. Dropping it gives the wait up.
+pub(super) struct Review {
+    pub entry: Entry,
+    pub asker: Asker,
+    pub verdict: AbortOnDropHandle<Arrived>,
+}
+
+impl Entry {
+    pub fn new(target: &str, asset: Asset, account: Option<Account>, pty: Pty) -> Self {
+        Self { target: target.to_owned(), asset, account, pty, answered: Vec::new() }
+    }
+
+    /// The account and the asset, as a person is told them.
+    pub fn subject(&self) -> String {
+        let account = self.account.as_ref().map(|account| format!("{} on ", account.name)).unwrap_or_default();
+        format!("{account}{} ({})", self.asset.name, self.asset.address)
+    }
+}
+
+impl Review {
+    pub fn open(entry: Entry, asker: Asker, consent: SecretString) -> Self {
+        let (pty, notifier, notice) = (entry.pty.clone(), asker.clone(), Ask::new(Kind::Reviewer, &entry.subject()));
+        let verdict = tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                arrival = pty.navigate(Navigation::Answer(consent), REVIEW_LIMIT) => return arrival,
+                _ = notifier.ask(notice) => {}
+            }
+            pty.close().await;
+            Err(NavigationError::ChannelClosed)
+        });
+        Self { entry, asker, verdict: AbortOnDropHandle::new(verdict) }
+    }
+}
