@@ -28,7 +28,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 60
     env:
-      BINARY: target/release/castellan${{ matrix.suffix }}
+      BINARY: target/packaged/castellan${{ matrix.suffix }}
       # So that Windows needs no Visual C++ runtime, and its build no assembler.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
       AWS_LC_SYS_PREBUILT_NASM: "1"
@@ -38,7 +38,7 @@ jobs:
         with:
           node-version: 22
       - run: rustup toolchain install 1.95 --profile minimal
-      - run: cargo +1.95 build --release --locked --package castellan-mcp
+      - run: cargo +1.95 build --profile packaged --locked --package castellan-mcp
       - name: Check that it starts and has the console's page
         run: |
           JUMPSERVER_HOST=127.0.0.1 JUMPSERVER_USERNAME=ci "$BINARY" doctor | tee doctor.txt

@@ -11,8 +11,6 @@ use crate::place::Destination;
 pub struct Plan {
     pub kind: PlanKind,
     pub tasks: Vec<Task>,
-    /// Names the plan in the audit. Without one, each step has its usual name.
-    pub operation: Option<AuditOperation>,
     pub asker: Asker,
 }
 
@@ -97,7 +95,7 @@ pub enum Step {
     },
     Arm,
     /// Something that the caller does itself, once the gate has let it and its intent is on record.
-    Act(Action),
+    Act(AuditOperation, Action),
 }
 
 #[derive(Clone)]
@@ -109,7 +107,7 @@ pub struct Command {
 
 impl Plan {
     pub fn new(kind: PlanKind, tasks: Vec<Task>) -> Self {
-        Self { kind, tasks, operation: None, asker: Asker::Model }
+        Self { kind, tasks, asker: Asker::Model }
     }
 
     pub fn single(shell: ShellChoice, step: Step) -> Self {
@@ -126,7 +124,7 @@ impl Step {
     pub(crate) fn text_bytes(&self) -> usize {
         match self {
             Self::Run(command) | Self::Read { command, .. } => command.text.len(),
-            Self::Act(action) => action.text.len(),
+            Self::Act(_, action) => action.text.len(),
             _ => 0,
         }
     }

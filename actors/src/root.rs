@@ -119,6 +119,7 @@ impl Actor for Root {
             Child::Agents(_) if has_failed => return Err(format!("the agents' supervisor failed: {reason}").into()),
             // These are killed and drained on purpose, at shutdown.
             Child::Agents(_) | Child::AuditSink if !has_failed => return Ok(()),
+            Child::Conversation(_) if !state.conversations.contains_key(&label) => return Ok(()),
             _ => {}
         }
         tracing::error!("an actor failed and is being restarted: {reason}");

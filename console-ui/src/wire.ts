@@ -47,7 +47,7 @@ activeProfileId: string | null,
  */
 allowCredentialWrite: boolean, integrity: Integrity, problem: string | null, storePathHint: string, };
 
-export type ActorKind = "Root" | "AuditSink" | "Semaphore" | "Gateway" | "Conversation" | "PtyOwner" | "JobActor" | "TargetWorker";
+export type ActorKind = "Root" | "AuditSink" | "Semaphore" | "Gateway" | "Agents" | "Conversation" | "Shell" | "PtyOwner" | "JobActor" | "TargetWorker";
 
 export type ActorNode = { id: string, kind: ActorKind, label: string, status: 'starting' | 'running' | 'stopping', restarts: number, children: Array<ActorNode>, };
 
@@ -199,6 +199,23 @@ export type ClientMessage = { "type": "resume", cursors: { [key in string]: numb
 
 export type Closed = { closed: number, };
 
+/**
+ * How one command ended, whether it ran or was refused. Its texts are redacted.
+ */
+export type CommandEnd = { sessionId: string,
+/**
+ * The shell's name in the terminal mirror, if the command reached one.
+ */
+shell: string | null, target: string | null,
+/**
+ * Its first 200 characters.
+ */
+command: string,
+/**
+ * As in the audit.
+ */
+result: string, errorCode: string | null, exitCode: number | null, delivery: 'not_sent' | 'ran' | 'unknown', durationMs: number | null, };
+
 export type Confidence = "MEDIUM" | "HIGH";
 
 export type Conversation = { harness: string, id: string, messages: Array<AgentMessage>,
@@ -322,6 +339,8 @@ export type NoteSource = "manual" | "hook";
 
 export type Notice = { title: string, body: string, severity: Severity, at: Time, };
 
+export type Participant = { sessionId: string, harness: string | null, cwd: string, lastSeen: Time, };
+
 /**
  * `unusable` is saved, but cannot be decrypted.
  */
@@ -386,8 +405,6 @@ export type Roster = { harnesses: Array<string>,
  */
 sessions: Array<AgentSession>, total: number, failures: Array<HarnessFailure>, };
 
-export type Participant = { sessionId: string, harness: string | null, cwd: string, lastSeen: Time, };
-
 export type Sent = { delivery: Delivery, note: string, };
 
 /**
@@ -397,14 +414,12 @@ export type ServerMessage = { "type": "hello", access: Access, } | { "type": "te
 /**
  * The events between the cursor and the first of `events` that are no longer kept.
  */
-gap: number, events: Array<TerminalEvent>, } | { "type": "sessions", sessions: Array<Session>, } | { "type": "jobs", jobs: Array<Job>, } | { "type": "approvals", approvals: Array<Approval>, } | { "type": "questions", questions: Array<Question>, } | { "type": "auditLoss", auditLoss: AuditLoss, } | { "type": "supervision", supervision: Supervision, } | { "type": "instances", instances: Instances, } | { "type": "changed", topic: Topic, };
+gap: number, events: Array<TerminalEvent>, } | { "type": "commandEnded", command: CommandEnd, } | { "type": "sessions", sessions: Array<Session>, } | { "type": "jobs", jobs: Array<Job>, } | { "type": "approvals", approvals: Array<Approval>, } | { "type": "questions", questions: Array<Question>, } | { "type": "auditLoss", auditLoss: AuditLoss, } | { "type": "supervision", supervision: Supervision, } | { "type": "instances", instances: Instances, } | { "type": "changed", topic: Topic, };
 
 /**
  * One conversation.
  */
 export type Session = { id: string, status: SessionStatus, lastUsedAt: string, lastSeq: number, };
-
-export type ShellState = "DISCONNECTED" | "CONNECTING" | "JUMPSERVER_MENU" | "ENTERING_ASSET" | "ASSET_SHELL" | "COMMAND_RUNNING";
 
 export type SessionStatus = { state: ShellState, target: string | null, hostname: string | null, user: string | null, pwd: string | null, reconnectCount: number,
 /**
@@ -431,6 +446,8 @@ connection: Array<Setting>,
 policy: Array<Setting>, configFile: string | null, warnings: Array<string>, knownHosts: KnownHosts, accounts: Accounts, consoleTabs: Tabs, };
 
 export type Severity = "low" | "medium" | "high";
+
+export type ShellState = "DISCONNECTED" | "CONNECTING" | "JUMPSERVER_MENU" | "ENTERING_ASSET" | "ASSET_SHELL" | "COMMAND_RUNNING";
 
 export type Source = "flag" | "env" | "config" | "default" | "profile";
 

@@ -77,8 +77,8 @@ impl Conversation {
         action: Action,
         asker: Asker,
     ) -> Result<PermittedAction, Failure> {
-        let plan = Plan::single(ShellChoice::None, Step::Act(action));
-        let plan = Plan { kind: PlanKind::Background, operation: Some(operation), asker, ..plan };
+        let plan = Plan::single(ShellChoice::None, Step::Act(operation, action));
+        let plan = Plan { kind: PlanKind::Background, asker, ..plan };
         let (started, StepResult { job, ending }) = self.run_first_step(call, plan).await?;
         match ending {
             None => Ok(PermittedAction { actor: started?.actor, job, began: Instant::now() }),

@@ -15,11 +15,17 @@ use crate::report::Ending;
 use crate::shell::Operation;
 use crate::target_worker::{Assignment, TargetWorker, WorkerMessage};
 
+/// Stopping a batch of 10,000 commands has as many effects, and other conversations must get their turns meanwhile.
+const EFFECTS_BETWEEN_YIELDS: usize = 64;
+
 impl State {
-    /// Awaits nothing but the start of TargetWorkers.
+    /// Waits for no I/O.
     pub(super) async fn carry_out_effects(&mut self) -> Result<(), ActorProcessingErr> {
         self.show_stop();
-        for effect in self.machine.take_effects() {
+        for (effect, number) in self.machine.take_effects().into_iter().zip(1..) {
+            if number % EFFECTS_BETWEEN_YIELDS == 0 {
+                tokio::task::yield_now().await;
+            }
             let span = self.span_of(&effect);
             if let Some((task, assignment)) = span.in_scope(|| self.carry_out(effect)) {
                 let spawning = TargetWorker::spawn_linked(None, TargetWorker, assignment, self.myself.get_cell());

@@ -22,7 +22,7 @@ pub(crate) struct Preparer {
     pub call: Call,
     pub kind: PlanKind,
     pub batch_id: Option<String>,
-    operation: Option<AuditOperation>,
+
     asker: Asker,
 }
 
@@ -38,7 +38,7 @@ impl Preparer {
                 PlanKind::Survey { id, .. } => Some(id.clone()),
                 PlanKind::Single | PlanKind::Background => None,
             },
-            operation: plan.operation.clone(),
+
             asker: plan.asker,
         }
     }
@@ -49,8 +49,8 @@ impl Preparer {
     }
 
     pub(super) fn step(&self, shell: &ShellChoice, index: usize, step: Step) -> PreparedStep {
-        let (usual_operation, audited) = self.how_audited(shell, &step);
-        let (settings, operation) = (&self.services.settings, self.operation.clone().unwrap_or(usual_operation));
+        let (operation, audited) = self.how_audited(shell, &step);
+        let settings = &self.services.settings;
         let mut entry = AuditEntry::new(settings, &self.identity, Some(&self.call), operation).target(shell.target());
         if let Some(id) = &self.batch_id {
             entry = entry.in_batch(id, index);
@@ -79,7 +79,7 @@ impl Preparer {
             (Step::Connect, ..) => (AuditOperation::Connect, Audited::IfBlocked),
             (Step::ListAssets { .. }, ..) => (AuditOperation::ListAssets, Audited::Always),
             (Step::Arm, ..) => (AuditOperation::Arm, Audited::Always),
-            (Step::Act(action), ..) => (action.verdict.rule_id.as_str().into(), Audited::Always),
+            (Step::Act(operation, _), ..) => (operation.clone(), Audited::Always),
             (Step::Run(_) | Step::Read { .. }, kind, shell) => {
                 let operation = match (kind, shell) {
                     (PlanKind::Batch { .. } | PlanKind::Survey { .. }, _) => AuditOperation::RunBatchCommand,

@@ -24,6 +24,11 @@ pub use terminal::at_terminal;
 /// Only a hang takes this long. No test measures time.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// `CASTELLAN_PROGRAM` names another build, so that a benchmark can compare two.
+fn program() -> std::ffi::OsString {
+    std::env::var_os("CASTELLAN_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_castellan").into())
+}
+
 pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
     tokio::time::timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
@@ -83,7 +88,7 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &[&str]) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_castellan"));
+        let mut command = tokio::process::Command::new(program());
         command.args(arguments).current_dir(self.directory.path()).kill_on_drop(true).env_clear();
         command.env("HOME", self.directory.path()).env("PATH", "/usr/local/bin:/usr/bin:/bin");
         command.env("JUMPSERVER_MCP_SESSION", "test").env("XDG_CONFIG_HOME", self.path(".config"));

@@ -198,11 +198,11 @@ impl PlanRun {
             self.schedule.all_are_over(&mut self.cx);
         }
         let is_done = self.unfinished.is_empty() && !self.awaits_result;
-        if !self.is_answered && (is_done || self.can_answer_early()) {
-            self.answer(is_done);
-        }
         if is_done && !std::mem::replace(&mut self.is_finished, true) {
             self.cx.effects.push(Effect::Finish);
+        }
+        if !self.is_answered && (is_done || self.can_answer_early()) {
+            self.answer(is_done);
         }
     }
 

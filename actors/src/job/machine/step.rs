@@ -77,7 +77,7 @@ impl StepRun {
                 (Kind::InShell(Operation::ListAssets), entry.command(Some(&description)))
             }
             Step::Arm => (Kind::Arm, entry),
-            Step::Act(action) => {
+            Step::Act(_, action) => {
                 let entry = entry.action(&action);
                 (Kind::Act(Box::new(action)), entry)
             }

@@ -22,7 +22,7 @@ fn a_verdict_comes_after_its_record_and_after_the_shell_is_free() {
     assert_eq!(machine.prepare(), ["type"]);
     assert_eq!(machine.step(StepInput::Started), NOTHING);
     assert_eq!(machine.step(ran(End::Exited(0), Delivery::Ran)), ["record SUCCESS -", "release"]);
-    assert_eq!(machine.task(0, TaskInput::Recorded), ["publish", "answer", "finish"]);
+    assert_eq!(machine.task(0, TaskInput::Recorded), ["publish", "finish", "answer"]);
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn every_way_of_stopping_gives_one_interrupt_and_a_stuck_audit_delays_the_verdic
     machine.now.call_stopped = Some(StopCause::Closing);
     assert_eq!(machine.feed(Input::Tick), NOTHING);
     machine.step(ran(End::Stopped(StopCause::Requested), Delivery::Ran));
-    assert_eq!(machine.sleep(), (2, vec!["publish".to_owned(), "answer".to_owned(), "finish".to_owned()]));
+    assert_eq!(machine.sleep(), (2, vec!["publish".to_owned(), "finish".to_owned(), "answer".to_owned()]));
 }
 
 #[test]
