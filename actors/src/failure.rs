@@ -1,5 +1,6 @@
 //! Why a call did not do what it was asked, in the form that every client of the core reports.
 
+use castellan_system::descriptors::Shortage;
 use serde_json::Value;
 
 macro_rules! codes {
@@ -68,6 +69,7 @@ codes! {
     InteractiveProgram = "INTERACTIVE_PROGRAM",
     CallTimeout = "CALL_TIMEOUT",
     HostRecentlyChanged = "HOST_RECENTLY_CHANGED",
+    OutOfDescriptors = "OUT_OF_DESCRIPTORS",
     SessionBusy = "SESSION_BUSY",
     UnknownJob = "UNKNOWN_JOB",
     UnknownSession = "UNKNOWN_SESSION",
@@ -100,6 +102,13 @@ pub struct Failure {
 impl Failure {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), detail: None, next: None, facts: Vec::new() }
+    }
+
+    /// It counts as a refused channel, so that a survey goes on with fewer hosts at once.
+    pub(crate) fn out_of_descriptors() -> Self {
+        Self::new(Code::OutOfDescriptors, format!("{Shortage}; the host was not tried"))
+            .next("end some jobs or sessions and try again, or ask the user to raise `ulimit -Hn`")
+            .fact("channelRefused", true)
     }
 
     pub fn detail(self, detail: impl Into<String>) -> Self {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use castellan_policy::Target;
+use castellan_system::descriptors::Shortage;
 use castellan_terminal::koko::Asset;
 use castellan_terminal::shell::{LOGIN_COLUMNS, OWN_SHELL, SHELL_ROWS};
 use castellan_transport::{Terminal, TerminalSize, local};
@@ -137,6 +138,9 @@ impl Session {
             Target::Ssh(_) | Target::Bastion(_) => Vec::new(),
         };
         let terminal = local::open(&argv, &settings.routes.environment, LOGIN_SIZE).map_err(|error| {
+            if Shortage::is_cause_of(&error) {
+                return Failure::out_of_descriptors();
+            }
             let program = argv.first().unwrap_or(&"its program");
             Failure::new(Code::AssetUnreachable, format!("{name}: {program} could not be started: {error}"))
         })?;

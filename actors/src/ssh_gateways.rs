@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use castellan_system::clock::{self, Moment};
+use castellan_system::descriptors;
 use castellan_transport::Link;
 use castellan_transport::asking::{Asker, PendingQuestions};
 use castellan_transport::openssh::{OpenSsh, Problem, Route, SshError};
@@ -20,7 +21,7 @@ use crate::root::RootMessage;
 use crate::slot::{Slot, ask, is_running};
 
 /// Connections kept without a shell. A survey of a thousand hosts must not use up the process's descriptors.
-const MAX_IDLE: usize = 128;
+const MAX_IDLE: u64 = 128;
 /// How long a jump host's refusal of our login answers for the hosts behind it, which a survey asks for one by one.
 const REFUSAL_STANDS: Duration = Duration::from_secs(15);
 
@@ -109,6 +110,19 @@ impl SshGateways {
         answer.await.ok_or_else(|| lease.0.failure("the SSH client restarted; try again"))?
     }
 
+    /// If `attempt` finds no descriptors, the idle connections give up theirs and it is made once more.
+    pub async fn with_descriptors<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, SshError>
+    where
+        F: Future<Output = Result<T, SshError>>,
+    {
+        let result = attempt().await;
+        if !matches!(&result, Err(SshError { problem: Problem::OutOfDescriptors, .. })) {
+            return result;
+        }
+        dismiss_oldest(&self.entries(), 0);
+        if descriptors::room_returns().await { attempt().await } else { result }
+    }
+
     async fn jump_link(self: &Arc<Self>, jump: &Arc<Route>) -> Result<Link, SshError> {
         let refusal = self.entries().get(jump).and_then(|entry| entry.refusal().clone());
         match refusal {
@@ -123,8 +137,8 @@ impl SshGateways {
 
     fn lease(self: &Arc<Self>, route: &Arc<Route>) -> Lease {
         let mut entries = self.entries();
-        if entries.len() > MAX_IDLE && !entries.contains_key(route) {
-            dismiss_oldest(&entries);
+        if entries.len() > max_idle() && !entries.contains_key(route) {
+            dismiss_oldest(&entries, max_idle());
         }
         let entry = entries.entry(Arc::clone(route)).or_insert_with(|| {
             let usage = Usage { leases: 0, since: clock::now(), conversations: HashSet::new() };
@@ -148,14 +162,19 @@ impl SshGateways {
     }
 }
 
-fn dismiss_oldest(entries: &HashMap<Arc<Route>, Arc<Entry>>) {
+/// Half of the descriptors at most, since a connection over a ProxyCommand takes four.
+fn max_idle() -> usize {
+    (descriptors::limit() / 8).min(MAX_IDLE) as usize
+}
+
+fn dismiss_oldest(entries: &HashMap<Arc<Route>, Arc<Entry>>, kept: usize) {
     let kept_since = |entry: &Entry| {
         let usage = entry.usage.borrow();
         (usage.leases == 0 && !usage.conversations.is_empty()).then_some(usage.since)
     };
     let mut idle: Vec<_> = entries.values().filter_map(|entry| Some((kept_since(entry)?, entry))).collect();
     idle.sort_by_key(|(since, _)| std::cmp::Reverse(*since));
-    for (_, entry) in idle.into_iter().skip(MAX_IDLE) {
+    for (_, entry) in idle.into_iter().skip(kept) {
         entry.usage.send_modify(|usage| usage.conversations.clear());
     }
 }

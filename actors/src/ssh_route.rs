@@ -44,7 +44,9 @@ impl Session {
 
     /// Refuses an alias that is not enabled. Connects to nothing.
     pub async fn resolve_ssh(&self, alias: &str) -> Result<SshHost, Failure> {
-        self.ssh_gateways().client.resolve(alias).await.map(SshHost).map_err(|error| failure(alias, error))
+        let gateways = self.ssh_gateways();
+        let route = gateways.with_descriptors(|| gateways.client.resolve(alias)).await;
+        route.map(SshHost).map_err(|error| failure(alias, error))
     }
 
     /// A login shell or else `command`, and the connection that carries it, which is dialled if need be. Cancel-safe.
@@ -92,7 +94,7 @@ impl Session {
     async fn ssh_link(&self, host: &SshHost, request: Request) -> Result<Link, Failure> {
         let gateways = self.ssh_gateways();
         let askers: Vec<_> = host.0.path().map(|hop| gateways.asker(hop)).collect();
-        let link = self.await_login(&askers, gateways.link(&host.0, request)).await?;
+        let link = self.await_login(&askers, gateways.with_descriptors(|| gateways.link(&host.0, request))).await?;
         link.map_err(|error| failure(host.alias(), error))
     }
 
@@ -111,6 +113,7 @@ fn failure(alias: &str, SshError { hop, problem }: SshError) -> Failure {
     match problem {
         Problem::NotAnAlias | Problem::Undeclared => failure.next("list the aliases with jumpserver_assets"),
         Problem::Network { .. } | Problem::TimedOut { .. } => failure,
+        Problem::OutOfDescriptors => Failure::out_of_descriptors(),
         Problem::Unconfirmed(_) => failure.next(AFTER_UNCONFIRMED),
         Problem::ChangedKey { expected, presented, .. } => failure
             .detail(format!("expected={expected} presented={presented}"))
@@ -124,6 +127,7 @@ fn code_of(problem: &Problem) -> Code {
         Problem::NotAnAlias | Problem::NotEnabled | Problem::Undeclared => Code::TargetDenied,
         Problem::NoSshProgram(_) | Problem::Config(_) => Code::SshConfigUnusable,
         Problem::Network { .. } => Code::AssetUnreachable,
+        Problem::OutOfDescriptors => Code::OutOfDescriptors,
         Problem::TimedOut { .. } => Code::ConnectionTimeout,
         Problem::NoCommonAlgorithm { .. } => Code::NoCommonAlgorithm,
         Problem::UnknownHost { .. } => Code::HostKeyUnknown,

@@ -9,6 +9,7 @@ mod gate;
 mod latency;
 mod leaks;
 mod measure;
+mod neighbours;
 mod output;
 mod peers;
 #[allow(unused, reason = "the tests use more of their support than the benchmarks do")]
@@ -28,6 +29,7 @@ const MEASUREMENTS: &[(&str, Measurement)] = &[
     ("surveys", || surveys::run().boxed_local()),
     ("output", || output::run().boxed_local()),
     ("flood", || flood::run().boxed_local()),
+    ("neighbours", || neighbours::run().boxed_local()),
     ("leaks", || leaks::run().boxed_local()),
     ("console", || console::run().boxed_local()),
 ];

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use castellan_actors::Core;
 use castellan_policy::redact::Redactor;
+use castellan_system::descriptors;
 use secrecy::ExposeSecret;
 
 use super::{Outcome, load_config, logging};
@@ -24,6 +25,7 @@ pub struct Running {
 }
 
 pub async fn start(flags: &Flags, demo: bool, adjust: impl FnOnce(&mut Config)) -> Result<Running, Box<dyn Error>> {
+    descriptors::raise_limit();
     #[cfg(unix)]
     let (mut config, bastion) = match demo {
         true => super::demo::Bastion::start(flags).await.map(|(bastion, config)| (config, Some(bastion)))?,

@@ -9,6 +9,7 @@ use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{any, get, post};
 use axum::serve::Listener;
+use castellan_system::descriptors;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -87,7 +88,8 @@ pub async fn serve(console: Arc<Console>, mut listener: TcpListener) {
     let mut router = None;
     loop {
         let (stream, _) = Listener::accept(&mut listener).await;
-        let Ok(permit) = connections.clone().try_acquire_owned() else { continue };
+        let permit = connections.clone().try_acquire_owned().ok();
+        let Some(permit) = permit.filter(|_| !descriptors::is_over_budget(&stream)) else { continue };
         let _ = stream.set_nodelay(true);
         let service = TowerToHyperService::new(router.get_or_insert_with(|| routes(console.clone())).clone());
         let connection = http1::Builder::new()

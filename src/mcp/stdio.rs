@@ -14,8 +14,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::message::{self, Message, PartialMessage};
 
+#[derive(Debug, thiserror::Error)]
+#[error("standard output was closed, so no answer could reach the client; all work has been stopped")]
+pub struct OutputClosed;
+
 #[derive(Clone)]
-pub struct Output(Arc<Mutex<StdioWriter>>);
+pub struct Output {
+    writer: Arc<Mutex<StdioWriter>>,
+    failed: CancellationToken,
+}
 
 impl Output {
     pub async fn send(&self, message: &impl Serialize) -> io::Result<()> {
@@ -25,10 +32,39 @@ impl Output {
     async fn write(self, line: serde_json::Result<Vec<u8>>) -> io::Result<()> {
         let mut line = line?;
         line.push(b'\n');
-        let mut writer = self.0.lock().await;
-        writer.write_all(&line).await?;
-        writer.flush().await
+        let mut writer = self.writer.lock().await;
+        let written = match writer.write_all(&line).await {
+            Ok(()) => writer.flush().await,
+            failed => failed,
+        };
+        if written.is_err() {
+            self.failed.cancel();
+        }
+        written
     }
+
+    /// Resolves once nothing more can be written.
+    pub async fn closed(&self) {
+        tokio::select! {
+            () = self.failed.cancelled() => {}
+            Ok(()) = reader_gone() => {}
+        }
+    }
+}
+
+/// A pipe tells of this without a write. Anything else gives an error here, or never resolves.
+async fn reader_gone() -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::fd::AsFd;
+
+        // As a receiver it is not woken each time the client reads.
+        let output = io::stdout().as_fd().try_clone_to_owned()?;
+        let output = tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked(output)?;
+        output.ready(tokio::io::Interest::ERROR).await.map(drop)
+    }
+    #[cfg(not(unix))]
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub struct Input {
@@ -48,7 +84,7 @@ impl Input {
                 Ok(message) => return Some(message),
                 Err(error) => {
                     tracing::warn!("refused a line on standard input: {}", error.message);
-                    self.errors.send(&error.to_json()).await.ok()?;
+                    let _ = self.errors.send(&error.to_json()).await;
                 }
             }
         }
@@ -57,13 +93,13 @@ impl Input {
 
 pub fn pipes() -> (Input, Output) {
     let (input, output) = stdio_pipes();
-    let output = Output(Arc::new(Mutex::new(output)));
+    let output = Output { writer: Arc::new(Mutex::new(output)), failed: CancellationToken::new() };
     (Input { lines: BufReader::with_capacity(64 << 10, Box::new(input)), errors: output.clone() }, output)
 }
 
 pub struct Stdio {
     messages: mpsc::Receiver<ClientJsonRpcMessage>,
-    output: Output,
+    pub output: Output,
 }
 
 impl Stdio {
@@ -90,7 +126,7 @@ impl Transport<RoleServer> for Stdio {
     }
 
     async fn close(&mut self) -> io::Result<()> {
-        self.output.0.lock().await.flush().await
+        self.output.writer.lock().await.flush().await
     }
 }
 

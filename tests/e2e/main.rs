@@ -16,6 +16,7 @@ mod hosts;
 mod http;
 mod install;
 mod jobs;
+mod load;
 mod logins;
 mod protocol;
 mod recovery;

@@ -196,6 +196,7 @@ fn connect_failure(error: ConnectError) -> Failure {
         | ConnectError::Unanswered(_) => failure(Code::AuthFailed).next("do not retry. Tell the user"),
         ConnectError::Uncounted { .. } => failure(Code::AuthFailed).next("tell the user"),
         ConnectError::Unconfirmed(unconfirmed) => failure(unconfirmed_code(unconfirmed)).next(AFTER_UNCONFIRMED),
+        ConnectError::OutOfDescriptors => Failure::out_of_descriptors(),
         ConnectError::TimedOut | ConnectError::OtherLogin => failure(Code::ConnectionTimeout),
         ConnectError::HostKeyMismatch { expected, presented, .. } => failure(Code::HostKeyMismatch)
             .detail(format!("expected={expected} presented={presented}"))

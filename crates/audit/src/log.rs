@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use castellan_system::descriptors;
 use castellan_system::folder;
 use castellan_system::private_file::{self, FileLock};
 
@@ -37,8 +38,8 @@ pub(super) fn append_with(
     bodies: Vec<Vec<u8>>,
     mut write: impl FnMut(&File, &[u8]) -> io::Result<usize>,
 ) -> io::Result<Appended> {
-    let _lock = FileLock::acquire(path, LOCK_PATIENCE)?;
-    let file = private_file::open_for_append(path)?;
+    let _lock = descriptors::with_retries(|| FileLock::acquire(path, LOCK_PATIENCE))?;
+    let file = descriptors::with_retries(|| private_file::open_for_append(path))?;
     let mut end = End::of(&file)?;
     let mut previous_file = None;
     if !end.chained

@@ -17,6 +17,11 @@ pub trait Script: Send + 'static {
     /// Takes the outcome of the step that `next` gave, whether or not it could be run.
     fn record(&mut self, ran: Ran);
 
+    /// The same, for a script that may take long over one output, and then asks `is_stopped` now and again.
+    fn record_unless(&mut self, ran: Ran, _is_stopped: &dyn Fn() -> bool) {
+        self.record(ran);
+    }
+
     /// May be called early: what was not run is then reported as such.
     fn finish(self) -> Self::Output;
 }
@@ -88,6 +93,9 @@ impl Ran {
     }
 }
 
+/// Says nothing about the host.
+pub(crate) const OUT_OF_DESCRIPTORS: &str = "OUT_OF_DESCRIPTORS";
+
 /// A failure with one of the product's error codes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct ErrorInfo {
@@ -100,6 +108,11 @@ pub struct ErrorInfo {
 impl ErrorInfo {
     pub fn new(code: impl Into<String>, message: impl Into<String>) -> Self {
         Self { code: code.into(), message: message.into(), detail: None }
+    }
+
+    /// What a report calls a host that could not be worked on for this reason.
+    pub(crate) fn host_label(&self) -> &'static str {
+        if self.code == OUT_OF_DESCRIPTORS { "not tried" } else { "unreachable" }
     }
 }
 

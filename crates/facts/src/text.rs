@@ -113,6 +113,13 @@ pub fn fold<'a>(out: &mut String, label: &str, bodies: impl IntoIterator<Item = 
     largest.iter().for_each(|group| show(out, group));
 }
 
+/// Prints the hosts that could not be worked on, those that failed alike together.
+pub fn fold_missed<'a>(out: &mut String, failures: impl Iterator<Item = (&'a str, &'a ErrorInfo)>) {
+    for (label, members) in group(failures.map(|(target, error)| (error.host_label(), (target, error)))) {
+        fold_failures(out, label, members);
+    }
+}
+
 /// Prints hosts that failed alike together.
 pub fn fold_failures<'a>(out: &mut String, label: &str, failures: impl IntoIterator<Item = (&'a str, &'a ErrorInfo)>) {
     let groups = group(failures.into_iter().map(|(target, error)| {

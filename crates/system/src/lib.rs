@@ -2,6 +2,7 @@
 
 pub mod blocking;
 pub mod clock;
+pub mod descriptors;
 pub mod draft;
 pub mod folder;
 pub mod private_file;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::process::Stdio;
 use std::time::Duration;
 
+use castellan_system::descriptors;
 use castellan_system::text::decode_lossy;
 use secrecy::SecretString;
 use sha2::{Digest, Sha256};
@@ -49,7 +50,8 @@ impl CodeCommand {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         #[cfg(unix)]
         command.process_group(0);
-        let mut running = Running(command.spawn().map_err(|error| format!("could not be started ({error})"))?);
+        let mut running =
+            Running(descriptors::spawn(&mut command).map_err(|error| format!("could not be started ({error})"))?);
         let printed = tokio::time::timeout(limit, output(&mut running.0)).await;
         let printed = printed.map_err(|_| format!("did not finish in {} s", limit.as_secs()))??;
         let text = decode_lossy(&printed);

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use castellan_system::descriptors;
 use jiff::Timestamp;
 use russh::client::{self, Config};
 use russh::keys::{Algorithm, HashAlg};
@@ -124,6 +125,7 @@ impl Dialer {
     async fn trusted_session(&self) -> Result<Trusted, ConnectError> {
         let algorithm = self.context.on_disk(|context| context.trust.recorded_algorithm()).await?;
         let host = self.context.login.host.trim_start_matches('[').trim_end_matches(']');
+        descriptors::check().map_err(|_| ConnectError::OutOfDescriptors)?;
         let (stream, lookout) = TcpStream::connect((host, self.context.login.port))
             .await
             .and_then(|stream| stream.set_nodelay(true).and_then(|()| Lookout::beside(stream)))

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use castellan_system::descriptors::Shortage;
+
 use super::identity::KeyError;
 use crate::asking::{Unanswered, Unconfirmed, Words};
 
@@ -63,6 +65,8 @@ pub enum ConnectError {
     OtherLogin,
     #[error("the bastion did not complete the login: {0}")]
     Unconfirmed(Unconfirmed),
+    #[error("{}", Shortage)]
+    OutOfDescriptors,
     #[error("no connection to {address}: {reason}")]
     Network { address: String, reason: String },
 }

@@ -19,6 +19,7 @@ mod unix {
     use std::sync::Arc;
     use std::time::Duration;
 
+    use castellan_system::descriptors;
     use pty_process::{Command, Pty, ReadPty, Size};
     use rustix::process::{Pid, Signal, kill_process_group};
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -38,10 +39,12 @@ mod unix {
     /// The program leads a new session, with `environment` and the terminal as all that it inherits.
     pub fn open(argv: &[&str], environment: &[(OsString, OsString)], size: TerminalSize) -> io::Result<Terminal> {
         let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        descriptors::check()?;
         let (pty, pts) = pty_process::open().map_err(io::Error::other)?;
         pty.resize(Size::new(size.rows, size.columns)).map_err(io::Error::other)?;
         let command = Command::new(program).args(arguments).env_clear().envs(environment.iter().cloned());
         let child = command.env("TERM", "xterm").spawn(pts).map_err(io::Error::other)?;
+        descriptors::restore_limit(&child);
         let valve = Arc::new(Valve::default());
         let (terminal, far) = Terminal::pair(valve.clone());
         tokio::spawn(attend(pty, child, far, valve));

@@ -7,6 +7,7 @@ mod link;
 mod upstream;
 
 use std::collections::HashMap;
+use std::error::Error;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rmcp::model::JsonRpcMessage;
@@ -16,31 +17,46 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::link::{Link, Posted};
-use self::upstream::{NotAttached, RelayError, Upstream, own_version};
+use self::upstream::{RelayError, Upstream, own_version};
 use super::LAST_ANSWERS;
 use super::handler::MAX_CALLS;
 use super::message::{Message, NOT_SERVED, RpcError};
-use super::stdio::{self, Output};
+use super::stdio::{self, Output, OutputClosed};
 
 /// Relays until the client goes away or `terminated` resolves, and then ends the session.
-pub async fn relay(url: &str, token: &SecretString, terminated: impl Future<Output = ()>) -> Result<(), NotAttached> {
+pub async fn relay(
+    url: &str,
+    token: &SecretString,
+    terminated: impl Future<Output = ()>,
+) -> Result<(), Box<dyn Error>> {
     let upstream = Upstream::new(url, token)?;
     let (mut input, output) = stdio::pipes();
     let link = Link::new(upstream, output.clone());
     let relay = Arc::new(Relay { link, output, waiting: Mutex::default(), tasks: TaskTracker::new() });
     let relaying = async {
-        while let Some(message) = input.next().await {
-            relay.take(message).await;
+        let taking = async {
+            while let Some(message) = input.next().await {
+                relay.take(message).await;
+            }
+        };
+        tokio::select! {
+            () = taking => {}
+            () = relay.output.closed() => {
+                // A client that exits closes both, in either order, and that is no failure.
+                let input_ended = async { while input.next().await.is_some() {} };
+                return tokio::time::timeout(LAST_ANSWERS, input_ended).await.map_err(|_| OutputClosed);
+            }
         }
         relay.tasks.close();
         let _ = tokio::time::timeout(LAST_ANSWERS, relay.tasks.wait()).await;
+        Ok(())
     };
-    tokio::select! {
-        () = relaying => {}
-        () = terminated => {}
-    }
+    let relayed = tokio::select! {
+        relayed = relaying => relayed,
+        () = terminated => Ok(()),
+    };
     relay.link.close().await;
-    Ok(())
+    Ok(relayed?)
 }
 
 struct Relay {

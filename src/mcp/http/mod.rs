@@ -19,6 +19,7 @@ use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
 use axum::routing::any;
 use axum::serve::Listener;
+use castellan_system::descriptors::{self, Shortage};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -37,7 +38,6 @@ use crate::config::http::Token;
 use crate::server::Server;
 
 pub(super) const PATH: &str = "/mcp";
-/// Leaves descriptors for shells and the audit under the usual limit of 1024.
 const MAX_CONNECTIONS: usize = 768;
 const MAX_HEADER_BYTES: usize = 64 * 1024;
 
@@ -96,8 +96,12 @@ impl Listening {
         let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         loop {
             let (stream, _) = Listener::accept(&mut listener).await;
+            if descriptors::is_over_budget(&stream) {
+                turn_away(stream, &Shortage.to_string()).await;
+                continue;
+            }
             let Ok(permit) = connections.clone().try_acquire_owned() else {
-                tokio::spawn(turn_away(stream));
+                turn_away(stream, &format!("{MAX_CONNECTIONS} connections are already open")).await;
                 continue;
             };
             let _ = stream.set_nodelay(true);
@@ -132,8 +136,8 @@ fn announce(address: SocketAddr) {
 }
 
 /// The answer fits a fresh socket's buffer, so this never waits for the client.
-async fn turn_away(mut stream: TcpStream) {
-    let body = format!("{MAX_CONNECTIONS} connections are already open\n");
+async fn turn_away(mut stream: TcpStream, why: &str) {
+    let body = format!("{why}\n");
     let head = format!("HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-length: {}", body.len());
     let _ = stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await;
 }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use castellan_actors::output::OutputLog;
 use castellan_actors::session::{CommandResult, Visitor, millis};
-use castellan_actors::{Code, Ending, Failure, Session};
+use castellan_actors::{Code, Ending, Failure, JobState, Session, Work};
 use castellan_facts::{ErrorInfo, Ran, Script, Step};
+use castellan_system::blocking;
 
 use super::vetting::Vetting;
 use crate::tools::echo;
@@ -20,6 +21,7 @@ const READ_CHARS: usize = 64 << 10;
 
 pub(super) struct Driver {
     pub session: Session,
+    pub survey: Work,
     pub vetting: Vetting,
     pub command_timeout: Duration,
 }
@@ -39,12 +41,17 @@ impl Driver {
             let failure = failure_of(&result);
             let probe_timed_out = written.is_none() && failure.as_ref().is_some_and(|f| f.code == Code::CommandTimeout);
             timeouts = if probe_timed_out { timeouts + 1 } else { 0 };
-            script.record(self.ran(command, &result, failure).await);
+            let (ran, survey) = (self.ran(command, &result, failure).await, self.survey.clone());
+            script = blocking::run(move |cancelled| {
+                script.record_unless(ran, &|| cancelled.is_set() || survey.state() != JobState::Running);
+                script
+            })
+            .await;
             if shell_is_out_of_reach(&result) {
                 break;
             }
         }
-        script.finish()
+        blocking::run(|_| script.finish()).await
     }
 
     async fn ran(&self, command: String, result: &CommandResult, mut failure: Option<Failure>) -> Ran {

@@ -50,7 +50,12 @@ impl<'a> Surveyor<'a> {
         let mut answer = Answer::new(context, format, fleet.notes, repeat_with);
         let (id, visits, concurrency) = (vetting.survey_id.clone(), fleet.visits, fleet.concurrency);
         let survey = Survey { id, visits, concurrency, work: work.clone() };
-        let driver = Driver { session: session.clone(), vetting, command_timeout: context.config().command_timeout };
+        let driver = Driver {
+            session: session.clone(),
+            survey: work.clone(),
+            vetting,
+            command_timeout: context.config().command_timeout,
+        };
 
         let task = context.session.spawn(async move {
             let gathered = gather(&call, survey, driver, script, &mut answer).await;

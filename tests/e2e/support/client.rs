@@ -36,8 +36,7 @@ impl Pending {
         patiently("a response", self.response).await.expect("the server ended, or wrote something that is not JSON-RPC")
     }
 
-    /// For benchmarks, which may rightly take longer than any test.
-    #[allow(dead_code, reason = "no test waits without a limit")]
+    /// For work that may rightly take minutes on a busy machine.
     pub async fn answer_however_late(self) -> Answer {
         Answer::from(self.response.await.unwrap())
     }

@@ -83,7 +83,17 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &[&str]) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_castellan"));
+        self.program(env!("CARGO_BIN_EXE_castellan"), arguments)
+    }
+
+    /// The same, started by a shell after it has run `ulimit`.
+    pub fn command_under(&self, ulimit: &str, arguments: &[&str]) -> tokio::process::Command {
+        let script = format!("set -e; {ulimit}; exec \"$0\" \"$@\"");
+        self.program("/bin/sh", &[&["-c", &script, env!("CARGO_BIN_EXE_castellan")], arguments].concat())
+    }
+
+    fn program(&self, program: &str, arguments: &[&str]) -> tokio::process::Command {
+        let mut command = tokio::process::Command::new(program);
         command.args(arguments).current_dir(self.directory.path()).kill_on_drop(true).env_clear();
         command.env("HOME", self.directory.path()).env("PATH", "/usr/local/bin:/usr/bin:/bin");
         command.env("JUMPSERVER_MCP_SESSION", "test").env("XDG_CONFIG_HOME", self.path(".config"));

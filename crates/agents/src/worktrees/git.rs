@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
+use castellan_system::descriptors;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
@@ -62,7 +63,7 @@ async fn run(directory: &Path, overrides: &[String], arguments: &[&str]) -> Resu
         git.args(["-c", setting]);
     }
     git.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let mut child = git.spawn()?;
+    let mut child = descriptors::spawn(&mut git)?;
     let finished = async {
         let (output, complaint) = tokio::try_join!(bounded(child.stdout.take()), bounded(child.stderr.take()))?;
         match child.wait().await?.success() {

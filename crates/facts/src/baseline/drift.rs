@@ -9,6 +9,7 @@ use super::{Baseline, Snapshot};
 use crate::inspect::InspectReport;
 use crate::inventory::{Inventory, error_as_text};
 use crate::report::first;
+use crate::script::OUT_OF_DESCRIPTORS;
 use crate::text::{self, line, list, put};
 use crate::{ErrorInfo, Report};
 
@@ -69,20 +70,26 @@ impl DriftReport {
             changes: vec![Change { field: "reachable", before: before.to_string(), after: after.to_string() }],
             ..Differences::default()
         };
+        let incomplete = |reason: &str| {
+            let unknown = vec![Gap { field: "all", reason: reason.to_owned() }];
+            (Status::Incomplete, Differences { unknown, ..Differences::default() })
+        };
         let compare = |host: &Inventory| match saved.get(host.target.as_str()) {
             _ if host.error.as_ref().is_some_and(|error| error.code == NEEDS_ACCOUNT) => {
                 (Status::NeedsAccount, Differences::default())
+            }
+            _ if host.error.as_ref().is_some_and(|error| error.code == OUT_OF_DESCRIPTORS) => {
+                incomplete("it was not tried, because Castellan had run out of file descriptors")
             }
             before if !host.reachable => {
                 (Status::Unreachable, reachability(before.is_some_and(|b| b.reachable), false))
             }
             None => (Status::Added, Differences::default()),
             Some(before) if before.error.as_ref().is_some_and(|error| error.starts_with(NEEDS_ACCOUNT)) => {
-                let reason = "no account was chosen when the baseline was captured".to_owned();
-                (
-                    Status::Incomplete,
-                    Differences { unknown: vec![Gap { field: "all", reason }], ..Differences::default() },
-                )
+                incomplete("no account was chosen when the baseline was captured")
+            }
+            Some(before) if before.error.as_ref().is_some_and(|error| error.starts_with(OUT_OF_DESCRIPTORS)) => {
+                incomplete("it was not tried when the baseline was captured")
             }
             Some(before) if !before.reachable => (Status::Changed, reachability(false, true)),
             Some(before) => {

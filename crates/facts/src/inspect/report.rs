@@ -73,7 +73,7 @@ impl Report for InspectReport {
         for host in &self.inventories {
             put!(out, "\n{}  {}", host.target, or_unknown(host.hostname.as_ref()));
             match &host.error {
-                Some(error) => put!(out, "  !! unreachable: {error}"),
+                Some(error) => put!(out, "  !! {}: {error}", error.host_label()),
                 None => describe(&mut out, host),
             }
         }
@@ -84,7 +84,7 @@ impl Report for InspectReport {
         let mut out = self.headline() + "\n";
         text::notes(&mut out, &self.warnings);
         let failures = self.inventories.iter().filter_map(|host| Some((host.target.as_str(), host.error.as_ref()?)));
-        text::fold_failures(&mut out, "unreachable", failures);
+        text::fold_missed(&mut out, failures);
 
         let mut alerts =
             Vec::from_iter(self.reachable().flat_map(|host| alerts(host).into_iter().map(move |alert| (alert, host))));

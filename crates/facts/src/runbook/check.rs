@@ -3,6 +3,7 @@
 use fancy_regex::Regex;
 use serde::Serialize;
 
+use super::matching::{Undecided, is_match};
 use super::{Expect, pattern};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -34,6 +35,7 @@ pub struct Observed<'a> {
     pub exit_code: Option<i32>,
     /// Why `text` may not be all there is, in which case nothing can be shown to be missing from it.
     pub incomplete: Option<&'a str>,
+    pub is_stopped: &'a dyn Fn() -> bool,
 }
 
 /// An `expect` that tests something, with its pattern compiled.
@@ -75,10 +77,13 @@ impl Assertion {
         }
         if let (Some(pattern), Some(source)) = (pattern, &expect.matches) {
             let doubt = observed.incomplete.filter(|_| source.contains("(?!"));
-            failures.extend(match pattern.as_ref().map(|pattern| pattern.is_match(text)) {
+            failures.extend(match pattern.as_ref().map(|pattern| is_match(pattern, text, observed.is_stopped)) {
                 Ok(Ok(true)) => doubt.map(|reason| format!("cannot tell that /{source}/ holds: {reason}")),
                 Ok(Ok(false)) => Some(format!("output does not match /{source}/")),
-                Ok(Err(_)) => Some(format!("/{source}/ needs too much backtracking on this output")),
+                Ok(Err(Undecided::Stopped)) => Some(format!("the survey was stopped before /{source}/ was decided")),
+                Ok(Err(Undecided::Backtracking)) => {
+                    Some(format!("/{source}/ needs too much backtracking on this output"))
+                }
                 Err(error) => Some(format!("/{source}/ is an invalid pattern: {error}")),
             });
         }

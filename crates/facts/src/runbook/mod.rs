@@ -2,6 +2,7 @@
 
 mod check;
 mod definition;
+mod matching;
 mod pattern;
 mod plan;
 mod report;

@@ -157,7 +157,7 @@ impl Report for RunbookReport {
         for host in &self.results {
             let verdict = host.verdict.map(|verdict| format!("  [{}]", verdict.label())).unwrap_or_default();
             put!(out, "\n== {}  {}{verdict} ==", host.target, line(&or_unknown(host.hostname.as_ref()), 255));
-            host.error.iter().for_each(|error| put!(out, "  !! unreachable: {error}"));
+            host.error.iter().for_each(|error| put!(out, "  !! {}: {error}", error.host_label()));
             host.steps.iter().for_each(|step| put_step(&mut out, step));
         }
         out
@@ -166,7 +166,7 @@ impl Report for RunbookReport {
     fn folded_text(&self) -> String {
         let mut out = self.headline();
         let failures = self.results.iter().filter_map(|host| Some((host.target.as_str(), host.error.as_ref()?)));
-        text::fold_failures(&mut out, "unreachable", failures);
+        text::fold_missed(&mut out, failures);
         let steps =
             || self.reachable().flat_map(|host| host.steps.iter().map(move |step| (host.target.as_str(), step)));
 

@@ -81,6 +81,10 @@ impl Script for RunbookRun {
     }
 
     fn record(&mut self, ran: Ran) {
+        self.record_unless(ran, &|| false);
+    }
+
+    fn record_unless(&mut self, ran: Ran, is_stopped: &dyn Fn() -> bool) {
         let Some(step) = self.plan.steps.get(self.position) else { return };
         if step.kind == Kind::Command {
             let gap = ran.truncated.then(|| format!("the output was cut{}", ran.cut_note()));
@@ -93,7 +97,8 @@ impl Script for RunbookRun {
             self.commands.push(CommandResult { probe: Some(probe.id()), ran, gap });
         }
         if self.prober.command().is_none() {
-            self.done.push(conclude(step, std::mem::take(&mut self.commands), self.plan.kept_bytes_per_command));
+            let commands = std::mem::take(&mut self.commands);
+            self.done.push(conclude(step, commands, self.plan.kept_bytes_per_command, is_stopped));
             self.begin(self.position + 1);
         }
     }
@@ -106,7 +111,12 @@ impl Script for RunbookRun {
     }
 }
 
-fn conclude(step: &PlannedStep, mut commands: Vec<CommandResult>, kept_bytes: usize) -> StepResult {
+fn conclude(
+    step: &PlannedStep,
+    mut commands: Vec<CommandResult>,
+    kept_bytes: usize,
+    is_stopped: &dyn Fn() -> bool,
+) -> StepResult {
     let only = step.judged.map(Probe::id);
     let judged = Vec::from_iter(commands.iter().filter(|command| only.is_none() || command.probe == only));
     let assertion_error =
@@ -117,6 +127,7 @@ fn conclude(step: &PlannedStep, mut commands: Vec<CommandResult>, kept_bytes: us
             text: &joined(judged.iter().copied()),
             exit_code: exit_code(judged.iter().copied()),
             incomplete: judged.iter().find_map(|command| command.gap.as_deref()),
+            is_stopped,
         }),
     });
     let masked = check.is_some() && judged.iter().any(|command| command.ran.output.contains(MASK));

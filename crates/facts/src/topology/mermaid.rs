@@ -30,7 +30,7 @@ pub fn draw(topology: &Topology) -> String {
         label.extend(if node.reachable {
             node.roles.as_ref().map(|roles| roles.join(", "))
         } else {
-            Some("unreachable".into())
+            node.error.as_ref().map(|error| error.host_label().into())
         });
         put!(out, "  n{id}[\"{}\"]", Vec::from_iter(label.iter().map(|part| escape(part))).join("<br/>"));
     }

@@ -121,7 +121,7 @@ impl Topology {
 /// Why edges of this host may be missing.
 fn blind_spots(host: &Inventory) -> Vec<String> {
     if let Some(error) = &host.error {
-        return vec![format!("unreachable ({}), so edges may be missing", error.code)];
+        return vec![format!("{} ({}), so edges may be missing", error.host_label(), error.code)];
     }
     let gaps = ["interfaces", "listening", "connections", "hosts", "nginx"].into_iter().filter_map(|field| {
         let partial = host.partial.contains_key(field) || host.totals.contains_key(field);

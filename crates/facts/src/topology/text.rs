@@ -22,7 +22,7 @@ pub fn full(topology: &Topology) -> String {
     for (index, node) in topology.nodes.iter().enumerate() {
         put!(out, "\n{}  ({})", node.target, or_unknown(node.hostname.as_ref()));
         if let Some(error) = &node.error {
-            put!(out, "  !! unreachable: {error}");
+            put!(out, "  !! {}: {error}", error.host_label());
         } else {
             put!(out, "  roles: {}\n  OS: {}\n  ports: {}", roles(node), or_unknown(node.os.as_ref()), ports(node));
         }
@@ -46,11 +46,7 @@ pub fn full(topology: &Topology) -> String {
 pub fn folded(topology: &Topology) -> String {
     let mut out = headline(topology);
     let nodes = &topology.nodes;
-    text::fold_failures(
-        &mut out,
-        "unreachable",
-        nodes.iter().filter_map(|node| Some((node.target.as_str(), node.error.as_ref()?))),
-    );
+    text::fold_missed(&mut out, nodes.iter().filter_map(|node| Some((node.target.as_str(), node.error.as_ref()?))));
     text::notes(&mut out, &topology.warnings);
     let mut tiers = topology.tiers();
     tiers.retain(|members| members.iter().all(|&member| nodes[member].reachable));

@@ -84,7 +84,7 @@ async fn connect(route: &Route, jump: Option<&Link>, offer: Preferred, local: &L
     match &route.way {
         Way::Direct { ipv4, ipv6 } => {
             let stream = streams::tcp(&route.host, route.port, *ipv4, *ipv6).await;
-            handshake(route, offer, stream.map_err(|error| route.network_problem(error))?).await
+            handshake(route, offer, stream.map_err(|error| route.network_problem(&error).or_shortage(&error))?).await
         }
         Way::Jump(through) => {
             let failed = |why: &str| route.network_problem(format!("the jump host {} {why}", through.name));
@@ -97,8 +97,9 @@ async fn connect(route: &Route, jump: Option<&Link>, offer: Preferred, local: &L
             handshake(route, offer, streams::tunnel(channel)).await
         }
         Way::Command(command) => {
-            let (stream, complaint) = streams::proxy_command(command, local)
-                .map_err(|error| route.network_problem(format!("its ProxyCommand cannot be started ({error})")))?;
+            let (stream, complaint) = streams::proxy_command(command, local).map_err(|error| {
+                route.network_problem(format!("its ProxyCommand cannot be started ({error})")).or_shortage(&error)
+            })?;
             match handshake(route, offer, stream).await {
                 Err(Problem::Network { reason, .. }) => Err(route.network_problem(match complaint.words().await {
                     words if words.is_empty() => format!("{reason} over its ProxyCommand"),

@@ -1,7 +1,9 @@
 //! Why a host of the user's SSH configuration was not reached.
 
-use std::fmt;
 use std::path::PathBuf;
+use std::{fmt, io};
+
+use castellan_system::descriptors::Shortage;
 
 use crate::asking::Unconfirmed;
 
@@ -32,6 +34,8 @@ pub enum Problem {
     Config(String),
     #[error("no connection to {address}: {reason}")]
     Network { address: String, reason: String },
+    #[error("{}", Shortage)]
+    OutOfDescriptors,
     #[error("{address} did not answer in time; check the address and the network, or raise ConnectTimeout")]
     TimedOut { address: String },
     #[error("the server offers only these {kind}: {offered}; {remedy}")]
@@ -72,6 +76,11 @@ impl fmt::Display for Place {
 }
 
 impl Problem {
+    /// This problem, unless `cause` shows that the fault lies with this process.
+    pub(super) fn or_shortage(self, cause: &io::Error) -> Self {
+        if Shortage::is_cause_of(cause) { Self::OutOfDescriptors } else { self }
+    }
+
     pub fn at(self, hop: &str) -> SshError {
         SshError { hop: hop.to_owned(), problem: self }
     }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use castellan_system::clock::{self, Moment};
+use castellan_system::descriptors;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::{OnceCell, Semaphore};
@@ -171,10 +172,11 @@ impl Resolver {
         }
         ssh.args(hop.user.iter().flat_map(|user| ["-l", user]));
         ssh.args(hop.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
-        let output = timeout(self.patience, ssh.arg("--").arg(&hop.name).output())
+        let output = async { descriptors::spawn(ssh.arg("--").arg(&hop.name))?.wait_with_output().await };
+        let output = timeout(self.patience, output)
             .await
             .map_err(|_| Problem::Config("`ssh -G` did not finish; check the `Match exec` commands".into()))?
-            .map_err(|error| Problem::NoSshProgram(error.to_string()))?;
+            .map_err(|error| Problem::NoSshProgram(error.to_string()).or_shortage(&error))?;
         if !output.status.success() {
             let words = quotable(&String::from_utf8_lossy(&output.stderr));
             return Err(Problem::Config(format!("`ssh -G` rejects the SSH configuration: {words}")));

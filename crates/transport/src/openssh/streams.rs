@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use castellan_system::descriptors;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::process::{Child, ChildStderr};
@@ -28,6 +29,7 @@ pub(super) async fn tcp(host: &str, port: u16, ipv4: bool, ipv6: bool) -> io::Re
             if earlier > 0 {
                 tokio::time::sleep(STAGGER * earlier).await;
             }
+            descriptors::check()?;
             TcpStream::connect(address).await
         })
     };
@@ -74,7 +76,7 @@ impl Complaint {
 /// The command ends with the stream.
 pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexStream, Complaint)> {
     let shell = local.variable("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh");
-    let mut proxy = Proxy(local.command(shell).arg("-c").arg(format!("exec {command}")).spawn()?);
+    let mut proxy = Proxy(descriptors::spawn(local.command(shell).arg("-c").arg(format!("exec {command}")))?);
     let (Some(mut input), Some(mut output), Some(errors)) =
         (proxy.0.stdin.take(), proxy.0.stdout.take(), proxy.0.stderr.take())
     else {

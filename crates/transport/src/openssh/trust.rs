@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use castellan_system::descriptors;
 use castellan_system::text::decode_lossy;
 use jiff::Timestamp;
 use russh::keys::ssh_key::public::KeyData;
@@ -173,13 +174,16 @@ pub(super) async fn check_revocations(
     }
     let line = presented.certificate().map_or_else(|| presented.public_key().to_openssh(), Certificate::to_openssh);
     let query = async {
-        let mut keygen = local.command("ssh-keygen").args(["-Q", "-f"]).arg(file).arg("/dev/stdin").spawn()?;
+        let mut keygen =
+            descriptors::spawn(local.command("ssh-keygen").args(["-Q", "-f"]).arg(file).arg("/dev/stdin"))?;
         if let Some(mut input) = keygen.stdin.take() {
             input.write_all(line.map_err(std::io::Error::other)?.as_bytes()).await?;
         }
         keygen.wait_with_output().await
     };
-    let output = query.await.map_err(|error| unreadable(format!("ssh-keygen could not check it: {error}")))?;
+    let output = query
+        .await
+        .map_err(|error| unreadable(format!("ssh-keygen could not check it: {error}")).or_shortage(&error))?;
     match (output.status.success(), output.stdout.trim_ascii_end()) {
         (true, verdict) if verdict.ends_with(b": ok") => Ok(()),
         (_, verdict) if verdict.ends_with(b": REVOKED") => Err(revoked(format!("the host key {}", key.describe()))),

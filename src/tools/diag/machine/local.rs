@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use castellan_actors::{Code, Failure};
 use castellan_facts::diag::Files;
+use castellan_system::descriptors;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::{Semaphore, oneshot};
 
@@ -83,7 +84,7 @@ pub async fn run(program: &str, arguments: &[&str], limit: Duration) -> Result<F
     command.args(arguments).env_clear().envs(ENVIRONMENT).current_dir("/").kill_on_drop(true);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let finished = async {
-        let mut child = command.spawn()?;
+        let mut child = descriptors::spawn(&mut command)?;
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let ((content, unread_bytes), (stderr, _), status) =
             tokio::try_join!(last_lines(stdout, MAX_STDOUT_BYTES), last_lines(stderr, MAX_STDERR_BYTES), child.wait())?;
