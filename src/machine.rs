@@ -59,7 +59,7 @@ pub fn hostname() -> Option<String> {
 /// among its descendants, who cannot approve, however they detach themselves.
 #[cfg(target_os = "linux")]
 pub fn guard_against_children() -> std::io::Result<()> {
-    use rustix::process::{DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior};
+    use rustix::process::{DumpableBehavior, WaitOptions, getpid, set_child_subreaper, set_dumpable_behavior, waitpid};
     use tokio::signal::unix::{SignalKind, signal};
 
     let mut endings = signal(SignalKind::child())?;
@@ -67,7 +67,10 @@ pub fn guard_against_children() -> std::io::Result<()> {
     set_child_subreaper(Some(getpid()))?;
     tokio::spawn(async move {
         while endings.recv().await.is_some() {
-            reap_orphans();
+            // Reaped on this thread, so never in the middle of starting a program, which waits for one that fails.
+            for child in castellan_system::blocking::run(|_| children_of_other_sessions()).await {
+                let _ = waitpid(Some(child), WaitOptions::NOHANG);
+            }
         }
     });
     Ok(())
@@ -80,17 +83,13 @@ pub fn guard_against_children() -> std::io::Result<()> {
 
 /// A terminal starts a session, so a child in our own session is not from one, and has an owner who waits for it.
 #[cfg(target_os = "linux")]
-fn reap_orphans() {
-    use rustix::process::{Pid, WaitOptions, waitpid};
-
+fn children_of_other_sessions() -> Vec<rustix::process::Pid> {
     let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-    for children in threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()) {
-        for child in children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)) {
-            if session_of(&child.as_raw_nonzero().to_string()) != session_of("self") {
-                let _ = waitpid(Some(child), WaitOptions::NOHANG);
-            }
-        }
-    }
+    let lists: String =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+    let own_session = session_of("self");
+    let children = lists.split_whitespace().filter(|child| session_of(child) != own_session);
+    children.filter_map(|child| rustix::process::Pid::from_raw(child.parse().ok()?)).collect()
 }
 
 /// Read from `/proc`, since a session that began outside our PID namespace has no id that `getsid` could give.

@@ -8,6 +8,7 @@ use castellan_policy::Verdict;
 use castellan_policy::gate::{Gate, Machine};
 use castellan_policy::quote;
 use castellan_policy::redact::Redactor;
+use castellan_system::blocking;
 use castellan_transport::BastionLogin;
 use castellan_transport::asking::PendingQuestions;
 use futures::future::BoxFuture;
@@ -84,9 +85,15 @@ impl Server {
         self.0.login.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// Reads the other saved accounts.
+    async fn login_as(&self, account: Option<Account>) -> Login {
+        let server = self.clone();
+        blocking::run(move |_| Login::new(server.config(), account)).await
+    }
+
     /// Ends every session. `None` goes back to the environment and the configuration.
     pub async fn switch_account(&self, account: Option<Account>) -> Result<(), Failure> {
-        let (login, core) = (Login::new(self.config(), account), self.core());
+        let (login, core) = (self.login_as(account).await, self.core());
         login.config.secrets().iter().for_each(|secret| core.settings().redactor.add_secret(secret));
         core.switch_login(bastion_login(&login.config, Some(core.settings().questions.clone()))).await?;
         // The same names may stand for other hosts there.
@@ -97,7 +104,7 @@ impl Server {
 
     /// Takes in an edit of the account in use. Sessions go on unless the edit changes the login itself.
     pub async fn update_account(&self, account: Account) -> Result<(), Failure> {
-        let edited = Login::new(self.config(), Some(account.clone()));
+        let edited = self.login_as(Some(account.clone())).await;
         if !edited.logs_in_like(&self.login()) {
             return self.switch_account(Some(account)).await;
         }

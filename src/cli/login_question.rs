@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
+use castellan_system::blocking;
 use castellan_system::text::decode_lossy;
 use castellan_transport::asking::{AnswerError, Ask, Audience, Kind, OpenQuestion};
 use secrecy::SecretString;
@@ -43,7 +44,7 @@ pub async fn read_answer(ask: &Ask) -> io::Result<Option<SecretString>> {
         let mut line = String::new();
         io::stdin().lock().take(MAX_LINE_BYTES).read_line(&mut line).map(|_| line)
     };
-    let line = tokio::task::spawn_blocking(read).await??;
+    let line = blocking::run(move |_| read()).await?;
     let has_line = !line.is_empty();
     let line = decode_lossy(line.as_bytes());
     let line = line.trim_end_matches(['\r', '\n']);

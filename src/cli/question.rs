@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use castellan_actors::{Dialog, Question};
+use castellan_system::blocking;
 use tokio::sync::mpsc;
 
 const MAX_ANSWER_BYTES: u64 = 4096;
@@ -26,7 +27,7 @@ pub async fn ask(question: String) -> io::Result<Option<bool>> {
             _ => None,
         })
     };
-    tokio::task::spawn_blocking(asking).await?
+    blocking::run(move |_| asking()).await
 }
 
 /// This terminal as a call's dialog, if a person is at it.

@@ -7,12 +7,13 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use castellan_audit::{self as audit, Archived, Cursor, VerifyError};
+use castellan_system::blocking;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::error::{Answer, ApiError, Asked, Problem};
-use super::{Console, blocking, time};
+use super::{Console, time};
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
@@ -27,7 +28,7 @@ async fn read(
     console: Arc<Console>,
     read: impl FnOnce(&Console) -> io::Result<Value> + Send + 'static,
 ) -> Result<Response, ApiError> {
-    blocking(move || {
+    blocking::run(move |_| {
         read(&console).map(|value| Json(value).into_response()).map_err(|error| unreadable(&console, &error))
     })
     .await
@@ -97,7 +98,7 @@ pub async fn stats(State(console): State<Arc<Console>>) -> Result<Response, ApiE
 }
 
 pub async fn chain(State(console): State<Arc<Console>>) -> Answer {
-    let found = match blocking(move || audit::verify(&console.config().audit_path)).await {
+    let found = match blocking::run(move |_| audit::verify(&console.config().audit_path)).await {
         Ok(found) => found,
         Err(VerifyError::NoLog(_)) => audit::Verification::default(),
         Err(error) => return Err(Problem::AuditUnavailable.because(error)),

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
+use castellan_system::blocking;
 use castellan_system::draft::Draft;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::instances::Report;
-use super::{Console, blocking, time};
+use super::{Console, time};
 use crate::config::Config;
 
 /// The file format's own rhythm: readers take a file without a recent heartbeat for a dead process's.
@@ -71,7 +72,7 @@ impl Discovery {
 
 pub async fn look_around(console: &Console) {
     let discovery = console.discovery.clone();
-    let living = blocking(move || discovery.living()).await;
+    let living = blocking::run(move |_| discovery.living()).await;
     console.instances.discovered.send_if_modified(|known| std::mem::replace(known, living) != *known);
 }
 
@@ -83,7 +84,7 @@ pub async fn announce(console: Arc<Console>) {
         let (heartbeat_at, token_expires_at) = (time(Timestamp::now()), expires.map(time).into());
         let entry = Entry { version: 1, report: console.refresh_report().await, heartbeat_at, token_expires_at };
         let discovery = console.discovery.clone();
-        if let Err(error) = blocking(move || discovery.write(&entry)).await {
+        if let Err(error) = blocking::run(move |_| discovery.write(&entry)).await {
             tracing::debug!("cannot write the console's discovery file: {error}");
         }
         look_around(&console).await;
@@ -96,5 +97,5 @@ pub async fn announce(console: Arc<Console>) {
         }
     }
     let file = console.discovery.file(console.pid);
-    let _ = blocking(move || fs::remove_file(file)).await;
+    let _ = blocking::run(move |_| fs::remove_file(file)).await;
 }

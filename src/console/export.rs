@@ -8,14 +8,15 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use castellan_audit::{self as audit, Cursor};
+use castellan_system::blocking;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Console;
 use super::audit::unreadable;
 use super::error::{ApiError, Asked};
-use super::{Console, blocking};
 
 const RECORDS_PER_CHUNK: usize = 500;
 const COLUMNS: [&str; 15] = [
@@ -69,7 +70,7 @@ pub async fn export(State(console): State<Arc<Console>>, Asked(export): Asked<Ex
 
 /// The text from `offset` on and where it ends, or `None` at the end of the log.
 async fn chunk(console: Arc<Console>, export: Export, offset: u64) -> io::Result<Option<(String, u64)>> {
-    blocking(move || {
+    blocking::run(move |_| {
         let path = &console.config().audit_path;
         let page = audit::page(path, Cursor::After(offset), RECORDS_PER_CHUNK, export.filter.as_deref())?;
         if page.restarted {

@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use castellan_policy::redact::Redactor;
+use castellan_system::blocking;
 use castellan_system::clock;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
@@ -12,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 use tokio::sync::watch;
 
-use super::blocking;
 use crate::store::private::{PrivateFile, StoreError};
 
 const SIGNATURE_BYTES: usize = 16;
@@ -179,7 +179,7 @@ impl Keyring {
     pub async fn current(&self) -> Keys {
         let _turn = self.turn.lock().await;
         let file = self.file.clone();
-        let stored = blocking(move || match file.load()? {
+        let stored = blocking::run(move |_| match file.load()? {
             Some(keys) => Ok(keys),
             None => file.change(|keys| Ok::<_, StoreError>(keys.clone())),
         });
@@ -205,7 +205,7 @@ impl Keyring {
                 keys.renew(up_to);
                 Ok::<_, StoreError>(keys.clone())
             };
-            keys = blocking(move || file.change(renew)).await?;
+            keys = blocking::run(move |_| file.change(renew)).await?;
         }
         self.adopt(keys);
         Ok(())

@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use castellan_system::blocking;
 use castellan_system::private_file::load_json;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
+use super::Console;
 use super::actions::{ById, to_the_end};
 use super::error::{Answer, ApiError, Posted, Problem};
-use super::{Console, blocking};
 use crate::config::Config;
 use crate::store::accounts::{Account, AccountError, Accounts, Details, Password, PasswordChange};
 use crate::store::preferences::{ALWAYS_VISIBLE, Preferences, TABS};
@@ -35,7 +36,7 @@ pub async fn get(State(console): State<Arc<Console>>) -> Json<Value> {
             "accounts": accounts(&console, login.account_id.as_deref()), "consoleTabs": tabs(config),
         })
     };
-    Json(blocking(view).await)
+    Json(blocking::run(move |_| view()).await)
 }
 
 /// A store's content, empty if it is corrupt, and an object that says which.
@@ -120,7 +121,7 @@ pub async fn switch_tab(
     if id == ALWAYS_VISIBLE && hidden {
         return Err(Problem::TabAlwaysVisible.because("the settings tab cannot be hidden"));
     }
-    blocking(move || {
+    blocking::run(move |_| {
         let saved = Preferences::in_directory(console.config().private_dir()).set_hidden(&id, hidden);
         saved.map_err(|error| match error {
             StoreError::Unreadable { .. } => Problem::PrefsFileUnreadable.because(error),
@@ -224,7 +225,7 @@ impl Console {
         change: impl FnOnce(Accounts) -> Result<T, AccountError> + Send + 'static,
     ) -> Result<T, ApiError> {
         let store = Accounts::in_directory(self.config().private_dir());
-        let changed = blocking(move || change(store)).await.map_err(|error| match error {
+        let changed = blocking::run(move |_| change(store)).await.map_err(|error| match error {
             AccountError::Invalid(_) => Problem::InvalidArgument.because(error),
             AccountError::NotFound => Problem::ProfileNotFound.because(error),
             AccountError::Store(StoreError::Unreadable { .. }) => Problem::ProfilesFileUnreadable.because(error),

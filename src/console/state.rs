@@ -7,6 +7,7 @@ use axum::extract::State;
 use axum::{Extension, Json};
 use castellan_actors::session::{PendingApproval, millis};
 use castellan_actors::{Ending, Session, Supervision, Work};
+use castellan_system::blocking;
 use castellan_system::clock;
 use castellan_terminal::koko::Asset;
 use futures::FutureExt;
@@ -19,7 +20,7 @@ use tokio::sync::watch;
 use super::error::Asked;
 use super::guard::Pass;
 use super::keys::Grant;
-use super::{Console, blocking, time};
+use super::{Console, time};
 use crate::store::baselines;
 
 const TAIL_CHARS: usize = 400;
@@ -200,7 +201,7 @@ pub async fn get_topology(State(console): State<Arc<Console>>) -> Json<Arc<Value
 
 pub async fn get_assets(State(console): State<Arc<Console>>) -> Json<Value> {
     let direct = console.server.core().direct_assets().await;
-    Json(blocking(move || assets(&console, &direct)).await)
+    Json(blocking::run(move |_| assets(&console, &direct)).await)
 }
 
 /// `direct` stands in until a conversation has read the whole list. Blocks.

@@ -40,7 +40,7 @@ pub async fn ask_all(data_dir: &Path, request: &Request) -> io::Result<Vec<(Endp
     let unreadable = |error: io::Error| {
         io::Error::new(error.kind(), format!("the control sockets in {} cannot be listed: {error}", data_dir.display()))
     };
-    let asking = folder::sockets(data_dir).map_err(unreadable)?.into_iter().map(Endpoint).map(|endpoint| async {
+    let asking = folder::sockets(data_dir).await.map_err(unreadable)?.into_iter().map(Endpoint).map(|endpoint| async {
         let response = endpoint.ask(request).await.transpose()?;
         Some((endpoint, response))
     });

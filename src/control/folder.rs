@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use castellan_system::blocking;
 use tokio::net::{UnixListener, UnixStream};
 
 /// A socket address holds 104 bytes on macOS and 108 on Linux.
@@ -35,12 +36,13 @@ pub fn bind(data_dir: &Path) -> io::Result<(UnixListener, PathBuf)> {
     Ok((listener, path))
 }
 
-pub fn sockets(data_dir: &Path) -> io::Result<Vec<PathBuf>> {
-    let entries = match fs::read_dir(folder(data_dir)) {
+pub async fn sockets(data_dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let folder = folder(data_dir);
+    let entries = match blocking::run(|_| fs::read_dir(folder).map(Vec::from_iter)).await {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,
     };
-    let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<PathBuf> = entries.into_iter().flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
     paths.sort();
     Ok(paths)
@@ -51,7 +53,8 @@ pub async fn connect(socket: &Path) -> io::Result<Option<UnixStream>> {
     let address = Address::of(socket)?;
     match UnixStream::connect(&address.path).await {
         Err(error) if matches!(error.kind(), ErrorKind::ConnectionRefused | ErrorKind::NotFound) => {
-            let _ = fs::remove_file(socket);
+            let socket = socket.to_owned();
+            let _ = blocking::run(|_| fs::remove_file(socket)).await;
             Ok(None)
         }
         connected => connected.map(Some),

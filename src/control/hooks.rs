@@ -77,7 +77,7 @@ async fn serve(mut stream: UnixStream, server: Server) -> io::Result<()> {
 
 /// Tells every running server of `report`, and has one of them act on it.
 pub async fn report(directory: &Path, report: Report, patience: Duration) -> io::Result<Output> {
-    let (started, sockets) = (Instant::now(), folder::sockets(directory)?);
+    let (started, sockets) = (Instant::now(), folder::sockets(directory).await?);
     let observe = &Request::Observe { event: report.event, author: report.author.clone() };
     // A server that is suspended must leave time for one that is not.
     let observing = sockets.into_iter().map(|socket| async move {
@@ -94,7 +94,7 @@ pub async fn report(directory: &Path, report: Report, patience: Duration) -> io:
 
 /// Wakes the other servers' consoles. It waits for none of them.
 pub async fn announce_change(directory: &Path) {
-    let sockets = folder::sockets(directory).unwrap_or_default();
+    let sockets = folder::sockets(directory).await.unwrap_or_default();
     join_all(sockets.iter().map(|socket| timeout(ANNOUNCING, tell(socket, &Request::Changed)))).await;
 }
 

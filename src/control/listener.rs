@@ -55,7 +55,7 @@ async fn accept<Serving: Future<Output = io::Result<()>> + Send + 'static>(
     serve: impl Fn(UnixStream) -> Serving,
 ) {
     // Connecting removes the sockets of servers that were killed.
-    for socket in folder::sockets(&directory).unwrap_or_default() {
+    for socket in folder::sockets(&directory).await.unwrap_or_default() {
         if socket != own {
             let _ = folder::connect(&socket).await;
         }

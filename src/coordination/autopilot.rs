@@ -7,6 +7,7 @@ use castellan_agents::board::{Author, Time};
 use castellan_agents::hooks::{Event, Output, Report};
 use castellan_agents::{Mode, Sent};
 use castellan_policy::PermissionMode;
+use castellan_system::blocking;
 use serde::Serialize;
 
 use super::acts::{self, Act};
@@ -101,7 +102,7 @@ pub(super) async fn stopped(server: &Server, report: &Report) -> Result<Output, 
         return Ok(Output::default());
     }
     let path = report.transcript_path.clone();
-    let tail = tokio::task::spawn_blocking(move || Tail::read(&path?).ok()).await.ok().flatten().unwrap_or_default();
+    let tail = blocking::run(move |_| Tail::read(&path?).ok()).await.unwrap_or_default();
     let (rules, stop, progress) = (coordination.settings.autopilot, report.clone(), tail.length);
     let claiming = coordination.autopilot.change(move |pilot| Ok(pilot.claim(&stop, progress, rules, Time::now())));
     let Some(claim) = claiming.await? else { return Ok(Output::default()) };

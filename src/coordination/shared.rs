@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use castellan_actors::Failure;
+use castellan_system::blocking;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, watch};
@@ -46,8 +47,7 @@ impl<T: Default + Clone + Serialize + DeserializeOwned + 'static> Shared<T> {
         read: impl FnOnce(T) -> Result<R, Failure> + Send + 'static,
     ) -> Result<R, Failure> {
         let file = self.file.clone();
-        let reading = tokio::task::spawn_blocking(move || read(file.load().map_err(unavailable)?.unwrap_or_default()));
-        reading.await.map_err(unavailable)?
+        blocking::run(move |_| read(file.load().map_err(unavailable)?.unwrap_or_default())).await
     }
 
     pub async fn change<R: Send + 'static>(
@@ -68,7 +68,7 @@ impl<T: Default + Clone + Serialize + DeserializeOwned + 'static> Shared<T> {
             }
         };
         let (file, turn) = (self.file.clone(), self.queue.lock().await);
-        let written = tokio::task::spawn_blocking(move || file.change(checked)).await.map_err(unavailable)?;
+        let written = blocking::run(move |_| file.change(checked)).await;
         drop(turn);
         match written {
             Ok(result) => {

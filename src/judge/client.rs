@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use castellan_system::blocking;
 use reqwest::redirect::Policy;
 use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
@@ -72,7 +73,7 @@ impl Client {
                 builder = builder.tls_certs_only([]);
             }
         }
-        Ok(tokio::task::spawn_blocking(|| builder.build()).await??)
+        Ok(blocking::run(|_| builder.build()).await?)
     }
 
     async fn exchange(&self, http: &reqwest::Client, command: &str) -> Result<Assessment, Failure> {

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use castellan_system::blocking;
 use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
@@ -78,7 +79,8 @@ impl Input {
         loop {
             let parsed = match read_line(&mut self.lines).await.ok()??.finish() {
                 Ok(line) if message::trimmed(&line).is_empty() => continue,
-                line => line.and_then(|line| message::parse(&line)),
+                Ok(line) => blocking::run_if_large(line.len(), move |_| message::parse(&line)).await,
+                Err(error) => Err(error),
             };
             match parsed {
                 Ok(message) => return Some(message),

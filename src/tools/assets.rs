@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
+use castellan_actors::session::Assets;
 use castellan_actors::{Code, Failure};
+use castellan_system::blocking;
 use castellan_terminal::koko::Asset;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -25,14 +27,30 @@ pub struct Arguments {
 }
 
 pub async fn assets(context: Context, arguments: Arguments) -> Result<Reply, Failure> {
-    let filter = arguments.filter.as_deref().map(str::trim).filter(|filter| !filter.is_empty());
+    let filter = arguments.filter.as_deref().map(str::trim).filter(|filter| !filter.is_empty()).map(str::to_owned);
     let group = arguments.group.as_deref().map(str::trim).filter(|group| !group.is_empty());
-    let group = group.map(|name| find_group(context.config(), name)).transpose()?;
+    let group = group.map(|name| find_group(context.config(), name).cloned()).transpose()?;
 
     let refresh = arguments.refresh == Some(true);
     let mut description = String::from(if refresh { "p (refresh)" } else { "p" });
-    description.extend(filter.map(|filter| format!(" (filter={filter})")));
+    description.extend(filter.as_ref().map(|filter| format!(" (filter={filter})")));
     let listed = context.session.assets(&context.call, refresh, &description).await?;
+    let with_raw_text = arguments.include_raw_text == Some(true);
+    let rendering = blocking::run(move |_| {
+        let reply = answer(&context, &listed, filter.as_deref(), group.as_ref(), with_raw_text);
+        (context, reply)
+    });
+    let (context, reply) = rendering.await;
+    Ok(context.within_limits(reply, "assets", "assets").await)
+}
+
+fn answer(
+    context: &Context,
+    listed: &Assets,
+    filter: Option<&str>,
+    group: Option<&AssetGroup>,
+    with_raw_text: bool,
+) -> Reply {
     let listing = &listed.listing;
     let in_group: Vec<&Asset> =
         listing.assets.iter().filter(|asset| group.is_none_or(|group| belongs(asset, group))).collect();
@@ -92,12 +110,12 @@ pub async fn assets(context: Context, arguments: Arguments) -> Result<Reply, Fai
     for (key, _, error) in missing.into_iter().flatten() {
         structured[key] = error.into();
     }
-    if arguments.include_raw_text == Some(true) {
+    if with_raw_text {
         let raw_text = redactor.redact_output(&listing.raw_text);
         text.extend(context.cap.map(|_| format!("\n--- rawText ---\n{raw_text}")));
         structured["rawText"] = raw_text.into();
     }
-    Ok(context.within_limits(Reply::ok(text, structured), "assets", "assets"))
+    Reply::ok(text, structured)
 }
 
 fn row(asset: &Asset) -> String {

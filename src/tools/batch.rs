@@ -6,6 +6,7 @@ use std::time::Instant;
 use castellan_actors::session::{BatchTask, Command, TaskResult, Visit, millis};
 use castellan_actors::{Code, Failure, Session};
 use castellan_policy::Target;
+use castellan_system::blocking;
 use castellan_terminal::output::Budget;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -39,8 +40,12 @@ pub async fn batch(context: Context, arguments: Arguments) -> Result<Reply, Fail
     let (session, began) = (&context.session, Instant::now());
     let results = session.batch(&context.call, plan(&context, arguments)?, context.config().batch_concurrency).await;
     let (commands, duration_ms) = (results.iter().map(|task| task.commands.len()).sum(), millis(began.elapsed()));
-    let reply = fit_outputs(&context, commands, |max_chars| answer(&context, &results, duration_ms, max_chars));
-    Ok(context.within_limits(reply, "batch", "results"))
+    let rendering = blocking::run(move |_| {
+        let reply = fit_outputs(&context, commands, |max_chars| answer(&context, &results, duration_ms, max_chars));
+        (context, reply)
+    });
+    let (context, reply) = rendering.await;
+    Ok(context.within_limits(reply, "batch", "results").await)
 }
 
 fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars: Option<usize>) -> Reply {

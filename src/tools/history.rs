@@ -6,6 +6,7 @@ use castellan_actors::mirror::{Happening, MAIN_SHELL, TerminalRecord};
 use castellan_actors::{Code, Failure};
 use castellan_audit::{self as audit, SEARCH_LIMIT_BYTES};
 use castellan_policy::consent::visible;
+use castellan_system::blocking;
 use castellan_terminal::output::{MAX_READ_CHARS, first_chars};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -107,7 +108,7 @@ pub async fn audit(context: Context, AuditArguments { limit, filter }: AuditArgu
         Some(_) => audit::tail_of(session.id(), path, limit, filter.as_deref()),
         None => audit::tail(path, limit, filter.as_deref()),
     };
-    let tail = tokio::task::spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into()));
+    let tail = blocking::run(move |_| read()).await;
     let path = config.audit_path.display();
     let tail =
         tail.map_err(|error| Failure::new(Code::Failed, format!("the audit log {path} could not be read: {error}")))?;
@@ -131,7 +132,7 @@ pub async fn audit(context: Context, AuditArguments { limit, filter }: AuditArgu
         "stoppedEarly": tail.stopped_early, "timeZone": config.time_zone_name, "entries": tail.records,
         "viewer": viewer,
     });
-    Ok(context.within_limits(Reply::ok(text, structured), "audit", "entries"))
+    Ok(context.within_limits(Reply::ok(text, structured), "audit", "entries").await)
 }
 
 /// One line whatever the record holds, so that a command cannot forge the record after it.

@@ -42,6 +42,7 @@ use std::panic::AssertUnwindSafe;
 
 use castellan_actors::session::Operation;
 use castellan_actors::{Call, CallOptions, Code, Dialog, Failure, Session};
+use castellan_system::blocking;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
@@ -83,9 +84,13 @@ impl Context {
     }
 
     /// Cuts an over-long reply, unless it is still to be pruned, which may make it fit, or to be fitted to its client.
-    fn within_limits(&self, reply: Reply, description: &str, rows: &str) -> Reply {
+    async fn within_limits(&self, reply: Reply, description: &'static str, rows: &'static str) -> Reply {
+        let session = self.session.clone();
         match (&self.tree, self.cap) {
-            (None, None) => reply.within_limits(&self.session, description, rows),
+            (None, None) => {
+                blocking::run_if_large(reply.text.len(), move |_| reply.within_limits(&session, description, rows))
+                    .await
+            }
             _ => reply,
         }
     }
@@ -158,7 +163,7 @@ impl Tool {
             let limits = (!self.answers_in_json && cap.is_none()).then(|| context.session.clone());
             let reply = self.handler.handle(context).await?;
             Ok(match tree {
-                Some(tree) => tree.apply(reply, limits.as_ref()),
+                Some(tree) => blocking::run(move |_| tree.apply(reply, limits.as_ref())).await,
                 None => reply,
             })
         };
@@ -173,7 +178,10 @@ impl Tool {
             };
             // The cap leaves space for the notices that are added from here on.
             let reply = match cap {
-                Some(cap) => reply.fit(cap, self.name, reads_jobs.then_some(&session)),
+                Some(cap) => {
+                    let jobs = reads_jobs.then(|| session.clone());
+                    blocking::run_if_large(reply.text.len(), move |_| reply.fit(cap, self.name, jobs.as_ref())).await
+                }
                 None => reply,
             };
             let reply = audit_loss::with_warning(reply, &session, is_json);

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use castellan_system::blocking;
 use reqwest::redirect::Policy;
 use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
@@ -83,8 +84,7 @@ impl Model {
                 builder = builder.tls_certs_only([]);
             }
         }
-        let built = tokio::task::spawn_blocking(|| builder.build()).await;
-        Ok(built.map_err(|error| ModelError::Unreachable(error.to_string()))??)
+        Ok(blocking::run(|_| builder.build()).await?)
     }
 
     async fn exchange(&self, http: &reqwest::Client, prompt: &Prompt<'_>) -> Result<String, ModelError> {

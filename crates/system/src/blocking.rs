@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+const LARGE_BYTES: usize = 32 << 10;
+
 /// Set once nobody waits for the result. Long work looks at it between steps, and returns anything at all.
 #[derive(Debug, Default)]
 pub struct Cancelled(AtomicBool);
@@ -31,6 +33,11 @@ pub async fn run<T: Send + 'static>(work: impl FnOnce(&Cancelled) -> T + Send + 
         // The runtime is shutting down, and takes the caller with it.
         Err(Err(_)) => std::future::pending().await,
     }
+}
+
+/// The same for work that takes time in proportion to `bytes`. Little of it is done at once, without a change of thread.
+pub async fn run_if_large<T: Send + 'static>(bytes: usize, work: impl FnOnce(&Cancelled) -> T + Send + 'static) -> T {
+    if bytes < LARGE_BYTES { work(&Cancelled::default()) } else { run(work).await }
 }
 
 #[cfg(test)]

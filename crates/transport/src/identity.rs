@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use castellan_system::blocking;
 use castellan_system::text;
 use russh::client::{AuthResult, Handle, Handler};
 use russh::keys::agent::AgentIdentity;
@@ -79,7 +80,7 @@ impl KeyFile {
         let (text, passphrase) = (self.text.clone(), passphrase.filter(|_| encrypted));
         let decode =
             move || keys::decode_secret_key(text.expose_secret(), passphrase.as_ref().map(|p| p.expose_secret()));
-        match tokio::task::spawn_blocking(decode).await.map_err(|error| unusable(&self.path, error))? {
+        match blocking::run(move |_| decode()).await {
             Ok(key) => Ok(Arc::new(key)),
             Err(keys::Error::KeyIsEncrypted) => Err(KeyError::Locked(self.path.clone())),
             Err(_) if encrypted => Err(KeyError::WrongPassphrase(self.path.clone())),
@@ -213,8 +214,8 @@ impl Identity {
 /// A key's or certificate's file, however an editor or a chat window left it: trimmed lines that end in LF.
 pub async fn read_key_text(path: &Path) -> Result<String, KeyError> {
     let owned = path.to_owned();
-    let read = tokio::task::spawn_blocking(move || text::read_bytes(&owned, MAX_KEY_BYTES));
-    let bytes = read.await.map_err(|error| unusable(path, error))?.map_err(|error| unusable(path, error))?;
+    let bytes =
+        blocking::run(move |_| text::read_bytes(&owned, MAX_KEY_BYTES)).await.map_err(|error| unusable(path, error))?;
     let text = text::decode_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
     if text.contains('\0') {
         return Err(unusable(path, "it is binary or UTF-16; save it as UTF-8 text"));

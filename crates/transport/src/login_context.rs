@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use castellan_system::blocking;
 use secrecy::SecretString;
 use tokio::time::{Instant, timeout};
 
@@ -90,6 +91,6 @@ impl LoginContext {
         work: impl FnOnce(&Self) -> Result<T, ConnectError> + Send + 'static,
     ) -> Result<T, ConnectError> {
         let context = Arc::clone(self);
-        tokio::task::spawn_blocking(move || work(&context)).await.map_err(|error| self.network_error(error))?
+        blocking::run(move |_| work(&context)).await
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use castellan_actors::{CallOptions, Code, Failure, Session};
+use castellan_system::blocking;
 use castellan_transport::{BastionLogin, ConnectError, LoginGuard};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
@@ -111,9 +112,8 @@ async fn host_key(login: &BastionLogin) -> Step {
 
 async fn log_in(login: &BastionLogin, session: &Session) -> Step {
     let resetting = login.clone();
-    let reset = tokio::task::spawn_blocking(move || LoginGuard::reset(&resetting)).await;
-    reset
-        .map_or_else(|error| Err(error.to_string()), |reset| reset.map_err(|error| error.to_string()))
+    blocking::run(move |_| LoginGuard::reset(&resetting))
+        .await
         .map_err(|error| Verdict::Fail.of("login", format!("the count of failed logins cannot be cleared: {error}")))?;
     match session.log_in().await {
         Ok(()) => Ok(Verdict::Ok.of("login", format!("accepted as {}", login.username))),

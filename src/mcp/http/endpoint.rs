@@ -9,6 +9,7 @@ use axum::http::request::Parts;
 use axum::http::{Method, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use castellan_system::blocking;
 use futures::StreamExt;
 use rmcp::model::ProtocolVersion;
 use rmcp::transport::common::http_header::{HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID};
@@ -105,14 +106,16 @@ pub async fn respond(
     mut parts: Parts,
     mut body: Bytes,
 ) -> Result<Response, HttpRefusal> {
-    let mut json = Value::Null;
+    let (mut id, mut method) = (Value::Null, Value::Null);
     if parts.method == Method::POST {
-        json = message::parse(&body).map_err(|error| HttpRefusal(StatusCode::BAD_REQUEST, error))?.json;
-        body = json.to_string().into();
+        let checked = blocking::run_if_large(body.len(), move |_| {
+            let json = message::parse(&body)?.json;
+            Ok((json["id"].clone(), json["method"].clone(), json.to_string().into()))
+        });
+        (id, method, body) = checked.await.map_err(|error| HttpRefusal(StatusCode::BAD_REQUEST, error))?;
     }
-    let (id, is_initialize) = (json["id"].clone(), json["method"] == "initialize");
-    let is_call = json["method"] == "tools/call" && !id.is_null();
-    drop(json);
+    let is_initialize = method == "initialize";
+    let is_call = method == "tools/call" && !id.is_null();
     if is_initialize {
         parts.headers.remove(HEADER_SESSION_ID);
         // In a task of its own, so that a client that hangs up half-way leaves no session without a conversation.

@@ -135,7 +135,7 @@ fn identified(reply: Standard, session: &SessionRecord) -> Standard {
 pub(super) async fn create_session(context: Context, arguments: NameArguments) -> Result<Reply, Failure> {
     CREATE.check(&context).await?;
     let agents = context.server.agents()?;
-    let name = Name::new(&arguments.harness, &arguments.cwd, &arguments.name).map_err(failure)?;
+    let name = Name::new(&arguments.harness, &arguments.cwd, &arguments.name).await.map_err(failure)?;
     let taken = |session: SessionRecord| AgentError::NameTaken { name: name.name().to_owned(), session: session.key() };
     if let Some(session) = read(&context, agents.find_named(&name)).await? {
         return Err(failure(taken(session)));
@@ -190,7 +190,7 @@ async fn receiver(context: &Context, agents: &Agents, to: &DeliverArguments) -> 
         (Some(id), harness, ..) => {
             return Ok(Receiver::Existing(read(context, agents.find(id, harness)).await?.into()));
         }
-        (None, Some(harness), Some(name), Some(cwd)) => Name::new(harness, cwd, name).map_err(failure)?,
+        (None, Some(harness), Some(name), Some(cwd)) => Name::new(harness, cwd, name).await.map_err(failure)?,
         _ => return Err(invalid_arguments("give `sessionId`, or all of `harness`, `name` and `cwd`")),
     };
     match read(context, agents.find_named(&name)).await? {

@@ -85,7 +85,7 @@ pub async fn list(context: Context, arguments: ListArguments) -> Result<Reply, F
         format!("ok\n{} live note(s). {DATA_NOTICE}{lines}", notes.len())
     };
     let structured = json!({"ok": true, "notice": DATA_NOTICE, "total": notes.len(), "notes": notes});
-    Ok(context.within_limits(Reply::ok(text, structured), "coordination_note_list", "notes"))
+    Ok(context.within_limits(Reply::ok(text, structured), "coordination_note_list", "notes").await)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use castellan_actors::Failure;
 use castellan_agents::{AgentError, Selection, SessionRecord};
+use castellan_system::blocking;
 use futures::StreamExt;
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -64,8 +65,10 @@ pub(super) async fn list_agents(context: Context, filters: Filters) -> Result<Re
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder,
     });
-    let folders: Vec<PathBuf> =
-        folder.iter().flat_map(|folder| [Ok(folder.clone()), folder.canonicalize()]).flatten().collect();
+    let folders: Vec<PathBuf> = blocking::run(move |_| {
+        folder.iter().flat_map(|folder| [Ok(folder.clone()), folder.canonicalize()]).flatten().collect()
+    })
+    .await;
     let mut listing = read(&context, agents.list(harness)).await?;
     listing.sessions.retain(|session| {
         (filters.status == "all" || filters.status == session.status.as_str())
@@ -98,7 +101,7 @@ pub(super) async fn list_agents(context: Context, filters: Filters) -> Result<Re
         .field("filters", shown_filters)
         .notes(&notes)
         .output(&rows(&listing.sessions));
-    Ok(context.within_limits(reply.finish(), "list_agents", "sessions"))
+    Ok(context.within_limits(reply.finish(), "list_agents", "sessions").await)
 }
 
 pub(super) async fn agent_info(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
@@ -198,7 +201,7 @@ pub(super) async fn list_children(context: Context, session: SessionArguments) -
     let (supported, children) = (children.is_some(), children.unwrap_or_default());
     let message = if children.is_empty() { no_relatives(&session, supported, "children") } else { rows(&children) };
     let reply = Standard::ok(message).field("session", json!(session)).field("children", json!(children));
-    Ok(context.within_limits(reply.field("supported", supported).finish(), "list_children", "children"))
+    Ok(context.within_limits(reply.field("supported", supported).finish(), "list_children", "children").await)
 }
 
 fn no_relatives(session: &SessionRecord, supported: bool, what: &str) -> String {
@@ -234,5 +237,5 @@ pub(super) async fn list_models(context: Context, arguments: ModelsArguments) ->
         reply = reply.text_line(harness, line);
         entries.push(entry);
     }
-    Ok(context.within_limits(reply.field("harnesses", entries).finish(), "list_models", "harnesses"))
+    Ok(context.within_limits(reply.field("harnesses", entries).finish(), "list_models", "harnesses").await)
 }

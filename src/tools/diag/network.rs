@@ -8,6 +8,7 @@ use std::time::Duration;
 use castellan_actors::Failure;
 use castellan_facts::diag::ports::{self, Owners};
 use castellan_facts::diag::{Assigned, assigned_addresses};
+use castellan_system::blocking;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -56,7 +57,7 @@ impl Diagnostic for ListeningPorts {
         if let Some(missing) = paths.iter().find(|path| !path.ends_with('6') && tables.get(path).is_none()) {
             return Err(unreadable(missing));
         }
-        let mut listeners = ports::listeners(&tables);
+        let mut listeners = blocking::run(move |_| ports::listeners(&tables)).await;
         let count = listeners.len();
         listeners.truncate(self.limit);
 
@@ -91,7 +92,7 @@ async fn owners(machine: &mut Machine<'_>) -> Result<Owners, Failure> {
         let command = format!("LC_ALL=C ls -ln{hide} /dev/null {directories} 2>/dev/null | {SOCKETS_ONLY}");
         listing += &shell.probe(&command, STEP_TIMEOUT).await?.text.content;
     }
-    Ok(Owners::parse(&listing))
+    Ok(blocking::run(move |_| Owners::parse(&listing)).await)
 }
 
 fn owners_here() -> Owners {

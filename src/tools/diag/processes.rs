@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use castellan_actors::Failure;
 use castellan_facts::diag::processes::{self, Process};
 use castellan_facts::diag::{labelled_number, uptime_seconds};
+use castellan_system::blocking;
 use castellan_terminal::output::first_chars;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -128,7 +129,7 @@ impl Snapshot {
                 (files, uptime)
             }
         };
-        let processes = processes::snapshot(&files);
+        let processes = blocking::run(move |_| processes::snapshot(&files)).await;
         if processes.is_empty() { Err(unreadable("the processes")) } else { Ok(Self { processes, uptime, taken }) }
     }
 

@@ -6,12 +6,13 @@ use castellan_actors::{Code, Failure};
 use castellan_facts::baseline::{Baseline, validate_name};
 use castellan_facts::inspect::InspectPlan;
 use castellan_facts::{ErrorInfo, Host, Profiles};
+use castellan_system::blocking;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::answer::{Findings, Format};
 use super::fleet::{Fleet, FleetArguments, VisitArguments};
-use super::run::{Gathered, Surveyor, blocking};
+use super::run::{Gathered, Surveyor};
 use super::{TEXT_OR_JSON, failure, now, profiles_or};
 use crate::store::baselines::{self, Error};
 use crate::tools::{Context, Reply};
@@ -35,7 +36,8 @@ pub async fn capture(context: Context, arguments: CaptureArguments) -> Result<Re
     let profiles = profiles_or(profile.as_slice(), "full")?;
     let directory = context.config().baselines_dir.clone();
     // This only avoids a useless survey. Saving checks again, atomically.
-    if !overwrite && baselines::exists(&directory, &name) {
+    let (folder, wanted) = (directory.clone(), name.clone());
+    if !overwrite && blocking::run(move |_| baselines::exists(&folder, &wanted)).await {
         return Err(not_saved(&directory, &name, Error::Exists));
     }
     let fleet = Fleet::chosen(&context, fleet).await?;
@@ -80,9 +82,10 @@ pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Re
     validate_name(&name).map_err(failure)?;
     let surveyor = Surveyor::new(&context, "bld", format!("baseline_compare {name}"), format);
     let directory = context.config().baselines_dir.clone();
-    let baseline =
-        blocking(move || baselines::load(&directory, &name).map_err(|error| not_loaded(&directory, &name, error)))
-            .await?;
+    let baseline = blocking::run(move |_| {
+        baselines::load(&directory, &name).map_err(|error| not_loaded(&directory, &name, error))
+    })
+    .await?;
     let profiles = match profile.filter(|profile| !profile.trim().is_empty()) {
         Some(profile) => Profiles::parse([profile]),
         None => baseline.profiles(),

@@ -6,6 +6,7 @@ use std::time::Instant;
 use castellan_actors::session::{Survey, TextWork, Visitor, millis, new_id};
 use castellan_actors::{Call, Code, Failure, JobState, Session, Work};
 use castellan_facts::{Host, Report, Script};
+use castellan_system::blocking;
 
 use super::answer::{Answer, Findings, Format};
 use super::fleet::Fleet;
@@ -59,7 +60,7 @@ impl<'a> Surveyor<'a> {
 
         let task = context.session.spawn(async move {
             let gathered = gather(&call, survey, driver, script, &mut answer).await;
-            blocking(move || match gathered.and_then(conclude) {
+            blocking::run(move |_| match gathered.and_then(conclude) {
                 Ok(findings) => Ok(answer.give(&findings, job)),
                 Err(failure) => Err(fail(&session, job, answer.with_choices(failure))),
             })
@@ -125,12 +126,6 @@ fn still_running(context: &Context, work: &Work) -> Reply {
         .line("done", progress.as_ref().map(|progress| progress.done))
         .line("total", progress.map(|progress| progress.total))
         .finish()
-}
-
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
-) -> Result<T, Failure> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(crashed()))
 }
 
 fn crashed() -> Failure {

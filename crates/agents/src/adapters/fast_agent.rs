@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Lenient;
-use super::files::{self, blocking};
+use super::files::{self, read_files};
 use super::live::Live;
 use super::process::{self, Process};
 use crate::adapter::{Adapter, MAX_LISTED, Result, Surroundings, Turn};
@@ -35,7 +35,7 @@ impl FastAgent {
     /// Each record, with its folder.
     async fn stored(&self) -> Result<Vec<(SessionRecord, PathBuf)>> {
         let (sessions, surroundings) = (self.home.join("sessions"), self.live.surroundings.clone());
-        blocking(move || {
+        read_files(move || {
             let paths = files::walk(&sessions).into_iter().filter(|path| path.ends_with("session.json"));
             let read = |(modified, path): (Timestamp, PathBuf)| {
                 let session = files::read_document(&path, MAX_RECORD_BYTES).ok()?;
@@ -91,14 +91,14 @@ impl Adapter for FastAgent {
         let Some((stored, folder)) = self.stored().await?.into_iter().find(|(record, _)| record.id == id) else {
             return Ok(None);
         };
-        let file = blocking(move || Ok(history(&folder))).await?;
+        let file = read_files(move || Ok(history(&folder))).await?;
         Ok(Some(SessionRecord { file, ..self.live.get(id).unwrap_or(stored) }))
     }
 
     async fn transcript(&self, session: &SessionRecord) -> Result<Transcript> {
         let mut transcript = Transcript::default();
         let Some(file) = session.file.clone() else { return Ok(transcript) };
-        let history = blocking(move || files::read_document(&file, files::MAX_TRANSCRIPT_BYTES)).await?;
+        let history = read_files(move || files::read_document(&file, files::MAX_TRANSCRIPT_BYTES)).await?;
         for message in history["messages"].items() {
             Role::named(message["role"].text()).inspect(|role| transcript.push(*role, message["content"].prose()));
         }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use castellan_system::blocking;
 use castellan_system::text::without_mark;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -16,10 +17,10 @@ const MAX_DIRECTORY_ENTRIES: usize = 20_000;
 const MAX_DEPTH: usize = 4;
 
 /// Runs any of the rest off the server's one thread.
-pub(super) async fn blocking<T: Send + 'static>(
+pub(super) async fn read_files<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, HarnessError> {
-    let result = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
+    let result = blocking::run(move |_| work()).await;
     result.map_err(|error| HarnessError::Unavailable(format!("a session's file cannot be read: {error}")))
 }
 

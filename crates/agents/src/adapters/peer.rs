@@ -5,6 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use castellan_system::blocking;
 use futures::{FutureExt, Stream, StreamExt};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
@@ -108,7 +109,8 @@ fn json_lines(output: ChildStdout) -> impl Stream<Item = std::result::Result<Val
                 .ok()
                 .filter(|read| *read > 0)?;
             if !std::mem::replace(&mut is_rest_of_overlong, !line.ends_with(b"\n"))
-                && let Ok(message @ Value::Object(_)) = serde_json::from_slice(&line)
+                && let Ok(message @ Value::Object(_)) =
+                    blocking::run_if_large(line.len(), move |_| serde_json::from_slice(&line)).await
             {
                 return Some((Ok(message), output));
             }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use castellan_policy::redact::{MASK, Redactor};
+use castellan_system::blocking;
 use serde_json::{Value, json};
 
 use super::ledger::{digest, replace};
-use super::{Agents, Result, blocking};
+use super::{Agents, Result};
 use crate::adapters::files;
 use crate::{AgentError, SessionKey, SessionRecord};
 
@@ -65,11 +66,11 @@ impl Agents {
             "redacted": true, "relatives": relatives, "omitted": omitted,
         });
         let (root, target) = (self.0.exports.clone(), manifest.clone());
-        blocking(move || {
+        blocking::run(move |_| {
             replace(&target, format!("{text:#}\n").as_bytes())?;
             written.push(target);
             prune(&root, &written, KEEP_BYTES);
-            Ok(())
+            Result::Ok(())
         })
         .await?;
         Ok(Export { path, manifest, complete, relatives: relatives.len(), omitted: omitted.len() })
@@ -82,16 +83,18 @@ impl Agents {
 
     async fn export_one(&self, record: &SessionRecord) -> Result<(PathBuf, bool)> {
         let folder = self.0.exports.join(file_name(&record.harness));
-        if let Some(link) = [&self.0.exports, &folder].into_iter().find(|path| path.is_symlink()) {
-            return Err(AgentError::Storage(format!("{} is a symbolic link", link.display())));
-        }
-        let (source, redactor) = (record.file.clone().filter(|file| file.is_file()), self.0.redactor.clone());
+        let (folders, file) = ([self.0.exports.clone(), folder.clone()], record.file.clone());
+        let source = blocking::run(move |_| match folders.iter().find(|path| path.is_symlink()) {
+            Some(link) => Err(AgentError::Storage(format!("{} is a symbolic link", link.display()))),
+            None => Ok(file.filter(|file| file.is_file())),
+        });
+        let (source, redactor) = (source.await?, self.0.redactor.clone());
         let messages = match source {
             Some(_) => Vec::new(),
             None => self.transcript(&record.key()).await?.messages,
         };
         let path = folder.join(format!("{}.jsonl", file_name(&record.id)));
-        blocking(move || {
+        blocking::run(move |_| {
             let mut text: String = messages.iter().map(|message| format!("{}\n", json!(message))).collect();
             let complete = match source {
                 Some(source) => files::read_entries(&source, MAX_FILE_BYTES, |mut entry| {

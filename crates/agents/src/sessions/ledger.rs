@@ -7,12 +7,13 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use castellan_system::blocking;
 use castellan_system::draft::Draft;
 use castellan_system::folder;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
-use super::{Result, blocking};
+use super::Result;
 use crate::{AgentError, SessionKey};
 
 /// The name carries the format's version.
@@ -63,7 +64,7 @@ impl Ledger {
 
     pub async fn defer(&self, session: &SessionKey, text: String) -> Result<()> {
         let (mailbox, session) = (self.mailbox(session), session.clone());
-        blocking(move || {
+        blocking::run(move |_| {
             if waiting(&mailbox)?.len() >= MAX_DEFERRED {
                 return Err(AgentError::Full(format!("{MAX_DEFERRED} messages are already waiting for {session}")));
             }
@@ -75,7 +76,7 @@ impl Ledger {
 
     pub async fn count_deferred(&self, session: &SessionKey) -> Result<usize> {
         let mailbox = self.mailbox(session);
-        blocking(move || Ok(waiting(&mailbox)?.len())).await
+        blocking::run(move |_| Ok(waiting(&mailbox)?.len())).await
     }
 
     pub async fn take_deferred(&self, session: &SessionKey) -> Result<Taken> {
@@ -85,7 +86,7 @@ impl Ledger {
             let text = fs::read_to_string(&path).ok()?;
             fs::remove_file(&path).ok().map(|()| (path, text))
         };
-        blocking(move || Ok(Taken(waiting(&mailbox)?.into_iter().filter_map(take).collect()))).await
+        blocking::run(move |_| Ok(Taken(waiting(&mailbox)?.into_iter().filter_map(take).collect()))).await
     }
 }
 
@@ -97,7 +98,7 @@ impl Taken {
 
     /// Only for text that is known not to have been sent.
     pub async fn put_back(self) -> Result<()> {
-        blocking(move || Ok(self.0.iter().try_for_each(|(path, text)| replace(path, text.as_bytes()))?)).await
+        blocking::run(move |_| Ok(self.0.iter().try_for_each(|(path, text)| replace(path, text.as_bytes()))?)).await
     }
 }
 
@@ -108,7 +109,7 @@ impl Fact {
 
     pub async fn set(&self, text: &str) -> Result<()> {
         let (path, text) = (self.0.clone(), text.to_owned());
-        blocking(move || Ok(replace(&path, text.as_bytes())?)).await
+        blocking::run(move |_| Ok(replace(&path, text.as_bytes())?)).await
     }
 
     pub async fn clear(&self) -> Result<()> {
@@ -118,7 +119,7 @@ impl Fact {
     /// Keeps every process from this fact until the file is dropped.
     pub async fn lock(&self) -> Result<File> {
         let path = self.0.with_extension("lock");
-        blocking(move || {
+        blocking::run(move |_| {
             folder::create_private(folder::of(&path))?;
             let file = File::options().append(true).create(true).open(path)?;
             file.lock()?;

@@ -123,8 +123,3 @@ pub fn excerpt(text: &str, chars: usize) -> String {
         None => text.to_owned(),
     }
 }
-
-/// Runs file work off the server's one thread.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| AgentError::Storage(error.to_string()))?
-}

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{Agents, Result, blocking};
+use castellan_system::blocking;
+
+use super::{Agents, Result};
 use crate::{AgentError, SessionKey, SessionRecord};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,7 +16,7 @@ pub struct Name {
 }
 
 impl Name {
-    pub fn new(harness: &str, cwd: &str, name: &str) -> Result<Self> {
+    pub async fn new(harness: &str, cwd: &str, name: &str) -> Result<Self> {
         let invalid = |problem: &str| AgentError::Invalid(format!("`cwd` {cwd:?} {problem}"));
         if name.trim().is_empty() || name.contains(char::is_control) {
             return Err(AgentError::Invalid("`name` must be one line of text".to_owned()));
@@ -22,8 +24,10 @@ impl Name {
         if !Path::new(cwd).is_absolute() {
             return Err(invalid("is not an absolute path"));
         }
-        let real = std::fs::canonicalize(cwd).map_err(|error| invalid(&format!("cannot be used: {error}")))?;
-        let real = real.to_str().filter(|_| real.is_dir()).ok_or_else(|| invalid("is not a directory"))?;
+        let path = Path::new(cwd).to_owned();
+        let real = blocking::run(move |_| path.canonicalize().map(|real| (real.is_dir(), real))).await;
+        let (is_directory, real) = real.map_err(|error| invalid(&format!("cannot be used: {error}")))?;
+        let real = real.to_str().filter(|_| is_directory).ok_or_else(|| invalid("is not a directory"))?;
         Ok(Self { harness: harness.to_owned(), cwd: real.to_owned(), name: name.trim().to_owned() })
     }
 
@@ -55,7 +59,7 @@ impl Agents {
         let harness = self.harness(&name.harness)?;
         let (listed, wanted) = (harness.ask(|adapter| async move { adapter.list().await }).await?, name.clone());
         let mut matches: Vec<_> =
-            blocking(move || Ok(listed.into_iter().filter(|record| wanted.fits(record)).collect())).await?;
+            blocking::run(move |_| listed.into_iter().filter(|record| wanted.fits(record)).collect()).await;
         // Some harnesses keep no names, or list a session only after its first turn.
         if let Some(id) = self.0.ledger.name(&name.harness, &name.cwd, &name.name).get().await?
             && matches.iter().all(|record| record.id != id)

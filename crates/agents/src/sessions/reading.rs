@@ -1,8 +1,9 @@
 //! Finding sessions and reading them.
 
+use castellan_system::blocking;
 use futures::future::join_all;
 
-use super::{Agents, Result, blocking, excerpt};
+use super::{Agents, Result, excerpt};
 use crate::supervisor::Harness;
 use crate::{AgentError, PermissionRequest, SessionKey, SessionRecord, Transcript};
 
@@ -26,7 +27,11 @@ impl Agents {
         let mut listing = Listing::default();
         for (list, harness) in join_all(lists).await.into_iter().zip(harnesses) {
             match list {
-                Ok(sessions) => listing.sessions.extend(sessions.into_iter().map(|record| self.present(record))),
+                Ok(sessions) => {
+                    let agents = self.clone();
+                    let shown = blocking::run(move |_| Vec::from_iter(sessions.into_iter().map(|s| agents.present(s))));
+                    listing.sessions.extend(shown.await);
+                }
                 Err(error) => listing.failures.push((harness.name().to_owned(), error)),
             }
         }
@@ -64,12 +69,16 @@ impl Agents {
     pub async fn add_last_message(&self, record: &mut SessionRecord) {
         let Ok(transcript) = self.unredacted_transcript(&record.key()).await else { return };
         record.message_count = Some(transcript.messages.len()).filter(|_| !transcript.partial);
-        record.last_message = transcript.last_said().map(|last| excerpt(&self.redact(&last.text), LAST_MESSAGE_CHARS));
+        let agents = self.clone();
+        let shown = blocking::run(move |_| {
+            transcript.last_said().map(|last| excerpt(&agents.redact(&last.text), LAST_MESSAGE_CHARS))
+        });
+        record.last_message = shown.await;
     }
 
     pub async fn transcript(&self, session: &SessionKey) -> Result<Transcript> {
         let (mut transcript, agents) = (self.unredacted_transcript(session).await?, self.clone());
-        blocking(move || {
+        blocking::run(move |_| {
             transcript.messages.iter_mut().for_each(|message| message.text = agents.redact(&message.text));
             Ok(transcript)
         })

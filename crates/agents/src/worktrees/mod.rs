@@ -5,6 +5,7 @@ mod processes;
 
 use std::path::{Path, PathBuf};
 
+use castellan_system::blocking;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
@@ -58,7 +59,7 @@ impl Worktree {
 
 pub async fn audit(repository: &Path) -> Result<Audit, GitError> {
     let listing = git::worktree_list(repository).await?;
-    let agents = tokio::task::spawn_blocking(processes::agents).await.ok().flatten();
+    let agents = blocking::run(|_| processes::agents()).await;
     let mut worktrees: Vec<Worktree> =
         listing.split("\n\n").filter_map(|record| parse(record, agents.as_deref())).collect();
     let omitted = worktrees.len().saturating_sub(MAX_WORKTREES);

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use castellan_system::blocking;
 use tokio::sync::OnceCell;
 
 use super::passwords::Passwords;
 use super::resolver::{self, Resolver};
-use super::text_file::blocking;
 use super::{Problem, Route, SshError, SshSettings};
 use crate::identity::Keyring;
 
@@ -31,20 +31,20 @@ impl OpenSsh {
         if self.settings.hosts.is_empty() {
             return Ok(Vec::new());
         }
-        self.resolver().await?.aliases().await
+        self.resolver().await.aliases().await
     }
 
     /// Reads and runs nothing for an alias that is not enabled.
     pub async fn resolve(&self, alias: &str) -> Result<Arc<Route>, SshError> {
         resolver::check_enabled(&self.settings.hosts, alias).map_err(|problem| problem.at(alias))?;
-        self.resolver().await.map_err(|problem| problem.at(alias))?.resolve(alias).await
+        self.resolver().await.resolve(alias).await
     }
 
-    pub(super) async fn resolver(&self) -> Result<&Arc<Resolver>, Problem> {
+    pub(super) async fn resolver(&self) -> &Arc<Resolver> {
         let start = || {
             let (settings, patience) = (self.settings.clone(), self.connect_timeout);
-            blocking(move || Arc::new(Resolver::new(&settings, patience)))
+            blocking::run(move |_| Arc::new(Resolver::new(&settings, patience)))
         };
-        self.resolver.get_or_try_init(start).await
+        self.resolver.get_or_init(start).await
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use castellan_system::blocking;
 use jiff::Timestamp;
 use russh::Preferred;
 use russh::client::{self, Config, GexParams};
@@ -15,7 +16,6 @@ use super::error::Problem;
 use super::local::Local;
 use super::login::{Login, LoginEnd};
 use super::route::{Route, Way};
-use super::text_file::blocking;
 use super::trust::{self, Records};
 use super::{algorithms, streams};
 use crate::asking::{Asker, Words};
@@ -59,14 +59,14 @@ impl OpenSsh {
     }
 
     async fn trusted_session(&self, route: &Route, jump: Option<&Link>) -> Result<Session, Problem> {
-        let (local, trust) = (&self.resolver().await?.local, route.trust.clone());
-        let records = blocking(move || Records::read(trust)).await??;
+        let (local, trust) = (&self.resolver().await.local, route.trust.clone());
+        let records = blocking::run(move |_| Records::read(trust)).await?;
         let offer = route.algorithms.offer(&records.key_types(), records.has_authority());
         let (session, presented) = connect(route, jump, offer, local).await?;
         if let Some(file) = &route.trust.revocation_file {
             trust::check_revocations(file, &presented, local).await?;
         }
-        blocking(move || records.check(&presented, Timestamp::now())).await??;
+        blocking::run(move |_| records.check(&presented, Timestamp::now())).await?;
         Ok(session)
     }
 }

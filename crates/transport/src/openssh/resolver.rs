@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use castellan_system::blocking;
 use castellan_system::clock::{self, Moment};
 use castellan_system::descriptors;
 use futures::FutureExt;
@@ -19,7 +20,7 @@ use super::local::Local;
 use super::options::{Hop, Options};
 use super::patterns::{fits, is_literal, selects};
 use super::route::{Route, Way};
-use super::text_file::{blocking, quotable};
+use super::text_file::quotable;
 
 const MAX_ALIAS_BYTES: usize = 253;
 const MAX_JUMPS: usize = 8;
@@ -146,7 +147,7 @@ impl Resolver {
 
     async fn catalogue(self: &Arc<Self>) -> Result<Catalogue, Problem> {
         let resolver = Arc::clone(self);
-        blocking(move || Catalogue::read(&resolver.sources, &resolver.local.home)).await?
+        blocking::run(move |_| Catalogue::read(&resolver.sources, &resolver.local.home)).await
     }
 
     /// Callers that want the same hop at once share one process.
@@ -167,7 +168,9 @@ impl Resolver {
         let mut ssh = self.local.command("ssh");
         ssh.args(["-G", "-T"]).stdin(std::process::Stdio::null());
         if let Some(file) = &self.named_file {
-            let absent = self.sources.iter().all(|source| !source.required) && !file.exists();
+            let owned = file.clone();
+            let is_optional = self.sources.iter().all(|source| !source.required);
+            let absent = is_optional && !blocking::run(move |_| owned.exists()).await;
             ssh.arg("-F").arg(if absent { "/dev/null".as_ref() } else { file.as_os_str() });
         }
         ssh.args(hop.user.iter().flat_map(|user| ["-l", user]));

@@ -5,8 +5,6 @@ use std::path::Path;
 
 use castellan_system::text;
 
-use super::error::Problem;
-
 const MAX_BYTES: u64 = 64 * 1024 * 1024;
 
 /// `None` if there is no such file. An error says what is wrong with it.
@@ -51,10 +49,4 @@ pub(super) fn quotable(text: &str) -> String {
     const MAX_CHARS: usize = 600;
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ").chars().take(MAX_CHARS).collect()
-}
-
-/// Runs a read off the server's thread.
-pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Problem> {
-    let failed = |error| Problem::Config(format!("the SSH files could not be read: {error}"));
-    tokio::task::spawn_blocking(work).await.map_err(failed)
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use castellan_system::blocking;
 use castellan_system::descriptors;
 use castellan_system::text::decode_lossy;
 use jiff::Timestamp;
@@ -156,7 +157,7 @@ pub(super) async fn check_revocations(
     let unreadable = |reason: String| Problem::TrustUnreadable { file: file.into(), reason };
     let revoked = |what| Problem::Revoked { what, by: file.display().to_string() };
     let path = file.to_owned();
-    let bytes = text_file::blocking(move || text_file::read_bytes(&path)).await?.map_err(unreadable)?;
+    let bytes = blocking::run(move |_| text_file::read_bytes(&path)).await.map_err(unreadable)?;
     let bytes = bytes.ok_or_else(|| unreadable("it does not exist".into()))?;
     let key = key_of(presented.public_key().key_data());
     if !bytes.starts_with(KRL_MAGIC) {

@@ -13,7 +13,7 @@ use serde_json::json;
 use store::{SUBAGENT, Store};
 use stream::{Events, Turns, control};
 
-use super::files::blocking;
+use super::files::read_files;
 use super::live::Live;
 use super::peer::Running;
 use super::process;
@@ -98,7 +98,7 @@ impl Claude {
         }
         self.make_room()?;
         let (store, stored_id) = (self.store.clone(), id.clone());
-        let file = blocking(move || Ok(store.file_of(&stored_id))).await?;
+        let file = read_files(move || Ok(store.file_of(&stored_id))).await?;
         let mut command = process::command(&self.command, &self.live.surroundings);
         let how = if file.is_some() { "--resume" } else { "--session-id" };
         command.args(STREAM_JSON).arg(format!("{how}={id}")).current_dir(&session.cwd);
@@ -124,12 +124,12 @@ impl Claude {
 impl Adapter for Claude {
     async fn list(&self) -> Result<Vec<SessionRecord>> {
         let store = self.store.clone();
-        Ok(self.live.laid_over(blocking(move || Ok(store.list())).await?))
+        Ok(self.live.laid_over(read_files(move || Ok(store.list())).await?))
     }
 
     async fn get(&self, id: &str) -> Result<Option<SessionRecord>> {
         let (store, stored_id) = (self.store.clone(), id.to_owned());
-        let stored = blocking(move || Ok(store.get(&stored_id))).await?;
+        let stored = read_files(move || Ok(store.get(&stored_id))).await?;
         let file = stored.as_ref().and_then(|stored| stored.file.clone());
         Ok(self.live.get(id).map(|live| SessionRecord { file, ..live }).or(stored))
     }
@@ -138,7 +138,7 @@ impl Adapter for Claude {
         let (Some(file), is_subagent) = (session.file.clone(), session.id.contains(SUBAGENT)) else {
             return Ok(Transcript::default());
         };
-        blocking(move || store::transcript(&file, is_subagent)).await
+        read_files(move || store::transcript(&file, is_subagent)).await
     }
 
     async fn create(&self, name: &str, cwd: &str) -> Result<SessionRecord> {
@@ -222,6 +222,6 @@ impl Adapter for Claude {
 
     async fn children(&self, session: &SessionRecord) -> Result<Option<Vec<SessionRecord>>> {
         let (store, session) = (self.store.clone(), session.clone());
-        blocking(move || Ok(Some(store.children(&session)))).await
+        read_files(move || Ok(Some(store.children(&session)))).await
     }
 }

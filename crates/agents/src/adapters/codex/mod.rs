@@ -5,6 +5,7 @@ mod events;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use castellan_system::blocking;
 use serde_json::{Map, Value, json};
 
 use super::live::Live;
@@ -101,9 +102,14 @@ impl Adapter for Codex {
 
     async fn transcript(&self, session: &SessionRecord) -> Result<Transcript> {
         let params = json!({"threadId": session.id, "limit": MAX_TURNS, "itemsView": "full"});
+        let file = session.file.clone();
+        let is_stored = blocking::run(|_| file.is_some_and(|file| file.exists()));
         let turns = match self.server.call("thread/turns/list", params).await {
             // A thread is stored only with its first turn.
-            Err(HarnessError::Refused(_)) if session.file.as_ref().is_none_or(|file| !file.exists()) => Value::Null,
+            Err(HarnessError::Refused(why)) => match is_stored.await {
+                true => return Err(HarnessError::Refused(why)),
+                false => Value::Null,
+            },
             turns => turns?,
         };
         let mut transcript = Transcript { partial: turns["nextCursor"].is_string(), ..Transcript::default() };

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io;
 
+use castellan_system::blocking;
 use futures::{Stream, StreamExt, TryStreamExt, future};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
@@ -72,7 +73,10 @@ impl Client {
             }
             body.extend_from_slice(&chunk);
         }
-        let value = serde_json::from_slice::<Value>(&body).ok().or(body.is_empty().then_some(Value::Null));
+        let parsing = blocking::run_if_large(body.len(), move |_| {
+            serde_json::from_slice::<Value>(&body).ok().or(body.is_empty().then_some(Value::Null))
+        });
+        let value = parsing.await;
         let complaint =
             |value: Option<Value>| format!("status {status} {}", describe_error(&value.unwrap_or_default()));
         match status {
@@ -111,9 +115,8 @@ impl Client {
         let event = |line: String| {
             serde_json::from_str::<Value>(line.strip_prefix("data:")?).ok()?.get_mut("payload").map(Value::take)
         };
-        Ok(lines
-            .take_while(|line| future::ready(line.is_ok()))
-            .filter_map(move |line| future::ready(line.ok().and_then(event))))
+        let lines = lines.take_while(|line| future::ready(line.is_ok())).map(|line| line.unwrap_or_default());
+        Ok(lines.filter_map(move |line| blocking::run_if_large(line.len(), move |_| event(line))).boxed())
     }
 }
 
