@@ -26,6 +26,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
+use castellan_system::blocking;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::{self, Config, ConfigError, Flags};
@@ -103,8 +104,12 @@ pub fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     // One thread keeps calls in the order they arrived, and spares each command a dozen cross-thread wake-ups.
-    let outcome =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Box::from).and_then(|runtime| {
+    let outcome = tokio::runtime::Builder::new_current_thread()
+        .on_thread_start(blocking::lower_priority)
+        .enable_all()
+        .build()
+        .map_err(Box::from)
+        .and_then(|runtime| {
             let outcome = runtime.block_on(run(&matches));
             // A read of standard input may still be blocking a thread.
             runtime.shutdown_background();

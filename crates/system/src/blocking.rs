@@ -40,6 +40,13 @@ pub async fn run_if_large<T: Send + 'static>(bytes: usize, work: impl FnOnce(&Ca
     if bytes < LARGE_BYTES { work(&Cancelled::default()) } else { run(work).await }
 }
 
+/// For each thread of the pool, so that many of them at work leave the runtime's thread its turn on the processor.
+pub fn lower_priority() {
+    // Elsewhere this would apply to the whole process.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
+}
+
 #[cfg(test)]
 mod tests {
     use tokio::sync::oneshot;

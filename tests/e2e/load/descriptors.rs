@@ -107,7 +107,7 @@ async fn a_shortage_is_named_and_leaves_the_audit_writable() {
         assert!(text.contains("not tried: OUT_OF_DESCRIPTORS") && !text.contains("unreachable"), "{text}");
     }
     let drift = remote.call("baseline_compare", json!({"name": "before"})).await;
-    assert_eq!(drift["hosts"][0]["status"], "incomplete", "{}", drift.data);
+    assert_eq!(drift["drift"]["hosts"][0]["status"], "incomplete", "{}", drift.data);
 
     close_on_both_sides(held).await;
     remote.call("job_start", job).await.ok();
