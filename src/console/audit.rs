@@ -7,13 +7,14 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use castellan_audit::{self as audit, Archived, Cursor, VerifyError};
+use castellan_system::blocking;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::error::{Answer, ApiError, Asked, Problem};
 use super::wire::{AuditPage, Chain, ChainStatus, Entries, Finding};
-use super::{Console, blocking, time};
+use super::{Console, time};
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
@@ -28,7 +29,7 @@ async fn read(
     console: Arc<Console>,
     read: impl FnOnce(&Console) -> io::Result<Response> + Send + 'static,
 ) -> Result<Response, ApiError> {
-    blocking(move || read(&console).map_err(|error| unreadable(&console, &error))).await
+    blocking::run(move |_| read(&console).map_err(|error| unreadable(&console, &error))).await
 }
 
 #[derive(Deserialize)]
@@ -101,7 +102,7 @@ pub async fn stats(State(console): State<Arc<Console>>) -> Result<Response, ApiE
 }
 
 pub async fn chain(State(console): State<Arc<Console>>) -> Answer<Chain> {
-    let found = match blocking(move || audit::verify(&console.config().audit_path)).await {
+    let found = match blocking::run(move |_| audit::verify(&console.config().audit_path)).await {
         Ok(found) => found,
         Err(VerifyError::NoLog(_)) => audit::Verification::default(),
         Err(error) => return Err(Problem::AuditUnavailable.because(error)),

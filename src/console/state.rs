@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::{Extension, Json};
 use castellan_actors::{Conversation, Event, Job, PendingApproval, Supervision, millis};
+use castellan_system::blocking;
 use castellan_system::clock;
 use castellan_terminal::koko::Asset;
 use futures::FutureExt;
@@ -18,7 +19,7 @@ use super::error::Asked;
 use super::guard::VerifiedToken;
 use super::keys::Grant;
 use super::wire::{self, ListingHealth};
-use super::{Console, blocking, time};
+use super::{Console, time};
 use crate::store::baselines;
 
 const TAIL_CHARS: usize = 400;
@@ -194,7 +195,7 @@ pub async fn get_topology(State(console): State<Arc<Console>>) -> Json<Arc<Value
 
 pub async fn get_assets(State(console): State<Arc<Console>>) -> Json<wire::Assets> {
     let direct = console.server.core().direct_assets().await.0;
-    Json(blocking(move || assets(&console, &direct)).await)
+    Json(blocking::run(move |_| assets(&console, &direct)).await)
 }
 
 /// `direct` stands in until a conversation has read the whole list. Blocks.

@@ -79,7 +79,7 @@ async fn serve(mut stream: UnixStream, server: Server) -> io::Result<()> {
 
 /// Tells every running server of `report`, and has one of them act on it.
 pub async fn report(directory: &Path, report: HookReport, patience: Duration) -> io::Result<Output> {
-    let (started, sockets) = (Instant::now(), folder::sockets(directory)?);
+    let (started, sockets) = (Instant::now(), folder::sockets(directory).await?);
     let observe = &HookRequest::Observe { event: report.event, author: report.author.clone() };
     // With a time limit, so that a suspended server leaves time to ask a running one.
     let observing = sockets.into_iter().map(|socket| async move {
@@ -96,7 +96,7 @@ pub async fn report(directory: &Path, report: HookReport, patience: Duration) ->
 
 /// Wakes the other servers' consoles. It waits for none of them.
 pub async fn announce_change(directory: &Path) {
-    let sockets = folder::sockets(directory).unwrap_or_default();
+    let sockets = folder::sockets(directory).await.unwrap_or_default();
     join_all(sockets.iter().map(|socket| timeout(ANNOUNCING, tell(socket, &HookRequest::Changed)))).await;
 }
 

@@ -7,6 +7,7 @@ use castellan_actors::{
     Code, Command, Conversation, Failure, Plan, PlanKind, ShellChoice, StartIn, Step, Task, TaskResult, millis,
 };
 use castellan_policy::Target;
+use castellan_system::blocking;
 use castellan_terminal::output::Budget;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -40,8 +41,12 @@ pub async fn batch(context: Context, arguments: Arguments) -> Result<Reply, Fail
     let (session, began) = (&context.session, Instant::now());
     let results = session.run(&context.call, plan(&context, arguments)?).await;
     let (commands, duration_ms) = (results.iter().map(|task| task.steps.len()).sum(), millis(began.elapsed()));
-    let reply = fit_outputs(&context, commands, |max_chars| answer(&context, &results, duration_ms, max_chars));
-    Ok(context.within_limits(reply, "batch", "results"))
+    let rendering = blocking::run(move |_| {
+        let reply = fit_outputs(&context, commands, |max_chars| answer(&context, &results, duration_ms, max_chars));
+        (context, reply)
+    });
+    let (context, reply) = rendering.await;
+    Ok(context.within_limits(reply, "batch", "results").await)
 }
 
 fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars: Option<usize>) -> Reply {

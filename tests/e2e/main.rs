@@ -17,6 +17,7 @@ mod hosts;
 mod http;
 mod install;
 mod jobs;
+mod load;
 mod logins;
 mod protocol;
 mod recovery;

@@ -52,6 +52,7 @@ impl Connector {
 fn connect_failure(error: ConnectError) -> Failure {
     let failure = |code| Failure::new(code, error.to_string());
     match &error {
+        ConnectError::OutOfDescriptors => Failure::out_of_descriptors(),
         ConnectError::NoPassword => failure(Code::NotConfigured),
         ConnectError::AuthFailed { reason } => failure(Code::AuthFailed)
             .detail(reason.clone())

@@ -1,6 +1,7 @@
 //! The routes besides the bastion: their targets, and how a terminal on one is opened.
 
 use castellan_policy::Target;
+use castellan_system::descriptors::Shortage;
 use castellan_terminal::koko::Asset;
 use castellan_terminal::shell::{LOGIN_COLUMNS, OWN_SHELL, SHELL_ROWS};
 use castellan_transport::{Terminal, TerminalSize, local};
@@ -84,6 +85,9 @@ impl Connector {
             Target::Ssh(_) | Target::Bastion(_) => Vec::new(),
         };
         let terminal = local::open(&argv, &settings.routes.environment, LOGIN_SIZE).map_err(|error| {
+            if Shortage::is_cause_of(&error) {
+                return Failure::out_of_descriptors();
+            }
             let program = argv.first().unwrap_or(&"its program");
             Failure::new(Code::AssetUnreachable, format!("{name}: {program} could not be started: {error}"))
         })?;

@@ -45,7 +45,12 @@ pub(super) async fn ssh_aliases(services: &Services) -> Result<Vec<String>, Fail
 
 /// Refuses an alias that is not enabled. Connects to nothing.
 pub(super) async fn resolve_ssh(services: &Services, alias: &str) -> Result<SshHost, Failure> {
-    services.ssh.client.resolve(alias).await.map(SshHost).map_err(|error| failure(alias, error))
+    services
+        .ssh
+        .with_descriptors(|| services.ssh.client.resolve(alias))
+        .await
+        .map(SshHost)
+        .map_err(|error| failure(alias, error))
 }
 
 /// Where `alias` leads, if it is enabled and the scope allows both it and its host name.
@@ -99,7 +104,7 @@ impl Connector {
         let gateways = &self.services.ssh;
         tracing::debug!("waiting for the SSH login");
         let askers: Vec<_> = host.0.path().map(|hop| gateways.asker(hop)).collect();
-        let link = self.await_login(&askers, gateways.link(&host.0, dialling)).await?;
+        let link = self.await_login(&askers, gateways.with_descriptors(|| gateways.link(&host.0, dialling))).await?;
         link.map_err(|error| failure(host.alias(), error))
     }
 }
@@ -114,6 +119,7 @@ fn failure(alias: &str, SshError { hop, problem }: SshError) -> Failure {
     match problem {
         Problem::NotAnAlias | Problem::Undeclared => failure.next("list the aliases with jumpserver_assets"),
         Problem::Network { .. } | Problem::TimedOut { .. } => failure,
+        Problem::OutOfDescriptors => Failure::out_of_descriptors(),
         Problem::Unconfirmed(_) => failure.next(AFTER_UNCONFIRMED),
         Problem::ChangedKey { expected, presented, .. } => failure
             .detail(format!("expected={expected} presented={presented}"))
@@ -127,6 +133,7 @@ fn code_of(problem: &Problem) -> Code {
         Problem::NotAnAlias | Problem::NotEnabled | Problem::Undeclared => Code::TargetDenied,
         Problem::NoSshProgram(_) | Problem::Config(_) => Code::SshConfigUnusable,
         Problem::Network { .. } => Code::AssetUnreachable,
+        Problem::OutOfDescriptors => Code::OutOfDescriptors,
         Problem::TimedOut { .. } => Code::ConnectionTimeout,
         Problem::NoCommonAlgorithm { .. } => Code::NoCommonAlgorithm,
         Problem::UnknownHost { .. } => Code::HostKeyUnknown,

@@ -7,6 +7,7 @@ use castellan_actors::{
     Asker, CallOptions, Code, Conversation, Core, Destination, Failure, Place, Plan, ShellChoice, StartIn,
 };
 use castellan_policy::Target;
+use castellan_system::blocking;
 use castellan_transport::{BastionLogin, ConnectError, LoginGuard};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
@@ -114,9 +115,8 @@ async fn host_key(login: &BastionLogin) -> Step {
 
 async fn log_in(login: &BastionLogin, session: &Conversation) -> Step {
     let resetting = login.clone();
-    let reset = tokio::task::spawn_blocking(move || LoginGuard::reset(&resetting)).await;
-    reset
-        .map_or_else(|error| Err(error.to_string()), |reset| reset.map_err(|error| error.to_string()))
+    blocking::run(move |_| LoginGuard::reset(&resetting))
+        .await
         .map_err(|error| Verdict::Fail.of("login", format!("the count of failed logins cannot be cleared: {error}")))?;
     match session.log_in(&session.begin_call(CallOptions::default())).await {
         Ok(()) => Ok(Verdict::Ok.of("login", format!("accepted as {}", login.username))),

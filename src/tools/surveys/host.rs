@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use castellan_actors::output::OutputLog;
-use castellan_actors::{Code, Conversation, Ending, Failure, OpenHost, StepResult, millis};
+use castellan_actors::{Code, Conversation, Ending, Failure, Job, JobState, OpenHost, StepResult, millis};
 use castellan_facts::{ErrorInfo, Ran, Script, Step};
+use castellan_system::blocking;
 
 use super::vetting::Vetting;
 use crate::tools::echo;
@@ -19,6 +20,7 @@ const READ_CHARS: usize = 64 << 10;
 
 pub(super) struct Driver {
     pub session: Conversation,
+    pub survey: Job,
     pub vetting: Vetting,
     pub command_timeout: Duration,
 }
@@ -38,12 +40,17 @@ impl Driver {
             let failure = failure_of(&result);
             let probe_timed_out = written.is_none() && failure.as_ref().is_some_and(|f| f.code == Code::CommandTimeout);
             timeouts = if probe_timed_out { timeouts + 1 } else { 0 };
-            script.record(self.ran(command, &result, failure).await);
+            let (ran, survey) = (self.ran(command, &result, failure).await, self.survey.clone());
+            script = blocking::run(move |cancelled| {
+                script.record_unless(ran, &|| cancelled.is_set() || survey.state() != JobState::Running);
+                script
+            })
+            .await;
             if shell_is_out_of_reach(&result) {
                 break;
             }
         }
-        script.finish()
+        blocking::run(|_| script.finish()).await
     }
 
     async fn ran(&self, command: String, result: &StepResult, mut failure: Option<Failure>) -> Ran {

@@ -6,6 +6,7 @@ use castellan_actors::{
     Code, Conversation, Destination, Failure, Job, JobState, OpenHost, PlanKind, ResultWriter, Survey, millis, new_id,
 };
 use castellan_facts::{Host, Report, Script};
+use castellan_system::blocking;
 
 use super::answer::{Answer, Findings, Format};
 use super::fleet::Fleet;
@@ -50,11 +51,16 @@ impl<'a> Surveyor<'a> {
         let mut answer = Answer::new(context, format, fleet.notes, repeat_with);
         let kind = PlanKind::Survey { id: vetting.survey_id.clone(), concurrency: fleet.concurrency };
         let (survey, answered) = session.survey(&context.call, kind, &fleet.visits, &mut job).await?;
-        let driver = Driver { session: session.clone(), vetting, command_timeout: context.config().command_timeout };
+        let driver = Driver {
+            session: session.clone(),
+            survey: work.clone(),
+            vetting,
+            command_timeout: context.config().command_timeout,
+        };
 
         let task = context.session.spawn(async move {
-            let gathered = gather(survey, job.job().clone(), fleet.visits, driver, script, &mut answer).await;
-            blocking(move || match gathered.and_then(conclude) {
+            let gathered = gather(survey, fleet.visits, driver, script, &mut answer).await;
+            blocking::run(move |_| match gathered.and_then(conclude) {
                 Ok(findings) => Ok(answer.give(&findings, job)),
                 Err(failure) => Err(fail(&session, job, answer.with_choices(failure))),
             })
@@ -70,7 +76,6 @@ impl<'a> Surveyor<'a> {
 
 async fn gather<S: Script>(
     survey: Survey,
-    job: Job,
     visits: Vec<Destination>,
     driver: Driver,
     script: impl Fn() -> S + Send + Sync + 'static,
@@ -83,7 +88,7 @@ async fn gather<S: Script>(
         (host.place().host.clone(), output)
     };
     let results = survey.on_each_host(at_host).await?;
-    let stopped = job.state() == JobState::Stopping;
+    let stopped = driver.survey.state() == JobState::Stopping;
     if stopped {
         answer.was_stopped();
     }
@@ -120,12 +125,6 @@ fn still_running(work: &Job) -> Reply {
         .line("done", progress.as_ref().map(|progress| progress.done))
         .line("total", progress.map(|progress| progress.total))
         .finish()
-}
-
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
-) -> Result<T, Failure> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(crashed()))
 }
 
 fn crashed() -> Failure {

@@ -47,7 +47,6 @@ async fn a_stalled_viewer_holds_nothing_up_and_learns_what_it_missed() {
 async fn the_console_is_told_how_each_command_ended() {
     let stage = Stage::start(json!({})).await;
     let mut feed = stage.viewer.watch("", json!({})).await;
-    feed.until("hello", |_| true).await;
     for (command, ending) in [
         ("test -e missing", json!(["EXIT_NONZERO", 1, "ran", "main"])),
         ("touch a", json!(["BLOCKED", null, "not_sent", null])),

@@ -25,8 +25,8 @@ pub use terminal::at_terminal;
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// `CASTELLAN_PROGRAM` names another build, so that a benchmark can compare two.
-fn program() -> std::ffi::OsString {
-    std::env::var_os("CASTELLAN_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_castellan").into())
+fn castellan() -> String {
+    std::env::var("CASTELLAN_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_castellan").into())
 }
 
 pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
@@ -88,7 +88,17 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &[&str]) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(program());
+        self.program(&castellan(), arguments)
+    }
+
+    /// The same, started by a shell after it has run `ulimit`.
+    pub fn command_under(&self, ulimit: &str, arguments: &[&str]) -> tokio::process::Command {
+        let script = format!("set -e; {ulimit}; exec \"$0\" \"$@\"");
+        self.program("/bin/sh", &[&["-c", &script, &castellan()], arguments].concat())
+    }
+
+    fn program(&self, program: &str, arguments: &[&str]) -> tokio::process::Command {
+        let mut command = tokio::process::Command::new(program);
         command.args(arguments).current_dir(self.directory.path()).kill_on_drop(true).env_clear();
         command.env("HOME", self.directory.path()).env("PATH", "/usr/local/bin:/usr/bin:/bin");
         command.env("JUMPSERVER_MCP_SESSION", "test").env("XDG_CONFIG_HOME", self.path(".config"));

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use castellan_system::blocking;
 use jiff::Timestamp;
 use russh::Preferred;
 use russh::client::{self, Config, GexParams};
@@ -15,7 +16,6 @@ use super::error::Problem;
 use super::local::Local;
 use super::login::{Login, LoginEnd};
 use super::route::{Route, Way};
-use super::text_file::blocking;
 use super::trust::{self, Records};
 use super::{algorithms, streams};
 use crate::asking::{Asker, Words};
@@ -60,14 +60,14 @@ impl OpenSsh {
     }
 
     async fn trusted_session(&self, route: &Route, jump: Option<&Link>) -> Result<SshConnection, Problem> {
-        let (local, trust) = (&self.resolver().await?.local, route.trust.clone());
-        let records = blocking(move || Records::read(trust)).await??;
+        let (local, trust) = (&self.resolver().await.local, route.trust.clone());
+        let records = blocking::run(move |_| Records::read(trust)).await?;
         let offer = route.algorithms.offer(&records.key_types(), records.has_authority());
         let (session, presented) = connect(route, jump, offer, local).await?;
         if let Some(file) = &route.trust.revocation_file {
             trust::check_revocations(file, &presented, local).await?;
         }
-        blocking(move || records.check(&presented, Timestamp::now())).await??;
+        blocking::run(move |_| records.check(&presented, Timestamp::now())).await?;
         Ok(session)
     }
 }
@@ -85,7 +85,7 @@ async fn connect(route: &Route, jump: Option<&Link>, offer: Preferred, local: &L
     match &route.way {
         Way::Direct { ipv4, ipv6 } => {
             let stream = streams::tcp(&route.host, route.port, *ipv4, *ipv6).await;
-            handshake(route, offer, stream.map_err(|error| route.network_problem(error))?).await
+            handshake(route, offer, stream.map_err(|error| route.network_problem(&error).or_shortage(&error))?).await
         }
         Way::Jump(through) => {
             let failed = |why: &str| route.network_problem(format!("the jump host {} {why}", through.name));
@@ -98,8 +98,9 @@ async fn connect(route: &Route, jump: Option<&Link>, offer: Preferred, local: &L
             handshake(route, offer, streams::tunnel(channel)).await
         }
         Way::Command(command) => {
-            let (stream, complaint) = streams::proxy_command(command, local)
-                .map_err(|error| route.network_problem(format!("its ProxyCommand cannot be started ({error})")))?;
+            let (stream, complaint) = streams::proxy_command(command, local).map_err(|error| {
+                route.network_problem(format!("its ProxyCommand cannot be started ({error})")).or_shortage(&error)
+            })?;
             match handshake(route, offer, stream).await {
                 Err(Problem::Network { reason, .. }) => Err(route.network_problem(match complaint.words().await {
                     words if words.is_empty() => format!("{reason} over its ProxyCommand"),

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use castellan_system::blocking;
 use castellan_system::clock::{self, Moment};
+use castellan_system::descriptors;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::{OnceCell, Semaphore};
@@ -18,7 +20,7 @@ use super::local::Local;
 use super::options::{Hop, Options};
 use super::patterns::{fits, is_literal, selects};
 use super::route::{Route, Way};
-use super::text_file::{blocking, quotable};
+use super::text_file::quotable;
 
 const MAX_ALIAS_BYTES: usize = 253;
 const MAX_JUMPS: usize = 8;
@@ -146,7 +148,7 @@ impl Resolver {
 
     async fn catalogue(self: &Arc<Self>) -> Result<Catalogue, Problem> {
         let resolver = Arc::clone(self);
-        blocking(move || Catalogue::read(&resolver.sources, &resolver.local.home)).await?
+        blocking::run(move |_| Catalogue::read(&resolver.sources, &resolver.local.home)).await
     }
 
     /// Callers that want the same hop at once share one process.
@@ -167,15 +169,18 @@ impl Resolver {
         let mut ssh = self.local.command("ssh");
         ssh.args(["-G", "-T"]).stdin(std::process::Stdio::null());
         if let Some(file) = &self.named_file {
-            let absent = self.sources.iter().all(|source| !source.required) && !file.exists();
+            let owned = file.clone();
+            let is_optional = self.sources.iter().all(|source| !source.required);
+            let absent = is_optional && !blocking::run(move |_| owned.exists()).await;
             ssh.arg("-F").arg(if absent { "/dev/null".as_ref() } else { file.as_os_str() });
         }
         ssh.args(hop.user.iter().flat_map(|user| ["-l", user]));
         ssh.args(hop.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
-        let output = timeout(self.patience, ssh.arg("--").arg(&hop.name).output())
+        let output = async { descriptors::spawn(ssh.arg("--").arg(&hop.name))?.wait_with_output().await };
+        let output = timeout(self.patience, output)
             .await
             .map_err(|_| Problem::Config("`ssh -G` did not finish; check the `Match exec` commands".into()))?
-            .map_err(|error| Problem::NoSshProgram(error.to_string()))?;
+            .map_err(|error| Problem::NoSshProgram(error.to_string()).or_shortage(&error))?;
         if !output.status.success() {
             let words = quotable(&String::from_utf8_lossy(&output.stderr));
             return Err(Problem::Config(format!("`ssh -G` rejects the SSH configuration: {words}")));
