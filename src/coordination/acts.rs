@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use castellan_actors::{Asker, CallOptions, Conversation, Ending, Failure, PermittedAction};
 use castellan_agents::board::Author;
-use castellan_agents::{Mode, OutgoingMessage, Sent, SessionKey};
+use castellan_agents::{Mode, Sent, SessionKey};
 use castellan_audit::AuditResult;
 use castellan_terminal::shell::Delivery;
 
 use crate::server::Server;
 use crate::tools::agents::failure;
-use crate::tools::agents::gate::{Rule, SEND};
+use crate::tools::agents::gate::{Rule, SEND, finish_sending};
 
 const SEND_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -40,7 +40,7 @@ impl Act {
         self.session.permit(&call, self.operation.into(), action, self.asker).await
     }
 
-    async fn record(self, ending: Ending) {
+    pub async fn record(self, ending: Ending) {
         let entry =
             self.session.audit_entry(None, self.operation.into()).target(Some(&self.target)).command(Some(&self.text));
         self.session
@@ -65,15 +65,6 @@ impl Act {
         self.record(Ending::Done(AuditResult::of_success(result.is_ok()))).await;
         result
     }
-
-    pub async fn note(self, result: &str) {
-        self.record(Ending::Done(result.into())).await;
-    }
-
-    pub async fn refused(self, failure: Failure) -> Failure {
-        self.record(Ending::Refused(failure.clone())).await;
-        failure
-    }
 }
 
 /// A person's message, which also lifts a stop hold. An error means that nothing was sent.
@@ -90,16 +81,7 @@ pub async fn send(
         None => agents.find(&to.session_id, None).await.map_err(failure)?.key(),
     };
     let underway = Act::new(server, operation, to, &text, true).await?.begin(SEND).await?;
-    let outgoing = OutgoingMessage { text, mode, human_requested: true };
-    let sent = agents.send(&session, outgoing, tokio::time::sleep(SEND_PATIENCE)).await.map_err(failure);
-    match &sent {
-        Ok(Sent { delivery, .. }) => {
-            let is_sure = *delivery != castellan_agents::Delivery::AcceptedUnconfirmed;
-            underway
-                .finish(delivery.as_str().into(), if is_sure { Delivery::Ran } else { Delivery::Unknown }, None)
-                .await;
-        }
-        Err(failure) => underway.finish(AuditResult::Error, Delivery::NotSent, Some(failure)).await,
-    }
+    let sent = agents.send(&session, text, mode, true, tokio::time::sleep(SEND_PATIENCE)).await.map_err(failure);
+    finish_sending(underway, sent.as_ref()).await;
     sent
 }

@@ -1,6 +1,6 @@
 //! Autopilot at work: who may switch it, the judging of a stop, and a person's choice.
 
-use castellan_actors::{Code, Failure};
+use castellan_actors::{Code, Ending, Failure};
 use castellan_agents::autopilot::evidence::{self, Tail};
 use castellan_agents::autopilot::{Autopilot, Decision, judge};
 use castellan_agents::board::{Author, Time};
@@ -38,6 +38,13 @@ impl Coordination {
         self.autopilot.read(Ok).await
     }
 
+    async fn change_autopilot<R: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut Autopilot, Time) -> R + Send + 'static,
+    ) -> Result<R, Failure> {
+        self.autopilot.change(move |pilot| Ok(change(pilot, Time::now()))).await
+    }
+
     async fn is_piloted(&self, author: &Author) -> Result<bool, Failure> {
         Ok(self.autopilot().await?.is_on(&author.session_id, self.settings.autopilot))
     }
@@ -55,14 +62,14 @@ pub async fn switch(server: &Server, author: Author, on: bool, by_person: bool) 
             "a person switches autopilot on in Castellan's console, unless agents.autopilot.fromPrompt is true",
         )),
     };
-    let switching = coordination.autopilot.change(move |pilot| {
-        pilot.switch(&author, on, Time::now());
-        Ok(())
-    });
+    let switching = coordination.change_autopilot(move |pilot, now| pilot.switch(&author, on, now));
     match (on, refusal) {
         (false, _) => act.restraining(switching).await,
         (true, None) => act.empowering(RESUME, switching).await,
-        (true, Some(refusal)) => Err(act.refused(refusal).await),
+        (true, Some(refusal)) => {
+            act.record(Ending::Refused(refusal.clone())).await;
+            Err(refusal)
+        }
     }
 }
 
@@ -76,11 +83,7 @@ pub(super) async fn prompted(server: &Server, report: &HookReport) -> Result<Out
         _ => {
             if coordination.is_piloted(author).await? {
                 let report = HookReport { text: Some(coordination.redact(prompt)), ..report.clone() };
-                let noting = coordination.autopilot.change(move |pilot| {
-                    pilot.prompted(&report, Time::now());
-                    Ok(())
-                });
-                noting.await?;
+                coordination.change_autopilot(move |pilot, now| pilot.prompted(&report, now)).await?;
             }
             return Ok(Output::default());
         }
@@ -105,7 +108,7 @@ pub(super) async fn stopped(server: &Server, report: &HookReport) -> Result<Outp
     let path = report.transcript_path.clone();
     let tail = blocking::run(move |_| Tail::read(&path?).ok()).await.unwrap_or_default();
     let (rules, stop, progress) = (coordination.settings.autopilot, report.clone(), tail.length);
-    let claiming = coordination.autopilot.change(move |pilot| Ok(pilot.claim(&stop, progress, rules, Time::now())));
+    let claiming = coordination.change_autopilot(move |pilot, now| pilot.claim(&stop, progress, rules, now));
     let Some(claim) = claiming.await? else { return Ok(Output::default()) };
 
     let evidence = evidence::gather(report, &claim, &tail, &coordination.redactor);
@@ -114,26 +117,20 @@ pub(super) async fn stopped(server: &Server, report: &HookReport) -> Result<Outp
     let decision = match (is_held(server, author).await, author.clone()) {
         (true, _) => Decision::Rest { outcome: "overtaken", notice: None },
         (false, author) => {
-            coordination
-                .autopilot
-                .change(move |pilot| Ok(pilot.settle(&author, &claim, verdict, rules, Time::now())))
-                .await?
+            coordination.change_autopilot(move |pilot, now| pilot.settle(&author, &claim, verdict, rules, now)).await?
         }
     };
     match decision {
         Decision::Continue { goal } => {
-            Act::new(server, "autopilot-continue", author, &goal, false)
-                .await?
-                .empowering(SEND, async { Ok(()) })
-                .await?;
+            let act = Act::new(server, "autopilot-continue", author, &goal, false).await?;
+            act.empowering(SEND, async { Ok(()) }).await?;
             hooks::observe(server, Event::UserPromptSubmit, author);
             Ok(Output { continue_with: Some(goal), ..Output::default() })
         }
         Decision::Rest { outcome, notice } => {
-            Act::new(server, "autopilot-verdict", author, notice.as_deref().unwrap_or(outcome), false)
-                .await?
-                .note(outcome)
-                .await;
+            let act =
+                Act::new(server, "autopilot-verdict", author, notice.as_deref().unwrap_or(outcome), false).await?;
+            act.record(Ending::Done(outcome.into())).await;
             Ok(Output { notice, ..Output::default() })
         }
     }
@@ -156,11 +153,7 @@ pub async fn choose(server: &Server, question_id: String, choice_id: String) -> 
     let (author, goal) = picking.await?;
     let sent = acts::send(server, "autopilot-choice", &author, goal, Mode::Queue).await;
     if sent.is_err() {
-        let reopening = coordination.autopilot.change(move |pilot| {
-            pilot.reopen(&question_id);
-            Ok(())
-        });
-        reopening.await?;
+        coordination.change_autopilot(move |pilot, _| pilot.reopen(&question_id)).await?;
     }
     sent
 }

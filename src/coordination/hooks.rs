@@ -3,7 +3,7 @@
 use castellan_actors::Failure;
 use castellan_agents::board::{Author, Place};
 use castellan_agents::hooks::{Event, HookReport, Output};
-use castellan_agents::{Lifecycle, SessionKey, SessionRecord};
+use castellan_agents::{SessionKey, SessionRecord, Status};
 
 use super::{Coordination, autopilot};
 use crate::server::Server;
@@ -14,14 +14,13 @@ pub fn session_key(author: &Author) -> Option<SessionKey> {
 
 /// Every server does this for itself, since each keeps sessions' states in its own memory.
 pub fn observe(server: &Server, event: Event, author: &Author) {
-    let lifecycle = match event {
-        Event::SessionStart => Lifecycle::Start,
-        Event::UserPromptSubmit | Event::PreToolUse | Event::PostToolUse => Lifecycle::TurnStart,
-        Event::Stop => Lifecycle::TurnEnd,
-        Event::SessionEnd => Lifecycle::End,
+    let status = match event {
+        Event::SessionStart | Event::UserPromptSubmit | Event::PreToolUse | Event::PostToolUse => Status::Running,
+        Event::Stop => Status::Idle,
+        Event::SessionEnd => Status::Stopped,
     };
     if let (Ok(agents), Some(session)) = (server.agents(), session_key(author)) {
-        agents.note_lifecycle(session, lifecycle);
+        agents.note_status(session, status);
     }
 }
 

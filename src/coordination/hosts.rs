@@ -36,7 +36,7 @@ impl Coordination {
         let window = self.window();
         let latest = move |mut hosts: HostBoard| {
             hosts.prune(window, Time::now());
-            Ok(hosts.changes().iter().rev().take(limit).cloned().collect())
+            Ok(hosts.changes.iter().rev().take(limit).cloned().collect())
         };
         self.hosts.read(latest).await
     }

@@ -35,7 +35,7 @@ pub struct Coordination {
     hosts: Shared<HostBoard>,
     autopilot: Shared<Autopilot>,
     changes: watch::Sender<()>,
-    summarizer: Option<Model>,
+    pub summarizer: Option<Model>,
     judge: Option<Model>,
 }
 
@@ -72,10 +72,6 @@ impl Coordination {
 
     pub fn changed_elsewhere(&self) {
         self.changes.send_replace(());
-    }
-
-    pub fn summarizer(&self) -> Option<&Model> {
-        self.summarizer.as_ref()
     }
 
     /// `read` may block.

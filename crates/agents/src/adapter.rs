@@ -1,7 +1,7 @@
 //! The one interface that every harness is given.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use castellan_policy::redact::Redactor;
@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use crate::observer::Observer;
 use crate::{Environment, HarnessError, PermissionRequest, SessionRecord, Transcript};
 
-pub(crate) type Result<T> = std::result::Result<T, HarnessError>;
+pub(crate) type Result<T, E = HarnessError> = std::result::Result<T, E>;
 
 /// An adapter lists this many of its newest sessions. Older ones are still found by id.
 pub(crate) const MAX_LISTED: usize = 500;
@@ -76,17 +76,9 @@ pub(crate) struct AdapterContext {
     pub observer: Arc<Observer>,
     pub environment: Arc<Environment>,
     pub redactor: Redactor,
-    pub settings: SessionSettings,
-}
-
-/// What each session's turns are to be started with. It outlives the connection, or a restart would lift a restriction.
-#[derive(Clone, Default)]
-pub(crate) struct SessionSettings(Arc<Mutex<HashMap<String, Map<String, Value>>>>);
-
-impl SessionSettings {
-    pub fn by_id(&self) -> MutexGuard<'_, HashMap<String, Map<String, Value>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    /// What each session's turns are to be started with. It outlives the connection, or a restart would lift a
+    /// restriction.
+    pub settings: Arc<Mutex<HashMap<String, Map<String, Value>>>>,
 }
 
 impl AdapterContext {
@@ -124,8 +116,14 @@ pub(crate) trait Adapter: Send + Sync {
         Err(HarnessError::unsupported("create sessions"))
     }
 
-    /// Makes the session ready for a prompt. Does nothing if it is.
-    async fn resume(&self, session: &SessionRecord) -> Result<()>;
+    /// Makes the session ready for a prompt. Does nothing if it is. The default is for a harness that loads a session
+    /// with each prompt.
+    async fn resume(&self, session: &SessionRecord) -> Result<()> {
+        match session.status.is_busy() && !session.first_hand {
+            true => Err(HarnessError::OpenElsewhere),
+            false => Ok(()),
+        }
+    }
 
     /// Returns once the harness has the text. `model` is one that [`Self::set_model`] left for the next turn.
     async fn prompt(&self, session: &SessionRecord, text: &str, model: Option<&str>) -> Result<Turn>;
@@ -160,8 +158,9 @@ pub(crate) trait Adapter: Send + Sync {
     }
 
     /// `None` if the harness does not record which session started which.
-    async fn children(&self, _session: &SessionRecord) -> Result<Option<Vec<SessionRecord>>> {
-        Ok(None)
+    async fn children(&self, session: &SessionRecord) -> Result<Option<Vec<SessionRecord>>> {
+        let is_child = |other: &SessionRecord| other.parent_id.as_ref() == Some(&session.id);
+        Ok(Some(self.list().await?.into_iter().filter(is_child).collect()))
     }
 
     /// Resolves, with the reason, when this connection is of no more use.

@@ -71,6 +71,12 @@ pub enum AgentError {
     Storage(String),
 }
 
+impl AgentError {
+    pub fn may_have_acted(&self) -> bool {
+        matches!(self, Self::Harness { error: HarnessError::NoAnswer(_), .. })
+    }
+}
+
 impl From<std::io::Error> for AgentError {
     fn from(error: std::io::Error) -> Self {
         Self::Storage(error.to_string())

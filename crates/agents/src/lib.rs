@@ -19,10 +19,13 @@ pub mod worktrees;
 
 pub use adapter::{Applied, Decision, Models, PermissionChange, TurnEnd};
 pub use error::{AgentError, HarnessError};
-pub use observer::Lifecycle;
 pub use record::{Message, PermissionRequest, Role, SessionKey, SessionRecord, Status, Transcript};
 pub use sessions::{
-    Agents, Delivery, Export, Listing, MAX_MESSAGE_CHARS, Mode, Name, Named, OutgoingMessage, Selection, Sent, Stopped,
-    excerpt,
+    Agents, Delivery, Export, Listing, MAX_MESSAGE_CHARS, Mode, Name, Named, Selection, Sent, Stopped, excerpt,
 };
 pub use settings::{Argv, Environment, HarnessKind, HarnessSettings, Settings};
+
+/// A harness's panic is caught and survived, so a poisoned lock is used like any other.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

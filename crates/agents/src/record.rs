@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SessionKey {
     pub harness: String,
     pub id: String,
@@ -24,8 +24,9 @@ impl fmt::Display for SessionKey {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "AgentStatus"))]
 pub enum Status {
     Running,
@@ -39,16 +40,6 @@ pub enum Status {
 }
 
 impl Status {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Idle => "idle",
-            Self::NeedsInput => "needs_input",
-            Self::Stopped => "stopped",
-            Self::Error => "error",
-        }
-    }
-
     /// A turn is under way.
     pub fn is_busy(self) -> bool {
         matches!(self, Self::Running | Self::NeedsInput)
@@ -100,8 +91,9 @@ impl SessionRecord {
         SessionKey::new(&self.harness, &self.id)
     }
 
-    pub(crate) fn started_at(&mut self, created: Timestamp) {
-        self.duration_sec = u64::try_from(self.last_activity.duration_since(created).as_secs()).ok();
+    pub(crate) fn started_at(self, created: Option<Timestamp>) -> Self {
+        let seconds = created.map(|created| self.last_activity.duration_since(created).as_secs());
+        Self { duration_sec: seconds.and_then(|seconds| seconds.try_into().ok()), ..self }
     }
 
     pub(crate) fn waits_for(&mut self, request: Option<PermissionRequest>) {
@@ -125,27 +117,14 @@ pub struct PermissionRequest {
     pub tool_name: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "AgentRole"))]
 pub enum Role {
     User,
     Assistant,
     Tool,
-}
-
-impl Role {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::User => "user",
-            Self::Assistant => "assistant",
-            Self::Tool => "tool",
-        }
-    }
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        [Self::User, Self::Assistant, Self::Tool].into_iter().find(|role| role.as_str() == name)
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -174,5 +153,10 @@ impl Transcript {
     /// The last thing that either side said, tools aside.
     pub fn last_said(&self) -> Option<&Message> {
         self.messages.iter().rfind(|message| message.role != Role::Tool)
+    }
+
+    /// Empty unless the agent spoke last.
+    pub(crate) fn reply(&self) -> String {
+        self.last_said().filter(|last| last.role == Role::Assistant).map(|last| last.text.clone()).unwrap_or_default()
     }
 }

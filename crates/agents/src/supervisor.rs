@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use ractor::rpc::CallResult;
-use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, RpcReplyPort, SpawnErr, SupervisionEvent};
+use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SpawnErr, SupervisionEvent};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
@@ -43,7 +43,7 @@ impl Harness {
     }
 
     /// Runs one request, within the deadline and safe from panics.
-    pub async fn ask<T, F>(&self, request: impl FnOnce(Arc<dyn Adapter>) -> F) -> std::result::Result<T, AgentError>
+    pub async fn ask<T, F>(&self, request: impl FnOnce(Arc<dyn Adapter>) -> F) -> Result<T, AgentError>
     where
         F: Future<Output = Result<T>>,
     {
@@ -122,14 +122,10 @@ async fn attend(harness: &Harness, actor: &ActorRef<Message>) -> String {
 impl Actor for HarnessActor {
     type Msg = Message;
     type State = Connection;
-    type Arguments = (Arc<Harness>, Option<Pause>);
+    type Arguments = Connection;
 
-    async fn pre_start(
-        &self,
-        _: ActorRef<Message>,
-        (harness, pause): Self::Arguments,
-    ) -> std::result::Result<Connection, ActorProcessingErr> {
-        Ok(Connection { harness, pause, adapter: None, waiting: Vec::new(), task: None })
+    async fn pre_start(&self, _: ActorRef<Message>, state: Connection) -> Result<Connection, ActorProcessingErr> {
+        Ok(state)
     }
 
     async fn handle(
@@ -137,7 +133,7 @@ impl Actor for HarnessActor {
         myself: ActorRef<Message>,
         message: Message,
         state: &mut Connection,
-    ) -> std::result::Result<(), ActorProcessingErr> {
+    ) -> Result<(), ActorProcessingErr> {
         match message {
             Message::Connection(reply) => match (&state.adapter, &state.pause) {
                 (Some(adapter), _) => {
@@ -197,15 +193,11 @@ struct Child {
 }
 
 /// Ends the actors, and with them the programs that they started, when dropped.
-pub(crate) struct Supervision(ActorRef<()>);
+pub(crate) struct Supervision(pub ActorRef<()>);
 
 impl Supervision {
-    pub async fn start(harnesses: Vec<Arc<Harness>>) -> std::result::Result<Self, SpawnErr> {
+    pub async fn start(harnesses: Vec<Arc<Harness>>) -> Result<Self, SpawnErr> {
         Ok(Self(Actor::spawn(None, Supervisor, harnesses).await?.0))
-    }
-
-    pub fn actor(&self) -> ActorCell {
-        self.0.get_cell()
     }
 }
 
@@ -215,12 +207,9 @@ impl Drop for Supervision {
     }
 }
 
-async fn start_actor(
-    parent: &ActorRef<()>,
-    harness: &Arc<Harness>,
-    pause: Option<Pause>,
-) -> std::result::Result<(), SpawnErr> {
-    let (actor, _) = parent.spawn_linked(None, HarnessActor, (harness.clone(), pause)).await?;
+async fn start_actor(parent: &ActorRef<()>, harness: &Arc<Harness>, pause: Option<Pause>) -> Result<(), SpawnErr> {
+    let state = Connection { harness: harness.clone(), pause, adapter: None, waiting: Vec::new(), task: None };
+    let (actor, _) = parent.spawn_linked(None, HarnessActor, state).await?;
     harness.actor.send_replace(Some(actor));
     Ok(())
 }
@@ -234,7 +223,7 @@ impl Actor for Supervisor {
         &self,
         myself: ActorRef<()>,
         harnesses: Self::Arguments,
-    ) -> std::result::Result<Vec<Child>, ActorProcessingErr> {
+    ) -> Result<Vec<Child>, ActorProcessingErr> {
         for harness in &harnesses {
             start_actor(&myself, harness, None).await?;
         }
@@ -246,7 +235,7 @@ impl Actor for Supervisor {
         myself: ActorRef<()>,
         event: SupervisionEvent,
         children: &mut Vec<Child>,
-    ) -> std::result::Result<(), ActorProcessingErr> {
+    ) -> Result<(), ActorProcessingErr> {
         let SupervisionEvent::ActorFailed(child, error) = event else { return Ok(()) };
         let is_its = |supervised: &&mut Child| {
             supervised.harness.actor.borrow().as_ref().is_some_and(|a| a.get_id() == child.get_id())
@@ -255,12 +244,8 @@ impl Actor for Supervisor {
         supervised.failures =
             if supervised.since.elapsed() > STEADY_AFTER { 1 } else { supervised.failures.saturating_add(1) };
         supervised.since = Instant::now() + pause_after(supervised.failures);
-        Ok(start_actor(
-            &myself,
-            &supervised.harness,
-            Some(Pause { until: supervised.since, reason: error.to_string() }),
-        )
-        .await?)
+        let pause = Pause { until: supervised.since, reason: error.to_string() };
+        Ok(start_actor(&myself, &supervised.harness, Some(pause)).await?)
     }
 }
 

@@ -6,10 +6,10 @@ use axum::Json;
 use axum::extract::State;
 use castellan_actors::Failure;
 use castellan_agents::board::Author;
-use castellan_agents::{Decision, Mode, Sent};
+use castellan_agents::{Decision, Mode, Sent, SessionKey};
 use serde::Deserialize;
 
-use super::{Which, refusal};
+use super::refusal;
 use crate::console::Console;
 use crate::console::actions::to_the_end;
 use crate::console::error::{Answer, Posted, Problem};
@@ -27,11 +27,11 @@ fn sent(sent: Sent) -> wire::Sent {
     wire::Sent { delivery: sent.delivery, note: sent.note }
 }
 
-pub async fn stop(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer<AgentStopped> {
+pub async fn stop(State(console): State<Arc<Console>>, Posted(session): Posted<SessionKey>) -> Answer<AgentStopped> {
     answer(async move {
         let (server, agents) = (&console.server, console.server.agents()?);
-        let act = Act::new(server, "stop_agent", &which.author(), "stop", true).await?;
-        let stopped = act.restraining(async { agents.stop(&which.key()).await.map_err(failure) }).await?;
+        let act = Act::new(server, "stop_agent", &Author::from(&session), "stop", true).await?;
+        let stopped = act.restraining(async { agents.stop(&session).await.map_err(failure) }).await?;
         Ok(AgentStopped { was_running: stopped.was_running })
     })
     .await
@@ -40,38 +40,37 @@ pub async fn stop(State(console): State<Arc<Console>>, Posted(which): Posted<Whi
 #[derive(Deserialize)]
 pub struct Message {
     #[serde(flatten)]
-    which: Which,
+    session: SessionKey,
     message: String,
     mode: Mode,
 }
 
 pub async fn send(State(console): State<Arc<Console>>, Posted(posted): Posted<Message>) -> Answer<wire::Sent> {
-    let Message { which, message, mode } = posted;
+    let Message { session, message, mode } = posted;
     if message.trim().is_empty() || mode == Mode::Sync {
         return Err(Problem::InvalidArgument.because("give a message that is not blank, and the mode queue or steer"));
     }
-    answer(async move { acts::send(&console.server, "send_message", &which.author(), message, mode).await.map(sent) })
-        .await
+    let to = Author::from(&session);
+    answer(async move { acts::send(&console.server, "send_message", &to, message, mode).await.map(sent) }).await
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Response {
     #[serde(flatten)]
-    which: Which,
+    session: SessionKey,
     permission_id: String,
     allow: bool,
 }
 
 pub async fn respond(State(console): State<Arc<Console>>, Posted(posted): Posted<Response>) -> Answer<Done> {
-    let Response { which, permission_id, allow } = posted;
+    let Response { session, permission_id, allow } = posted;
     answer(async move {
-        let (server, agents, session) = (&console.server, console.server.agents()?, which.key());
+        let (server, agents) = (&console.server, console.server.agents()?);
         let request = agents.permission(&session, &permission_id).await.map_err(failure)?;
         let (verb, decision) = if allow { ("allow", Decision::Allow) } else { ("deny", Decision::Deny) };
-        let act =
-            Act::new(server, "respond_permission", &which.author(), &format!("{verb}: {}", request.description), true)
-                .await?;
+        let text = format!("{verb}: {}", request.description);
+        let act = Act::new(server, "respond_permission", &Author::from(&session), &text, true).await?;
         let responding = async { agents.respond_permission(&session, &permission_id, decision).await.map_err(failure) };
         if allow { act.empowering(GRANT, responding).await } else { act.restraining(responding).await }?;
         Ok(DONE)

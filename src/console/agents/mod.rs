@@ -4,28 +4,9 @@ pub mod actions;
 pub mod views;
 
 use castellan_actors::{Code, Failure};
-use castellan_agents::SessionKey;
-use castellan_agents::board::Author;
-use serde::Deserialize;
 
 use super::error::{ApiError, Problem};
 use crate::tools::agents::codes;
-
-#[derive(Deserialize)]
-pub struct Which {
-    harness: String,
-    id: String,
-}
-
-impl Which {
-    fn key(&self) -> SessionKey {
-        SessionKey::new(&self.harness, &self.id)
-    }
-
-    fn author(&self) -> Author {
-        Author { session_id: self.id.clone(), harness: Some(self.harness.clone()) }
-    }
-}
 
 fn refusal(failure: Failure) -> ApiError {
     match failure.code {

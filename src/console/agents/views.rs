@@ -7,10 +7,10 @@ use axum::extract::State;
 use castellan_actors::Failure;
 use castellan_agents::autopilot::AutopilotState;
 use castellan_agents::board::{Filter, Source, Time};
-use castellan_agents::{Listing, Transcript, excerpt};
+use castellan_agents::{Listing, SessionKey, Transcript, excerpt};
 use serde_json::Value;
 
-use super::{Which, refusal};
+use super::refusal;
 use crate::console::error::{Answer, Asked};
 use crate::console::{Console, wire};
 use crate::coordination::autopilot;
@@ -39,10 +39,10 @@ pub async fn roster(State(console): State<Arc<Console>>) -> Answer<wire::Roster>
 
 pub async fn conversation(
     State(console): State<Arc<Console>>,
-    Asked(which): Asked<Which>,
+    Asked(session): Asked<SessionKey>,
 ) -> Answer<wire::Conversation> {
-    let (agents, session) = (console.server.agents().map_err(refusal)?, which.key());
-    let record = agents.find(&which.id, Some(&which.harness)).await.map_err(failure).map_err(refusal)?;
+    let agents = console.server.agents().map_err(refusal)?;
+    let record = agents.find(&session.id, Some(&session.harness)).await.map_err(failure).map_err(refusal)?;
     // The record's description may be cut, and a person must see all that they allow.
     let permission = match record.permission_details {
         Some(request) => agents.permission(&session, &request.id).await.ok(),
@@ -54,7 +54,7 @@ pub async fn conversation(
     let left_out = messages.drain(..messages.len().saturating_sub(MAX_MESSAGES)).count();
     messages.iter_mut().for_each(|message| message.text = excerpt(&message.text, MAX_MESSAGE_CHARS));
     let held = agents.is_held(&session).await == Ok(true);
-    let Which { harness, id } = which;
+    let SessionKey { harness, id } = session;
     Ok(Json(wire::Conversation { harness, id, messages, partial: partial || left_out > 0, held, permission, problem }))
 }
 
@@ -82,7 +82,7 @@ pub async fn board(State(console): State<Arc<Console>>) -> Answer<Value> {
         unavailable: autopilot::unavailable(&console.server),
         on_by_default: rules.on_by_default,
         budget: rules.budget,
-        sessions: pilot.sessions().iter().map(piloted).collect(),
+        sessions: pilot.sessions.iter().map(piloted).collect(),
     };
     Ok(Json(coordination.shown(wire::Board { notes, seats, host_changes, problems, autopilot })))
 }

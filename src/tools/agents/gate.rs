@@ -1,7 +1,7 @@
 //! Putting what is done to another agent through the gate, and answering in time.
 
 use castellan_actors::{Asker, Code, Failure, PermittedAction};
-use castellan_agents::{AgentError, HarnessError, SessionKey, SessionRecord};
+use castellan_agents::{AgentError, Sent, SessionKey, SessionRecord};
 use castellan_audit::AuditResult;
 use castellan_policy::consent::Action;
 use castellan_policy::{Risk, Verdict};
@@ -105,7 +105,7 @@ pub(super) async fn act<T>(
         biased;
         result = step => match result {
             Ok(value) => (Delivery::Ran, Ok(value)),
-            Err(error @ AgentError::Harness { error: HarnessError::NoAnswer(_), .. }) => (Delivery::Unknown, Err(failure(error))),
+            Err(error) if error.may_have_acted() => (Delivery::Unknown, Err(failure(error))),
             Err(error) => (Delivery::NotSent, Err(failure(error))),
         },
         () = context.call.must_answer() => {
@@ -115,6 +115,18 @@ pub(super) async fn act<T>(
     };
     underway.finish(AuditResult::of_success(result.is_ok()), delivery, result.as_ref().err()).await;
     result
+}
+
+/// Audits what became of a message. A failure means that it was not sent.
+pub async fn finish_sending(underway: PermittedAction, sent: Result<&Sent, &Failure>) {
+    match sent {
+        Ok(sent) => {
+            let is_sure = sent.delivery != castellan_agents::Delivery::AcceptedUnconfirmed;
+            let delivery = if is_sure { Delivery::Ran } else { Delivery::Unknown };
+            underway.finish(sent.delivery.to_string().as_str().into(), delivery, None).await;
+        }
+        Err(failure) => underway.finish(AuditResult::Error, Delivery::NotSent, Some(failure)).await,
+    }
 }
 
 /// Refuses a call to a stopped session before a person is asked. Gives what to add to the action's text.

@@ -2,17 +2,15 @@
 
 use castellan_actors::Failure;
 use castellan_agents::{
-    AgentError, Agents, Delivery, MAX_MESSAGE_CHARS, Mode, Name, Named, OutgoingMessage, Sent, SessionRecord, excerpt,
+    AgentError, Agents, Delivery, MAX_MESSAGE_CHARS, Mode, Name, Named, Sent, SessionRecord, excerpt,
 };
-use castellan_audit::AuditResult;
 use castellan_terminal::output::INLINE_CHARS;
-use castellan_terminal::shell::Delivery as Audited;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::codes;
 use super::failure;
-use super::gate::{CREATE, Id, RESUME, SEND, SessionArguments, act, check_hold, clear, read};
+use super::gate::{CREATE, Id, RESUME, SEND, SessionArguments, act, check_hold, clear, finish_sending, read};
 use super::header::{self, Sender};
 use crate::tools::reply::Standard;
 use crate::tools::{Context, Reply, invalid_arguments};
@@ -123,7 +121,7 @@ enum Receiver {
 }
 
 fn new_session(name: &Name) -> String {
-    format!("a new {} session named {:?}", name.harness(), name.name())
+    format!("a new {} session named {:?}", name.harness, name.name)
 }
 
 fn identified(reply: Standard, session: &SessionRecord) -> Standard {
@@ -137,7 +135,7 @@ pub(super) async fn create_session(context: Context, arguments: NameArguments) -
     CREATE.check(&context).await?;
     let agents = context.server.agents()?;
     let name = Name::new(&arguments.harness, &arguments.cwd, &arguments.name).await.map_err(failure)?;
-    let taken = |session: SessionRecord| AgentError::NameTaken { name: name.name().to_owned(), session: session.key() };
+    let taken = |session: SessionRecord| AgentError::NameTaken { name: name.name.clone(), session: session.key() };
     if let Some(session) = read(&context, agents.find_named(&name)).await? {
         return Err(failure(taken(session)));
     }
@@ -145,8 +143,9 @@ pub(super) async fn create_session(context: Context, arguments: NameArguments) -
         let Named { session, created } = agents.find_or_create(&name).await?;
         if created { Ok(session) } else { Err(taken(session)) }
     };
-    let session = act(&context, &CREATE.on(new_session(&name), Some(name.cwd()), "create".to_owned()), create).await?;
-    let reply = Standard::ok(format!("created {}", session.key())).field("created", true).field("name", name.name());
+    let session = act(&context, &CREATE.on(new_session(&name), Some(&name.cwd), "create".to_owned()), create).await?;
+    let reply =
+        Standard::ok(format!("created {}", session.key())).field("created", true).field("name", name.name.as_str());
     Ok(identified(reply, &session).finish())
 }
 
@@ -197,7 +196,7 @@ async fn receiver(context: &Context, agents: &Agents, to: &DeliverArguments) -> 
     match read(context, agents.find_named(&name)).await? {
         Some(session) => Ok(Receiver::Existing(session.into())),
         None if to.create == Creation::Never => {
-            Err(failure(AgentError::NotFound { id: name.name().to_owned(), unasked: Vec::new() }))
+            Err(failure(AgentError::NotFound { id: name.name.clone(), unasked: Vec::new() }))
         }
         None => Ok(Receiver::New(name)),
     }
@@ -221,7 +220,7 @@ async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Rep
         let skipped = skipped.line("delivery", Some("skipped_inactive")).field("activated", false);
         return Ok(match &receiver {
             Receiver::Existing(session) => {
-                identified(skipped, session).field("sessionStatus", session.status.as_str()).finish()
+                identified(skipped, session).field("sessionStatus", session.status.to_string()).finish()
             }
             Receiver::New(_) => skipped.finish(),
         });
@@ -229,7 +228,7 @@ async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Rep
     let defers = activation == Activation::Defer && !is_running;
 
     let (harness, target, cwd, lifting) = match &receiver {
-        Receiver::New(name) => (name.harness(), new_session(name), name.cwd(), ""),
+        Receiver::New(name) => (name.harness.as_str(), new_session(name), name.cwd.as_str(), ""),
         Receiver::Existing(session)
             if mode != Mode::Queue && sender.as_ref().is_some_and(|sender| sender.is(&session.key())) =>
         {
@@ -245,7 +244,7 @@ async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Rep
     if let Some(model) = model {
         read(context, agents.check_model(harness, model)).await?;
     }
-    let how = if defers { "deferred" } else { mode.as_str() };
+    let how = if defers { "deferred".to_owned() } else { mode.to_string() };
     let with_model = model.map(|model| format!(", with the model {model}")).unwrap_or_default();
     let text = format!("send ({how}{with_model}{lifting}) from {}: {message}", header::name(sender.as_ref()));
     let underway = clear(context, &SEND.on(target, Some(cwd), text)).await?;
@@ -273,34 +272,21 @@ async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Rep
         if let Some(news) = coordination.news_for(&named.session).await {
             text.extend(["\n\n", &news]);
         }
-        let sent = match defers {
-            true => agents.defer(&key, text, human_requested).await.map(|()| Sent {
-                delivery: Delivery::Deferred,
-                note: "it goes with the session's next turn".to_owned(),
-                reply: None,
-            }),
-            false => {
-                agents.send(&key, OutgoingMessage { text, mode, human_requested }, context.call.must_answer()).await
-            }
-        };
-        sent.map(|sent| (named, sent))
+        if defers {
+            agents.defer(&key, text, human_requested).await?;
+            return Ok((named, Sent::new(Delivery::Deferred, "it goes with the session's next turn")));
+        }
+        agents.send(&key, text, mode, human_requested, context.call.must_answer()).await.map(|sent| (named, sent))
     };
-    match outcome.await {
-        Ok((named, sent)) => {
-            let audited = if sent.delivery == Delivery::AcceptedUnconfirmed { Audited::Unknown } else { Audited::Ran };
-            underway.finish(sent.delivery.as_str().into(), audited, None).await;
-            Ok(answer(context, &named, arguments.name.as_deref(), sent))
+    let outcome = outcome.await.map_err(|error| match failure(error).fact("delivery", "failed") {
+        // Whatever else the harness may have done, the message did not leave.
+        failure if failure.code == codes::HARNESS_UNAVAILABLE => {
+            failure.next("the message was not sent, so it is safe to send again")
         }
-        Err(error) => {
-            // Whatever else the harness may have done, the message did not leave.
-            let mut failure = failure(error).fact("delivery", "failed");
-            if failure.code == codes::HARNESS_UNAVAILABLE {
-                failure = failure.next("the message was not sent, so it is safe to send again");
-            }
-            underway.finish(AuditResult::Error, Audited::NotSent, Some(&failure)).await;
-            Err(failure)
-        }
-    }
+        failure => failure,
+    });
+    finish_sending(underway, outcome.as_ref().map(|(_, sent)| sent)).await;
+    outcome.map(|(named, sent)| answer(context, &named, arguments.name.as_deref(), sent))
 }
 
 fn answer(context: &Context, named: &Named, name: Option<&str>, sent: Sent) -> Reply {
@@ -316,11 +302,11 @@ fn answer(context: &Context, named: &Named, name: Option<&str>, sent: Sent) -> R
         .then_some("do not send it again; agent_info and get_transcript show what follows");
     let reply = reply.map(|reply| excerpt(&reply, INLINE_CHARS));
     identified(standard, session)
-        .line("delivery", Some(delivery.as_str()))
+        .line("delivery", Some(delivery.to_string()))
         .line("next", advice)
         .field("created", *created)
         .field("name", name)
-        .field("sessionStatus", session.status.as_str())
+        .field("sessionStatus", session.status.to_string())
         .field("activated", delivery != Delivery::Deferred && !session.status.is_busy())
         .field("reply", reply.as_deref())
         .output(reply.as_deref().unwrap_or_default())

@@ -23,7 +23,7 @@ const MAX_MODELS_SHOWN: usize = 100;
 
 fn row(session: &SessionRecord) -> String {
     let SessionRecord { harness, id, status, title, cwd, last_activity, .. } = session;
-    let mut row = format!("{harness} {id} [{}] {title:?} in {cwd}, active {last_activity:.0}", status.as_str());
+    let mut row = format!("{harness} {id} [{status}] {title:?} in {cwd}, active {last_activity:.0}");
     if let Some(request) = &session.permission_details {
         let _ = write!(row, "\n  waits for permission {}: {:?}", request.id, request.description);
     }
@@ -71,7 +71,7 @@ pub(super) async fn list_agents(context: Context, filters: Filters) -> Result<Re
     .await;
     let mut listing = read(&context, agents.list(harness)).await?;
     listing.sessions.retain(|session| {
-        (filters.status == "all" || filters.status == session.status.as_str())
+        (filters.status == "all" || filters.status == session.status.to_string())
             && Timestamp::now().duration_since(session.last_activity).as_secs() <= max_age
             && (folders.is_empty()
                 || folders.iter().any(|folder| std::path::Path::new(&session.cwd).starts_with(folder)))

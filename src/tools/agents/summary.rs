@@ -50,7 +50,7 @@ pub async fn summarize(
     Arguments { session_id, harness, quick }: Arguments,
 ) -> Result<Reply, Failure> {
     let (agents, coordination) = (context.server.agents()?, context.server.coordination()?);
-    let model = coordination.summarizer().ok_or_else(|| {
+    let model = coordination.summarizer.as_ref().ok_or_else(|| {
         Failure::new(Code::NotConfigured, "no model for summaries is configured, and there is no default one")
             .next("use get_transcript; the operator can set agents.summarizer.baseUrl and agents.summarizer.model")
     })?;
@@ -62,8 +62,7 @@ pub async fn summarize(
     if transcript.messages.is_empty() {
         return Err(Failure::new(Code::InvalidArgument, format!("{session} has no messages to summarise")));
     }
-    let whole: String =
-        transcript.messages.iter().map(|said| format!("{}: {}\n\n", said.role.as_str(), said.text)).collect();
+    let whole: String = transcript.messages.iter().map(|said| format!("{}: {}\n\n", said.role, said.text)).collect();
     let Style { instructions, max_chars, max_tokens } = if quick { QUICK } else { FULL };
     let (material, left_out) = both_ends(&whole, max_chars);
 

@@ -13,7 +13,7 @@ use super::files::{self, read_files};
 use super::live::Live;
 use super::process::{self, Process};
 use crate::adapter::{Adapter, AdapterContext, MAX_LISTED, Result, Turn};
-use crate::{Argv, HarnessError, Role, SessionRecord, Status, Transcript, TurnEnd};
+use crate::{Argv, SessionRecord, Status, Transcript, TurnEnd};
 
 const MAX_RECORD_BYTES: u64 = 1 << 20;
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -100,19 +100,11 @@ impl Adapter for FastAgent {
         let Some(file) = session.file.clone() else { return Ok(transcript) };
         let history = read_files(move || files::read_document(&file, files::MAX_TRANSCRIPT_BYTES)).await?;
         for message in history["messages"].items() {
-            if let Some(role) = Role::named(message["role"].text()) {
+            if let Ok(role) = message["role"].text().parse() {
                 transcript.push(role, message["content"].prose());
             }
         }
         Ok(transcript)
-    }
-
-    /// Each message loads the session anew.
-    async fn resume(&self, session: &SessionRecord) -> Result<()> {
-        match session.status.is_busy() && !session.first_hand {
-            true => Err(HarnessError::OpenElsewhere),
-            false => Ok(()),
-        }
     }
 
     async fn prompt(&self, session: &SessionRecord, text: &str, model: Option<&str>) -> Result<Turn> {
@@ -146,9 +138,5 @@ impl Adapter for FastAgent {
     async fn stop(&self, session: &SessionRecord) -> Result<()> {
         self.live.read(&session.id, |entry| entry.own.cancel());
         self.resume(session).await
-    }
-
-    async fn children(&self, session: &SessionRecord) -> Result<Option<Vec<SessionRecord>>> {
-        Ok(Some(super::children_of(session, self.list().await?)))
     }
 }

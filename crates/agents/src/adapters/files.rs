@@ -84,7 +84,8 @@ fn visit_lines(bytes: &[u8], visit: &mut impl FnMut(Value)) -> bool {
     understood
 }
 
-fn read(path: &Path, limit: u64, start: impl FnOnce(u64) -> u64) -> io::Result<(Vec<u8>, u64)> {
+/// Up to `limit` bytes, and the offset that `start` chose for them from the file's length.
+pub(crate) fn read(path: &Path, limit: u64, start: impl FnOnce(u64) -> u64) -> io::Result<(Vec<u8>, u64)> {
     // Opening a pipe would wait for ever.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {

@@ -1,7 +1,7 @@
 //! The sessions that a program of ours has loaded, as its own messages describe them.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use jiff::Timestamp;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::adapter::{AdapterContext, Result, Turn};
-use crate::{HarnessError, Lifecycle, PermissionRequest, SessionRecord, Status, TurnEnd};
+use crate::{HarnessError, PermissionRequest, SessionRecord, Status, TurnEnd, lock};
 
 /// Past this, the session that has been idle longest is forgotten, and is loaded again when it is needed.
 const MAX_LIVE: usize = 256;
@@ -85,47 +85,52 @@ impl<T> Live<T> {
     pub fn insert(&self, record: SessionRecord, own: T) -> SessionRecord {
         let record = SessionRecord { status: Status::Idle, first_hand: true, ..record };
         let entry = Entry { record: record.clone(), reply: String::new(), own, turn: None, requests: Vec::new() };
-        if self.sessions().len() >= MAX_LIVE
+        if lock(&self.sessions).len() >= MAX_LIVE
             && let Some(id) = self.longest_idle()
         {
             self.remove(&id, "");
         }
-        self.sessions().insert(record.id.clone(), entry);
+        lock(&self.sessions).insert(record.id.clone(), entry);
         record
     }
 
     pub fn longest_idle(&self) -> Option<String> {
-        let sessions = self.sessions();
+        let sessions = lock(&self.sessions);
         let idle = sessions.values().filter(|entry| entry.turn.is_none());
         idle.min_by_key(|entry| entry.record.last_activity).map(|entry| entry.record.id.clone())
     }
 
     /// A turn under way is lost, for this `reason`.
     pub fn remove(&self, id: &str, reason: &str) {
-        let Some(mut entry) = self.sessions().remove(id) else { return };
+        let Some(mut entry) = lock(&self.sessions).remove(id) else { return };
         entry.end_turn(TurnEnd::Lost(reason.to_owned()));
         // A program that was killed runs no hook, so the end is reported here.
-        self.context.observer.report(entry.record.key(), Lifecycle::End);
+        self.context.observer.report(entry.record.key(), Status::Stopped);
     }
 
     pub fn remove_all(&self, reason: &str) {
-        let ids: Vec<String> = self.sessions().keys().cloned().collect();
+        let ids: Vec<String> = lock(&self.sessions).keys().cloned().collect();
         ids.iter().for_each(|id| self.remove(id, reason));
     }
 
     pub fn read<R>(&self, id: &str, read: impl FnOnce(&Entry<T>) -> R) -> Option<R> {
-        self.sessions().get(id).map(read)
+        lock(&self.sessions).get(id).map(read)
     }
 
-    pub fn update<R>(&self, id: &str, change: impl FnOnce(&mut Entry<T>) -> R) -> Option<R> {
-        let result = self.sessions().get_mut(id).map(change)?;
+    /// Does nothing if the session is not loaded.
+    pub fn update<R>(&self, id: &str, change: impl FnOnce(&mut Entry<T>) -> R) {
+        self.try_update(id, change);
+    }
+
+    pub fn try_update<R>(&self, id: &str, change: impl FnOnce(&mut Entry<T>) -> R) -> Option<R> {
+        let result = lock(&self.sessions).get_mut(id).map(change)?;
         self.context.observer.changed();
         Some(result)
     }
 
     /// Like [`Self::update`], for a session that the caller has just loaded.
     pub fn update_loaded<R>(&self, id: &str, change: impl FnOnce(&mut Entry<T>) -> Result<R>) -> Result<R> {
-        self.update(id, change)
+        self.try_update(id, change)
             .unwrap_or_else(|| Err(HarnessError::Unavailable("it no longer has the session loaded".to_owned())))
     }
 
@@ -139,7 +144,7 @@ impl<T> Live<T> {
 
     /// The live records, and those of `stored` that are not live.
     pub fn laid_over(&self, mut stored: Vec<SessionRecord>) -> Vec<SessionRecord> {
-        let sessions = self.sessions();
+        let sessions = lock(&self.sessions);
         stored.retain(|record| !sessions.contains_key(&record.id));
         stored.extend(sessions.values().map(Entry::current));
         stored
@@ -157,7 +162,7 @@ impl<T> Live<T> {
         let keep = |entry: &mut Entry<T>| {
             (entry.requests.len() < MAX_REQUESTS).then(|| entry.requests.push((request, message)))
         };
-        let kept = self.update(id, keep).flatten().is_some();
+        let kept = self.try_update(id, keep).flatten().is_some();
         self.context.observer.requested();
         kept
     }
@@ -175,9 +180,5 @@ impl<T> Live<T> {
             entry.requests.remove(index);
             Ok(())
         })
-    }
-
-    fn sessions(&self) -> MutexGuard<'_, HashMap<String, Entry<T>>> {
-        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::adapter::{Adapter, AdapterContext, Result};
-use crate::{HarnessError, HarnessKind, Role, SessionRecord, Transcript};
+use crate::{HarnessError, HarnessKind, Role, Transcript};
 
 /// The longest line, frame or response that is taken from a harness.
 const MAX_WIRE_BYTES: usize = 32 << 20;
@@ -41,16 +41,11 @@ fn unknown_mode(mode: &str, known: &[&str]) -> HarnessError {
     HarnessError::Unsupported(format!("use the mode {mode:?}; its modes are {}", known.join(", ")))
 }
 
-fn children_of(parent: &SessionRecord, mut sessions: Vec<SessionRecord>) -> Vec<SessionRecord> {
-    sessions.retain(|session| session.parent_id.as_ref() == Some(&parent.id));
-    sessions
-}
-
 /// From the `{info, parts}` messages of OpenCode and ZCode.
 fn transcript_of_parts(messages: &[Value]) -> Transcript {
     let mut transcript = Transcript { partial: messages.len() >= MAX_MESSAGES, ..Transcript::default() };
     for message in messages {
-        let role = Role::named(message["info"]["role"].text()).unwrap_or(Role::Assistant);
+        let role = message["info"]["role"].text().parse().unwrap_or(Role::Assistant);
         for part in message["parts"].items() {
             let state = &part["state"];
             match part["type"].text() {

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use castellan_system::blocking;
+use futures::future::BoxFuture;
 use futures::{FutureExt, Stream, StreamExt};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
@@ -15,8 +16,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::process::{Input, Process};
 use super::{Lenient, MAX_WIRE_BYTES};
-use crate::HarnessError;
 use crate::adapter::Result;
+use crate::{HarnessError, lock};
 
 /// Takes in what the program writes.
 pub(super) trait Listener: Send + 'static {
@@ -56,7 +57,7 @@ impl<L: Listener> Drop for Reading<L> {
     fn drop(&mut self) {
         self.peer.ended.send_replace(Some(self.reason.clone()));
         self.listener.ended(&self.reason);
-        for (_, waiter) in self.peer.waiting().drain() {
+        for (_, waiter) in lock(&self.peer.waiting).drain() {
             let _ = waiter.send(Err(HarnessError::NoAnswer(self.reason.clone())));
         }
     }
@@ -72,7 +73,7 @@ impl Running {
     pub fn new(
         process: Process,
         input: Input,
-        messages: impl Stream<Item = std::result::Result<Value, String>> + Send + 'static,
+        messages: impl Stream<Item = Result<Value, String>> + Send + 'static,
         listener: impl Listener,
     ) -> Self {
         let peer = Arc::new(Peer {
@@ -97,17 +98,13 @@ impl Running {
 }
 
 /// An overlong line is passed over too: ending the program for it would end the turns of all its sessions.
-fn json_lines(output: ChildStdout) -> impl Stream<Item = std::result::Result<Value, String>> {
+fn json_lines(output: ChildStdout) -> impl Stream<Item = Result<Value, String>> {
     futures::stream::unfold(BufReader::new(output), |mut output| async move {
         let mut is_rest_of_overlong = false;
         loop {
             let mut line = Vec::new();
-            (&mut output)
-                .take(MAX_WIRE_BYTES as u64)
-                .read_until(b'\n', &mut line)
-                .await
-                .ok()
-                .filter(|read| *read > 0)?;
+            let mut limited = (&mut output).take(MAX_WIRE_BYTES as u64);
+            limited.read_until(b'\n', &mut line).await.ok().filter(|read| *read > 0)?;
             if !std::mem::replace(&mut is_rest_of_overlong, !line.ends_with(b"\n"))
                 && let Ok(message @ Value::Object(_)) =
                     blocking::run_if_large(line.len(), move |_| serde_json::from_slice(&line)).await
@@ -128,7 +125,7 @@ impl Peer {
             return Err(HarnessError::Unavailable(reason));
         }
         let (id, (waiter, answer)) = (self.next_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
-        let mut waiting = self.waiting();
+        let mut waiting = lock(&self.waiting);
         self.input.write(encode(id))?;
         waiting.retain(|_, waiter| !waiter.is_closed());
         waiting.insert(id, waiter);
@@ -136,7 +133,7 @@ impl Peer {
     }
 
     pub fn answered(&self, id: Option<u64>, answer: Result<Value>) {
-        if let Some(waiter) = id.and_then(|id| self.waiting().remove(&id)) {
+        if let Some(waiter) = id.and_then(|id| lock(&self.waiting).remove(&id)) {
             let _ = waiter.send(answer);
         }
     }
@@ -149,19 +146,11 @@ impl Peer {
         let mut ended = self.ended.subscribe();
         ended.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone()).unwrap_or_default()
     }
-
-    fn waiting(&self) -> MutexGuard<'_, HashMap<u64, oneshot::Sender<Result<Value>>>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// JSON-RPC, which Codex and the Agent Client Protocol speak.
 impl Peer {
-    pub fn begin_call(
-        &self,
-        method: &str,
-        params: Value,
-    ) -> Result<futures::future::BoxFuture<'static, Result<Value>>> {
+    pub fn begin_call(&self, method: &str, params: Value) -> Result<BoxFuture<'static, Result<Value>>> {
         let mut request = json!({"jsonrpc": "2.0", "method": method, "params": params});
         let encode = move |id: u64| {
             request["id"] = id.into();

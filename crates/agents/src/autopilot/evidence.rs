@@ -1,12 +1,12 @@
 //! What the judge gets to see: the request, the end of the conversation and the last answer, masked and bounded.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 
 use castellan_policy::redact::Redactor;
 use serde_json::{Value, json};
 
 use super::Claim;
+use crate::adapters::files;
 use crate::hooks::HookReport;
 
 /// How much of a transcript is read, however large it is.
@@ -27,17 +27,11 @@ pub struct Tail {
 impl Tail {
     /// Blocks.
     pub fn read(path: &str) -> io::Result<Self> {
-        // Opening a pipe would wait for its writer.
-        let metadata = std::fs::metadata(path)?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-        file.seek(SeekFrom::Start(metadata.len().saturating_sub(MAX_READ_BYTES)))?;
-        file.take(MAX_READ_BYTES).read_to_end(&mut bytes)?;
+        let start = |length: u64| length.saturating_sub(MAX_READ_BYTES);
+        let (bytes, skipped) = files::read(path.as_ref(), MAX_READ_BYTES, start)?;
         // A line that is torn, at either end, is not JSON.
         let entries = bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-        Ok(Self { length: metadata.len(), said: entries.filter_map(|entry| said(&entry)).collect() })
+        Ok(Self { length: skipped + bytes.len() as u64, said: entries.filter_map(|entry| said(&entry)).collect() })
     }
 }
 

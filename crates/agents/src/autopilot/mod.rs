@@ -23,7 +23,7 @@ const MAX_REQUEST_CHARS: usize = 2000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Autopilot {
-    sessions: Vec<AutopilotState>,
+    pub sessions: Vec<AutopilotState>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -124,10 +124,6 @@ impl AutopilotState {
 }
 
 impl Autopilot {
-    pub fn sessions(&self) -> &[AutopilotState] {
-        &self.sessions
-    }
-
     pub fn is_on(&self, session_id: &str, rules: Rules) -> bool {
         let own = self.sessions.iter().find(|session| session.author.session_id == session_id);
         own.and_then(|session| session.switch).unwrap_or(rules.on_by_default)

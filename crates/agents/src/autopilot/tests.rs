@@ -34,7 +34,7 @@ fn only_the_user_renews_the_budget() {
     assert!(stop(&mut pilot, json!({}), 2).is_some());
     assert_eq!(stop(&mut pilot, json!({}), 3), None);
     assert_eq!(stop(&mut pilot, json!({"turn_id": "renamed", "stop_hook_active": true}), 4), None);
-    assert!(pilot.sessions()[0].notice.as_ref().unwrap().title.contains("budget"));
+    assert!(pilot.sessions[0].notice.as_ref().unwrap().title.contains("budget"));
 
     pilot.prompted(&report("UserPromptSubmit", json!({"prompt": "more"})), Time::now());
     assert!(stop(&mut pilot, json!({}), 5).is_some());

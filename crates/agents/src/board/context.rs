@@ -63,16 +63,12 @@ impl Board {
     fn overview(&self, author: &Author, board: &str, now: Time) -> (String, Vec<String>) {
         let mut notes: Vec<&Note> = self.notes_of_others(author).filter(|note| note.cwd == board).collect();
         notes.sort_by_key(|note| note.kind);
-        let active = self
-            .roster(now)
-            .filter(|participant| participant.board == board && participant.author.session_id != author.session_id);
+        let active = self.roster(now).filter(|other| other.board == board).map(|other| &other.author);
+        let active = active.filter(|other| other.session_id != author.session_id);
         let others: BTreeMap<&str, Option<&str>> = notes
             .iter()
             .map(|note| (note.author_session_id.as_str(), note.author_harness.as_deref()))
-            .chain(
-                active
-                    .map(|participant| (participant.author.session_id.as_str(), participant.author.harness.as_deref())),
-            )
+            .chain(active.map(|other| (other.session_id.as_str(), other.harness.as_deref())))
             .collect();
         let signature = signature(&(&others, notes.iter().copied().map(content).collect::<BTreeSet<_>>()));
         if others.is_empty() {
@@ -124,7 +120,7 @@ fn describe(note: &Note) -> String {
         Source::Hook => format!("{author}, which is editing {paths}"),
         Source::Manual => {
             let on = if paths.is_empty() { "" } else { " on " };
-            format!("a note ({}) by {author}{on}{paths}: {}", note.kind.as_str(), quoted(&note.message))
+            format!("a note ({}) by {author}{on}{paths}: {}", note.kind, quoted(&note.message))
         }
     }
 }

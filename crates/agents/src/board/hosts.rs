@@ -17,7 +17,7 @@ const MAX_TEXT_CHARS: usize = 300;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct HostBoard {
     /// Oldest first.
-    changes: Vec<Change>,
+    pub changes: Vec<Change>,
     warnings: Vec<Warning>,
 }
 
@@ -113,11 +113,6 @@ impl HostBoard {
     pub fn prune(&mut self, window: Duration, now: Time) {
         self.changes.retain(|change| now.since(change.at) < window);
         self.warnings.retain(|warning| now.since(warning.at) < window);
-    }
-
-    /// Oldest first.
-    pub fn changes(&self) -> &[Change] {
-        &self.changes
     }
 
     /// Whether `wanted` may go ahead. [`OthersChanges::News`] is remembered, so that the call's repetition may.

@@ -21,6 +21,7 @@ pub use self::notes::{Draft, Edit, Filter, Kind, MAX_PATHS, Note, Source};
 pub use self::participants::Participant;
 pub use self::place::Place;
 pub use self::time::Time;
+use crate::SessionKey;
 
 const MAX_NAME_CHARS: usize = 256;
 
@@ -38,6 +39,12 @@ pub struct Board {
 pub struct Author {
     pub session_id: String,
     pub harness: Option<String>,
+}
+
+impl From<&SessionKey> for Author {
+    fn from(session: &SessionKey) -> Self {
+        Self { session_id: session.id.clone(), harness: Some(session.harness.clone()) }
+    }
 }
 
 impl Author {

@@ -10,25 +10,15 @@ pub const MAX_PATHS: usize = 64;
 const MAX_NOTES: usize = 2000;
 const MAX_NOTES_OF_ONE_AUTHOR: usize = 200;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "NoteKind"))]
 pub enum Kind {
     Avoid,
     Working,
     Handoff,
     Info,
-}
-
-impl Kind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Avoid => "avoid",
-            Self::Working => "working",
-            Self::Handoff => "handoff",
-            Self::Info => "info",
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -19,7 +19,7 @@ pub struct Stopped {
 }
 
 /// Returns when the turn is over.
-pub(super) async fn end_turn(adapter: &dyn Adapter, session: &SessionRecord) -> std::result::Result<(), HarnessError> {
+pub(super) async fn end_turn(adapter: &dyn Adapter, session: &SessionRecord) -> Result<(), HarnessError> {
     let turn = adapter.turn(&session.id);
     adapter.stop(session).await?;
     if let Some(turn) = turn {
@@ -41,7 +41,7 @@ impl Agents {
         if was_running
             && let Err(error) = harness.ask(|adapter| async move { end_turn(&*adapter, &record).await }).await
         {
-            if !was_held && !matches!(error, AgentError::Harness { error: HarnessError::NoAnswer(_), .. }) {
+            if !was_held && !error.may_have_acted() {
                 hold.clear().await?;
             }
             return Err(error);

@@ -10,7 +10,7 @@ mod sending;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use castellan_policy::redact::Redactor;
 pub use control::Stopped;
@@ -19,15 +19,15 @@ use ledger::Ledger;
 pub use named::{Name, Named};
 pub use reading::Listing;
 pub use search::Selection;
-pub use sending::{Delivery, MAX_MESSAGE_CHARS, Mode, OutgoingMessage, Sent};
+pub use sending::{Delivery, MAX_MESSAGE_CHARS, Mode, Sent};
 use tokio::sync::{OwnedMutexGuard, watch};
 
 use crate::adapter::AdapterContext;
 use crate::observer::Observer;
 use crate::supervisor::{Harness, Supervision};
-use crate::{AgentError, Environment, Lifecycle, SessionKey, Settings};
+use crate::{AgentError, Environment, SessionKey, Settings, Status, lock};
 
-type Result<T> = std::result::Result<T, AgentError>;
+type Result<T, E = AgentError> = std::result::Result<T, E>;
 
 #[derive(Clone)]
 pub struct Agents(Arc<Inner>);
@@ -49,7 +49,7 @@ impl Agents {
         settings: Settings,
         environment: Environment,
         redactor: Redactor,
-    ) -> std::result::Result<Self, ractor::SpawnErr> {
+    ) -> Result<Self, ractor::SpawnErr> {
         environment.provider_keys().for_each(|key| redactor.add_secret(key));
         let (observer, environment) = (Arc::<Observer>::default(), Arc::new(environment));
         let harnesses = settings.harnesses.into_iter().map(|harness| {
@@ -77,24 +77,22 @@ impl Agents {
 
     /// For the caller to hang under its own supervisor.
     pub fn supervisor(&self) -> ractor::ActorCell {
-        self.0.supervision.actor()
+        self.0.supervision.0.get_cell()
     }
 
     /// Fires when a session or its text changes, as far as a connected harness or a hook says so.
     pub fn changes(&self) -> watch::Receiver<()> {
-        self.0.observer.subscribe()
+        self.0.observer.changes.subscribe()
     }
 
     /// Records what a hook reported about a session, which overrides what its files suggest.
-    pub fn note_lifecycle(&self, session: SessionKey, event: Lifecycle) {
-        self.0.observer.report(session, event);
+    pub fn note_status(&self, session: SessionKey, status: Status) {
+        self.0.observer.report(session, status);
     }
 
     fn harness(&self, name: &str) -> Result<&Harness> {
         let found = self.0.harnesses.iter().find(|harness| harness.name() == name);
-        found
-            .map(|harness| &**harness)
-            .ok_or_else(|| AgentError::UnknownHarness { name: name.to_owned(), known: self.harnesses() })
+        Ok(found.ok_or_else(|| AgentError::UnknownHarness { name: name.to_owned(), known: self.harnesses() })?)
     }
 
     /// The one named, or all.
@@ -107,7 +105,7 @@ impl Agents {
 
     async fn lock(&self, session: &SessionKey) -> OwnedMutexGuard<()> {
         let lock = {
-            let mut locks = self.0.locks.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut locks = lock(&self.0.locks);
             locks.retain(|_, lock| lock.strong_count() > 0);
             let lock = locks.get(session).and_then(Weak::upgrade).unwrap_or_default();
             locks.insert(session.clone(), Arc::downgrade(&lock));

@@ -8,11 +8,12 @@ use super::{Agents, Result};
 use crate::{AgentError, SessionKey, SessionRecord};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Name {
-    harness: String,
+    pub harness: String,
     /// Without symbolic links.
-    cwd: String,
-    name: String,
+    pub cwd: String,
+    pub name: String,
 }
 
 impl Name {
@@ -29,18 +30,6 @@ impl Name {
         let (is_directory, real) = real.map_err(|error| invalid(&format!("cannot be used: {error}")))?;
         let real = real.to_str().filter(|_| is_directory).ok_or_else(|| invalid("is not a directory"))?;
         Ok(Self { harness: harness.to_owned(), cwd: real.to_owned(), name: name.trim().to_owned() })
-    }
-
-    pub fn harness(&self) -> &str {
-        &self.harness
-    }
-
-    pub fn cwd(&self) -> &str {
-        &self.cwd
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
     }
 
     fn fits(&self, record: &SessionRecord) -> bool {

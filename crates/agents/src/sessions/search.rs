@@ -18,7 +18,7 @@ impl Transcript {
         let text = match selection {
             Selection::Latest(count) => {
                 let latest = self.messages.iter().skip(self.messages.len().saturating_sub(count));
-                latest.map(|message| format!("[{}] {}", message.role.as_str(), message.text.trim())).collect::<Vec<_>>()
+                latest.map(|message| format!("[{}] {}", message.role, message.text.trim())).collect::<Vec<_>>()
             }
             Selection::Search { query, best, context } => self.search(query, best, context),
         }
@@ -54,7 +54,7 @@ impl Transcript {
             index.saturating_sub(context)..=index.saturating_add(context).min(blocks.len() - 1)
         };
         let chosen: BTreeSet<usize> = hits.iter().rev().take(best).flat_map(around).collect();
-        chosen.into_iter().map(|index| format!("[{}] {}", blocks[index].0.as_str(), blocks[index].1)).collect()
+        chosen.into_iter().map(|index| format!("[{}] {}", blocks[index].0, blocks[index].1)).collect()
     }
 }
 

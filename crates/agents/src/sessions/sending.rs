@@ -14,8 +14,9 @@ use crate::{AgentError, Applied, HarnessError, SessionKey, SessionRecord, TurnEn
 
 pub const MAX_MESSAGE_CHARS: usize = 100_000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Mode {
     /// Waits for the turn that answers it.
     Sync,
@@ -25,26 +26,9 @@ pub enum Mode {
     Steer,
 }
 
-impl Mode {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Sync => "sync",
-            Self::Queue => "queue",
-            Self::Steer => "steer",
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct OutgoingMessage {
-    pub text: String,
-    pub mode: Mode,
-    /// Lifts a stop hold.
-    pub human_requested: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum Delivery {
     Completed,
@@ -57,18 +41,6 @@ pub enum Delivery {
     Deferred,
 }
 
-impl Delivery {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Completed => "completed",
-            Self::Accepted => "accepted",
-            Self::AcceptedUnconfirmed => "accepted_unconfirmed",
-            Self::AcceptedFailed => "accepted_failed",
-            Self::Deferred => "deferred",
-        }
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Sent {
     pub delivery: Delivery,
@@ -78,7 +50,7 @@ pub struct Sent {
 }
 
 impl Sent {
-    fn new(delivery: Delivery, note: impl Into<String>) -> Self {
+    pub fn new(delivery: Delivery, note: impl Into<String>) -> Self {
         Self { delivery, note: note.into(), reply: None }
     }
 }
@@ -96,13 +68,15 @@ struct Ready {
 
 impl Agents {
     /// Waits no longer than `patience`. An error means that the text was not sent, and never will be.
+    /// `human_requested` lifts a stop hold.
     pub async fn send(
         &self,
         session: &SessionKey,
-        outgoing: OutgoingMessage,
+        text: String,
+        mode: Mode,
+        mut human_requested: bool,
         patience: impl Future<Output = ()>,
     ) -> Result<Sent> {
-        let OutgoingMessage { text, mode, mut human_requested } = outgoing;
         let mut patience = pin!(patience);
         let ready = loop {
             let prepared = tokio::select! {
@@ -143,7 +117,7 @@ impl Agents {
         let turn = match handed_over {
             Ok(Ok(Some(turn))) if mode == Mode::Sync => turn,
             Ok(Ok(_)) => return Ok(Sent::new(Delivery::Accepted, "the session has it")),
-            Ok(Err(error)) if may_have_arrived(&error) => return unconfirmed(&error.to_string()),
+            Ok(Err(error)) if error.may_have_acted() => return unconfirmed(&error.to_string()),
             Ok(Err(error)) => return Err(error),
             Err(error) => return unconfirmed(&error.to_string()),
         };
@@ -227,7 +201,7 @@ impl Agents {
             harness.ask(|adapter| async move { adapter.prompt(&record, &whole, model.as_deref()).await }).await;
         let tidied = match &prompted {
             Ok(_) => self.0.ledger.next_model(&session).clear().await,
-            Err(error) if may_have_arrived(error) => Ok(()),
+            Err(error) if error.may_have_acted() => Ok(()),
             Err(_) => deferred.put_back().await,
         };
         // Only logged, because the caller must still learn whether the prompt was sent.
@@ -255,7 +229,7 @@ impl Agents {
 
     /// The caller may be the only one who could answer, so it must not go on waiting.
     async fn needs_input(&self, session: &SessionKey) -> SessionRecord {
-        let mut requests = self.0.observer.requests();
+        let mut requests = self.0.observer.requests.subscribe();
         loop {
             if let Ok((_, record)) = self.locate(session).await
                 && record.status == crate::Status::NeedsInput
@@ -281,8 +255,4 @@ impl Agents {
             },
         }
     }
-}
-
-fn may_have_arrived(error: &AgentError) -> bool {
-    matches!(error, AgentError::Harness { error: HarnessError::NoAnswer(_), .. })
 }

@@ -22,9 +22,7 @@ impl Listener for Events {
         let (params, id) = (&message["params"], &message["id"]);
         let session = params["sessionId"].text();
         match message["method"].text() {
-            "session/update" => {
-                self.0.update(session, |entry| update(entry, &params["update"]));
-            }
+            "session/update" => self.0.update(session, |entry| update(entry, &params["update"])),
             "session/request_permission" => {
                 let call = &params["toolCall"];
                 let description = format!("{}\n{}", call["title"].text(), plain(&call["rawInput"])).trim().to_owned();
@@ -52,11 +50,8 @@ fn update(entry: &mut Entry<AcpState>, update: &Value) {
         "tool_call" | "tool_call_update" if matches!(update["status"].text(), "completed" | "failed") => {
             let output: Vec<&str> =
                 update["content"].items().iter().map(|block| block["content"]["text"].text()).collect();
-            entry.own.note(
-                Role::Tool,
-                &tool_text(update["title"].text(), &update["rawInput"], &output.join("\n")),
-                true,
-            );
+            let text = tool_text(update["title"].text(), &update["rawInput"], &output.join("\n"));
+            entry.own.note(Role::Tool, &text, true);
         }
         "config_option_update" => super::take_options(entry, update),
         _ => {}

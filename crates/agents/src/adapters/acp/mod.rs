@@ -2,7 +2,7 @@
 
 mod events;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ use super::{Lenient, process};
 use crate::adapter::{Adapter, AdapterContext, MAX_LISTED, Result, Turn};
 use crate::{
     Applied, Decision, HarnessError, Models, PermissionChange, PermissionRequest, Role, SessionRecord, Transcript,
-    TurnEnd,
+    TurnEnd, lock,
 };
 
 const MAX_PAGES: usize = 20;
@@ -79,8 +79,7 @@ impl Acp {
         self.live.update_loaded(id, |entry| {
             take_options(entry, answer);
             entry.own.is_loaded = true;
-            *self.models.lock().unwrap_or_else(PoisonError::into_inner) =
-                entry.own.option("model").map(values).unwrap_or_default();
+            *lock(&self.models) = entry.own.option("model").map(values).unwrap_or_default();
             Ok(())
         })
     }
@@ -178,10 +177,8 @@ impl Adapter for Acp {
         tokio::spawn(async move {
             let answer = answer.await;
             live.update(&id, |entry| {
-                let last = entry.own.transcript.last_said().filter(|last| last.role == Role::Assistant);
-                let reply = last.map(|last| last.text.clone()).unwrap_or_default();
                 entry.end_turn(match answer.as_ref().map(|answer| answer["stopReason"].text()) {
-                    Ok("end_turn") => TurnEnd::Completed { reply },
+                    Ok("end_turn") => TurnEnd::Completed { reply: entry.own.transcript.reply() },
                     Ok("cancelled") => TurnEnd::Interrupted,
                     Ok(reason) => TurnEnd::Failed(format!("it stopped for the reason {reason}")),
                     Err(error) => TurnEnd::Failed(format!("it {error}")),
@@ -197,7 +194,7 @@ impl Adapter for Acp {
 
     async fn stop(&self, session: &SessionRecord) -> Result<()> {
         let requests =
-            self.live.update(&session.id, |entry| entry.withdraw(|_| true)).ok_or(HarnessError::OpenElsewhere)?;
+            self.live.try_update(&session.id, |entry| entry.withdraw(|_| true)).ok_or(HarnessError::OpenElsewhere)?;
         self.agent.notify("session/cancel", json!({"sessionId": session.id}))?;
         requests.iter().try_for_each(|request| self.agent.reply(&request["id"], events::cancelled()))
     }
@@ -219,7 +216,7 @@ impl Adapter for Acp {
     }
 
     async fn models(&self) -> Result<Models> {
-        let names = self.models.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let names = lock(&self.models).clone();
         match names.is_empty() {
             true => Err(HarnessError::unsupported("list models until a session that offers some is loaded")),
             false => Ok(Models { names, complete: true }),
@@ -228,6 +225,10 @@ impl Adapter for Acp {
 
     async fn set_model(&self, session: &SessionRecord, model: &str) -> Result<Applied> {
         self.set_option(session, "model", model).await
+    }
+
+    async fn children(&self, _: &SessionRecord) -> Result<Option<Vec<SessionRecord>>> {
+        Ok(None)
     }
 
     async fn closed(&self) -> String {

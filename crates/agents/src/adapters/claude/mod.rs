@@ -5,7 +5,7 @@ mod stream;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -20,7 +20,7 @@ use super::process;
 use crate::adapter::{Adapter, AdapterContext, Result, Turn};
 use crate::{
     Applied, Argv, Decision, HarnessError, Models, PermissionChange, PermissionRequest, SessionRecord, Status,
-    Transcript,
+    Transcript, lock,
 };
 
 /// Past this the process that has been idle longest is ended. Its session can be resumed.
@@ -59,23 +59,23 @@ impl Claude {
         Self { command, store, live: Live::new(context), sessions: Mutex::default() }
     }
 
-    fn sessions(&self) -> MutexGuard<'_, HashMap<String, OwnedSession>> {
-        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn process(&self, id: &str) -> Result<Arc<Running>> {
-        let process = self.sessions().get(id).and_then(|driven| driven.process.clone());
+        let process = lock(&self.sessions).get(id).and_then(|driven| driven.process.clone());
         process
             .filter(|process| !process.has_ended())
             .ok_or_else(|| HarnessError::Unavailable("its process has ended".to_owned()))
     }
 
+    fn flags(&self, id: &str) -> HashMap<&'static str, String> {
+        lock(&self.sessions).get(id).map(|driven| driven.flags.clone()).unwrap_or_default()
+    }
+
     fn keep_flag(&self, id: &str, flag: &'static str, value: &str) {
-        self.sessions().entry(id.to_owned()).or_default().flags.insert(flag, value.to_owned());
+        lock(&self.sessions).entry(id.to_owned()).or_default().flags.insert(flag, value.to_owned());
     }
 
     fn make_room(&self) -> Result<()> {
-        let mut sessions = self.sessions();
+        let mut sessions = lock(&self.sessions);
         for driven in sessions.values_mut() {
             driven.process.take_if(|process| process.has_ended());
         }
@@ -104,20 +104,14 @@ impl Claude {
         let mut command = process::command(&self.command, &self.live.context);
         let how = if file.is_some() { "--resume" } else { "--session-id" };
         command.args(STREAM_JSON).arg(format!("{how}={id}")).current_dir(&session.cwd);
-        command.args(
-            self.sessions()
-                .get(id)
-                .iter()
-                .flat_map(|driven| &driven.flags)
-                .map(|(flag, value)| format!("{flag}={value}")),
-        );
+        command.args(self.flags(id).iter().map(|(flag, value)| format!("{flag}={value}")));
 
         let turns = StreamState { process: rand::random(), is_stopping: false };
         let process =
             Running::with_lines(command, Events { live: self.live.clone(), id: id.clone(), process: turns.process })?;
         control(&process, json!({"subtype": "initialize"})).await?;
         let record = self.live.insert(SessionRecord { file, ..session.clone() }, turns);
-        self.sessions().entry(id.clone()).or_default().process = Some(Arc::new(process));
+        lock(&self.sessions).entry(id.clone()).or_default().process = Some(Arc::new(process));
         Ok(record)
     }
 }
@@ -169,7 +163,7 @@ impl Adapter for Claude {
 
     async fn stop(&self, session: &SessionRecord) -> Result<()> {
         self.live
-            .update(&session.id, |entry| entry.own.is_stopping = entry.turn().is_some())
+            .try_update(&session.id, |entry| entry.own.is_stopping = entry.turn().is_some())
             .ok_or(HarnessError::OpenElsewhere)?;
         control(&*self.process(&session.id)?, json!({"subtype": "interrupt"})).await.map(drop)
     }
@@ -198,7 +192,7 @@ impl Adapter for Claude {
         if self.live.turn(&session.id).is_some() {
             return Err(HarnessError::unsupported("widen this during a turn, because it takes a new process"));
         }
-        let earlier = self.sessions().get(&session.id).map(|driven| driven.flags.clone()).unwrap_or_default();
+        let earlier = self.flags(&session.id);
         if let Some(mode) = mode {
             self.keep_flag(&session.id, "--permission-mode", mode);
         }
@@ -208,7 +202,7 @@ impl Adapter for Claude {
         // A change that was reported as failed must not take effect later.
         let launched = self.launch(session).await;
         if launched.is_err() {
-            self.sessions().entry(session.id.clone()).or_default().flags = earlier;
+            lock(&self.sessions).entry(session.id.clone()).or_default().flags = earlier;
         }
         launched.map(|_| Applied::Now)
     }

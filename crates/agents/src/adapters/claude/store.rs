@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::adapter::{AdapterContext, MAX_LISTED};
 use crate::adapters::{Lenient, files, tool_text};
-use crate::{Role, SessionRecord, Status, Transcript};
+use crate::{Role, SessionRecord, Status, Transcript, lock};
 
 /// A record is made from this much of each end of a file.
 const SAMPLE_BYTES: u64 = 64 << 10;
@@ -56,7 +56,7 @@ impl Store {
     pub fn list(&self) -> Vec<SessionRecord> {
         let paths = files::entries(&self.projects).flat_map(|project| files::entries(&project));
         let newest = files::newest(paths.filter(|path| stem(path).is_some_and(is_session_id)), MAX_LISTED);
-        let mut listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut listed = lock(&self.listed);
         let mut earlier = std::mem::take(&mut *listed);
         for (modified, path) in newest {
             let unchanged = earlier.remove(&path).filter(|sample| sample.modified == modified);
@@ -122,10 +122,7 @@ impl Store {
         files::read_first_entries(path, SAMPLE_BYTES, &mut visit).ok()?;
         files::read_entries(path, SAMPLE_BYTES, &mut visit).ok()?;
         record.title = titles.into_iter().flatten().next().unwrap_or_default();
-        if let Some(started) = started {
-            record.started_at(started);
-        }
-        Some(Sample { record, modified, is_mid_turn })
+        Some(Sample { record: record.started_at(started), modified, is_mid_turn })
     }
 }
 
@@ -134,7 +131,7 @@ pub(super) fn transcript(path: &Path, is_subagent: bool) -> io::Result<Transcrip
     let (mut entries, mut leaf) = (HashMap::new(), None);
     let whole = files::read_entries(path, files::MAX_TRANSCRIPT_BYTES, |entry| {
         let Some(uuid) = entry["uuid"].some_text() else { return };
-        let role = Role::named(entry["type"].text()).filter(|_| entry["isMeta"] != true);
+        let role = entry["type"].text().parse::<Role>().ok().filter(|_| entry["isMeta"] != true);
         if role.is_some() && (is_subagent || entry["isSidechain"] != true) {
             leaf = Some(uuid.clone());
         }

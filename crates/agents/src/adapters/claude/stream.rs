@@ -54,25 +54,21 @@ impl Listener for Events {
             }
             _ if !self.is_current() => {}
             "control_cancel_request" => {
-                live.update(id, |entry| entry.withdraw(|asked| asked["request_id"] == message["request_id"]));
+                live.update(id, |entry| entry.withdraw(|asked| asked["request_id"] == message["request_id"]))
             }
-            "system" | "assistant" => {
-                live.update(id, |entry| {
-                    entry.record.model = message["model"].some_text().or(entry.record.model.take());
+            "system" | "assistant" => live.update(id, |entry| {
+                entry.record.model = message["model"].some_text().or(entry.record.model.take());
+            }),
+            "result" => live.update(id, |entry| {
+                entry.record.cost_usd = message["total_cost_usd"].as_f64();
+                let (text, subtype) = (message["result"].text(), message["subtype"].text());
+                let was_stopping = std::mem::take(&mut entry.own.is_stopping);
+                entry.end_turn(match subtype {
+                    "success" if message["is_error"] != true => TurnEnd::Completed { reply: text.to_owned() },
+                    _ if was_stopping => TurnEnd::Interrupted,
+                    _ => TurnEnd::Failed(if text.is_empty() { subtype } else { text }.to_owned()),
                 });
-            }
-            "result" => {
-                live.update(id, |entry| {
-                    entry.record.cost_usd = message["total_cost_usd"].as_f64();
-                    let (text, subtype) = (message["result"].text(), message["subtype"].text());
-                    let was_stopping = std::mem::take(&mut entry.own.is_stopping);
-                    entry.end_turn(match subtype {
-                        "success" if message["is_error"] != true => TurnEnd::Completed { reply: text.to_owned() },
-                        _ if was_stopping => TurnEnd::Interrupted,
-                        _ => TurnEnd::Failed(if text.is_empty() { subtype } else { text }.to_owned()),
-                    });
-                });
-            }
+            }),
             _ => {}
         }
     }

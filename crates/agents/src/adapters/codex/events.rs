@@ -41,35 +41,29 @@ impl Events {
                 live.insert(record(&live.context, &params["thread"]), Thread::default());
             }
             "thread/closed" => live.remove(id, "it closed the thread"),
-            "turn/started" => {
-                live.update(id, |entry| {
-                    drop(entry.begin_turn());
-                    entry.own.turn_id = turn["id"].some_text();
-                });
-            }
+            "turn/started" => live.update(id, |entry| {
+                drop(entry.begin_turn());
+                entry.own.turn_id = turn["id"].some_text();
+            }),
             "item/started" if item["type"] == "fileChange" => {
-                live.update(id, |entry| entry.own.last_change = item.clone());
+                live.update(id, |entry| entry.own.last_change = item.clone())
             }
-            "item/completed" => {
-                live.update(id, |entry| {
-                    if item["type"] == "agentMessage" {
-                        entry.reply = item["text"].text().to_owned();
-                    }
-                });
-            }
+            "item/completed" => live.update(id, |entry| {
+                if item["type"] == "agentMessage" {
+                    entry.reply = item["text"].text().to_owned();
+                }
+            }),
             "serverRequest/resolved" => {
-                live.update(id, |entry| entry.withdraw(|asked| asked["id"] == params["requestId"]));
+                live.update(id, |entry| entry.withdraw(|asked| asked["id"] == params["requestId"]))
             }
-            "turn/completed" => {
-                live.update(id, |entry| {
-                    entry.own.turn_id = None;
-                    match turn["status"].text() {
-                        "completed" => entry.complete_turn(),
-                        "interrupted" => entry.end_turn(TurnEnd::Interrupted),
-                        _ => entry.end_turn(TurnEnd::Failed(turn["error"]["message"].text().to_owned())),
-                    }
-                });
-            }
+            "turn/completed" => live.update(id, |entry| {
+                entry.own.turn_id = None;
+                match turn["status"].text() {
+                    "completed" => entry.complete_turn(),
+                    "interrupted" => entry.end_turn(TurnEnd::Interrupted),
+                    _ => entry.end_turn(TurnEnd::Failed(turn["error"]["message"].text().to_owned())),
+                }
+            }),
             _ => {}
         }
     }

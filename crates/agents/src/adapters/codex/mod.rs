@@ -14,7 +14,7 @@ use super::{Lenient, process, tool_text};
 use crate::adapter::{Adapter, AdapterContext, MAX_LISTED, MidTurn, Result, Turn};
 use crate::{
     Applied, Decision, HarnessError, Models, PermissionChange, PermissionRequest, Role, SessionRecord, Status,
-    Transcript, TurnEnd,
+    Transcript, TurnEnd, lock,
 };
 
 const MAX_TURNS: usize = 50;
@@ -35,7 +35,7 @@ struct Thread {
 }
 
 fn record(context: &AdapterContext, thread: &Value) -> SessionRecord {
-    let mut record = SessionRecord {
+    let record = SessionRecord {
         title: thread["name"].some_text().or_else(|| thread["preview"].some_text()).unwrap_or_default(),
         cwd: thread["cwd"].text().to_owned(),
         last_activity: thread["updatedAt"].time().unwrap_or_default(),
@@ -45,10 +45,7 @@ fn record(context: &AdapterContext, thread: &Value) -> SessionRecord {
         status: if thread["status"]["type"] == "systemError" { Status::Error } else { Status::Stopped },
         ..context.record(thread["id"].text())
     };
-    if let Some(created) = thread["createdAt"].time() {
-        record.started_at(created);
-    }
-    record
+    record.started_at(thread["createdAt"].time())
 }
 
 impl Codex {
@@ -143,22 +140,19 @@ impl Adapter for Codex {
         if self.live.get(&session.id).is_some() {
             return Ok(());
         }
-        match self.server.call("thread/resume", json!({"threadId": session.id, "excludeTurns": true})).await {
-            Ok(answer) => {
-                self.live.insert(self.loaded(&answer), Thread::default());
-            }
-            Err(HarnessError::Refused(why)) if why.contains("active writer") => {
-                return Err(HarnessError::OpenElsewhere);
-            }
-            Err(error) => return Err(error),
-        }
+        let params = json!({"threadId": session.id, "excludeTurns": true});
+        let answer = match self.server.call("thread/resume", params).await {
+            Err(HarnessError::Refused(why)) if why.contains("active writer") => Err(HarnessError::OpenElsewhere),
+            answer => answer,
+        };
+        self.live.insert(self.loaded(&answer?), Thread::default());
         Ok(())
     }
 
     async fn prompt(&self, session: &SessionRecord, text: &str, model: Option<&str>) -> Result<Turn> {
         let id = &session.id;
         // Codex takes permissions only with a turn. They go with every one, because one that only steers ignores them.
-        let settings = self.live.context.settings.by_id().get(id).cloned().unwrap_or_default();
+        let settings = lock(&self.live.context.settings).get(id).cloned().unwrap_or_default();
         let (answer, is_new, turn) = self.live.update_loaded(id, |entry| {
             let mut params = json!({"threadId": id, "input": [{"type": "text", "text": text}], "model": model});
             settings.into_iter().for_each(|(name, value)| params[name] = value);
@@ -214,7 +208,7 @@ impl Adapter for Codex {
             mode => return Err(super::unknown_mode(mode, &["default", "plan", "fullAuto"])),
         };
         self.resume(session).await?;
-        let mut all = self.live.context.settings.by_id();
+        let mut all = lock(&self.live.context.settings);
         let settings = all.entry(session.id.clone()).or_default();
         settings.insert("sandboxPolicy".to_owned(), json!({"type": sandbox}));
         settings.extend(approval.map(|policy| ("approvalPolicy".to_owned(), policy.into())));
@@ -231,10 +225,6 @@ impl Adapter for Codex {
         let others =
             models.iter().filter_map(|model| model["id"].some_text()).filter(|name| Some(name) != configured.as_ref());
         Ok(Models { names: configured.iter().cloned().chain(others).collect(), complete: false })
-    }
-
-    async fn children(&self, session: &SessionRecord) -> Result<Option<Vec<SessionRecord>>> {
-        Ok(Some(super::children_of(session, self.list().await?)))
     }
 
     async fn closed(&self) -> String {

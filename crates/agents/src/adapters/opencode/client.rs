@@ -11,9 +11,9 @@ use serde_json::Value;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
-use crate::HarnessError;
 use crate::adapter::Result;
 use crate::adapters::{Lenient, MAX_WIRE_BYTES};
+use crate::{HarnessError, SessionRecord};
 
 #[derive(Clone)]
 pub(super) struct Client {
@@ -57,6 +57,12 @@ impl Client {
 
     pub async fn post(&self, path: &[&str], directory: &str, body: Value) -> Result<Value> {
         self.expect(self.request(Method::POST, path, directory).json(&body)).await
+    }
+
+    /// The last `count` of them, oldest first.
+    pub async fn messages(&self, session: &SessionRecord, count: usize) -> Result<Value> {
+        let request = self.request(Method::GET, &["session", &session.id, "message"], &session.cwd);
+        self.expect(request.query(&[("limit", count)])).await
     }
 
     pub async fn expect(&self, request: RequestBuilder) -> Result<Value> {

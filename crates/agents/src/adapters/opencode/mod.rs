@@ -78,7 +78,7 @@ impl OpenCode {
 
     fn record(&self, session: &Value) -> SessionRecord {
         let model = &session["model"];
-        let mut record = SessionRecord {
+        let record = SessionRecord {
             title: session["title"].text().to_owned(),
             cwd: session["directory"].text().to_owned(),
             last_activity: session["time"]["updated"].time().unwrap_or_default(),
@@ -87,10 +87,7 @@ impl OpenCode {
             parent_id: session["parentID"].some_text(),
             ..self.context.record(session["id"].text())
         };
-        if let Some(created) = session["time"]["created"].time() {
-            record.started_at(created);
-        }
-        record
+        record.started_at(session["time"]["created"].time())
     }
 
     async fn activity(&self, directory: &str) -> Result<Activity> {
@@ -157,21 +154,12 @@ impl Adapter for OpenCode {
     }
 
     async fn transcript(&self, session: &SessionRecord) -> Result<Transcript> {
-        let request = self.client.request(Method::GET, &["session", &session.id, "message"], &session.cwd);
-        let messages = self.client.expect(request.query(&[("limit", MAX_MESSAGES)])).await?;
-        Ok(super::transcript_of_parts(messages.items()))
+        Ok(super::transcript_of_parts(self.client.messages(session, MAX_MESSAGES).await?.items()))
     }
 
     async fn create(&self, name: &str, cwd: &str) -> Result<SessionRecord> {
         let session = self.client.post(&["session"], cwd, json!({"title": name})).await?;
         Ok(SessionRecord { status: Status::Idle, ..self.record(&session) })
-    }
-
-    async fn resume(&self, session: &SessionRecord) -> Result<()> {
-        match session.status.is_busy() && !session.first_hand {
-            true => Err(HarnessError::OpenElsewhere),
-            false => Ok(()),
-        }
     }
 
     async fn prompt(&self, session: &SessionRecord, text: &str, model: Option<&str>) -> Result<Turn> {

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use futures::{Stream, StreamExt};
-use reqwest::Method;
 use serde_json::Value;
 use tokio::sync::broadcast::{self, error::RecvError};
 
@@ -80,16 +79,9 @@ pub(super) struct Watch {
 
 impl Watch {
     pub async fn begin(client: &Client, session: &SessionRecord, text: &str, signals: Signals) -> Result<Self> {
-        let mut watch = Self {
-            client: client.clone(),
-            session: session.clone(),
-            signals,
-            text: text.to_owned(),
-            earlier_prompt: String::new(),
-        };
-        let last = watch.last_messages(1).await?;
-        watch.earlier_prompt = last.items().last().map_or("", |last| prompt_of(&last["info"])).to_owned();
-        Ok(watch)
+        let last = client.messages(session, 1).await?;
+        let earlier_prompt = last.items().last().map_or("", |last| prompt_of(&last["info"])).to_owned();
+        Ok(Self { client: client.clone(), session: session.clone(), signals, text: text.to_owned(), earlier_prompt })
     }
 
     pub async fn end(mut self) -> TurnEnd {
@@ -114,7 +106,7 @@ impl Watch {
     async fn check(&self, error: &mut Option<String>) -> Result<Option<TurnEnd>> {
         let SessionRecord { id, cwd, .. } = &self.session;
         // Read first: once our prompt has an answer, "not busy" can no longer mean "not yet busy".
-        let messages = self.last_messages(LOOK_BACK).await?;
+        let messages = self.client.messages(&self.session, LOOK_BACK).await?;
         let last = self.own_answer(messages.items()).or(messages.items().last()).unwrap_or(&Value::Null);
         let (info, busy) = (&last["info"], self.client.get(&["session", "status"], cwd).await?.get(id).is_some());
         let is_answer = info["role"] == "assistant" && prompt_of(info) != self.earlier_prompt;
@@ -133,11 +125,6 @@ impl Watch {
         let prompt = messages.iter().rfind(|said| said["info"]["role"] == "user" && text_of(said) == self.text)?;
         let answer = messages.iter().rfind(|said| said["info"]["parentID"] == prompt["info"]["id"])?;
         (answer["info"]["finish"] != "tool-calls").then_some(answer)
-    }
-
-    async fn last_messages(&self, count: usize) -> Result<Value> {
-        let request = self.client.request(Method::GET, &["session", &self.session.id, "message"], &self.session.cwd);
-        self.client.expect(request.query(&[("limit", count)])).await
     }
 }
 

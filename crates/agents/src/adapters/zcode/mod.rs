@@ -5,7 +5,7 @@ mod wire;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use events::{CALL, Events, SUBSCRIBE};
@@ -18,7 +18,9 @@ use super::peer::Running;
 use super::process::{self, Process};
 use super::{Lenient, MAX_MESSAGES};
 use crate::adapter::{Adapter, AdapterContext, MAX_LISTED, Result, Turn};
-use crate::{Applied, Decision, HarnessError, Models, PermissionRequest, SessionRecord, Status, Transcript, TurnEnd};
+use crate::{
+    Applied, Decision, HarnessError, Models, PermissionRequest, SessionRecord, Status, Transcript, TurnEnd, lock,
+};
 
 const AGENT: &str = "zcode-agent";
 const TASK: &str = "zcode-task";
@@ -74,13 +76,9 @@ impl ZCode {
         Ok(Self { server, live, workspaces: workspaces.into() })
     }
 
-    fn workspaces(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.workspaces.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn record(&self, answer: &Value, workspace: &str) -> SessionRecord {
         let session = answer.get("session").unwrap_or(answer);
-        let mut record = SessionRecord {
+        let record = SessionRecord {
             title: session["title"].text().to_owned(),
             cwd: session["workspace"]["workspacePath"].as_str().unwrap_or(workspace).to_owned(),
             status: match session["status"].text() {
@@ -94,10 +92,7 @@ impl ZCode {
             parent_id: session["parentSessionId"].some_text(),
             ..self.live.context.record(session["sessionId"].text())
         };
-        if let Some(created) = session["createdAt"].time() {
-            record.started_at(created);
-        }
-        record
+        record.started_at(session["createdAt"].time())
     }
 
     fn follow(&self, record: SessionRecord) -> Result<SessionRecord> {
@@ -115,7 +110,7 @@ impl ZCode {
 #[async_trait]
 impl Adapter for ZCode {
     async fn list(&self) -> Result<Vec<SessionRecord>> {
-        let (workspaces, mut records) = (self.workspaces().clone(), Vec::new());
+        let (workspaces, mut records) = (lock(&self.workspaces).clone(), Vec::new());
         for workspace in workspaces {
             let arguments = json!({"includeArchived": false, "limit": MAX_LISTED});
             let answer = call(&self.server, AGENT, "listSessions", &workspace, arguments).await?;
@@ -139,7 +134,7 @@ impl Adapter for ZCode {
         let arguments =
             json!({"sessionTraceId": uuid::Uuid::new_v4().to_string(), "mode": "build", "persistence": "persistent"});
         let record = self.record(&call(&self.server, AGENT, "createSession", cwd, arguments).await?, cwd);
-        self.workspaces().insert(cwd.to_owned());
+        lock(&self.workspaces).insert(cwd.to_owned());
         self.follow(SessionRecord { title: name.to_owned(), ..record })
     }
 
@@ -165,9 +160,7 @@ impl Adapter for ZCode {
         let with_reply = async move {
             match turn.await {
                 TurnEnd::Completed { .. } => {
-                    let transcript = read_messages(&server, &session).await.unwrap_or_default();
-                    let last = transcript.last_said().filter(|last| last.role == crate::Role::Assistant);
-                    TurnEnd::Completed { reply: last.map(|last| last.text.clone()).unwrap_or_default() }
+                    TurnEnd::Completed { reply: read_messages(&server, &session).await.unwrap_or_default().reply() }
                 }
                 end => end,
             }
@@ -203,8 +196,7 @@ impl Adapter for ZCode {
     }
 
     async fn models(&self) -> Result<Models> {
-        let workspace = self
-            .workspaces()
+        let workspace = lock(&self.workspaces)
             .first()
             .cloned()
             .ok_or_else(|| HarnessError::unsupported("list models without a workspace"))?;
@@ -224,10 +216,6 @@ impl Adapter for ZCode {
         call(&self.server, AGENT, "setModel", &session.cwd, arguments).await?;
         self.live.update(&session.id, |entry| entry.record.model = Some(model.to_owned()));
         Ok(Applied::Now)
-    }
-
-    async fn children(&self, session: &SessionRecord) -> Result<Option<Vec<SessionRecord>>> {
-        Ok(Some(super::children_of(session, self.list().await?)))
     }
 
     async fn closed(&self) -> String {
