@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use castellan_audit::ApprovalResult;
-use castellan_policy::consent::{Answer, Approval, Request, Subject};
+use castellan_policy::consent::{Answer, Approval, ApprovalRequest, Subject};
 
 use super::prompt::PendingApproval;
 use crate::address::Reply;
@@ -50,8 +50,8 @@ pub(crate) enum Consent {
 
 pub(crate) struct ApprovalQuestion {
     /// As it stood when the question was put.
-    pub request: Request,
-    pub companions: Vec<Request>,
+    pub request: ApprovalRequest,
+    pub companions: Vec<ApprovalRequest>,
     pub ends_request: bool,
     /// What the call answers if its time is up first.
     pub if_unanswered: Failure,

@@ -1,7 +1,7 @@
 //! The words in which a request is put to a person, and its absence explained to the model.
 
 use castellan_policy::Risk;
-use castellan_policy::consent::{Action, Answer, Approver, Request, Subject, visible};
+use castellan_policy::consent::{Action, Answer, ApprovalRequest, Approver, Subject, visible};
 use castellan_system::clock;
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +49,7 @@ pub(super) struct Prompts<'a> {
 }
 
 impl Prompts<'_> {
-    pub fn approval_required(&self, request: &Request, confirm_would_count: bool) -> Failure {
+    pub fn approval_required(&self, request: &ApprovalRequest, confirm_would_count: bool) -> Failure {
         let (id, approve) = (&request.id, &self.settings.approve_command);
         let (headline, next) = match request.answer {
             Some(Answer::Denied(Approver::Dialog)) => (
@@ -74,13 +74,13 @@ impl Prompts<'_> {
     }
 
     /// For a call that must be answered while its dialog is still open.
-    pub fn still_unanswered(&self, request: &Request) -> Failure {
+    pub fn still_unanswered(&self, request: &ApprovalRequest) -> Failure {
         let (id, approve) = (&request.id, &self.settings.approve_command);
         let next = format!("once the user has approved in the dialog or run `{approve} {id}`, repeat this call");
         self.not_executed(request, "nobody has answered the approval dialog yet", next)
     }
 
-    fn not_executed(&self, request: &Request, headline: &str, next: String) -> Failure {
+    fn not_executed(&self, request: &ApprovalRequest, headline: &str, next: String) -> Failure {
         let id = &request.id;
         let message = format!(
             "{headline}\n{}\napprovalId: {id}\n[NOT EXECUTED] it runs only with the user's consent",
@@ -89,7 +89,7 @@ impl Prompts<'_> {
         Failure::new(Code::ApprovalRequired, message).next(next).fact("approvalId", id.clone())
     }
 
-    pub fn show(&self, request: &Request) -> PendingApproval {
+    pub fn show(&self, request: &ApprovalRequest) -> PendingApproval {
         let safe = |text: &str| visible(&self.settings.redact(text));
         let mut shown = PendingApproval {
             id: request.id.clone(),

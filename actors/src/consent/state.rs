@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use castellan_audit::{ApprovalResult, AuditOperation, AuditResult};
 use castellan_policy::ApprovalMode;
-use castellan_policy::consent::{APPROVAL_LIFETIME, Answer, Approvals, Approver, Request, Standing, Subject};
+use castellan_policy::consent::{APPROVAL_LIFETIME, Answer, ApprovalRequest, Approvals, Approver, Standing, Subject};
 use castellan_system::clock::{self, Moment};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
@@ -77,8 +77,9 @@ impl Consents {
                 let _ = reply.send(request.map(|request| self.prompts().show(request)));
             }
             ConsentMessage::Pending(reply) => {
-                let is_open =
-                    |request: &&Request| matches!(request.answer, None | Some(Answer::Denied(Approver::Dialog)));
+                let is_open = |request: &&ApprovalRequest| {
+                    matches!(request.answer, None | Some(Answer::Denied(Approver::Dialog)))
+                };
                 let open = self.approvals.requests(now).filter(is_open);
                 let _ = reply.send(open.map(|request| self.prompts().show(request)).collect());
             }
@@ -184,7 +185,8 @@ impl Consents {
     /// with no request open nobody would learn that the command had run.
     fn withdraw_settled_dialogs(&mut self) {
         let is_settled = |OpenDialog { question, .. }: &OpenDialog| {
-            let is_unchanged = |now: &Request| now.id == question.request.id && now.answer == question.request.answer;
+            let is_unchanged =
+                |now: &ApprovalRequest| now.id == question.request.id && now.answer == question.request.answer;
             !question.ends_request && !self.approvals.requests(clock::now()).any(is_unchanged)
         };
         for (_, OpenDialog { question, waiter, .. }) in self.dialogs.extract_if(|_, dialog| is_settled(dialog)) {
@@ -193,7 +195,7 @@ impl Consents {
     }
 
     /// For an answer that no call's record would show.
-    fn audit(&self, request: &Request, answer: Answer) -> Recording {
+    fn audit(&self, request: &ApprovalRequest, answer: Answer) -> Recording {
         let settings = &self.services.settings;
         let mut entry = AuditEntry::new(settings, &self.identity, None, AuditOperation::Approval).by_person();
         match &request.subject {

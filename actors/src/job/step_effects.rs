@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use castellan_audit::{ApprovalResult, AuditOperation, AuditResult, Durability};
 use castellan_policy::gate::Cleared;
-use castellan_terminal::shell::Request;
+use castellan_terminal::shell::RunLimits;
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 
@@ -125,7 +125,7 @@ impl State {
         task: usize,
         id: StepId,
         cleared: Arc<Cleared>,
-        request: Request,
+        request: RunLimits,
         entry: AuditEntry,
         step: Address<StepInput>,
     ) -> Option<impl Future<Output = Result<StepInput, Failure>> + use<>> {

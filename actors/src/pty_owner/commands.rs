@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use castellan_terminal::koko::{MENU_COLUMNS, MENU_ROWS, Menu};
-use castellan_terminal::shell::{Delivery, Effect, Outcome, Request, StopCause, change_directory};
+use castellan_terminal::shell::{Delivery, Effect, Outcome, RunLimits, StopCause, change_directory};
 use castellan_transport::TerminalSize;
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -37,7 +37,7 @@ impl State {
         &mut self,
         typed: &Typed,
         output: &Capture,
-        request: Request,
+        request: RunLimits,
         now: Instant,
     ) -> Result<(), RunError> {
         let Phase::Shell { framer, host } = &mut self.phase else { return Err(RunError::NotReady) };
@@ -48,7 +48,7 @@ impl State {
             Typed::ReturnTo(directory) => change_directory(directory),
         };
         output.set_charset(framer.charset());
-        framer.run_with(&text, output.streams(), request, now).map_err(RunError::Untypeable)?;
+        framer.run(&text, output.streams(), request, now).map_err(RunError::Untypeable)?;
         self.show(ShellEvent::Input { text: self.redactor.redact(&text).into_owned() });
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use castellan_terminal::shell::{Delivery, Request, StopCause};
+use castellan_terminal::shell::{Delivery, RunLimits, StopCause};
 use ractor::{Actor, ActorCell, ActorRef};
 use tokio::sync::{oneshot, watch};
 
@@ -58,7 +58,7 @@ impl Pty {
         arrival.await.unwrap_or(Err(NavigationError::ChannelClosed))
     }
 
-    pub fn run(&self, typed: Typed, request: Request, output: Capture, started: Reply<()>) -> RunUnderway {
+    pub fn run(&self, typed: Typed, request: RunLimits, output: Capture, started: Reply<()>) -> RunUnderway {
         let (accept, accepted) = oneshot::channel();
         let (finish, finished) = oneshot::channel();
         let run = Run { typed, request, output, accepted: accept, started, finished: finish };

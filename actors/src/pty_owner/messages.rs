@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use castellan_policy::gate::{Cleared, Host};
 use castellan_terminal::koko::{self, Account, Asset, Listing, Question};
-use castellan_terminal::shell::{LoginError, Outcome, Request, StopCause, Untypeable};
+use castellan_terminal::shell::{LoginError, Outcome, RunLimits, StopCause, Untypeable};
 use castellan_transport::TerminalEvent;
 use secrecy::SecretString;
 use tokio::sync::OwnedSemaphorePermit;
@@ -94,7 +94,7 @@ pub(crate) enum Typed {
 
 pub(crate) struct Run {
     pub typed: Typed,
-    pub request: Request,
+    pub request: RunLimits,
     pub output: Capture,
     /// Fired before the first key. If it is dropped instead, nothing was typed.
     pub accepted: Reply<()>,

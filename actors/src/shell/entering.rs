@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use castellan_policy::Target;
 use castellan_terminal::koko::{self, Asset, Listing};
-use castellan_terminal::shell::{Delivery, End, Outcome, Request};
+use castellan_terminal::shell::{Delivery, End, Outcome, RunLimits};
 use tokio::sync::oneshot;
 
 use super::failures;
@@ -102,7 +102,7 @@ impl Navigator {
 
     /// `None` if the directory cannot be typed.
     async fn return_to(&mut self, directory: &str) -> Option<Outcome> {
-        let request = Request { timeout: RETURN_TIMEOUT, submit_by: None, approved: false };
+        let request = RunLimits { timeout: RETURN_TIMEOUT, submit_by: None, approved: false };
         let output = Capture::new(self.connector().services.spool.open(None).0);
         let run = self.pty()?.run(Typed::ReturnTo(directory.to_owned()), request, output, oneshot::channel().0);
         match run.result().await {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use castellan_policy::gate::{Cleared, Host};
 use castellan_terminal::koko::Listing;
-use castellan_terminal::shell::{Outcome, Request, StopCause};
+use castellan_terminal::shell::{Outcome, RunLimits, StopCause};
 use ractor::ActorRef;
 use tokio::sync::oneshot;
 
@@ -76,7 +76,7 @@ pub(crate) enum Reached {
 
 pub(crate) struct CommandToRun {
     pub cleared: Arc<Cleared>,
-    pub request: Request,
+    pub request: RunLimits,
     pub output: Capture,
     pub started: Reply<()>,
     pub finished: Reply<Result<Ran, Failure>>,
@@ -108,7 +108,7 @@ impl Turn {
     pub fn run(
         &self,
         cleared: Arc<Cleared>,
-        request: Request,
+        request: RunLimits,
         output: Capture,
     ) -> (oneshot::Receiver<()>, oneshot::Receiver<Result<Ran, Failure>>) {
         let (started, has_started) = oneshot::channel();

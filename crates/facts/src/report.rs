@@ -45,11 +45,6 @@ pub trait Report {
         }
     }
 
-    /// Writes the whole JSON form, indented by two, without building it in memory.
-    fn write_json(&self, out: impl io::Write) -> io::Result<()> {
-        serde_json::to_writer_pretty(out, &self.view(self.host_count())).map_err(io::Error::from)
-    }
-
     /// The JSON form within [`STRUCTURED_LIMIT`], cut by whole hosts if need be.
     fn structured(&self) -> Structured {
         self.structured_within(STRUCTURED_LIMIT)

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::hash::Hash;
 
+pub use castellan_policy::redact::MASK;
+
 use crate::ErrorInfo;
 
 /// How many hosts a folded line names.
@@ -13,9 +15,6 @@ pub const GROUPS: usize = 25;
 
 /// How much of a command a result repeats.
 pub const COMMAND_CHARS: usize = 1_000;
-
-/// What the redactor leaves in place of a secret, before any output reaches this crate.
-pub const MASK: &str = "******";
 
 /// Appends one formatted line to a `String`.
 macro_rules! put {

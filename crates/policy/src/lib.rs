@@ -17,6 +17,7 @@ pub mod syntax;
 mod target;
 pub mod template;
 pub mod wildcard;
+mod words;
 
 pub use classify::{CLASSIFIER_VERSION, Classifier, Findings, INSTEAD_OF_SHELL, OperatorRule, RuleError};
 pub use mode::{ApprovalMode, PermissionMode, UnknownMode};

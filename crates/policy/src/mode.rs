@@ -1,11 +1,11 @@
 //! The two settings that decide what runs unasked, and whose word counts as consent.
 
-use std::fmt;
 use std::str::FromStr;
 
 /// Which risks run, are asked about, or are blocked.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, serde::Serialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum PermissionMode {
     #[default]
@@ -15,7 +15,8 @@ pub enum PermissionMode {
 }
 
 /// When the model's `confirm:true` stands in for a person's approval.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum ApprovalMode {
     /// Only where the client has no dialog, the risk is not DANGEROUS, and the same call was just refused.
     #[default]
@@ -37,11 +38,7 @@ impl PermissionMode {
     pub const ALL: [Self; 3] = [Self::ReadOnly, Self::Auto, Self::FullAccess];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::ReadOnly => "READ_ONLY",
-            Self::Auto => "AUTO",
-            Self::FullAccess => "FULL_ACCESS",
-        }
+        self.into()
     }
 }
 
@@ -49,11 +46,7 @@ impl ApprovalMode {
     pub const ALL: [Self; 3] = [Self::Auto, Self::Human, Self::Confirm];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Human => "human",
-            Self::Confirm => "confirm",
-        }
+        self.into()
     }
 }
 
@@ -77,18 +70,6 @@ impl FromStr for ApprovalMode {
 
     fn from_str(text: &str) -> Result<Self, UnknownMode> {
         parse(text, Self::ALL, Self::as_str)
-    }
-}
-
-impl fmt::Display for PermissionMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl fmt::Display for ApprovalMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
     }
 }
 

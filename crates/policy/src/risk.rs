@@ -1,13 +1,13 @@
 //! How much harm a command can do, and why the classifier thinks so.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Ordered from harmless to worst, so that a chain of commands takes the maximum of its parts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[derive(strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum Risk {
     Read,
@@ -19,19 +19,7 @@ pub enum Risk {
 
 impl Risk {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Read => "READ",
-            Self::PrivilegedRead => "PRIVILEGED_READ",
-            Self::Unknown => "UNKNOWN",
-            Self::Modify => "MODIFY",
-            Self::Dangerous => "DANGEROUS",
-        }
-    }
-}
-
-impl fmt::Display for Risk {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
+        self.into()
     }
 }
 
@@ -47,7 +35,15 @@ pub struct Verdict {
     pub hint: Option<String>,
 }
 
+pub(crate) fn verdict(risk: Risk, rule_id: impl Into<String>, reason: impl Into<String>) -> Verdict {
+    Verdict { risk, rule_id: rule_id.into(), reason: reason.into(), hint: None }
+}
+
 impl Verdict {
+    pub(crate) fn hinted(self, hint: &str) -> Self {
+        Self { hint: Some(hint.to_owned()), ..self }
+    }
+
     /// The audit's `riskConfidence`.
     pub fn confidence(&self) -> &'static str {
         if self.risk == Risk::Unknown { "LOW" } else { "HIGH" }

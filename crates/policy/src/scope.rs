@@ -114,16 +114,6 @@ impl Scope {
         let allowed = self.allowed.iter().map(|entry| cover("allowedTargets", entry, Entry::allows));
         allowed.chain(self.denied.iter().map(|entry| cover("deniedTargets", entry, denies))).collect()
     }
-
-    /// The entries of `allowedTargets`, as written.
-    pub fn allowed(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.allowed.iter().map(|entry| entry.written.as_str())
-    }
-
-    /// The entries of `deniedTargets`, as written.
-    pub fn denied(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.denied.iter().map(|entry| entry.written.as_str())
-    }
 }
 
 #[derive(Debug, Clone)]

@@ -8,7 +8,7 @@ use castellan_policy::consent::{Approval, Approver, Subject};
 use castellan_policy::gate::{Cleared, Judged, Refusal, Ruling};
 use castellan_policy::syntax::check_complete;
 use castellan_policy::{ApprovalMode, Risk};
-use castellan_terminal::shell::{BastionQuestion, End, Request, check_typeable};
+use castellan_terminal::shell::{BastionQuestion, End, RunLimits, check_typeable};
 use tokio::time::Instant;
 
 use super::protocol::{Context, StepEffect};
@@ -177,7 +177,7 @@ impl CommandRun {
         self.tries += 1;
         self.first_typed.get_or_insert(cx.now.time);
         let submit_by = cx.submit_by.map(Instant::into_std);
-        let request = Request { timeout: self.timeout, submit_by, approved: self.is_approved_by_user() };
+        let request = RunLimits { timeout: self.timeout, submit_by, approved: self.is_approved_by_user() };
         StepEffect::Type(cleared, request, Box::new(entry.clone()))
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use castellan_policy::Verdict;
 use castellan_policy::consent::Subject;
 use castellan_policy::gate::{Cleared, Host};
-use castellan_terminal::shell::{Request, StopCause};
+use castellan_terminal::shell::{RunLimits, StopCause};
 use tokio::time::Instant;
 
 use crate::audit_entry::AuditEntry;
@@ -127,7 +127,7 @@ pub(crate) enum StepEffect {
     AskPerson(Box<ApprovalQuestion>, Box<AuditEntry>),
     DeclareIntent(Box<AuditEntry>),
     /// The only way to a shell's keyboard. With the entry as it stands, in case the JobActor does not survive.
-    Type(Arc<Cleared>, Request, Box<AuditEntry>),
+    Type(Arc<Cleared>, RunLimits, Box<AuditEntry>),
     Interrupt(StopCause),
     RecordRunning(Box<AuditEntry>),
     Arm,

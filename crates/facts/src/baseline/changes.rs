@@ -35,6 +35,12 @@ pub struct Gap {
     pub reason: String,
 }
 
+impl Gap {
+    pub fn of_all(reason: &str) -> Self {
+        Self { field: "all", reason: reason.to_owned() }
+    }
+}
+
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Differences {
@@ -47,18 +53,22 @@ pub struct Differences {
     pub compared: usize,
 }
 
-pub struct Comparer<'a> {
-    pub before: &'a Snapshot,
-    pub after: &'a Snapshot,
+struct Comparer<'a> {
+    before: &'a Snapshot,
+    after: &'a Snapshot,
     /// The probes of the baseline's profiles, and today's plan.
-    pub captured: &'a [Probe],
-    pub plan: &'a InspectPlan,
-    pub legacy: bool,
-    pub found: Differences,
+    captured: &'a [Probe],
+    plan: &'a InspectPlan,
+    legacy: bool,
+    found: Differences,
+}
+
+pub fn find(before: &Snapshot, after: &Snapshot, captured: &[Probe], plan: &InspectPlan, legacy: bool) -> Differences {
+    Comparer { before, after, captured, plan, legacy, found: Differences::default() }.run()
 }
 
 impl<'a> Comparer<'a> {
-    pub fn run(mut self) -> Differences {
+    fn run(mut self) -> Differences {
         self.exact("hostname", Probe::Hostname, |host| host.hostname.as_ref());
         self.exact("os", Probe::OsRelease, |host| host.os.as_ref());
         self.exact("kernel", Probe::Kernel, |host| host.kernel.as_ref());
@@ -77,18 +87,12 @@ impl<'a> Comparer<'a> {
         }
         if let Some(sides) = self.both("disks", Probe::Disk, |host| host.disks.as_ref()) {
             let cut = self.legacy && sides.0.len() >= LEGACY_DISKS;
-            self.keyed(
-                Probe::Disk,
-                cut,
-                [sides.0, sides.1].map(|disks| disks.iter().map(|disk| (&disk.mount, disk.use_pct))),
-            );
+            let uses = [sides.0, sides.1].map(|disks| disks.iter().map(|disk| (&disk.mount, disk.use_pct)));
+            self.keyed(Probe::Disk, cut, uses);
         }
         if let Some(sides) = self.both("listening", Probe::Listen, |host| host.listening.as_ref()) {
-            self.keyed(
-                Probe::Listen,
-                false,
-                [sides.0, sides.1].map(|all| all.iter().map(|one| (one.port, one.process.as_ref()))),
-            );
+            let owners = [sides.0, sides.1].map(|all| all.iter().map(|one| (one.port, one.process.as_ref())));
+            self.keyed(Probe::Listen, false, owners);
         }
         if let Some((before, after)) = self.both("services", Probe::Services, |host| host.services.as_ref()) {
             let [whole_before, whole_after] = self.whole(Probe::Services);

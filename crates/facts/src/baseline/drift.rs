@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::changes::{Change, Comparer, Differences, Gap};
+use super::changes::{self, Change, Differences, Gap};
 use super::{Baseline, Snapshot};
 use crate::inspect::InspectReport;
 use crate::inventory::{Inventory, error_as_text};
@@ -15,8 +15,9 @@ use crate::{ErrorInfo, Report};
 
 const NEEDS_ACCOUNT: &str = "ACCOUNT_SELECTION_REQUIRED";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(into = "&str")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
 enum Status {
     Changed,
     Unchanged,
@@ -27,20 +28,6 @@ enum Status {
     NeedsAccount,
     Added,
     Removed,
-}
-
-impl From<Status> for &str {
-    fn from(status: Status) -> Self {
-        match status {
-            Status::Changed => "changed",
-            Status::Unchanged => "unchanged",
-            Status::Incomplete => "incomplete",
-            Status::Unreachable => "unreachable",
-            Status::NeedsAccount => "needsAccount",
-            Status::Added => "added",
-            Status::Removed => "removed",
-        }
-    }
 }
 
 #[derive(Debug, Serialize)]
@@ -62,16 +49,16 @@ pub struct DriftReport {
     warnings: Vec<String>,
 }
 
-impl DriftReport {
-    pub(super) fn new(baseline: &Baseline, now: &InspectReport, compared_at: &str) -> Self {
-        let saved: HashMap<&str, &Snapshot> = baseline.hosts.iter().map(|host| (host.target.as_str(), host)).collect();
-        let captured = baseline.profiles().map(|profiles| profiles.probes()).unwrap_or_default();
+impl Baseline {
+    pub fn drift(&self, now: &InspectReport, compared_at: &str) -> DriftReport {
+        let saved: HashMap<&str, &Snapshot> = self.hosts.iter().map(|host| (host.target.as_str(), host)).collect();
+        let captured = self.profiles().map(|profiles| profiles.probes()).unwrap_or_default();
         let reachability = |before: bool, after: bool| Differences {
             changes: vec![Change { field: "reachable", before: before.to_string(), after: after.to_string() }],
             ..Differences::default()
         };
         let incomplete = |reason: &str| {
-            let unknown = vec![Gap { field: "all", reason: reason.to_owned() }];
+            let unknown = vec![Gap::of_all(reason)];
             (Status::Incomplete, Differences { unknown, ..Differences::default() })
         };
         let compare = |host: &Inventory| match saved.get(host.target.as_str()) {
@@ -93,21 +80,9 @@ impl DriftReport {
             }
             Some(before) if !before.reachable => (Status::Changed, reachability(false, true)),
             Some(before) => {
-                let (after, legacy) = (&Snapshot::from(host), baseline.version == 0);
-                let mut found = Comparer {
-                    before,
-                    after,
-                    captured: &captured,
-                    plan: &now.plan,
-                    legacy,
-                    found: Differences::default(),
-                }
-                .run();
+                let mut found = changes::find(before, &host.into(), &captured, &now.plan, self.version == 0);
                 if found.compared == 0 && found.unknown.is_empty() {
-                    found.unknown.push(Gap {
-                        field: "all",
-                        reason: "the baseline and this check have no field in common".to_owned(),
-                    });
+                    found.unknown.push(Gap::of_all("the baseline and this check have no field in common"));
                 }
                 match (found.changes.is_empty(), found.unknown.is_empty()) {
                     (false, _) => (Status::Changed, found),
@@ -121,40 +96,33 @@ impl DriftReport {
             HostDrift { target: host.target.clone(), status, found, error: host.error.clone() }
         }));
         let checked: HashSet<&str> = now.inventories.iter().map(|host| host.target.as_str()).collect();
-        hosts.extend(baseline.hosts.iter().filter(|host| !checked.contains(host.target.as_str())).map(|host| {
-            HostDrift {
-                target: host.target.clone(),
-                status: Status::Removed,
-                found: Differences::default(),
-                error: None,
-            }
-        }));
+        for host in self.hosts.iter().filter(|host| !checked.contains(host.target.as_str())) {
+            let found = Differences::default();
+            hosts.push(HostDrift { target: host.target.clone(), status: Status::Removed, found, error: None });
+        }
 
         let mut warnings = now.warnings.clone();
         if captured.iter().any(|&probe| !now.plan.collects(probe)) {
-            warnings.push(format!(
-                "the baseline holds {}, of which only {} was checked",
-                line(&baseline.profile, 100),
-                now.plan.profiles
-            ));
+            let held = line(&self.profile, 100);
+            warnings.push(format!("the baseline holds {held}, of which only {} was checked", now.plan.profiles));
         }
         let lacking = hosts.iter().filter(|host| !host.found.not_in_baseline.is_empty());
         for (fields, targets) in text::group(lacking.map(|host| (&host.found.not_in_baseline, &host.target))) {
             let targets = list(targets, text::NAMES);
-            warnings.push(format!(
-                "the baseline has no {} for {targets}; capture it again to compare them",
-                fields.join(", ")
-            ));
+            let fields = fields.join(", ");
+            warnings.push(format!("the baseline has no {fields} for {targets}; capture it again to compare them"));
         }
-        Self {
-            baseline: baseline.name.clone(),
-            created_at: line(&baseline.created_at, 40),
+        DriftReport {
+            baseline: self.name.clone(),
+            created_at: line(&self.created_at, 40),
             compared_at: compared_at.to_owned(),
             hosts,
             warnings: crate::report::cap_warnings(warnings),
         }
     }
+}
 
+impl DriftReport {
     fn with(&self, status: Status) -> impl Iterator<Item = &HostDrift> {
         self.hosts.iter().filter(move |host| host.status == status)
     }
@@ -168,7 +136,7 @@ impl DriftReport {
         {
             let count = self.with(status).count();
             if count > 0 || always.contains(&status) {
-                out.push_str(&format!(" {}={count}", <&str>::from(status)));
+                out.push_str(&format!(" {status}={count}"));
             }
         }
         out.push('\n');
@@ -244,7 +212,7 @@ impl Report for DriftReport {
     fn full_text(&self) -> String {
         let mut out = self.headline();
         for host in self.hosts.iter().filter(|host| host.status != Status::Unchanged) {
-            put!(out, "== {} [{}] ==", host.target, <&str>::from(host.status));
+            put!(out, "== {} [{}] ==", host.target, host.status);
             host.lines().for_each(|text| put!(out, "  {text}"));
             host.error.iter().for_each(|error| put!(out, "  !! {error}"));
         }
@@ -256,7 +224,7 @@ impl Report for DriftReport {
         let mut out = self.headline();
         for status in [Status::Unreachable, Status::NeedsAccount] {
             let failures = self.with(status).filter_map(|host| Some((host.target.as_str(), host.error.as_ref()?)));
-            text::fold_failures(&mut out, <&str>::from(status), failures);
+            text::fold_failures(&mut out, &status.to_string(), failures);
         }
         // Folded change by change, or a load that differs everywhere would keep every host apart.
         let reachable = || self.hosts.iter().filter(|host| host.error.is_none());
@@ -270,11 +238,9 @@ impl Report for DriftReport {
         text::fold(&mut out, "drift", lasting);
         let gauges = reachable().flat_map(|host| {
             let changes = host.found.changes.iter().filter(|change| is_gauge(change));
-            changes.map(|c| {
-                (
-                    if c.field == "changed" { "disk use" } else { c.field },
-                    line(&format!("{} ({} -> {})", host.target, c.before, c.after), 200),
-                )
+            changes.map(|Change { field, before, after }| {
+                let gauge = if *field == "changed" { "disk use" } else { *field };
+                (gauge, line(&format!("{} ({before} -> {after})", host.target), 200))
             })
         });
         for (gauge, moves) in text::group(gauges) {
@@ -283,7 +249,7 @@ impl Report for DriftReport {
         for status in [Status::Added, Status::Removed] {
             let names = list(self.with(status).map(|host| &host.target), text::NAMES);
             if !names.is_empty() {
-                put!(out, "{}: {names}", <&str>::from(status));
+                put!(out, "{status}: {names}");
             }
         }
         self.put_unchanged(&mut out, text::NAMES);

@@ -145,10 +145,6 @@ impl Baseline {
     pub fn saved(self, path: &str) -> CaptureReport {
         CaptureReport { baseline: self, path: path.to_owned() }
     }
-
-    pub fn drift(&self, now: &InspectReport, compared_at: &str) -> DriftReport {
-        DriftReport::new(self, now, compared_at)
-    }
 }
 
 #[derive(Debug)]

@@ -14,20 +14,13 @@ pub fn fold(sockets: Vec<Socket>, listeners: Option<&[Listener]>) -> Vec<Connect
         let service = if direction == Some(Direction::Inbound) { socket.local } else { socket.remote };
         ((direction, socket.remote.ip(), service.port(), socket.process.clone()), socket)
     }));
-    let mut connections =
-        Vec::from_iter(groups.into_iter().filter_map(|((direction, remote_ip, _, process), sockets)| {
-            let first = sockets.first()?;
-            let (remote_port, local_port) = (first.remote.port(), first.local.port());
-            Some(Connection {
-                remote_ip,
-                remote_port,
-                state: "ESTABLISHED",
-                process,
-                direction,
-                local_port,
-                count: sockets.len(),
-            })
-        }));
+    let mut connections = Vec::new();
+    for ((direction, remote_ip, _, process), sockets) in groups {
+        let Some(first) = sockets.first() else { continue };
+        let (remote_port, local_port, count) = (first.remote.port(), first.local.port(), sockets.len());
+        let state = "ESTABLISHED";
+        connections.push(Connection { remote_ip, remote_port, state, process, direction, local_port, count });
+    }
     connections.sort_by_key(|connection| {
         let rank = match connection.direction {
             Some(Direction::Outbound) => 0,

@@ -179,15 +179,8 @@ fn describe(out: &mut String, host: &Inventory) {
         busiest.sort_by(|a, b| b.cpu.unwrap_or(0.0).total_cmp(&a.cpu.unwrap_or(0.0)));
         put!(out, "  processes (top CPU):");
         for p in busiest.into_iter().take(TOP_PROCESSES) {
-            put!(
-                out,
-                "    {} {} cpu={}% mem={}% {}",
-                p.pid,
-                p.user,
-                or_unknown(p.cpu),
-                or_unknown(p.mem),
-                line(&p.cmd, 100)
-            );
+            let (cpu, mem) = (or_unknown(p.cpu), or_unknown(p.mem));
+            put!(out, "    {} {} cpu={cpu}% mem={mem}% {}", p.pid, p.user, line(&p.cmd, 100));
         }
         let total = host.totals.get("processes").copied().unwrap_or(processes.len());
         if total > TOP_PROCESSES {

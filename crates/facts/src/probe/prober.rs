@@ -27,6 +27,7 @@ pub struct Probed {
     pub finding: Finding,
 }
 
+#[derive(Default)]
 pub struct Prober {
     queue: VecDeque<Probe>,
     /// The current probe's attempts that gave no answer.
@@ -39,7 +40,7 @@ pub struct Prober {
 
 impl Prober {
     pub fn new(probes: impl IntoIterator<Item = Probe>) -> Self {
-        Self { queue: probes.into_iter().collect(), tried: Vec::new(), attempt: 0, files: None, nginx_master: None }
+        Self { queue: probes.into_iter().collect(), ..Self::default() }
     }
 
     pub fn command(&self) -> Option<String> {
@@ -141,13 +142,11 @@ impl Prober {
         if let Some(nginx) = Config::parse(&dump).map(|config| Fact::Nginx(config.summary())) {
             let truncated = gap.is_some();
             let ran = Ran { output: dump, exit_code: Some(0), truncated, error: None, ..ran };
-            return Some((
-                ran,
-                match gap {
-                    Some(gap) => Finding::Partial(nginx, gap.into()),
-                    None => Finding::Known(nginx),
-                },
-            ));
+            let finding = match gap {
+                Some(gap) => Finding::Partial(nginx, gap.into()),
+                None => Finding::Known(nginx),
+            };
+            return Some((ran, finding));
         }
         let dumped = self.tried.pop_if(|tried| tried.exit_code == Some(0) && Config::parse(&tried.output).is_some());
         if let Some(dumped) = dumped {

@@ -3,13 +3,15 @@
 use std::fmt;
 
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::Probe;
 use crate::ErrorInfo;
 use crate::text::{NAMES, line, list};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Profile {
     Basic,
     Network,
@@ -22,31 +24,6 @@ pub enum Profile {
 }
 
 impl Profile {
-    /// What `full` stands for.
-    pub const ALL: [Self; 8] = [
-        Self::Basic,
-        Self::Network,
-        Self::Process,
-        Self::Service,
-        Self::Web,
-        Self::Java,
-        Self::Database,
-        Self::Container,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Basic => "basic",
-            Self::Network => "network",
-            Self::Process => "process",
-            Self::Service => "service",
-            Self::Web => "web",
-            Self::Java => "java",
-            Self::Database => "database",
-            Self::Container => "container",
-        }
-    }
-
     pub(crate) fn probes(self) -> &'static [Probe] {
         use Probe::*;
         match self {
@@ -77,8 +54,8 @@ impl Profiles {
         for names in names {
             for name in names.as_ref().split(',').map(str::trim).filter(|name| !name.is_empty()) {
                 let full = name.eq_ignore_ascii_case("full");
-                let named =
-                    Vec::from_iter(Profile::ALL.into_iter().filter(|p| full || name.eq_ignore_ascii_case(p.name())));
+                let is_named = |profile: &Profile| full || name.eq_ignore_ascii_case(&profile.to_string());
+                let named = Vec::from_iter(Profile::VARIANTS.iter().copied().filter(is_named));
                 unknown_count += usize::from(named.is_empty());
                 if named.is_empty() && profiles.unknown.len() < NAMES {
                     profiles.unknown.push(line(name, 64));
@@ -88,11 +65,9 @@ impl Profiles {
         }
         profiles.unknown.extend((unknown_count > NAMES).then(|| format!("(+{} more)", unknown_count - NAMES)));
         if profiles.known.is_empty() {
-            let (given, known) = (profiles.unknown.join(", "), list(Profile::ALL.map(Profile::name), usize::MAX));
-            return Err(ErrorInfo::new(
-                "INVALID_ARGUMENT",
-                format!("no known profile in \"{given}\"; use {known} or full"),
-            ));
+            let (given, known) = (profiles.unknown.join(", "), list(Profile::VARIANTS, usize::MAX));
+            let message = format!("no known profile in \"{given}\"; use {known} or full");
+            return Err(ErrorInfo::new("INVALID_ARGUMENT", message));
         }
         Ok(profiles)
     }
@@ -106,7 +81,7 @@ impl Profiles {
 
 impl fmt::Display for Profiles {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.known.iter().map(|profile| profile.name())).join(","))
+        f.write_str(&Vec::from_iter(self.known.iter().map(Profile::to_string)).join(","))
     }
 }
 

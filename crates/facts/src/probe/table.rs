@@ -7,7 +7,8 @@ use crate::parse::sockets::State::{Established, Listening};
 use crate::parse::sockets::{self, Socket};
 use crate::parse::{network, nginx, system, workloads};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Probe {
     Hostname,
     OsRelease,
@@ -99,38 +100,30 @@ macro_rules! attempts {
 pub const SYSV_SERVICES: &str = "LC_ALL=C service --status-all";
 
 impl Probe {
-    /// The probe's id in runbooks, and the inventory field it fills.
-    fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Hostname => ("hostname", "hostname"),
-            Self::OsRelease => ("os-release", "os"),
-            Self::Kernel => ("kernel", "kernel"),
-            Self::Uptime => ("uptime", "uptime"),
-            Self::Loadavg => ("loadavg", "load"),
-            Self::Nproc => ("nproc", "cores"),
-            Self::Memory => ("memory", "memory"),
-            Self::Disk => ("disk", "disks"),
-            Self::Addr => ("addr", "interfaces"),
-            Self::Route => ("route", "defaultRoute"),
-            Self::Listen => ("listen", "listening"),
-            Self::Conns => ("conns", "connections"),
-            Self::Neigh => ("neigh", "neighbors"),
-            Self::Hosts => ("hosts", "hosts"),
-            Self::Resolv => ("resolv", "nameservers"),
-            Self::Ps => ("ps", "processes"),
-            Self::Services => ("services", "services"),
-            Self::NginxConf => ("nginx-conf", "nginx"),
-            Self::Jps => ("jps", "java"),
-            Self::DockerPs => ("docker-ps", "containers"),
-        }
-    }
-
+    /// Names it in runbooks.
     pub fn id(self) -> &'static str {
-        self.names().0
+        self.into()
     }
 
+    /// The inventory field that it fills.
     pub fn field(self) -> &'static str {
-        self.names().1
+        match self {
+            Self::OsRelease => "os",
+            Self::Loadavg => "load",
+            Self::Nproc => "cores",
+            Self::Disk => "disks",
+            Self::Addr => "interfaces",
+            Self::Route => "defaultRoute",
+            Self::Listen => "listening",
+            Self::Conns => "connections",
+            Self::Neigh => "neighbors",
+            Self::Resolv => "nameservers",
+            Self::Ps => "processes",
+            Self::NginxConf => "nginx",
+            Self::Jps => "java",
+            Self::DockerPs => "containers",
+            Self::Hostname | Self::Kernel | Self::Uptime | Self::Memory | Self::Hosts | Self::Services => self.id(),
+        }
     }
 
     /// The command tried first.

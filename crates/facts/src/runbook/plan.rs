@@ -22,16 +22,12 @@ pub fn find<'a>(
 ) -> Result<(&'a str, &'a Runbook), ErrorInfo> {
     let all = Vec::from_iter(runbooks.into_iter().map(|(name, runbook)| (name.as_str(), runbook)));
     let exact = all.iter().find(|(known, _)| *known == name);
-    exact.or_else(|| all.iter().find(|(known, _)| known.to_lowercase() == name.to_lowercase())).copied().ok_or_else(
-        || {
-            let known = if all.is_empty() {
-                "none are configured".to_owned()
-            } else {
-                format!("known: {}", list(all.iter().map(|(name, _)| name), 100))
-            };
-            ErrorInfo::new("UNKNOWN_RUNBOOK", format!("there is no runbook \"{}\"; {known}", line(name, 100)))
-        },
-    )
+    if let Some(found) = exact.or_else(|| all.iter().find(|(known, _)| known.to_lowercase() == name.to_lowercase())) {
+        return Ok(*found);
+    }
+    let names = list(all.iter().map(|(name, _)| name), 100);
+    let known = if all.is_empty() { "none are configured".to_owned() } else { format!("known: {names}") };
+    Err(ErrorInfo::new("UNKNOWN_RUNBOOK", format!("there is no runbook \"{}\"; {known}", line(name, 100))))
 }
 
 #[derive(Clone, Debug)]
@@ -51,14 +47,15 @@ pub(super) struct Plan {
     pub kept_bytes_per_command: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Kind {
     Profile,
+    #[default]
     Command,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct PlannedStep {
     pub id: String,
@@ -118,22 +115,15 @@ impl PlannedStep {
     fn new(step: &RunbookStep, gate: Gate, warnings: &mut Vec<String>) -> Self {
         let [profile, command] =
             [&step.profile, &step.command].map(|text| given(text).map(str::trim).filter(|text| !text.is_empty()));
+        let timeout = step.timeout.filter(|&seconds| seconds > 0.0);
         let mut planned = Self {
             id: step.id.clone(),
             title: step.title.clone(),
-            timeout_ms: step
-                .timeout
-                .filter(|&seconds| seconds > 0.0)
-                .map(|seconds| (seconds.clamp(1.0, 600.0) * 1000.0) as u64),
+            timeout_ms: timeout.map(|seconds| (seconds.clamp(1.0, 600.0) * 1000.0) as u64),
             expect: step.expect.clone(),
             kind: if profile.is_some() { Kind::Profile } else { Kind::Command },
             source: profile.or(command).unwrap_or_default().to_owned(),
-            commands: Vec::new(),
-            probe_ids: Vec::new(),
-            skipped: None,
-            probes: Vec::new(),
-            judged: None,
-            assertion: None,
+            ..Self::default()
         };
         planned.skipped = match (profile, command) {
             (Some(profile), None) => planned.plan_profile(profile, gate, warnings).err(),
@@ -144,12 +134,9 @@ impl PlannedStep {
             _ => Some(invalid("runbook.invalid", "a step takes exactly one of profile and command".to_owned())),
         };
         match &planned.skipped {
-            Some(refusal) => warnings.push(format!(
-                "step \"{}\" was skipped: {} [{}]",
-                step.id,
-                cut(&refusal.reason, COMMAND_CHARS),
-                refusal.rule_id
-            )),
+            Some(Refusal { reason, rule_id, .. }) => {
+                warnings.push(format!("step \"{}\" was skipped: {} [{rule_id}]", step.id, cut(reason, COMMAND_CHARS)));
+            }
             None => planned.assertion = step.expect.as_ref().and_then(Assertion::new),
         }
         planned

@@ -105,21 +105,13 @@ impl RunbookReport {
     fn headline(&self) -> String {
         let Plan { name, title, runnable, skipped, asserted, .. } = &*self.plan;
         let title = title.as_ref().map(|title| format!(" ({title})")).unwrap_or_default();
+        let (targets, reachable) = (self.results.len(), self.reachable().count());
         let mut out = format!("ok runbook={name}{title} steps={runnable} skipped={skipped} ");
-        put!(
-            out,
-            "targets={} reachable={} durationMs={}",
-            self.results.len(),
-            self.reachable().count(),
-            self.duration_ms
-        );
+        put!(out, "targets={targets} reachable={reachable} durationMs={}", self.duration_ms);
         if let Some(verdict) = self.verdict() {
             let (passed, failed) = (self.count(Verdict::Pass), self.count(Verdict::Fail));
-            put!(
-                out,
-                "verdict: {} (asserted steps={asserted}, targets passed={passed} failed={failed})",
-                verdict.label()
-            );
+            let label = verdict.label();
+            put!(out, "verdict: {label} (asserted steps={asserted}, targets passed={passed} failed={failed})");
         }
         text::notes(&mut out, &self.warnings);
         out

@@ -14,8 +14,9 @@ const EVIDENCE: usize = 8;
 const POOL: usize = 32;
 const EDGES: usize = 100_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "EdgeKind"))]
 pub enum Kind {
     ReverseProxy,
@@ -24,29 +25,13 @@ pub enum Kind {
     SameUpstream,
 }
 
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ReverseProxy => "reverse_proxy",
-            Self::TcpClient => "tcp_client",
-            Self::HostsAlias => "hosts_alias",
-            Self::SameUpstream => "same_upstream",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
 #[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum Confidence {
     Medium,
     High,
-}
-
-impl Confidence {
-    pub fn name(self) -> &'static str {
-        if self == Self::High { "HIGH" } else { "MEDIUM" }
-    }
 }
 
 /// `from` and `to` are positions in the fleet.
@@ -187,11 +172,8 @@ impl Finder<'_> {
             };
             let process = connection.process.as_ref().map(|process| format!(" ({process})")).unwrap_or_default();
             let evidence = format!("ESTABLISHED {}{process}", endpoint(ip, Some(port)));
-            self.add(
-                (from, Kind::TcpClient, peer.index, Some(port)),
-                confidence,
-                [evidence].into_iter().chain(listens),
-            );
+            let key = (from, Kind::TcpClient, peer.index, Some(port));
+            self.add(key, confidence, [evidence].into_iter().chain(listens));
         }
     }
 
@@ -212,19 +194,15 @@ impl Finder<'_> {
         for ((proxy, _), backends) in pools {
             let proxy = &self.hosts[proxy].target;
             if backends.len() > POOL {
-                self.warnings.push(format!(
-                    "{proxy} has {} backends on one port, too many for same_upstream edges",
-                    backends.len()
-                ));
+                let count = backends.len();
+                self.warnings
+                    .push(format!("{proxy} has {count} backends on one port, too many for same_upstream edges"));
                 continue;
             }
             for &from in &backends {
                 for &to in backends.iter().filter(|&&to| to != from) {
-                    self.add(
-                        (from, Kind::SameUpstream, to, None),
-                        Confidence::Medium,
-                        [format!("both serve upstream of {proxy}")],
-                    );
+                    let evidence = format!("both serve upstream of {proxy}");
+                    self.add((from, Kind::SameUpstream, to, None), Confidence::Medium, [evidence]);
                 }
             }
         }

@@ -45,7 +45,7 @@ pub fn draw(topology: &Topology) -> String {
         let arrow = if *confidence == Confidence::High { "-->" } else { "-.->" };
         let port = port.map(|port| format!(" :{port}")).unwrap_or_default();
         let count = if edges.len() > 1 { format!(" x{}", edges.len()) } else { String::new() };
-        put!(out, "  n{from} {arrow}|\"{}{port}{count}\"| n{to}", kind.name());
+        put!(out, "  n{from} {arrow}|\"{kind}{port}{count}\"| n{to}");
     }
     let hidden_arrows = arrows.len().saturating_sub(ARROWS);
     if hidden_hosts + hidden_arrows > 0 {

@@ -18,22 +18,16 @@ pub struct Peer {
     pub guessed: bool,
 }
 
-#[derive(Default)]
-struct Owners<K>(HashMap<K, Vec<usize>>);
+type Owners<K> = HashMap<K, Vec<usize>>;
 
-impl<K: std::hash::Hash + Eq> Owners<K> {
-    fn add(&mut self, key: K, index: usize) {
-        let owners = self.0.entry(key).or_default();
-        if owners.last() != Some(&index) {
-            owners.push(index);
-        }
-    }
-
-    fn of(&self, key: &K) -> Option<&[usize]> {
-        self.0.get(key).map(Vec::as_slice)
+fn add<K: std::hash::Hash + Eq>(owners: &mut Owners<K>, key: K, index: usize) {
+    let owners = owners.entry(key).or_default();
+    if owners.last() != Some(&index) {
+        owners.push(index);
     }
 }
 
+#[derive(Default)]
 pub struct Peers<'a> {
     hosts: &'a [Inventory],
     target_addresses: Owners<IpAddr>,
@@ -46,28 +40,21 @@ pub struct Peers<'a> {
 
 impl<'a> Peers<'a> {
     pub fn new(hosts: &'a [Inventory]) -> Self {
-        let mut peers = Self {
-            hosts,
-            target_addresses: Owners(HashMap::new()),
-            interface_addresses: Owners(HashMap::new()),
-            names: Owners::default(),
-            first_labels: Owners::default(),
-            ambiguous: BTreeSet::new(),
-        };
+        let mut peers = Self { hosts, ..Self::default() };
         for (index, host) in hosts.iter().enumerate() {
             let routed = ["ssh:", "bastion:", "spawn:"].iter().find_map(|route| host.target.strip_prefix(route));
             for name in [Some(routed.unwrap_or(&host.target)), host.hostname.as_deref()].into_iter().flatten() {
                 if let Ok(ip) = name.parse::<IpAddr>() {
-                    peers.target_addresses.add(ip.to_canonical(), index);
+                    add(&mut peers.target_addresses, ip.to_canonical(), index);
                     continue;
                 }
                 if let Some((label, _)) = name.split_once('.') {
-                    peers.first_labels.add(label.to_lowercase(), index);
+                    add(&mut peers.first_labels, label.to_lowercase(), index);
                 }
-                peers.names.add(name.to_lowercase(), index);
+                add(&mut peers.names, name.to_lowercase(), index);
             }
             for interface in host.interfaces.iter().flatten().filter(|interface| !is_host_only(&interface.name)) {
-                interface.addrs.iter().for_each(|&ip| peers.interface_addresses.add(ip, index));
+                interface.addrs.iter().for_each(|&ip| add(&mut peers.interface_addresses, ip, index));
             }
         }
         peers
@@ -78,7 +65,7 @@ impl<'a> Peers<'a> {
         if own || !is_routable(ip) {
             return None;
         }
-        let owners = self.target_addresses.of(&ip).or_else(|| self.interface_addresses.of(&ip))?;
+        let owners = self.target_addresses.get(&ip).or_else(|| self.interface_addresses.get(&ip))?;
         let index = sole(owners, from, &ip.to_string(), &mut self.ambiguous)?;
         Some(Peer { index, ip: Some(ip), guessed: false })
     }
@@ -96,9 +83,9 @@ impl<'a> Peers<'a> {
         if label == "localhost" {
             return None;
         }
-        let (owners, guessed) = match self.names.of(&name).or_else(|| self.first_labels.of(&name)) {
+        let (owners, guessed) = match self.names.get(&name).or_else(|| self.first_labels.get(&name)) {
             Some(owners) => (owners, false),
-            None => (self.names.of(&label)?, true),
+            None => (self.names.get(&label)?, true),
         };
         Some(Peer { index: sole(owners, from, &name, &mut self.ambiguous)?, ip: None, guessed })
     }

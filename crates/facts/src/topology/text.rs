@@ -31,9 +31,9 @@ pub fn full(topology: &Topology) -> String {
             put!(out, "  outbound:");
         }
         for edge in edges {
-            let (kind, port, to) = (edge.kind.name(), or_unknown(edge.port), &topology.nodes[edge.to].target);
+            let (kind, port, to) = (edge.kind, or_unknown(edge.port), &topology.nodes[edge.to].target);
             let evidence = edge.evidence.first().map_or("", String::as_str);
-            put!(out, "    ├── {kind} :{port} ──> {to}  [{}] {evidence}", edge.confidence.name());
+            put!(out, "    ├── {kind} :{port} ──> {to}  [{}] {evidence}", edge.confidence);
         }
     }
     out.push('\n');
@@ -65,13 +65,8 @@ pub fn folded(topology: &Topology) -> String {
         for ((kind, port, confidence), edges) in bundles.iter().take(10) {
             let peers = BTreeSet::from_iter(edges.iter().map(|edge| edge.to));
             let evidence = edges.first().and_then(|edge| edge.evidence.first()).map_or("", String::as_str);
-            let (kind, port, peers) = (kind.name(), or_unknown(*port), names(&mut peers.iter(), 8));
-            put!(
-                out,
-                "  ├── {kind} :{port} ──> {peers}  [{}] edges={}, the first: {evidence}",
-                confidence.name(),
-                edges.len()
-            );
+            let (port, peers, count) = (or_unknown(*port), names(&mut peers.iter(), 8), edges.len());
+            put!(out, "  ├── {kind} :{port} ──> {peers}  [{confidence}] edges={count}, the first: {evidence}");
         }
         if bundles.len() > 10 {
             put!(out, "  ├── {} more kinds of edge are not shown", bundles.len() - 10);

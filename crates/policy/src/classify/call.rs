@@ -212,12 +212,10 @@ impl<'a> Call<'a> {
             // An attached expansion that turns out empty makes the option take the next word.
             let may_be_empty =
                 attached.as_ref().is_some_and(|value| value.has_holes() && value.text.trim_matches(HOLES).is_empty());
-            match self.record(format!("-{letter}"), attached, next, doubtful) {
-                (Some(Arity::Value | Arity::Optional), takes_next) => {
-                    self.shifted |= may_be_empty && !(self.node.verbs.is_empty() && self.node.actions.is_empty());
-                    return takes_next;
-                }
-                _ => continue,
+            let (arity, takes_next) = self.record(format!("-{letter}"), attached, next, doubtful);
+            if matches!(arity, Some(Arity::Value | Arity::Optional)) {
+                self.shifted |= may_be_empty && !(self.node.verbs.is_empty() && self.node.actions.is_empty());
+                return takes_next;
             }
         }
         false
@@ -245,9 +243,8 @@ impl<'a> Call<'a> {
     fn bare_options(&mut self, letters: &Arg, mut rest: &'a [Arg]) -> &'a [Arg] {
         self.hidden_options |= letters.text.len() > 64;
         for letter in letters.text.chars().take(64) {
-            if let ((_, true), [value, after @ ..]) =
-                (self.record(format!("-{letter}"), None, rest.first(), false), rest)
-            {
+            let (_, takes_next) = self.record(format!("-{letter}"), None, rest.first(), false);
+            if takes_next && let [value, after @ ..] = rest {
                 self.hidden_options |= value.spread != Spread::One && value.may_hide_option();
                 rest = after;
             }

@@ -4,7 +4,7 @@ use super::arg::{Arg, HOLES, Spread, Truth};
 use super::call::Call;
 use super::downloads::Code;
 use super::line::{Judge, Stream};
-use super::{Hinted, operator, verdict};
+use super::{operator, verdict};
 use crate::rules::model::{Action, Node, Run, Trait};
 use crate::wildcard::Syntax;
 use crate::{Risk, Verdict, rules};
@@ -94,12 +94,8 @@ impl Judge<'_> {
         let shape =
             call.path.last().and_then(|node| node.prints).filter(|_| certain && !call.hidden_options && !prints_help);
         let mut output = shape.map_or(Stream::Unknown, Stream::Shaped);
-        let actions = call
-            .path
-            .iter()
-            .enumerate()
-            .skip(forms_from - 1)
-            .flat_map(|(at, node)| node.actions.iter().map(move |action| (at, action)));
+        let nodes = call.path.iter().enumerate().skip(forms_from - 1);
+        let actions = nodes.flat_map(|(at, node)| node.actions.iter().map(move |action| (at, action)));
         for (at, action) in actions {
             let has_form = at + 1 < call.path.len();
             match action {

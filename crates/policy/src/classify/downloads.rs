@@ -6,7 +6,7 @@
 use super::arg::Arg;
 use super::call::Call;
 use super::line::{Judge, Stream};
-use super::{Hinted, verdict};
+use super::verdict;
 use crate::Risk;
 
 const MAX_NAMES: usize = 64;

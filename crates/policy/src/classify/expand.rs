@@ -2,7 +2,7 @@
 
 use super::arg::{ANY, Arg, NAME, NUMBER, Spread, WILDCARDS};
 use super::line::{Judge, Stream};
-use super::{Hinted, verdict};
+use super::verdict;
 use crate::Risk;
 use crate::rules::model::Prints;
 use crate::syntax::tree::{List, Part, Word};

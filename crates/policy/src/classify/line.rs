@@ -3,7 +3,7 @@
 use super::arg::{ANY, Arg, HOLES, NUMBER, Spread, Truth};
 use super::downloads::{Code, Downloads};
 use super::findings::{CommandParts, Findings, LineParts};
-use super::{Hinted, OperatorRule, Reach, environment, paths, verdict};
+use super::{OperatorRule, Reach, environment, paths, verdict};
 use crate::Risk;
 use crate::rules::model::{Class, Prints};
 use crate::syntax::tree::{Arithmetic, Body, Command, List, Pipeline, Redirect, Word, is_name};
@@ -14,6 +14,7 @@ const BUDGET: usize = 512 * 1024;
 /// A loop over more items is judged once, with its variable unknown.
 const MAX_LOOP_ITEMS: usize = 32;
 const MAX_KNOWN_VARIABLES: usize = 64;
+const SOCKETS: [&str; 3] = ["/dev/tcp/*", "/dev/udp/*", "/dev/sctp/*"];
 
 /// What is known about the text flowing out of a command or into one.
 #[derive(Debug, Clone, Default)]
@@ -47,14 +48,16 @@ impl Stream {
 }
 
 /// How much of a variable's value is remembered. A line that sets one again is judged anew, with less.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Tracking {
+    #[default]
     Values,
     /// Counters change, so only their being numbers is kept.
     Counters,
     Nothing,
 }
 
+#[derive(Default)]
 pub(crate) struct Judge<'a> {
     pub(super) operator_rules: &'a [OperatorRule],
     pub(super) parts: LineParts,
@@ -91,28 +94,7 @@ pub(crate) struct Judge<'a> {
 impl<'a> Judge<'a> {
     pub(super) fn line(operator_rules: &'a [OperatorRule], text: &str) -> Self {
         let pass = |tracking| {
-            let mut judge = Self {
-                operator_rules,
-                parts: LineParts::default(),
-                own: CommandParts::default(),
-                downloads: Downloads::default(),
-                reach: Reach::default(),
-                as_other_user: false,
-                opens_shell: false,
-                in_child_shell: false,
-                in_bulk: false,
-                commands: 0,
-                directory: String::new(),
-                known: Vec::new(),
-                rebound: false,
-                tracking,
-                inherits_input: false,
-                depth: 0,
-                budget: BUDGET,
-                overrun: false,
-                #[cfg(test)]
-                seen: Vec::new(),
-            };
+            let mut judge = Self { operator_rules, tracking, budget: BUDGET, ..Self::default() };
             judge.script(text);
             judge
         };
@@ -276,11 +258,8 @@ impl<'a> Judge<'a> {
         };
         self.inherits_input = inherited;
         // Error messages may be mixed in.
-        if command.redirects.iter().any(|redirect| matches!(redirect, Redirect::Duplicate)) {
-            Stream::Unknown
-        } else {
-            output
-        }
+        let is_mixed = command.redirects.iter().any(|redirect| matches!(redirect, Redirect::Duplicate));
+        if is_mixed { Stream::Unknown } else { output }
     }
 
     fn simple(&mut self, assignments: &[(String, Word)], words: &[Word], input: &Stream) -> Stream {
@@ -395,10 +374,7 @@ impl<'a> Judge<'a> {
                     self.reach.opens_files = true;
                     self.reads(&source);
                     let one_word = Arg::new(source.text.as_str());
-                    if ["/dev/tcp/*", "/dev/udp/*", "/dev/sctp/*"]
-                        .iter()
-                        .any(|socket| one_word.matches(socket, false) != Truth::No)
-                    {
+                    if SOCKETS.iter().any(|socket| one_word.matches(socket, false) != Truth::No) {
                         let found =
                             verdict(Risk::Unknown, "redirect.network", "the redirection could open a connection");
                         self.parts.add(found.hinted("Name the file as an argument, or write its path out"));

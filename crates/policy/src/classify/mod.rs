@@ -27,7 +27,7 @@ pub use operator::{OperatorRule, RuleError};
 pub(crate) use reach::Reach;
 pub use texts::INSTEAD_OF_SHELL;
 
-use crate::{Risk, Verdict};
+use crate::risk::{Risk, Verdict, verdict};
 use line::Judge;
 
 /// Recorded in the audit, so that old verdicts can be told from new ones.
@@ -60,19 +60,5 @@ impl Classifier {
             return Findings::only(found);
         }
         Judge::line(&self.rules, command).finish()
-    }
-}
-
-fn verdict(risk: Risk, rule_id: impl Into<String>, reason: impl Into<String>) -> Verdict {
-    Verdict { risk, rule_id: rule_id.into(), reason: reason.into(), hint: None }
-}
-
-trait Hinted {
-    fn hinted(self, hint: &str) -> Self;
-}
-
-impl Hinted for Verdict {
-    fn hinted(self, hint: &str) -> Self {
-        Self { hint: Some(hint.to_owned()), ..self }
     }
 }

@@ -1,29 +1,14 @@
 //! How a line could get at files, for the guard on Castellan's own. Only a READ line is known well enough to say.
 
 use super::arg::{ANY, Arg, Spread, WILDCARDS};
+use crate::words::Words;
 
 /// Programs that open no file which their arguments or the working directory could choose.
 const OPEN_NO_FILES: &[&str] =
     &["echo", "printf", "true", "false", ":", "sleep", "seq", "expr", "pwd", "id", "whoami", "uname", "uptime", "free"];
 /// Programs that never match a pattern against file names, unless they are told to search a tree.
-const TAKE_TEXT: &[&str] = &[
-    "grep",
-    "egrep",
-    "fgrep",
-    "sed",
-    "awk",
-    "jq",
-    "tr",
-    "cut",
-    "test",
-    "[",
-    "pgrep",
-    "mysql",
-    "mariadb",
-    "psql",
-    "redis-cli",
-    "systemctl",
-];
+static TAKE_TEXT: Words =
+    Words::new("grep egrep fgrep sed awk jq tr cut test [ pgrep mysql mariadb psql redis-cli systemctl");
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Reach {
@@ -57,6 +42,6 @@ impl Reach {
         let is_pattern = |arg: &Arg| arg.text.contains(WILDCARDS);
         let picks_files = |arg: &Arg| arg.text.starts_with("--inc") || arg.text.starts_with("--exc");
         self.matches_names |=
-            args.iter().any(is_pattern) && (!TAKE_TEXT.contains(&name) || args.iter().any(picks_files));
+            args.iter().any(is_pattern) && (!TAKE_TEXT.list().contains(&name) || args.iter().any(picks_files));
     }
 }

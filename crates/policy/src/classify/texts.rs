@@ -5,7 +5,7 @@ use super::call::Call;
 use super::command::hint;
 use super::downloads::Code;
 use super::line::{Judge, Stream};
-use super::{Hinted, verdict};
+use super::verdict;
 use crate::rules::model::{Language, Position, Source};
 use crate::{Risk, query};
 

@@ -107,7 +107,7 @@ pub enum Answer {
 }
 
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct ApprovalRequest {
     pub id: String,
     pub subject: Subject,
     pub reason: String,
@@ -122,7 +122,7 @@ pub enum Standing {
     Granted(Approval),
     /// `confirm_would_count` is whether repeating the call with `confirm:true` is enough.
     Open {
-        request: Request,
+        request: ApprovalRequest,
         confirm_would_count: bool,
     },
 }
@@ -130,7 +130,7 @@ pub enum Standing {
 #[derive(Debug)]
 pub struct Approvals {
     mode: ApprovalMode,
-    requests: Vec<Request>,
+    requests: Vec<ApprovalRequest>,
     /// After a person's no, rewording the command must not let the model answer for them.
     distrust_until: Option<Moment>,
 }
@@ -162,7 +162,7 @@ impl Approvals {
     }
 
     /// The request for `subject`, opened under `id` if there is none.
-    pub fn open(&mut self, subject: Subject, reason: &str, id: String, now: Moment) -> &Request {
+    pub fn open(&mut self, subject: Subject, reason: &str, id: String, now: Moment) -> &ApprovalRequest {
         self.requests.retain(|request| request.expires > now);
         if let Some(index) = self.requests.iter().position(|request| request.subject == subject) {
             return &self.requests[index];
@@ -172,10 +172,17 @@ impl Approvals {
             self.requests.remove(oldest.unwrap_or(0));
         }
         let expires = now + APPROVAL_LIFETIME;
-        self.requests.push_mut(Request { id, subject, reason: reason.to_owned(), answer: None, expires, refused: None })
+        self.requests.push_mut(ApprovalRequest {
+            id,
+            subject,
+            reason: reason.to_owned(),
+            answer: None,
+            expires,
+            refused: None,
+        })
     }
 
-    fn confirm_counts(&self, request: &Request, claim: &Claim, now: Moment) -> bool {
+    fn confirm_counts(&self, request: &ApprovalRequest, claim: &Claim, now: Moment) -> bool {
         let dangerous = match &request.subject {
             Subject::Command { risk, .. } | Subject::Action(Action { verdict: Verdict { risk, .. }, .. }) => {
                 *risk == Risk::Dangerous
@@ -199,7 +206,7 @@ impl Approvals {
     }
 
     /// Records a person's answer, and gives the request if it was still open to one.
-    pub fn answer(&mut self, id: &str, answer: Answer, now: Moment) -> Option<Request> {
+    pub fn answer(&mut self, id: &str, answer: Answer, now: Moment) -> Option<ApprovalRequest> {
         let request = self.requests.iter_mut().find(|request| request.id == id && request.expires > now)?;
         // Some clients close their dialog unseen, so that says less than an answer given elsewhere.
         let outranked = |earlier| !matches!(earlier, Answer::Denied(Approver::Dialog));
@@ -216,7 +223,7 @@ impl Approvals {
         Some(request.clone())
     }
 
-    pub fn requests(&self, now: Moment) -> impl Iterator<Item = &Request> {
+    pub fn requests(&self, now: Moment) -> impl Iterator<Item = &ApprovalRequest> {
         self.requests.iter().filter(move |request| request.expires > now)
     }
 

@@ -7,27 +7,17 @@ mod mongo;
 mod redis;
 mod sql;
 
-use std::collections::HashSet;
-use std::sync::OnceLock;
-
 pub(crate) use self::mongo::mongo;
 pub(crate) use self::redis::redis;
 pub(crate) use self::sql::{Dialect, sql};
-use crate::{Risk, Verdict};
+use crate::risk::{Risk, Verdict, verdict};
+use crate::words::Words;
 
 /// Longer query text is UNKNOWN without being read.
 const MAX_QUERY_BYTES: usize = 64 * 1024;
 
 /// How much of a name from the query a reason repeats.
 const MAX_QUOTED_CHARS: usize = 48;
-
-fn verdict(risk: Risk, rule_id: &str, reason: impl Into<String>) -> Verdict {
-    Verdict { risk, rule_id: rule_id.to_owned(), reason: reason.into(), hint: None }
-}
-
-fn with_hint(verdict: Verdict, hint: &str) -> Verdict {
-    Verdict { hint: Some(hint.to_owned()), ..verdict }
-}
 
 /// The first of the two wins a tie.
 fn worse(first: Verdict, second: Verdict) -> Verdict {
@@ -40,20 +30,4 @@ fn too_long(rule_id: &str) -> Verdict {
 
 fn shown(name: &str) -> String {
     name.chars().take(MAX_QUOTED_CHARS).flat_map(char::escape_debug).collect()
-}
-
-/// A set written as words separated by white space, indexed on first use.
-struct Words {
-    text: &'static str,
-    index: OnceLock<HashSet<&'static str>>,
-}
-
-impl Words {
-    const fn new(text: &'static str) -> Self {
-        Self { text, index: OnceLock::new() }
-    }
-
-    fn has(&self, word: &str) -> bool {
-        self.index.get_or_init(|| self.text.split_ascii_whitespace().collect()).contains(word)
-    }
 }

@@ -1,6 +1,6 @@
 //! One Redis command, given as its words.
 
-use super::{Words, shown, verdict, with_hint};
+use super::{Words, shown, verdict};
 use crate::{Risk, Verdict};
 
 // `command|subcommand` stands for a pair, as in Redis's own ACL syntax.
@@ -39,6 +39,7 @@ static CHANGES: Words = Words::new(
      debug",
 );
 
+const READ_HINT: &str = "commands such as INFO, GET, SCAN, TTL and SLOWLOG GET are READ";
 const SECRET_SETTINGS: [&str; 6] =
     ["requirepass", "masterauth", "primaryauth", "tls-key-file-pass", "tls-client-key-file-pass", "sentinel-pass"];
 
@@ -50,28 +51,19 @@ pub(crate) fn redis(words: &[&str]) -> Verdict {
     let name = shown(&command.to_ascii_uppercase());
     let secret =
         |what: &str| verdict(Risk::PrivilegedRead, "redis.credentials", format!("{what} can reveal passwords"));
+    let dangerous = |effect: &str| verdict(Risk::Dangerous, "redis.dangerous", format!("{name} {effect}"));
     match (command.as_str(), subcommand.as_str()) {
         ("config", "get") if words[2..].iter().any(|pattern| may_name_secret(pattern)) => secret("this CONFIG GET"),
         ("config", "get") => verdict(Risk::Read, "redis.read", "CONFIG GET only reads settings"),
         ("acl", "list" | "getuser") => secret("listing ACL rules"),
-        ("replicaof" | "slaveof", source) if source != "no" => {
-            verdict(Risk::Dangerous, "redis.dangerous", format!("{name} replaces all data with another server's"))
-        }
-        _ if listed(&DESTROYS) => verdict(
-            Risk::Dangerous,
-            "redis.dangerous",
-            format!("{name} erases data or takes the server out of service"),
-        ),
+        ("replicaof" | "slaveof", source) if source != "no" => dangerous("replaces all data with another server's"),
+        _ if listed(&DESTROYS) => dangerous("erases data or takes the server out of service"),
         _ if listed(&READS) => verdict(Risk::Read, "redis.read", format!("{name} only reads")),
         _ if listed(&CHANGES) => verdict(Risk::Modify, "redis.mutate", format!("{name} changes data or server state")),
-        _ => with_hint(
-            verdict(
-                Risk::Unknown,
-                "redis.unknown-verb",
-                format!("the Redis command `{name}` is not known to only read"),
-            ),
-            "commands such as INFO, GET, SCAN, TTL and SLOWLOG GET are READ",
-        ),
+        _ => {
+            let reason = format!("the Redis command `{name}` is not known to only read");
+            verdict(Risk::Unknown, "redis.unknown-verb", reason).hinted(READ_HINT)
+        }
     }
 }
 

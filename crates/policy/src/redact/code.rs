@@ -38,13 +38,8 @@ impl Named {
             }
             // A row of a table.
             b'|' if !site.is_command() && is_spaced && text.follows(key.start, &["| "]) => {
-                return Value::at(
-                    text,
-                    text.skip_blanks(separator + 1)?,
-                    Extent::Word,
-                    site.around(),
-                    Certainty::Possible,
-                );
+                let start = text.skip_blanks(separator + 1)?;
+                return Value::at(text, start, Extent::Word, site.around(), Certainty::Possible);
             }
             b'(' if !is_spaced && key.stem == Stem::Auth => return argument(site, separator + 1, 1),
             b'(' if !is_spaced && self.quote.is_none() => {

@@ -162,11 +162,8 @@ pub(super) fn element_text(
     if site.is_command() {
         // Without its closing tag this may be a redirection.
         let end = held.skip(start, MAX_WORD_BYTES, |byte| is_visible(byte) && byte != b'<')?;
-        return if held.has(end, "</")? {
-            Value::at(text, start, Extent::Element, around, certainty)
-        } else {
-            Ok(None)
-        };
+        let is_element = held.has(end, "</")?;
+        return if is_element { Value::at(text, start, Extent::Element, around, certainty) } else { Ok(None) };
     }
     let around = Surroundings { enclosing: None, ..around };
     if let Some(data) = held.after_any(start, &["<![CDATA["])? {
@@ -177,11 +174,8 @@ pub(super) fn element_text(
     {
         let Some(next) = line::next(text, start)? else { return Ok(None) };
         let Some(start) = indent.deeper(text, next)? else { return Ok(None) };
-        return if text.at(start)? == b'<' {
-            Ok(None)
-        } else {
-            Value::at(text, start, Extent::Element, around, certainty)
-        };
+        let is_text = text.at(start)? != b'<';
+        return if is_text { Value::at(text, start, Extent::Element, around, certainty) } else { Ok(None) };
     }
     // Without a closing tag, `<token>` is a placeholder in a usage text or a log.
     let end = held.skip(start, MAX_GAP_BYTES, |byte| !is_line_end(byte) && byte != b'<')?;

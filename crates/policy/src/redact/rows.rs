@@ -91,11 +91,8 @@ impl Row {
                 if !text.run(end, MAX_WORD_BYTES, is_word)?.iter().all(u8::is_ascii_hexdigit)
                     || text.follows(end, &["=> "]) =>
             {
-                if is_word(text.before(trigger)) && text.follows(end, &["allow "]) {
-                    Ok(None)
-                } else {
-                    after_user(site, end)
-                }
+                let ends_another_word = is_word(text.before(trigger)) && text.follows(end, &["allow "]);
+                if ends_another_word { Ok(None) } else { after_user(site, end) }
             }
             Self::NumberedKey => {
                 let (start, number) = line::word_before(text, trigger);

@@ -236,22 +236,9 @@ fn term(word: Text) -> Read<Term> {
 }
 
 fn pattern(text: Text) -> Read<Pattern> {
-    Ok(Pattern::Class(match text {
-        "@number" => Class::Number,
-        "@device" => Class::Device,
-        "@system" => Class::System,
-        "@anything" => Class::Anything,
-        "@kept" => Class::Kept,
-        "@vital" => Class::Vital,
-        "@secret" => Class::Secret,
-        "@discard" => Class::Discard,
-        "@lifeline" => Class::Lifeline,
-        _ if text
-            .strip_prefix('@')
-            .is_some_and(|name| name.len() > 1 && name.bytes().all(|b| b.is_ascii_lowercase())) =>
-        {
-            return Err(format!("unknown class `{text}`"));
-        }
-        _ => return Ok(Pattern::Glob(text)),
-    }))
+    let is_class = |name: &&str| name.len() > 1 && name.bytes().all(|byte| byte.is_ascii_lowercase());
+    match text.strip_prefix('@').filter(is_class) {
+        Some(name) => name.parse().map(Pattern::Class).map_err(|_| format!("unknown class `{text}`")),
+        None => Ok(Pattern::Glob(text)),
+    }
 }

@@ -158,7 +158,8 @@ pub(crate) enum Pattern {
     Class(Class),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Class {
     Number,
     Device,

@@ -1,6 +1,6 @@
 //! Refuses lines that would leave a shell waiting for more. It never refuses valid bash: when unsure it accepts.
 
-use std::fmt;
+use super::parser::ends_word;
 
 /// Deeper nesting is accepted unread.
 const MAX_DEPTH: usize = 64;
@@ -14,21 +14,14 @@ pub struct Incomplete {
     column: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 enum Cause {
+    #[error("unclosed {0}")]
     Unclosed(&'static str),
+    #[error("no line {0:?} ends the here-document")]
     HereDocument(String),
+    #[error("nothing follows the {0}")]
     Trailing(&'static str),
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unclosed(what) => write!(f, "unclosed {what}"),
-            Self::HereDocument(end) => write!(f, "no line {end:?} ends the here-document"),
-            Self::Trailing(what) => write!(f, "nothing follows the {what}"),
-        }
-    }
 }
 
 enum Stop {
@@ -64,10 +57,6 @@ struct Scanner<'a> {
     text: &'a [u8],
     at: usize,
     depth: usize,
-}
-
-fn ends_word(byte: u8) -> bool {
-    b" \t\n;&|<>()".contains(&byte)
 }
 
 impl Scanner<'_> {

@@ -321,11 +321,7 @@ impl<'a> Parser<'a> {
             self.blanks()?;
             return match self.rest().as_bytes() {
                 // Not 0: after `<file 1>&0`, writing to /dev/stdout would open the file.
-                [b'1' | b'2' | b'-', after @ ..]
-                    if after
-                        .first()
-                        .is_none_or(|&byte| matches!(byte, b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b')')) =>
-                {
+                [b'1' | b'2' | b'-', after @ ..] if after.first().is_none_or(|byte| b" \t\n;&|)".contains(byte)) => {
                     self.at += 1;
                     Ok(Some(Redirect::Duplicate))
                 }

@@ -24,7 +24,7 @@ pub(super) struct Hit {
     pub term: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Lookup {
     target: String,
     /// When set, only a row with this name and address will do.
@@ -60,14 +60,8 @@ impl Lookup {
         let as_given = target.trim_start_matches(|c: char| c == '/' || c.is_whitespace());
         let mut terms = vec![as_given.to_owned(), words.join(" ")];
         terms.dedup();
-        Ok(Self {
-            target: target.to_owned(),
-            row: None,
-            terms,
-            last_resort: (words.len() > 1).then(|| (*longest).to_owned()),
-            candidates: Vec::new(),
-            similar: Vec::new(),
-        })
+        let last_resort = (words.len() > 1).then(|| (*longest).to_owned());
+        Ok(Self { target: target.to_owned(), terms, last_resort, ..Self::default() })
     }
 
     /// Looks for a row that was seen earlier.

@@ -32,8 +32,8 @@ enum State {
     Entering(Attempt),
     AtAccounts(Attempt, usize),
     AtQuestion(Attempt),
-    /// Going back from a choice; the event is due when the prompt returns.
-    BackingOut(Event),
+    /// Going back from a choice of protocols that lacks ssh.
+    BackingOut,
     /// Inside an asset, closed, or no longer understood. Nothing is ever sent again.
     Over,
 }
@@ -155,14 +155,6 @@ impl Menu {
         }
     }
 
-    /// Goes back from [`Event::AccountChoice`] to the main menu; ends in [`Event::Ready`].
-    pub fn cancel_choice(&mut self) -> Result<Vec<Effect>, NotReady> {
-        match mem::take(&mut self.state) {
-            State::AtAccounts(..) => Ok(vec![self.send("b", State::BackingOut(Event::Ready))]),
-            state => self.refuse(state),
-        }
-    }
-
     /// Answers [`Event::Question`] with one line of printable text, which may not be empty.
     pub fn answer(&mut self, text: &str) -> Result<Vec<Effect>, NotReady> {
         let is_one_line = (1..=MAX_ANSWER_CHARS).contains(&text.chars().count()) && !text.contains(char::is_control);
@@ -215,7 +207,7 @@ impl Menu {
         if texts::IDLE.matches(&line) {
             return Some(self.report(Event::Failed(Failure::Closed { line }), State::Over));
         }
-        if matches!(self.state, State::Paging(..) | State::Entering(_) | State::BackingOut(_)) {
+        if matches!(self.state, State::Paging(..) | State::Entering(_) | State::BackingOut) {
             self.screen.add(line);
         }
         (self.screen.bytes > MAX_SCREEN_BYTES).then(|| self.lose_track("a screen of the menu is larger than 32 MiB"))
@@ -245,7 +237,7 @@ impl Menu {
         let at_prompt = texts::PROMPTS.iter().any(|prompt| self.lines.current() == prompt.as_bytes());
         match mem::take(&mut self.state) {
             State::Banner if at_prompt => Some(self.report(Event::Ready, State::Idle)),
-            State::BackingOut(event) if at_prompt && !self.screen.has_table => Some(self.report(event, State::Idle)),
+            State::BackingOut if at_prompt && !self.screen.has_table => Some(self.fail(Failure::NoSshProtocol)),
             State::Paging(walk, goal) if at_prompt && !self.screen.lines.is_empty() => Some(self.on_page(walk, goal)),
             State::Entering(attempt) if at_prompt && self.screen.has_table => Some(self.on_choice(attempt)),
             State::Entering(attempt) if !self.screen.has_table => self.on_entry_prompt(attempt),
@@ -346,7 +338,7 @@ impl Menu {
             Ok(Choice::Protocol(Some(id))) => {
                 self.send(&id.to_string(), State::Entering(Attempt { protocol_chosen: true, ..attempt }))
             }
-            Ok(Choice::Protocol(None)) => self.send("b", State::BackingOut(Event::Failed(Failure::NoSshProtocol))),
+            Ok(Choice::Protocol(None)) => self.send("b", State::BackingOut),
             Err(reason) => self.lose_track(reason),
         }
     }

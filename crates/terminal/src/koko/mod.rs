@@ -37,11 +37,11 @@ pub enum Effect {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
-    /// The main menu is waiting, after the banner or a cancelled account choice.
+    /// The main menu is waiting, after the banner.
     Ready,
     Listed(Listing),
     Found(Asset),
-    /// KoKo waits for [`Menu::choose_account`] or [`Menu::cancel_choice`].
+    /// KoKo waits for [`Menu::choose_account`].
     AccountChoice(Vec<Account>),
     /// The channel now belongs to the asset, whose first output is `rest`.
     Entered {

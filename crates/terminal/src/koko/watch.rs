@@ -3,8 +3,6 @@
 //! KoKo reads a command off the screen, and looks at output in pieces whose edges we cannot see. So nothing that may
 //! have misled it is taken to be undone by later output.
 
-use std::fmt;
-
 use crate::Charset;
 use crate::tokens::{Token, Tokenizer};
 
@@ -16,32 +14,23 @@ const MAX_ROW_BYTES: usize = 4096;
 const PASSWORD_WORDS: [&str; 4] = ["pass", "密码", "senha", "contrase"];
 
 /// Why nothing more may be typed into a shell.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Blind {
     /// The byte 0x18, with which KoKo's loose test for a ZMODEM transfer begins.
+    #[error("binary output can make the bastion assume a file transfer and stop recording commands")]
     FileTransfer,
+    #[error("after full-screen output the bastion may stop recording commands")]
     FullScreen,
     /// The cursor left its row or a sequence broke off, so other text may share the next command's row.
+    #[error("after output that moves the cursor the bastion may misread commands")]
     Redrawn,
     /// Newer versions stop reading the screen at the first byte that is not UTF-8. They then go by the keys, unless the
     /// row looked like a password prompt or a key was not printable.
+    #[error("after output that is not UTF-8 the bastion may stop recording commands")]
     NotText,
     /// Older versions take all that is shown between Ctrl+C and the next Enter for a command.
+    #[error("the bastion may record the text around Ctrl+C as a command")]
     TextAfterInterrupt,
-}
-
-impl fmt::Display for Blind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::FileTransfer => {
-                "binary output can make the bastion assume a file transfer and stop recording commands"
-            }
-            Self::FullScreen => "after full-screen output the bastion may stop recording commands",
-            Self::Redrawn => "after output that moves the cursor the bastion may misread commands",
-            Self::NotText => "after output that is not UTF-8 the bastion may stop recording commands",
-            Self::TextAfterInterrupt => "the bastion may record the text around Ctrl+C as a command",
-        })
-    }
 }
 
 #[derive(Debug)]

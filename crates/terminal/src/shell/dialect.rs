@@ -21,13 +21,14 @@ pub(super) const SWITCHES_TO_POSIX: [&str; 2] =
 pub const OWN_SHELL: &str = "exec sh -c 'case $SHELL in *zsh) ZDOTDIR=/dev/null exec \"$SHELL\" -l;; esac; \
      command -v bash >/dev/null && exec bash --rcfile /etc/profile -i; ENV=/etc/profile exec sh -i'";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Dialect {
     Bash,
     Zsh,
     Ksh,
     BusyBox,
     /// dash, or any other shell without a line editor.
+    #[default]
     Posix,
 }
 

@@ -19,7 +19,7 @@ mod setup;
 mod stream;
 
 pub use dialect::{Dialect, LOGIN_COLUMNS, OWN_SHELL, SHELL_COLUMNS, SHELL_ROWS};
-pub use framer::{Effect, Framer, Request, Streams};
+pub use framer::{Effect, Framer, RunLimits, Streams};
 pub use login::{Greeting, Login, LoginEffect, LoginError};
 pub use outcome::{BastionQuestion, Delivery, End, Merged, Note, Outcome, StopCause};
 pub use prompt::Token;

@@ -1,7 +1,5 @@
 //! Everything that can become of a command.
 
-use std::fmt;
-
 use serde::Serialize;
 
 use super::setup::Parts;
@@ -9,9 +7,11 @@ use crate::Charset;
 use crate::koko::Blind;
 
 /// Whether the command reached the shell.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Delivery {
+    #[default]
     NotSent,
     Ran,
     Unknown,
@@ -19,11 +19,7 @@ pub enum Delivery {
 
 impl Delivery {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::NotSent => "not_sent",
-            Self::Ran => "ran",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 }
 
@@ -82,82 +78,58 @@ pub enum End {
 }
 
 /// Something the caller should know that is not the command's output.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Note {
     /// Bytes that arrived between commands.
+    #[error("{0} bytes arrived between commands, as from a background process, and are not in this output")]
     StrayOutput(u64),
     /// A line that the shell printed about a background job.
+    #[error("shell job notice: {0}")]
     JobNotice(String),
     /// A stopped command came back to the prompt with this status, which is not that of a Ctrl+C.
+    #[error("it handled Ctrl+C, or was already ending, with status {0}: later parts of the command may have run")]
     OutlivedInterrupt(i32),
+    #[error("the command asked for a password, which Castellan never types")]
     AskedForPassword,
+    #[error("the program is interactive; use its batch form, such as `top -b -n 1`")]
     WantedKeys,
     /// The shell came back to its prompt, and was ended all the same.
+    #[error("{0}, so nothing more is typed into this shell")]
     ShellReplaced(Blind),
     /// The bastion's filter refused these optional parts of the set-up.
+    #[error("the bastion's filter refused optional set-up, so this shell does without: {}", .0.purposes())]
     SetupRefused(Parts),
     /// The login attaches to a multiplexer, so this shell was started without the user's start-up files.
+    #[error(
+        "the login starts tmux, screen or another full-screen program, so this shell has read the system's \
+         start-up files but not the user's; PATH may differ"
+    )]
     OwnShell,
     /// The command is not all ASCII, and was typed in this character set.
+    #[error(
+        "the host's locale declares {0}, so the command was typed and its output read in that; for UTF-8 \
+         files, first run `export LC_ALL=C.UTF-8` by itself"
+    )]
     Charset(Charset),
     /// Standard error was to be kept apart, and is in the output instead.
+    #[error("standard error is merged into the output, because {0}")]
     Merged(Merged),
+    #[error("the end of standard error did not arrive, so some may be missing")]
     ErrorsIncomplete,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Merged {
+    #[error("this shell has no working pipe for it")]
     NoRelay,
+    #[error("ksh controls its jobs through it")]
     Ksh,
+    #[error("nohup redirects it only from a terminal")]
     Nohup,
+    #[error("exec replaces the shell that would collect it")]
     ReplacesShell,
+    #[error("a pager learns from it that the output fits on one screen")]
     Pager,
-}
-
-impl fmt::Display for Note {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::StrayOutput(bytes) => {
-                write!(
-                    f,
-                    "{bytes} bytes arrived between commands, as from a background process, and are not in this output"
-                )
-            }
-            Self::JobNotice(line) => write!(f, "shell job notice: {line}"),
-            Self::OutlivedInterrupt(status) => write!(
-                f,
-                "it handled Ctrl+C, or was already ending, with status {status}: later parts of the command may have run"
-            ),
-            Self::AskedForPassword => f.write_str("the command asked for a password, which Castellan never types"),
-            Self::WantedKeys => f.write_str("the program is interactive; use its batch form, such as `top -b -n 1`"),
-            Self::ShellReplaced(why) => write!(f, "{why}, so nothing more is typed into this shell"),
-            Self::SetupRefused(parts) => write!(
-                f,
-                "the bastion's filter refused optional set-up, so this shell does without: {}",
-                parts.purposes()
-            ),
-            Self::OwnShell => f.write_str(
-                "the login starts tmux, screen or another full-screen program, so this shell has read the system's \
-                 start-up files but not the user's; PATH may differ",
-            ),
-            Self::Charset(charset) => write!(
-                f,
-                "the host's locale declares {charset}, so the command was typed and its output read in that; for UTF-8 \
-                 files, first run `export LC_ALL=C.UTF-8` by itself"
-            ),
-            Self::Merged(why) => {
-                f.write_str("standard error is merged into the output, because ")?;
-                f.write_str(match why {
-                    Merged::NoRelay => "this shell has no working pipe for it",
-                    Merged::Ksh => "ksh controls its jobs through it",
-                    Merged::Nohup => "nohup redirects it only from a terminal",
-                    Merged::ReplacesShell => "exec replaces the shell that would collect it",
-                    Merged::Pager => "a pager learns from it that the output fits on one screen",
-                })
-            }
-            Self::ErrorsIncomplete => f.write_str("the end of standard error did not arrive, so some may be missing"),
-        }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

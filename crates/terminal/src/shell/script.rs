@@ -60,7 +60,7 @@ pub fn change_directory(directory: &str) -> String {
     format!("cd -- {}", quote::always(directory))
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Script {
     /// Never empty. Nothing runs before the last one is submitted.
     pub lines: Vec<String>,
@@ -128,15 +128,7 @@ impl Script {
 
     /// A line of our own that ends the shell.
     pub fn exit(line: &str) -> Self {
-        Self {
-            lines: vec![line.to_owned()],
-            command: String::new(),
-            closing: Closing::default(),
-            may_end_shell: true,
-            may_start_background: false,
-            may_change_locale: false,
-            needs_terminal: None,
-        }
+        Self { lines: vec![line.to_owned()], may_end_shell: true, ..Self::default() }
     }
 
     /// Puts the command between `{` and `}` if it has several lines, or needs anything done before or after it.

@@ -83,7 +83,7 @@ impl Parts {
 }
 
 /// What a shell is, and what its set-up achieved.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Setup {
     pub dialect: Dialect,
     /// No bastion is watching.
@@ -106,18 +106,7 @@ pub(super) struct Setup {
 
 impl Setup {
     pub fn new(dialect: Dialect, direct: bool) -> Self {
-        Self {
-            dialect,
-            direct,
-            keeps_history: true,
-            lacks: Parts::default(),
-            restricted: false,
-            single_lines_only: false,
-            noisy_prompt: false,
-            marks_starts: false,
-            charset: Charset::default(),
-            converted: false,
-        }
+        Self { dialect, direct, keeps_history: true, ..Self::default() }
     }
 
     pub fn has(&self, part: Part) -> bool {

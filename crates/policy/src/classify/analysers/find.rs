@@ -7,77 +7,20 @@ use crate::classify::line::{Judge, Stream};
 use crate::classify::paths;
 use crate::rules::model::{Class, Prints};
 use crate::wildcard::Syntax;
+use crate::words::Words;
 
 const RUNNING: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];
 const WRITING: &[&str] = &["-fprint", "-fprint0", "-fprintf", "-fls"];
 /// Tests with one value that narrow down which files are acted on.
-const FILTERS: &[&str] = &[
-    "-name",
-    "-iname",
-    "-path",
-    "-ipath",
-    "-wholename",
-    "-iwholename",
-    "-lname",
-    "-ilname",
-    "-regex",
-    "-iregex",
-    "-amin",
-    "-atime",
-    "-cmin",
-    "-ctime",
-    "-mmin",
-    "-mtime",
-    "-used",
-    "-anewer",
-    "-cnewer",
-    "-newer",
-    "-newer??",
-    "-size",
-    "-user",
-    "-group",
-    "-uid",
-    "-gid",
-    "-perm",
-    "-inum",
-    "-links",
-    "-samefile",
-    "-context",
-];
+static FILTERS: Words = Words::new(
+    "-name -iname -path -ipath -wholename -iwholename -lname -ilname -regex -iregex -amin -atime -cmin -ctime -mmin
+     -mtime -used -anewer -cnewer -newer -newer?? -size -user -group -uid -gid -perm -inum -links -samefile -context",
+);
 const OTHER_VALUES: &[&str] = &["-type", "-xtype", "-maxdepth", "-mindepth", "-fstype", "-regextype", "-printf", "-D"];
-const FLAGS: &[&str] = &[
-    "-H",
-    "-L",
-    "-P",
-    "-O?",
-    "-E",
-    "-a",
-    "-and",
-    "-o",
-    "-or",
-    "-not",
-    "-print",
-    "-print0",
-    "-ls",
-    "-prune",
-    "-quit",
-    "-true",
-    "-false",
-    "-depth",
-    "-d",
-    "-daystart",
-    "-follow",
-    "-mount",
-    "-xdev",
-    "-noleaf",
-    "-warn",
-    "-nowarn",
-    "-ignore_readdir_race",
-    "-readable",
-    "-writable",
-    "-executable",
-    "--",
-];
+static FLAGS: Words = Words::new(
+    "-H -L -P -O? -E -a -and -o -or -not -print -print0 -ls -prune -quit -true -false -depth -d -daystart -follow
+     -mount -xdev -noleaf -warn -nowarn -ignore_readdir_race -readable -writable -executable --",
+);
 
 /// Commands that show nothing of a found file's contents.
 const LISTING: &[&str] = &["ls", "stat", "du", "echo", "dirname", "basename"];
@@ -108,11 +51,9 @@ pub(super) fn find(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
     // A followed link can lead out of a scratch directory.
     let in_scratch = roots.iter().all(|root| paths::is_scratch(root)) && !has(&["-L", "-follow"]);
     let has_action = has(RUNNING) || has(WRITING) || has(&["-delete"]);
-    if call
-        .args
-        .windows(2)
-        .any(|pair| RUNNING.contains(&pair[0].text.as_str()) && !LISTING.contains(&pair[1].text.as_str()))
-    {
+    let shows_contents =
+        |pair: &[Arg]| RUNNING.contains(&pair[0].text.as_str()) && !LISTING.contains(&pair[1].text.as_str());
+    if call.args.windows(2).any(shows_contents) {
         call.args.iter().take_while(|arg| !RUNNING.contains(&arg.text.as_str())).for_each(|arg| judge.reads(arg));
     }
     let mut filtered = false;
@@ -126,9 +67,9 @@ pub(super) fn find(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
             if could_be_action(arg) || arg.text.starts_with('-') {
                 judge.expansion_in_doubt(call);
             }
-        } else if among(FILTERS) || among(OTHER_VALUES) {
+        } else if among(FILTERS.list()) || among(OTHER_VALUES) {
             let [value, after @ ..] = rest else { break };
-            filtered |= among(FILTERS) && value.text != "*";
+            filtered |= among(FILTERS.list()) && value.text != "*";
             // If the value becomes no word or several, the words after it shift.
             if value.spread != Spread::One && !value.glob && has_action {
                 judge.expansion_in_doubt(call);
@@ -152,7 +93,7 @@ pub(super) fn find(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
             let batched = rest.get(end).is_some_and(|end| end.is("+"));
             in_bulk_if(!in_scratch, judge, |judge| exec(judge, call, &rest[..end], whole_tree(filtered), batched));
             rest = rest.get(end + 1..).unwrap_or_default();
-        } else if arg.text.starts_with('-') && !among(FLAGS) {
+        } else if arg.text.starts_with('-') && !among(FLAGS.list()) {
             judge.report(call, Risk::Unknown, &format!("no rule covers {}", arg.shown()), HINT);
         }
     }
@@ -224,14 +165,8 @@ pub(super) fn xargs(judge: &mut Judge, call: &Call, input: &Stream) -> Stream {
 }
 
 fn run_on_input(judge: &mut Judge, call: &Call, input: &Stream) {
-    let start = call.args.len()
-        - call
-            .operands
-            .iter()
-            .rev()
-            .zip(call.args.iter().rev())
-            .take_while(|(operand, arg)| std::ptr::eq(**operand, *arg))
-            .count();
+    let from_the_end = call.operands.iter().rev().zip(call.args.iter().rev());
+    let start = call.args.len() - from_the_end.take_while(|(operand, arg)| std::ptr::eq(**operand, *arg)).count();
     let words = &call.args[start..];
     if call.args[..start].iter().any(|arg| arg.spread != Spread::One) {
         judge.expansion_in_doubt(call);

@@ -12,7 +12,7 @@ use super::arg::Arg;
 use super::call::Call;
 use super::downloads::Code;
 use super::line::{Judge, Stream};
-use super::{Hinted, verdict};
+use super::verdict;
 use crate::Risk;
 
 /// Raises the judge's verdict, and says what is known about the command's output.

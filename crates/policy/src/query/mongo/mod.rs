@@ -5,7 +5,7 @@ mod vocabulary;
 
 use self::lexer::Token::{self, Arrow, Literal, Name, Operator, Symbol, Text};
 use self::vocabulary::{CHANGES, DESTROYS, FUNCTIONS, HANDLES, LIBRARY_METHODS, READ_COMMANDS, READ_METHODS, SECRETS};
-use super::{MAX_QUERY_BYTES, shown, too_long, verdict, with_hint};
+use super::{MAX_QUERY_BYTES, shown, too_long, verdict};
 use crate::{Risk, Verdict};
 
 /// Deeper nesting of brackets and callbacks is UNKNOWN.
@@ -19,10 +19,8 @@ pub(crate) fn mongo(script: &str) -> Vec<Verdict> {
     let mut reader = Reader { rest: &tokens, parameters: Vec::new(), depth: 0 };
     let shape = match reader.script() {
         Some(()) => verdict(Risk::Read, "mongo.read", "the script only calls methods that read"),
-        None => with_hint(
-            verdict(Risk::Unknown, "mongo.opaque", "the script is more than calls to methods known to only read"),
-            "calls such as db.c.find(…), db.serverStatus() and rs.status() are READ",
-        ),
+        None => verdict(Risk::Unknown, "mongo.opaque", "the script is more than calls to methods known to only read")
+            .hinted("calls such as db.c.find(…), db.serverStatus() and rs.status() are READ"),
     };
     let mut found: Vec<Verdict> = (0..tokens.len()).filter_map(|at| effect(&tokens[at..])).collect();
     // No write has the shape of a read, so that alone is not held against a script of known calls.

@@ -9,7 +9,7 @@ mod tests;
 mod vocabulary;
 
 use self::lexer::{Backslash, Piece};
-use super::{MAX_QUERY_BYTES, too_long, verdict, with_hint};
+use super::{MAX_QUERY_BYTES, too_long, verdict};
 use crate::{Risk, Verdict};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,5 +56,5 @@ fn judge(text: &str, dialect: Dialect, backslash: Backslash) -> Vec<Verdict> {
 }
 
 fn unknown(rule_id: &str, reason: impl Into<String>) -> Verdict {
-    with_hint(verdict(Risk::Unknown, rule_id, reason), READ_HINT)
+    verdict(Risk::Unknown, rule_id, reason).hinted(READ_HINT)
 }

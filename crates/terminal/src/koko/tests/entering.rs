@@ -63,11 +63,6 @@ fn a_stale_id_prompt_is_the_main_menu() {
     assert_eq!(menu.feed(b"2\r\nACL reject\r\r\nID> "), failed(Failure::Refused { line: "ACL reject".into() }));
     assert_eq!(menu.choose_account(2), Err(NotReady));
     assert_eq!(menu.find("web"), Ok(sent("/web")));
-
-    let mut menu = parked();
-    assert_eq!(menu.cancel_choice(), Ok(sent("b")));
-    assert_eq!(menu.feed(b"b\r\nID> "), event(Event::Ready));
-    assert_eq!(menu.cancel_choice(), Err(NotReady));
 }
 
 #[test]

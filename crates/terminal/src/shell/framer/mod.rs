@@ -31,8 +31,8 @@ use crate::koko::{Watch, filter};
 const MAX_PENDING_BYTES: usize = 128 * 1024;
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(3);
 
-#[derive(Debug, Clone, Copy)]
-pub struct Request {
+#[derive(Debug, Clone, Copy, Default)]
+pub struct RunLimits {
     /// Counted from the moment the command is submitted.
     pub timeout: Duration,
     /// A command that has not been submitted by then is withdrawn, and never runs.
@@ -93,10 +93,10 @@ enum Phase {
     Gone,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Command {
     script: Script,
-    request: Request,
+    limits: RunLimits,
     /// How many lines have been typed, and how many of them have had their CR.
     typed: usize,
     submitted: usize,
@@ -196,40 +196,25 @@ impl Framer {
     }
 
     /// Starts typing `command`. Does nothing unless the shell [is idle](Self::is_idle).
-    pub fn run(&mut self, command: &str, request: Request, now: Instant) -> Result<(), Untypeable> {
-        self.run_with(command, Streams::Merged, request, now)
-    }
-
-    /// Like [`Self::run`]. Behind a bastion the streams are merged whatever is asked.
-    pub fn run_with(
-        &mut self,
-        command: &str,
-        streams: Streams,
-        request: Request,
-        now: Instant,
-    ) -> Result<(), Untypeable> {
+    /// Behind a bastion the streams are merged whatever is asked.
+    pub fn run(&mut self, command: &str, streams: Streams, limits: RunLimits, now: Instant) -> Result<(), Untypeable> {
         let streams = if self.setup.direct { streams } else { Streams::Merged };
         let script = Script::new(command, &self.setup)?;
         if !command.is_ascii() && !self.charset().is_utf8() {
             self.add_note(Note::Charset(self.charset()));
         }
-        self.begin(script, streams, request, false, now);
+        self.begin(script, streams, limits, false, now);
         Ok(())
     }
 
     /// Types `exit`, which unlike a hang-up leaves background processes running. Always ends in [`Effect::Gone`].
     pub fn leave(&mut self, now: Instant) {
         let script = Script::exit(if self.relay.is_some() { super::relay::QUICK_EXIT } else { "exit" });
-        self.begin(
-            script,
-            Streams::Merged,
-            Request { timeout: LEAVE_TIMEOUT, submit_by: None, approved: false },
-            true,
-            now,
-        );
+        let limits = RunLimits { timeout: LEAVE_TIMEOUT, submit_by: None, approved: false };
+        self.begin(script, Streams::Merged, limits, true, now);
     }
 
-    fn begin(&mut self, script: Script, streams: Streams, request: Request, leaving: bool, now: Instant) {
+    fn begin(&mut self, script: Script, streams: Streams, limits: RunLimits, leaving: bool, now: Instant) {
         if !self.is_idle() {
             return;
         }
@@ -248,26 +233,8 @@ impl Framer {
         let stray_bytes = shown + std::mem::take(&mut self.stray_errors);
         let mut notes = std::mem::take(&mut self.notes);
         notes.extend((stray_bytes > 0).then_some(Note::StrayOutput(stray_bytes)));
-        self.command = Some(Command {
-            script,
-            request,
-            typed: 0,
-            submitted: 0,
-            extra_line: false,
-            leaving,
-            delivery: Delivery::NotSent,
-            started: false,
-            timeout_at: None,
-            end: None,
-            interrupted_at: None,
-            quiet_until: None,
-            since_nudge: None,
-            stream,
-            streams,
-            errors: None,
-            notes,
-        });
-        if request.submit_by.is_some_and(|by| by <= now) {
+        self.command = Some(Command { script, limits, leaving, stream, streams, notes, ..Command::default() });
+        if limits.submit_by.is_some_and(|by| by <= now) {
             self.decide(End::Stopped(StopCause::Withdrawn));
             self.finish(true);
         } else if stray || self.unsettled || (!leaving && self.watch.as_ref().is_some_and(Watch::forgot_prompt)) {
@@ -357,7 +324,7 @@ impl Framer {
     fn withdraw_at(&self) -> Option<Instant> {
         let command = self.command.as_ref()?;
         let withdrawable = command.delivery == Delivery::NotSent || matches!(self.phase, Phase::Review);
-        command.request.submit_by.filter(|_| withdrawable)
+        command.limits.submit_by.filter(|_| withdrawable)
     }
 
     fn enter(&mut self, phase: Phase, deadline: Option<Instant>) {
@@ -425,9 +392,8 @@ impl Framer {
         self.finish(false);
     }
 
-    fn finish(&mut self, shell_kept: bool) {
+    fn finish(&mut self, mut shell_kept: bool) {
         self.emit_last_errors(!shell_kept);
-        let mut shell_kept = shell_kept;
         if let Some(mut command) = self.command.take() {
             if let Some(blind) = self.blind_to(b"").filter(|_| shell_kept) {
                 command.notes.push(Note::ShellReplaced(blind));

@@ -42,16 +42,16 @@ impl Session {
         }
     }
 
-    fn request(&self) -> Request {
-        Request {
+    fn request(&self) -> RunLimits {
+        RunLimits {
             timeout: Duration::from_secs(60),
             submit_by: Some(self.now + Duration::from_secs(50)),
             approved: false,
         }
     }
 
-    fn run(&mut self, command: &str, request: Request) {
-        self.framer.run(command, request, self.now).unwrap();
+    fn run(&mut self, command: &str, request: RunLimits) {
+        self.framer.run(command, Streams::Merged, request, self.now).unwrap();
         self.drain();
     }
 
@@ -227,7 +227,7 @@ fn a_review_is_declined_without_approval_and_cancelled_when_the_call_ends() {
         shell.verify();
         shell.expect(End::Declined(BastionQuestion::Review), Delivery::NotSent, "");
 
-        shell.run("rm f", Request { approved: true, ..shell.request() });
+        shell.run("rm f", RunLimits { approved: true, ..shell.request() });
         shell.receive("rm f");
         shell.receive(REVIEW);
         shell.skip_to_deadline();

@@ -47,7 +47,7 @@ impl Framer {
                 true => self.abandon(End::ShellEnded(None)),
                 false => self.drop_line(End::Garbled, now),
             },
-            Echoed::Whole if command.request.submit_by.is_some_and(|by| by <= now) => {
+            Echoed::Whole if command.limits.submit_by.is_some_and(|by| by <= now) => {
                 self.stop(StopCause::Withdrawn, now);
             }
             Echoed::Whole => {
@@ -61,7 +61,7 @@ impl Framer {
                 let last = command.on_last_line();
                 if last {
                     command.delivery = Delivery::Unknown;
-                    command.timeout_at = Some(now + command.request.timeout);
+                    command.timeout_at = Some(now + command.limits.timeout);
                 }
                 self.pending.clear();
                 self.send("\r");
@@ -103,7 +103,7 @@ impl Framer {
     fn answer(&mut self, question: BastionQuestion, now: Instant) {
         let Some(command) = &mut self.command else { return };
         self.pending.clear();
-        if command.request.submit_by.is_some_and(|by| by <= now) {
+        if command.limits.submit_by.is_some_and(|by| by <= now) {
             command.end.get_or_insert(End::Stopped(StopCause::Withdrawn));
         }
         // After a yes to its warning KoKo passes on CR and LF, so the shell gets one line more than we typed.
@@ -111,7 +111,7 @@ impl Framer {
         if adds_line && !command.script.takes_empty_line(command.typed) {
             command.end.get_or_insert(End::WarnedMidCommand);
         }
-        if !command.request.approved || command.end.is_some() {
+        if !command.limits.approved || command.end.is_some() {
             self.send("n");
             return self.refused(End::Declined(question), now);
         }
@@ -126,7 +126,7 @@ impl Framer {
             return self.enter(Phase::Dropping, Some(now + RESPONSE_TIMEOUT));
         }
         command.extra_line = adds_line;
-        command.timeout_at = Some(now + command.request.timeout);
+        command.timeout_at = Some(now + command.limits.timeout);
         self.send("y");
         match question {
             BastionQuestion::Review => self.enter(Phase::Review, None),
@@ -142,7 +142,7 @@ impl Framer {
             Review::Approved { consumed } => {
                 self.pending.drain(..consumed.min(self.pending.len()));
                 if let Some(command) = &mut self.command {
-                    command.timeout_at = Some(now + command.request.timeout);
+                    command.timeout_at = Some(now + command.limits.timeout);
                 }
                 self.phase = Phase::Held;
                 self.on_held(now);

@@ -295,7 +295,7 @@ impl Login {
 
     /// Whether a shell has answered, so that a timeout means "not verified" and not "no shell".
     pub fn found_shell(&self) -> bool {
-        self.steps.found_shell()
+        self.steps.setup.is_some()
     }
 
     /// The end of what the login printed. A multiplexer's screen is somebody's own, and is never quoted.

@@ -29,7 +29,7 @@ pub(super) struct Steps {
     queue: VecDeque<Line>,
     switches: usize,
     /// Known once the probe has been answered.
-    setup: Option<Setup>,
+    pub setup: Option<Setup>,
     /// Hostname and user.
     identity: Option<(String, String)>,
     refused_before: Parts,
@@ -58,10 +58,6 @@ impl Steps {
             asked_position: false,
             prompt_is_empty: false,
         }
-    }
-
-    pub fn found_shell(&self) -> bool {
-        self.setup.is_some()
     }
 
     pub fn shows_our_prompt(&self, raw: &[u8]) -> bool {
