@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::terminal::{FarEnd, Input, OutputFeed};
-use super::{Closure, Link, OpenError, Terminal, TerminalSize};
+use super::{Closure, Link, OpenError, Terminal, TerminalSize, lock};
 
 const TERM: &str = "xterm";
 /// How long the bastion may take to close a channel that we have finished with.
@@ -69,7 +69,7 @@ impl Link {
         }
         let (opened, terminal) = oneshot::channel();
         tokio::spawn(run(self.clone(), purpose, opened).map(move |()| drop(kept)));
-        match timeout(self.timeouts().open, terminal).await {
+        match timeout(self.0.timeouts.open, terminal).await {
             Ok(answer) => answer.unwrap_or(Err(OpenError::Lost)),
             Err(_) => Err(OpenError::TimedOut),
         }
@@ -81,9 +81,9 @@ impl Link {
         let mut pause = FIRST_REOPEN_PAUSE;
         loop {
             let asked = Instant::now();
-            let mut refusal = self.session().refusal.clone();
+            let mut refusal = self.0.session.refusal.clone();
             refusal.mark_unchanged();
-            let handle = &self.session().handle;
+            let handle = &self.0.session.handle;
             let opened = match purpose {
                 Purpose::Shell(..) | Purpose::Menu(_) => handle.channel_open_session().await,
                 Purpose::Tunnel { host, port } => {
@@ -95,7 +95,8 @@ impl Link {
                 Err(russh::Error::ChannelOpenFailure(_)) => {}
                 Err(_) => return Err(OpenError::Lost),
             }
-            let settling = self.last_channel_close().is_some_and(|closed| asked < closed.min(started) + CLOSE_SETTLES);
+            let last_close = *lock(&self.0.last_channel_close);
+            let settling = last_close.is_some_and(|closed| asked < closed.min(started) + CLOSE_SETTLES);
             if !settling || matches!(purpose, Purpose::Tunnel { .. }) {
                 refusal.changed().await.map_err(|_| OpenError::Lost)?;
                 return Err(OpenError::Refused { reason: refusal.borrow().clone() });
@@ -217,7 +218,7 @@ async fn relay(link: &Link, reader: &mut ChannelReadHalf, writer: &ChannelWriteH
             tracing::warn!("closing a terminal that does not take its input");
             Closure::LinkLost
         }
-        () = output.unread_for(link.timeouts().unread) => {
+        () = output.unread_for(link.0.timeouts.unread) => {
             tracing::warn!("closing a terminal whose unread output holds up the connection");
             Closure::LinkLost
         }

@@ -12,6 +12,8 @@ use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
+use super::process_group::KillOnDrop;
+
 /// Long enough to touch a token or unlock a password manager.
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: usize = 1024;
@@ -22,18 +24,6 @@ pub struct CodeCommand {
     pub argv: Vec<String>,
     /// All that the program inherits.
     pub environment: Vec<(OsString, OsString)>,
-}
-
-/// Ends a program that has not been waited for, with whatever it started.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Some(group) = self.0.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
-            let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-        }
-    }
 }
 
 impl CodeCommand {
@@ -51,7 +41,7 @@ impl CodeCommand {
         #[cfg(unix)]
         command.process_group(0);
         let mut running =
-            Running(descriptors::spawn(&mut command).map_err(|error| format!("could not be started ({error})"))?);
+            KillOnDrop(descriptors::spawn(&mut command).map_err(|error| format!("could not be started ({error})"))?);
         let printed = tokio::time::timeout(limit, output(&mut running.0)).await;
         let printed = printed.map_err(|_| format!("did not finish in {} s", limit.as_secs()))??;
         let text = decode_lossy(&printed);

@@ -1,39 +1,35 @@
 //! From an address to a logged-in [`Link`]: connect, check the host key, and only then authenticate.
 
 use std::fmt::Display;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use castellan_system::descriptors;
 use jiff::Timestamp;
-use russh::client::{self, Config};
+use russh::client::Config;
 use russh::keys::{Algorithm, HashAlg};
 use russh::{Preferred, cipher, kex};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpStream;
-use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
 
+use super::code_guard::CodeGuard;
 use super::first_factor::{FirstFactor, Passed};
-use super::handler::Callbacks;
 use super::hang_up::HangUpWatch;
 use super::identity::{KeyError, Keyring};
-use super::link::{SshConnection, Timeouts};
-use super::login_context::{Cause, LoginContext};
+use super::known_hosts::HostTrust;
+use super::link::{KEEPALIVE_MISSES, SshConnection, Timeouts};
 use super::second_factor::SecondFactor;
-use super::socket::{CloseOnDrop, Socket};
-use super::{BastionLogin, ConnectError, Link};
-use crate::asking::Words;
-
-const KEEPALIVE_MISSES: usize = 3;
-/// Packets between russh and a channel's task, which takes them at once.
-const CHANNEL_QUEUE: usize = 16;
+use super::{BASTION_TOPIC, BastionLogin, ConnectError, Link, LoginGuard};
+use crate::asking::{Ask, Asker, Unanswered, Words};
 
 impl BastionLogin {
     /// Checks the host key as a login would, and gives its fingerprint. No credential is sent.
     pub async fn check_host_key(&self) -> Result<String, ConnectError> {
         let dialer = Dialer::new(self.clone());
-        Ok(dialer.context.in_time(dialer.trusted_session()).await??.fingerprint)
+        Ok(dialer.in_time(dialer.trusted_session()).await??.fingerprint)
     }
 
     /// Why logins are paused, if they are and no person is needed to tell. Nothing is dialled.
@@ -51,82 +47,94 @@ struct Trusted {
     fingerprint: String,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cause {
+    Call,
+    /// No call waits for this login, so it must not ask a person anything.
+    Reconnect,
+}
+
+/// Logs in to the bastion, and holds what the steps of a login share: the guards, the person to ask, the time limit.
 pub struct Dialer {
-    context: Arc<LoginContext>,
+    pub(super) login: BastionLogin,
+    pub(super) guard: LoginGuard,
+    pub(super) codes: CodeGuard,
+    trust: HostTrust,
     keyring: Keyring,
+    asker: Option<Asker>,
+    /// The last login needed a person or the code command, so an automatic reconnect must not try.
+    disturbs: AtomicBool,
 }
 
 impl Dialer {
     pub fn new(login: BastionLogin) -> Arc<Self> {
-        Arc::new(Self { context: Arc::new(LoginContext::new(login)), keyring: Keyring::default() })
+        Arc::new(Self {
+            trust: HostTrust::new(&login),
+            guard: LoginGuard::new(&login),
+            codes: CodeGuard::new(&login),
+            keyring: Keyring::default(),
+            asker: login.credentials.questions.as_ref().map(|questions| questions.asker(BASTION_TOPIC)),
+            disturbs: AtomicBool::new(false),
+            login,
+        })
     }
 
     /// One attempt, which presents each credential at most once, and may wait for a person. Dropping it closes the socket.
-    pub async fn dial(&self) -> Result<Link, ConnectError> {
-        self.context.disturbs.store(false, Relaxed);
+    pub async fn dial(self: &Arc<Self>) -> Result<Link, ConnectError> {
+        self.disturbs.store(false, Relaxed);
         let result = self.log_in(Cause::Call).await;
-        self.context.asker.iter().for_each(|asker| asker.conclude(&result));
+        self.asker.iter().for_each(|asker| asker.conclude(&result));
         result
     }
 
     /// Like [`Self::dial`], when no call waits: it fails rather than ask anything of a person.
-    pub async fn redial(&self) -> Result<Link, ConnectError> {
-        if self.context.disturbs.load(Relaxed) {
-            Err(ConnectError::NeedsPerson)
-        } else {
-            self.log_in(Cause::Reconnect).await
-        }
+    pub async fn redial(self: &Arc<Self>) -> Result<Link, ConnectError> {
+        if self.disturbs.load(Relaxed) { Err(ConnectError::NeedsPerson) } else { self.log_in(Cause::Reconnect).await }
     }
 
-    async fn log_in(&self, cause: Cause) -> Result<Link, ConnectError> {
+    async fn log_in(self: &Arc<Self>, cause: Cause) -> Result<Link, ConnectError> {
         let factor = self.first_factor(cause).await?;
         self.check_guards(&factor).await?;
-        let Trusted { mut session, hang_up, .. } = self.context.in_time(self.trusted_session()).await??;
+        let Trusted { mut session, hang_up, .. } = self.in_time(self.trusted_session()).await??;
         let passed = async {
-            match factor.pass(&self.context, &mut session, cause).await? {
+            match factor.pass(self, &mut session, cause).await? {
                 Passed::LoggedIn => Ok(()),
-                Passed::SecondStepIsDue => SecondFactor::pass(&self.context, &mut session, &hang_up, cause).await,
+                Passed::SecondStepIsDue => SecondFactor::pass(self, &mut session, &hang_up, cause).await,
             }
         };
         passed.await.map_err(|error| error.quoting(&session.words))?;
         // Keepalives go unanswered while reading is paused, so a pause must end well before they run out.
-        Ok(Link::new(session, Timeouts { open: self.context.login.connect_timeout, unread: self.keepalive() }))
+        Ok(Link::new(session, Timeouts { open: self.login.connect_timeout, unread: self.keepalive() }))
     }
 
-    async fn check_guards(&self, factor: &FirstFactor) -> Result<(), ConnectError> {
+    async fn check_guards(self: &Arc<Self>, factor: &FirstFactor) -> Result<(), ConnectError> {
         let credential = factor.credential();
-        let check = move |context: &LoginContext| {
-            context.guard.check(&credential, Timestamp::now())?;
-            context.login.credentials.codes.iter().try_for_each(|source| context.codes.check(source, Timestamp::now()))
+        let check = move |dialer: &Self| {
+            dialer.guard.check(&credential, Timestamp::now())?;
+            dialer.login.credentials.codes.iter().try_for_each(|source| dialer.codes.check(source, Timestamp::now()))
         };
-        self.context.on_disk(check).await
+        self.on_disk(check).await
     }
 
     /// Before connecting, so that no connection waits for a passphrase.
     async fn first_factor(&self, cause: Cause) -> Result<FirstFactor, ConnectError> {
-        let password = self.context.login.password.clone().filter(|password| !password.expose_secret().is_empty());
-        let Some(source) = &self.context.login.credentials.key else {
+        let password = self.login.password.clone().filter(|password| !password.expose_secret().is_empty());
+        let Some(source) = &self.login.credentials.key else {
             return password.map(FirstFactor::Password).ok_or(ConnectError::NoPassword);
         };
-        let key = match (self.context.in_time(source.identity(&self.keyring, None)).await?, cause) {
-            (Err(KeyError::Locked(_)), Cause::Call) => {
-                source.identity(&self.keyring, self.context.asker.as_ref()).await?
-            }
+        let key = match (self.in_time(source.identity(&self.keyring, None)).await?, cause) {
+            (Err(KeyError::Locked(_)), Cause::Call) => source.identity(&self.keyring, self.asker.as_ref()).await?,
             (Err(KeyError::Locked(_)), Cause::Reconnect) => return Err(ConnectError::NeedsPerson),
             (key, _) => key?,
         };
         Ok(FirstFactor::Key(Box::new(key), password))
     }
 
-    pub fn network_error(&self, reason: impl Display) -> ConnectError {
-        self.context.network_error(reason)
-    }
-
-    async fn trusted_session(&self) -> Result<Trusted, ConnectError> {
-        let algorithm = self.context.on_disk(|context| context.trust.recorded_algorithm()).await?;
-        let host = self.context.login.host.trim_start_matches('[').trim_end_matches(']');
+    async fn trusted_session(self: &Arc<Self>) -> Result<Trusted, ConnectError> {
+        let algorithm = self.on_disk(|dialer| dialer.trust.recorded_algorithm()).await?;
+        let host = self.login.host.trim_start_matches('[').trim_end_matches(']');
         descriptors::check().map_err(|_| ConnectError::OutOfDescriptors)?;
-        let (stream, hang_up) = TcpStream::connect((host, self.context.login.port))
+        let (stream, hang_up) = TcpStream::connect((host, self.login.port))
             .await
             .and_then(|stream| stream.set_nodelay(true).and_then(|()| HangUpWatch::beside(stream)))
             .map_err(|error| self.network_error(format!("{error}; check the host, the port and the network")))?;
@@ -134,32 +142,73 @@ impl Dialer {
             preferred: algorithms(algorithm.as_deref()),
             keepalive_interval: Some(self.keepalive()),
             keepalive_max: KEEPALIVE_MISSES,
-            channel_buffer_size: CHANNEL_QUEUE,
             ..Config::default()
         };
-        let close_on_drop = CloseOnDrop::default();
-        let host_key = Arc::new(OnceLock::new());
-        let (refused, refusal) = watch::channel(String::new());
-        let words = Words::default();
-        let callbacks = Callbacks { host_key: Arc::clone(&host_key), refusal: refused, words: words.clone() };
-        let handle = client::connect_stream(Arc::new(config), Socket::new(stream, &close_on_drop), callbacks)
+        let (session, proof) = SshConnection::handshake(config, stream)
             .await
             .map_err(|error| self.network_error(format!("the SSH handshake failed ({error}); check the port")))?;
 
-        let key = host_key.get().ok_or_else(|| self.network_error("the server presented no host key"))?;
+        let key = proof.ok_or_else(|| self.network_error("the server presented no host key"))?.public_key();
         let fingerprint = key.fingerprint(HashAlg::Sha256).to_string();
         let (algorithm, key) = (key.algorithm(), key.to_bytes().map_err(|error| self.network_error(error))?);
-        self.context.on_disk(move |context| context.trust.check(algorithm.as_str(), &key)).await?;
-        Ok(Trusted { session: SshConnection { handle, refusal, close_on_drop, words }, hang_up, fingerprint })
+        self.on_disk(move |dialer| dialer.trust.check(algorithm.as_str(), &key)).await?;
+        Ok(Trusted { session, hang_up, fingerprint })
     }
 
     /// Zero would make russh spin and give up at once.
     fn keepalive(&self) -> Duration {
-        if self.context.login.keepalive.is_zero() {
-            BastionLogin::DEFAULT_KEEPALIVE
-        } else {
-            self.context.login.keepalive
-        }
+        if self.login.keepalive.is_zero() { BastionLogin::DEFAULT_KEEPALIVE } else { self.login.keepalive }
+    }
+
+    pub(super) fn may_disturb(&self, cause: Cause) -> Result<(), ConnectError> {
+        self.disturbs.store(true, Relaxed);
+        if cause == Cause::Call { Ok(()) } else { Err(ConnectError::NeedsPerson) }
+    }
+
+    pub(super) async fn ask(&self, cause: Cause, ask: Ask) -> Result<SecretString, ConnectError> {
+        self.may_disturb(cause)?;
+        self.asker.as_ref().ok_or(ConnectError::NeedsPerson)?.ask(ask).await.map_err(|why| match why {
+            Unanswered::Lapsed => self.network_error(why),
+            why => why.into(),
+        })
+    }
+
+    pub(super) async fn in_time<T>(&self, step: impl Future<Output = T>) -> Result<T, ConnectError> {
+        timeout(self.login.connect_timeout, step).await.map_err(|_| ConnectError::TimedOut)
+    }
+
+    /// The server's answer to a credential, which it may hold back until a person has confirmed a push or a link.
+    pub(super) async fn verdict<T>(
+        &self,
+        cause: Cause,
+        words: &Words,
+        exchange: impl Future<Output = T>,
+    ) -> Result<T, ConnectError> {
+        let Some(asker) = self.asker.as_ref().filter(|_| cause == Cause::Call) else {
+            return self.in_time(exchange).await;
+        };
+        words.note_credential();
+        let (limit, started) = (self.login.connect_timeout, Instant::now());
+        let verdict = asker.within(limit, &self.login.account(), words, exchange).await;
+        // A reconnect would send the person a push that they do not expect.
+        self.disturbs.fetch_or(started.elapsed() >= limit || words.has_instruction(), Relaxed);
+        verdict.map_err(ConnectError::Unconfirmed)?.ok_or(ConnectError::TimedOut)
+    }
+
+    pub(super) fn dropped(&self) -> ConnectError {
+        self.network_error("the connection closed during the login; try again")
+    }
+
+    pub fn network_error(&self, reason: impl Display) -> ConnectError {
+        ConnectError::Network { address: self.login.address(), reason: reason.to_string() }
+    }
+
+    pub(super) async fn on_disk<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, ConnectError> + Send + 'static,
+    ) -> Result<T, ConnectError> {
+        let dialer = Arc::clone(self);
+        tokio::task::spawn_blocking(move || work(&dialer)).await.map_err(|error| self.network_error(error))?
     }
 }
 

@@ -8,10 +8,10 @@ use russh::{MethodKind, MethodSet};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::ConnectError;
+use super::dial::{Cause, Dialer};
 use super::handler::Callbacks;
 use super::identity::{Identity, KeyError};
 use super::link::SshConnection;
-use super::login_context::{Cause, LoginContext};
 
 pub(super) enum FirstFactor {
     Password(SecretString),
@@ -46,44 +46,44 @@ impl FirstFactor {
 
     pub async fn pass(
         &self,
-        context: &Arc<LoginContext>,
+        dialer: &Arc<Dialer>,
         session: &mut SshConnection,
         cause: Cause,
     ) -> Result<Passed, ConnectError> {
         let credential = self.credential();
-        let attempt = context.on_disk(move |context| context.guard.lock_attempt(&credential, Timestamp::now())).await?;
-        let answer = context.verdict(cause, &session.words, self.present(context, &mut session.handle)).await??;
-        let verdict = self.judge(answer, &context.login.username);
+        let attempt = dialer.on_disk(move |dialer| dialer.guard.lock_attempt(&credential, Timestamp::now())).await?;
+        let answer = dialer.verdict(cause, &session.words, self.present(dialer, &mut session.handle)).await??;
+        let verdict = self.judge(answer, &dialer.login.username);
         let (rejected, credential) = (verdict.is_err(), self.credential());
-        let count = move |context: &LoginContext| {
+        let count = move |dialer: &Dialer| {
             if rejected {
-                context.guard.rejected(attempt, &credential, Timestamp::now());
+                dialer.guard.rejected(attempt, &credential, Timestamp::now());
             } else {
-                context.guard.accepted(attempt);
+                dialer.guard.accepted(attempt);
             }
             Ok(())
         };
-        context.on_disk(count).await?;
+        dialer.on_disk(count).await?;
         verdict
     }
 
-    async fn present(&self, context: &LoginContext, handle: &mut Handle<Callbacks>) -> Result<Answer, ConnectError> {
-        let user = &context.login.username;
+    async fn present(&self, dialer: &Dialer, handle: &mut Handle<Callbacks>) -> Result<Answer, ConnectError> {
+        let user = &dialer.login.username;
         let password = match self {
             Self::Password(password) => password,
             Self::Key(key, password) => {
                 let result = key.present(handle, user).await.map_err(|error| match error {
-                    KeyError::Disconnected => context.dropped(),
+                    KeyError::Disconnected => dialer.dropped(),
                     error => error.into(),
                 })?;
-                match (interpret(context, handle, result).await?, password) {
+                match (interpret(dialer, handle, result).await?, password) {
                     (Answer::Partial(next), Some(password)) if next.contains(&MethodKind::Password) => password,
                     (answer, _) => return Ok(answer),
                 }
             }
         };
         let result = handle.authenticate_password(user, password.expose_secret()).await;
-        interpret(context, handle, result.map_err(|_| context.dropped())?).await
+        interpret(dialer, handle, result.map_err(|_| dialer.dropped())?).await
     }
 
     /// A bastion that demands both key and password answers a wrong one with partial success too, so only the offer
@@ -110,7 +110,7 @@ impl FirstFactor {
 }
 
 async fn interpret(
-    context: &LoginContext,
+    dialer: &Dialer,
     handle: &mut Handle<Callbacks>,
     result: AuthResult,
 ) -> Result<Answer, ConnectError> {
@@ -122,7 +122,7 @@ async fn interpret(
         // Either way the session has ended, and its result tells which.
         AuthResult::Failure { .. } => match handle.await {
             Err(russh::Error::NoAuthMethod) => Ok(Answer::Rejected),
-            _ => Err(context.dropped()),
+            _ => Err(dialer.dropped()),
         },
     }
 }

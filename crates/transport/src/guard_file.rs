@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::ConnectError;
+use super::{BastionLogin, ConnectError};
 
 const VERSION: u64 = 1;
 pub(super) const FAILURES_ALLOWED: u32 = 2;
@@ -48,7 +48,10 @@ pub(super) fn end_of_pause(failed_at_unix: i64) -> Timestamp {
 }
 
 pub(super) struct GuardFile {
+    pub account: String,
     path: PathBuf,
+    /// The content, as an error names it.
+    what: &'static str,
     patience: Duration,
 }
 
@@ -57,8 +60,8 @@ pub(super) struct GuardFile {
 pub(super) struct AttemptLock(io::Result<FileLock>);
 
 impl GuardFile {
-    pub fn new(path: PathBuf, patience: Duration) -> Self {
-        Self { path, patience }
+    pub fn new(login: &BastionLogin, path: PathBuf, what: &'static str) -> Self {
+        Self { account: login.account(), path, what, patience: login.connect_timeout }
     }
 
     pub fn lock_attempt(&self) -> Result<AttemptLock, ConnectError> {
@@ -73,18 +76,17 @@ impl GuardFile {
         if lock.as_ref().is_err_and(is_held) { Err(ConnectError::OtherLogin) } else { Ok(AttemptLock(lock)) }
     }
 
-    /// `what` is the file's content, as the error names it.
-    pub fn load<T: DeserializeOwned + Default>(&self, what: &str) -> Result<T, ConnectError> {
+    pub fn load<A: DeserializeOwned>(&self) -> Result<Store<A>, ConnectError> {
         for path in self.spare(false).iter().chain([&self.path]) {
             let stored = private_file::load_json(path, VERSION).map_err(|reason| {
-                let reason = format!("{what} in {} cannot be read ({reason})", path.display());
+                let reason = format!("{} in {} cannot be read ({reason})", self.what, path.display());
                 ConnectError::LoginsPaused { reason, retry_after: None }
             })?;
             if let Some(store) = stored {
                 return Ok(store);
             }
         }
-        Ok(T::default())
+        Ok(Store::default())
     }
 
     pub fn save(&self, store: &impl Serialize, attempt: &AttemptLock) -> Result<(), ConnectError> {

@@ -1,10 +1,9 @@
 //! russh's callbacks. They run inside its session loop, so none of them waits.
 
-use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use russh::client::{ChannelOpenHandle, Handler, Msg, Session};
-use russh::keys::{Certificate, PublicKey, PublicKeyOrCertificate};
+use russh::keys::PublicKeyOrCertificate;
 use russh::{Channel, ChannelId, ChannelOpenFailure, Error};
 use tokio::sync::watch;
 
@@ -16,30 +15,15 @@ const KOKO_GREETING: &str = "Welcome to JumpServer SSH Server";
 
 pub(super) struct Callbacks {
     /// The key of the first exchange. The dialer judges it once the server has proved that it holds it.
-    pub host_key: Arc<OnceLock<HostKey>>,
+    pub host_key: Arc<OnceLock<PublicKeyOrCertificate>>,
     /// The server's words for the latest channel it refused, which russh gives to this handler alone.
     pub refusal: watch::Sender<String>,
     pub words: Words,
 }
 
-pub(super) struct HostKey {
-    key: PublicKey,
-    /// Only if we offered to take one.
-    certificate: Option<Certificate>,
-}
-
-impl HostKey {
-    pub fn presented(&self) -> PublicKeyOrCertificate {
-        self.certificate.clone().map_or_else(|| self.key.clone().into(), Into::into)
-    }
-}
-
-impl Deref for HostKey {
-    type Target = PublicKey;
-
-    fn deref(&self) -> &PublicKey {
-        &self.key
-    }
+/// russh's type cannot be cloned. There is a certificate only if we offered to take one.
+pub(super) fn owned(presented: &PublicKeyOrCertificate) -> PublicKeyOrCertificate {
+    presented.certificate().cloned().map_or_else(|| presented.public_key().into(), Into::into)
 }
 
 /// russh accepts channels that the server opens unless told otherwise. Dropping the reply refuses them.
@@ -57,10 +41,8 @@ impl Handler for Callbacks {
     type Error = Error;
 
     async fn check_server_key(&mut self, presented: &PublicKeyOrCertificate) -> Result<bool, Error> {
-        let key = presented.public_key();
-        let first =
-            self.host_key.get_or_init(|| HostKey { key: key.clone(), certificate: presented.certificate().cloned() });
-        Ok(first.key_data() == key.key_data())
+        let first = self.host_key.get_or_init(|| owned(presented));
+        Ok(first.public_key().key_data() == presented.public_key().key_data())
     }
 
     async fn auth_banner(&mut self, banner: &str, _: &mut Session) -> Result<(), Error> {

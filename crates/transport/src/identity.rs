@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use castellan_system::blocking;
 use castellan_system::text;
@@ -15,6 +15,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
 use crate::asking::{Ask, Asker, Kind, Unanswered};
+use crate::lock;
 
 /// A 16,384-bit RSA key takes 13 KiB.
 const MAX_KEY_BYTES: u64 = 256 << 10;
@@ -102,7 +103,7 @@ impl Keyring {
         asker: Option<&Asker>,
     ) -> Result<Identity, KeyError> {
         let digest: [u8; 32] = Sha256::digest(file.text.expose_secret()).into();
-        let known = self.keys().get(&digest).cloned();
+        let known = lock(&self.0).get(&digest).cloned();
         let key = match known {
             Some(key) => key,
             None => match (file.decode(passphrase.cloned()).await, asker) {
@@ -110,7 +111,7 @@ impl Keyring {
                 (decoded, _) => decoded?,
             },
         };
-        self.keys().insert(digest, key.clone());
+        lock(&self.0).insert(digest, key.clone());
         Ok(Identity { holder: Holder::Memory(key.clone()), public: key.public_key().clone().into() })
     }
 
@@ -124,10 +125,6 @@ impl Keyring {
             }
         }
         Err(KeyError::WrongPassphrase(file.path.clone()))
-    }
-
-    fn keys(&self) -> MutexGuard<'_, HashMap<[u8; 32], Arc<PrivateKey>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -17,10 +17,10 @@ mod identity;
 mod known_hosts;
 mod link;
 pub mod local;
-mod login_context;
 mod login_guard;
 mod notices;
 pub mod openssh;
+mod process_group;
 mod rounds;
 mod second_factor;
 mod socket;
@@ -29,10 +29,11 @@ mod terminal;
 mod tests;
 mod totp;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use bastion_login::BastionLogin;
 pub use code_command::CodeCommand;
-pub use credentials::BASTION_TOPIC;
-pub use credentials::{AgentKey, CodeSource, Credentials, KeySource};
+pub use credentials::{AgentKey, BASTION_TOPIC, CodeSource, Credentials, KeySource};
 pub use dial::Dialer;
 pub use error::{ConnectError, OpenError};
 pub use fingerprint::{Fingerprint, InvalidFingerprint};
@@ -41,3 +42,7 @@ pub use link::Link;
 pub use login_guard::LoginGuard;
 pub use terminal::{Closure, Terminal, TerminalEvent, TerminalInput, TerminalOutput, TerminalSize};
 pub use totp::{InvalidTotp, Totp};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

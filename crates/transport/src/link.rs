@@ -3,18 +3,24 @@
 use std::fmt;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use russh::Disconnect;
-use russh::client::Handle;
+use russh::client::{self, Config, Handle};
+use russh::keys::PublicKeyOrCertificate;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
-use super::handler::Callbacks;
-use super::socket::{CloseOnDrop, ReadControl};
+use super::handler::{self, Callbacks};
+use super::lock;
+use super::socket::{CloseOnDrop, ReadControl, Socket};
 use crate::asking::Words;
 
+pub(super) const KEEPALIVE_MISSES: usize = 3;
+/// Packets between russh and a channel's task, which takes them at once.
+const CHANNEL_QUEUE: usize = 16;
 /// How long a goodbye may take before the socket is cut.
 const DISCONNECT_WAIT: Duration = Duration::from_secs(1);
 
@@ -25,14 +31,14 @@ static LOGINS: AtomicU64 = AtomicU64::new(0);
 
 /// The connection ends when the last clone and the last of its terminals are gone.
 #[derive(Clone)]
-pub struct Link(Arc<Connection>);
+pub struct Link(pub(super) Arc<Connection>);
 
-struct Connection {
-    session: SshConnection,
+pub(super) struct Connection {
+    pub session: SshConnection,
     login_number: u64,
-    timeouts: Timeouts,
+    pub timeouts: Timeouts,
     closing: AtomicBool,
-    last_channel_close: Mutex<Option<Instant>>,
+    pub last_channel_close: Mutex<Option<Instant>>,
 }
 
 /// An SSH connection past key exchange.
@@ -43,7 +49,23 @@ pub(super) struct SshConnection {
     pub words: Words,
 }
 
-#[derive(Clone, Copy)]
+impl SshConnection {
+    /// Also gives what the server has proved that it holds, which the caller must judge before it sends a credential.
+    pub async fn handshake(
+        config: Config,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<(Self, Option<PublicKeyOrCertificate>), russh::Error> {
+        let config = Arc::new(Config { channel_buffer_size: CHANNEL_QUEUE, ..config });
+        let close_on_drop = CloseOnDrop::default();
+        let host_key = Arc::new(OnceLock::new());
+        let (refused, refusal) = watch::channel(String::new());
+        let words = Words::default();
+        let callbacks = Callbacks { host_key: Arc::clone(&host_key), refusal: refused, words: words.clone() };
+        let handle = client::connect_stream(config, Socket::new(stream, &close_on_drop), callbacks).await?;
+        Ok((Self { handle, refusal, close_on_drop, words }, host_key.get().map(handler::owned)))
+    }
+}
+
 pub(super) struct Timeouts {
     pub open: Duration,
     /// How long one terminal's unread output may pause the others.
@@ -101,24 +123,12 @@ impl Link {
         });
     }
 
-    pub(super) fn session(&self) -> &SshConnection {
-        &self.0.session
-    }
-
     pub(super) fn read_control(&self) -> &Arc<ReadControl> {
         &self.0.session.close_on_drop.0
     }
 
-    pub(super) fn timeouts(&self) -> Timeouts {
-        self.0.timeouts
-    }
-
     pub(super) fn note_channel_close(&self) {
-        *self.last_channel_close() = Some(Instant::now());
-    }
-
-    pub(super) fn last_channel_close(&self) -> MutexGuard<'_, Option<Instant>> {
-        self.0.last_channel_close.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.0.last_channel_close) = Some(Instant::now());
     }
 }
 

@@ -60,7 +60,6 @@ fn tag(password: &SecretString, salt: &str, rounds: u32) -> String {
 /// The count of one account's failed logins.
 pub struct LoginGuard {
     file: GuardFile,
-    account: String,
     /// The bastion took this gateway's credential last time, so a disk that has filled since does not stop a reconnect.
     has_worked: AtomicBool,
 }
@@ -69,27 +68,27 @@ impl LoginGuard {
     /// Forgets this account's failures, wrong codes too, and replaces a damaged file. For a person's explicit request only. Blocks.
     pub fn reset(login: &BastionLogin) -> Result<(), ConnectError> {
         CodeGuard::new(login).reset()?;
-        let guard = Self::new(login);
-        if guard.load().is_ok_and(|store| !store.logins.contains_key(&guard.account)) {
+        let file = Self::new(login).file;
+        if file.load().is_ok_and(|store: Store| !store.logins.contains_key(&file.account)) {
             return Ok(());
         }
-        let attempt = guard.file.lock_attempt()?;
-        let mut store = guard.load().unwrap_or_default();
-        store.logins.remove(&guard.account);
-        guard.file.save(&store, &attempt)
+        let attempt = file.lock_attempt()?;
+        let mut store: Store = file.load().unwrap_or_default();
+        store.logins.remove(&file.account);
+        file.save(&store, &attempt)
     }
 
     pub(super) fn new(login: &BastionLogin) -> Self {
-        let file = GuardFile::new(login.login_guard.clone(), login.connect_timeout);
-        Self { file, account: login.account(), has_worked: AtomicBool::new(false) }
+        let file = GuardFile::new(login, login.login_guard.clone(), "the count of failed logins");
+        Self { file, has_worked: AtomicBool::new(false) }
     }
 
     pub(super) fn check(&self, password: &SecretString, now: Timestamp) -> Result<(), ConnectError> {
-        let account = self.recent(&self.load()?, now);
+        let account = self.recent(&self.file.load()?, now);
         let Some(failures) = account.failures.iter().find(|f| f.count >= FAILURES_ALLOWED && f.are_of(password)) else {
             return Ok(());
         };
-        let what = format!("{} logins as {} failed with this credential", failures.count, self.account);
+        let what = format!("{} logins as {} failed with this credential", failures.count, self.file.account);
         Err(ConnectError::paused(&what, time_left(failures.last_at_unix, now)))
     }
 
@@ -106,14 +105,14 @@ impl LoginGuard {
     /// A good password clears the bastion's count, and so ours.
     pub(super) fn accepted(&self, attempt: AttemptLock) {
         self.has_worked.store(true, Relaxed);
-        let mut store = self.load().unwrap_or_default();
-        if store.logins.remove(&self.account).is_some() {
+        let mut store = self.file.load().unwrap_or_default();
+        if store.logins.remove(&self.file.account).is_some() {
             self.save(&store, &attempt);
         }
     }
 
     pub(super) fn rejected(&self, attempt: AttemptLock, password: &SecretString, now: Timestamp) {
-        let mut store = self.load().unwrap_or_default();
+        let mut store = self.file.load().unwrap_or_default();
         let mut account = self.recent(&store, now);
         let mut failures = match account.failures.iter().position(|failures| failures.are_of(password)) {
             Some(index) => account.failures.remove(index),
@@ -127,20 +126,16 @@ impl LoginGuard {
         store
             .logins
             .retain(|_, other| other.failures.iter().any(|failures| time_left(failures.last_at_unix, now).is_some()));
-        store.logins.insert(self.account.clone(), account);
+        store.logins.insert(self.file.account.clone(), account);
         self.has_worked.store(false, Relaxed);
         self.save(&store, &attempt);
     }
 
     fn recent(&self, store: &Store, now: Timestamp) -> Account {
-        let mut account = store.logins.get(&self.account).cloned().unwrap_or_default();
+        let mut account = store.logins.get(&self.file.account).cloned().unwrap_or_default();
         account.failures.retain(|failures| time_left(failures.last_at_unix, now).is_some());
         account.failures.truncate(MAX_CREDENTIALS);
         account
-    }
-
-    fn load(&self) -> Result<Store, ConnectError> {
-        self.file.load("the count of failed logins")
     }
 
     /// A failure to save is only logged, so that it does not hide the bastion's answer.

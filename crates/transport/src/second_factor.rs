@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use russh::client::KeyboardInteractiveAuthResponse as Reply;
 use secrecy::{ExposeSecret, SecretString};
 
+use super::dial::{Cause, Dialer};
 use super::guard_file::AttemptLock;
 use super::hang_up::HangUpWatch;
 use super::link::SshConnection;
-use super::login_context::{Cause, LoginContext};
 use super::notices::past_notices;
 use super::rounds::Round;
 use super::totp::{USUAL_PERIOD, until_next_step};
@@ -26,7 +26,7 @@ const MAX_COMMAND_RUNS: usize = 3;
 const TOTP_METHOD: &str = "OTP";
 
 pub(super) struct SecondFactor<'a> {
-    context: &'a Arc<LoginContext>,
+    dialer: &'a Arc<Dialer>,
     session: &'a mut SshConnection,
     hang_up: &'a HangUpWatch,
     cause: Cause,
@@ -37,13 +37,13 @@ pub(super) struct SecondFactor<'a> {
 
 impl<'a> SecondFactor<'a> {
     pub async fn pass(
-        context: &'a Arc<LoginContext>,
+        dialer: &'a Arc<Dialer>,
         session: &'a mut SshConnection,
         hang_up: &'a HangUpWatch,
         cause: Cause,
     ) -> Result<(), ConnectError> {
-        let method = context.login.credentials.mfa_method.clone();
-        let mut dialogue = Self { context, session, hang_up, cause, method, wrong_answers: 0 };
+        let method = dialer.login.credentials.mfa_method.clone();
+        let mut dialogue = Self { dialer, session, hang_up, cause, method, wrong_answers: 0 };
         let mut reply = dialogue.start().await?;
         for _ in 0..MAX_ROUNDS {
             reply = match reply {
@@ -69,7 +69,7 @@ impl<'a> SecondFactor<'a> {
                 let number = self.choose(&options).await?;
                 self.respond(vec![number.to_string()]).await
             }
-            Round::Code { method } => match &self.context.login.credentials.codes {
+            Round::Code { method } => match &self.dialer.login.credentials.codes {
                 Some(CodeSource::Totp(_)) if method != TOTP_METHOD => self.code_from_person(&method).await,
                 Some(source) => self.code_from(source).await,
                 None => self.code_from_person(&method).await,
@@ -92,9 +92,7 @@ impl<'a> SecondFactor<'a> {
         let names: Vec<&str> = options.iter().map(|(_, name)| name.as_str()).collect();
         let wanted = match self.method.take() {
             Some(method) => method,
-            None if self.context.login.credentials.codes.is_some() && names.contains(&TOTP_METHOD) => {
-                TOTP_METHOD.into()
-            }
+            None if self.dialer.login.credentials.codes.is_some() && names.contains(&TOTP_METHOD) => TOTP_METHOD.into(),
             None => self.ask(self.question(Kind::MfaMethod).choices(names.clone())).await?.expose_secret().to_owned(),
         };
         let (number, name) = options
@@ -116,11 +114,11 @@ impl<'a> SecondFactor<'a> {
             )));
         }
         let source = source.clone();
-        let clear = move |context: &LoginContext| {
-            context.codes.accepted(attempt, &source, Timestamp::now());
+        let clear = move |dialer: &Dialer| {
+            dialer.codes.accepted(attempt, &source, Timestamp::now());
             Ok(())
         };
-        self.context.on_disk(clear).await.map(|()| reply)
+        self.dialer.on_disk(clear).await.map(|()| reply)
     }
 
     async fn unused_code(&mut self, source: &CodeSource) -> Result<(SecretString, AttemptLock), ConnectError> {
@@ -135,7 +133,7 @@ impl<'a> SecondFactor<'a> {
             let code = match source {
                 CodeSource::Totp(totp) => totp.code_at(Timestamp::now()).into(),
                 CodeSource::Command(command) => {
-                    self.context.may_disturb(self.cause)?;
+                    self.dialer.may_disturb(self.cause)?;
                     let printed = self.while_connected(command.run(code_command::TIME_LIMIT)).await?;
                     printed.map_err(|problem| ConnectError::NoCode { key: source.key(), problem })?
                 }
@@ -166,9 +164,8 @@ impl<'a> SecondFactor<'a> {
         source: Option<CodeSource>,
     ) -> Result<Option<AttemptLock>, ConnectError> {
         let code = code.clone();
-        let spend =
-            move |context: &LoginContext| context.codes.spend(code.expose_secret(), source.as_ref(), Timestamp::now());
-        self.context.on_disk(spend).await
+        let spend = move |dialer: &Dialer| dialer.codes.spend(code.expose_secret(), source.as_ref(), Timestamp::now());
+        self.dialer.on_disk(spend).await
     }
 
     /// A wrong answer fails the method, which may then be started again on the same connection.
@@ -190,11 +187,11 @@ impl<'a> SecondFactor<'a> {
         let verdict = tokio::select! {
             biased;
             verdict = self.session.handle.authenticate_keyboard_interactive_respond(vec!["y".to_owned()]) => verdict,
-            Err(given_up) = self.context.ask(self.cause, notice) => return Err(given_up),
+            Err(given_up) = self.dialer.ask(self.cause, notice) => return Err(given_up),
         };
         let SshConnection { handle, words, .. } = &mut *self.session;
-        let verdict = self.context.verdict(self.cause, words, past_notices(verdict, handle, words)).await?;
-        match verdict.map_err(|_| self.context.dropped())? {
+        let verdict = self.dialer.verdict(self.cause, words, past_notices(verdict, handle, words)).await?;
+        match verdict.map_err(|_| self.dialer.dropped())? {
             Reply::Failure { partial_success: false, .. } => Err(refused("its reviewer rejected the login")),
             reply => Ok(reply),
         }
@@ -210,30 +207,30 @@ impl<'a> SecondFactor<'a> {
 
     /// Without answers, it starts the method.
     async fn exchange(&mut self, answers: Option<Vec<String>>) -> Result<Reply, ConnectError> {
-        let (SshConnection { handle, words, .. }, context) = (&mut *self.session, self.context);
+        let (SshConnection { handle, words, .. }, dialer) = (&mut *self.session, self.dialer);
         let exchange = async {
             let reply = match answers {
                 Some(answers) => handle.authenticate_keyboard_interactive_respond(answers).await,
-                None => handle.authenticate_keyboard_interactive_start(&context.login.username, None).await,
+                None => handle.authenticate_keyboard_interactive_start(&dialer.login.username, None).await,
             };
             past_notices(reply, handle, words).await
         };
-        context.verdict(self.cause, words, exchange).await?.map_err(|_| context.dropped())
+        dialer.verdict(self.cause, words, exchange).await?.map_err(|_| dialer.dropped())
     }
 
     fn question(&self, kind: Kind) -> Ask {
-        Ask::new(kind, &self.context.login.account()).after(&self.session.words).again(self.wrong_answers > 0)
+        Ask::new(kind, &self.dialer.login.account()).after(&self.session.words).again(self.wrong_answers > 0)
     }
 
     async fn ask(&mut self, ask: Ask) -> Result<SecretString, ConnectError> {
-        let context = self.context;
-        self.while_connected(context.ask(self.cause, ask)).await?
+        let dialer = self.dialer;
+        self.while_connected(dialer.ask(self.cause, ask)).await?
     }
 
     async fn while_connected<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, ConnectError> {
         tokio::select! {
             done = wait => Ok(done),
-            () = self.hang_up.hung_up() => Err(self.context.dropped()),
+            () = self.hang_up.hung_up() => Err(self.dialer.dropped()),
         }
     }
 }

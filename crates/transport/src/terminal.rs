@@ -1,6 +1,6 @@
 //! A terminal as its owner sees it, whatever route carries it, and the end that a route drives.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
@@ -8,6 +8,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::lock;
 use super::socket::{ReadControl, ReadPause};
 
 /// The most that one `TerminalEvent::Data` carries.
@@ -109,7 +110,7 @@ impl TerminalOutput {
 
 impl Drop for TerminalOutput {
     fn drop(&mut self) {
-        *self.inbox.state() = Unread { discarding: true, ..Unread::default() };
+        *lock(&self.inbox.state) = Unread { discarding: true, ..Unread::default() };
     }
 }
 
@@ -130,12 +131,8 @@ struct Unread {
 }
 
 impl Inbox {
-    fn state(&self) -> MutexGuard<'_, Unread> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn take(&self) -> Option<TerminalEvent> {
-        let mut state = self.state();
+        let mut state = lock(&self.state);
         if state.bytes.is_empty() {
             return state.closure.map(TerminalEvent::Closed);
         }
@@ -185,7 +182,7 @@ impl Terminal {
 impl OutputFeed {
     /// Never waits: past the high-water mark it shuts the source instead.
     pub fn push(&self, bytes: &[u8]) {
-        let mut state = self.inbox.state();
+        let mut state = lock(&self.inbox.state);
         if state.discarding {
             return;
         }
@@ -200,7 +197,7 @@ impl OutputFeed {
 
     /// The first closure stands.
     pub fn close(&self, closure: Closure) {
-        let mut state = self.inbox.state();
+        let mut state = lock(&self.inbox.state);
         state.closure.get_or_insert(closure);
         state.held = None;
         drop(state);
@@ -210,7 +207,7 @@ impl OutputFeed {
     /// Resolves once the source has been shut for `limit` without the reader taking anything.
     pub async fn unread_for(&self, limit: Duration) {
         loop {
-            let waited = self.inbox.state().held.as_ref().map(|(_, progress)| progress.elapsed());
+            let waited = lock(&self.inbox.state).held.as_ref().map(|(_, progress)| progress.elapsed());
             match waited {
                 None => self.inbox.filled.notified().await,
                 Some(waited) if waited >= limit => return,
@@ -233,7 +230,7 @@ mod tests {
     impl TerminalOutput {
         /// Resolves once unread output has shut the source.
         pub(crate) async fn filled(&self) {
-            while self.inbox.state().held.is_none() {
+            while lock(&self.inbox.state).held.is_none() {
                 self.inbox.readable.notified().await;
             }
         }

@@ -16,7 +16,7 @@ const QUESTION_LIFETIME: Duration = Duration::from_hours(1);
 
 #[derive(Debug, Clone)]
 pub struct Asker {
-    questions: PendingQuestions,
+    pub(super) questions: PendingQuestions,
     topic: Arc<str>,
     outcome: watch::Sender<AnswerOutcome>,
 }
@@ -55,10 +55,6 @@ impl Asker {
             Ok(_) => AnswerOutcome::LoggedIn,
             Err(error) => AnswerOutcome::Failed { reason: error.to_string() },
         });
-    }
-
-    pub(super) fn login_timeout(&self) -> Duration {
-        self.questions.login_timeout()
     }
 
     /// Waits until whether this topic has a question that takes an answer equals `wanted`.

@@ -76,7 +76,7 @@ impl Asker {
                 }
             }
         };
-        let patience = self.login_timeout();
+        let patience = self.questions.login_timeout();
         Some(match clock::timeout(patience, showing).await {
             Some(()) => Unconfirmed::GivenUp { quoted: words.quoted() },
             None => Unconfirmed::TimedOut { seconds: patience.as_secs(), quoted: words.quoted() },

@@ -1,7 +1,7 @@
 //! The open questions of one process, and the person's side of them.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use castellan_policy::redact::Redactor;
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{oneshot, watch};
 
 use super::{AnswerError, Ask, Kind, OpenQuestion};
+use crate::lock;
 
 /// A question's id looks like `ask_3F9A1C`.
 pub const ID_PREFIX: &str = "ask";
@@ -80,6 +81,7 @@ struct Entry {
 #[derive(Clone)]
 pub struct PendingQuestions(Arc<Inner>);
 
+#[derive(Default)]
 struct Inner {
     open: Mutex<Vec<Entry>>,
     changes: watch::Sender<()>,
@@ -92,8 +94,7 @@ struct Inner {
 impl PendingQuestions {
     /// `redactor` learns each password and passphrase. `approve_command` is how a person answers from a terminal.
     pub fn new(redactor: Redactor, approve_command: String) -> Self {
-        let (open, changes, audience, login_timeout) = Default::default();
-        Self(Arc::new(Inner { open, changes, redactor, approve_command, audience, login_timeout }))
+        Self(Arc::new(Inner { redactor, approve_command, ..Inner::default() }))
     }
 
     /// Only the first call counts. Without one, the person is [`Audience::Elsewhere`].
@@ -116,7 +117,7 @@ impl PendingQuestions {
 
     /// True only the first time for each question, so that only one of the waiting calls returns early to report it.
     pub fn may_interrupt(&self, id: &str) -> bool {
-        let mut open = self.open();
+        let mut open = lock(&self.0.open);
         let entry = open.iter_mut().find(|entry| entry.question.id == id);
         entry.is_some_and(|entry| !std::mem::replace(&mut entry.has_interrupted, true))
     }
@@ -124,7 +125,7 @@ impl PendingQuestions {
     /// Oldest first.
     pub fn list(&self) -> Vec<OpenQuestion> {
         let is_current = |entry: &&Entry| entry.waiters.iter().any(Waiter::is_current);
-        self.open().iter().filter(is_current).map(|entry| entry.question.clone()).collect()
+        lock(&self.0.open).iter().filter(is_current).map(|entry| entry.question.clone()).collect()
     }
 
     /// Changes when a question comes or goes.
@@ -202,7 +203,7 @@ impl PendingQuestions {
     }
 
     pub(super) fn question_of(&self, topic: &str) -> Option<OpenQuestion> {
-        let open = self.open();
+        let open = lock(&self.0.open);
         let entry = open
             .iter()
             .rfind(|entry| entry.waiters.iter().any(|waiter| &*waiter.topic == topic && waiter.is_current()))?;
@@ -226,13 +227,9 @@ impl PendingQuestions {
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Vec<Entry>) -> T) -> T {
-        let result = change(&mut self.open());
+        let result = change(&mut lock(&self.0.open));
         self.0.changes.send_replace(());
         result
-    }
-
-    fn open(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.0.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

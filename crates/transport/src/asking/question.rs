@@ -10,7 +10,7 @@ use super::words::{Words, needs_reading, readable};
 const MAX_SUBJECT_CHARS: usize = 400;
 const MAX_ANSWER_BYTES: usize = 1024;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "QuestionKind"))]
 pub enum Kind {
@@ -27,6 +27,7 @@ pub enum Kind {
     /// Not a question either, but a wait for the person to confirm a push or open a link.
     Confirmation,
     /// A server's prompt that we do not know. Treated as a secret.
+    #[default]
     Other,
 }
 
@@ -68,7 +69,7 @@ impl Kind {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Ask {
@@ -93,16 +94,7 @@ pub struct Ask {
 
 impl Ask {
     pub fn new(kind: Kind, subject: &str) -> Self {
-        Self {
-            kind,
-            subject: showable(subject),
-            prompt: String::new(),
-            instructions: String::new(),
-            interrupt_after: None,
-            choices: Vec::new(),
-            again: false,
-            already_used: false,
-        }
+        Self { kind, subject: showable(subject), ..Self::default() }
     }
 
     pub fn prompt(self, words: &str) -> Self {

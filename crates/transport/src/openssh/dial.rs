@@ -1,15 +1,14 @@
 //! From a route to a logged-in [`Link`]: connect, check the host key, and only then authenticate.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use castellan_system::blocking;
 use jiff::Timestamp;
 use russh::Preferred;
-use russh::client::{self, Config, GexParams};
+use russh::client::{Config, GexParams};
 use russh::keys::PublicKeyOrCertificate;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::watch;
 
 use super::client::OpenSsh;
 use super::error::Problem;
@@ -18,15 +17,10 @@ use super::login::{Login, LoginEnd};
 use super::route::{Route, Way};
 use super::trust::{self, Records};
 use super::{algorithms, streams};
-use crate::asking::{Asker, Words};
-use crate::handler::Callbacks;
-use crate::link::{SshConnection, Timeouts};
-use crate::socket::{CloseOnDrop, Socket};
+use crate::asking::Asker;
+use crate::link::{KEEPALIVE_MISSES, SshConnection, Timeouts};
 use crate::{BastionLogin, Link, OpenError};
 
-const KEEPALIVE_MISSES: usize = 3;
-/// Packets between russh and a channel's task, which takes them at once.
-const CHANNEL_QUEUE: usize = 16;
 /// The smallest, preferred and largest group of a group exchange. The bounds are OpenSSH's.
 const GROUP_BITS: (usize, usize, usize) = (2048, 3072, 8192);
 
@@ -42,15 +36,16 @@ impl OpenSsh {
             // ConnectTimeout is often a few seconds, too short for an SSH agent that waits for a security key to be
             // touched.
             let patience = limit.max(self.connect_timeout);
-            let login = Login::new(self, route, asker, &mut session.handle, &session.words).run();
-            let ended = asker.within(patience, &route.describe(), &session.words, login).await;
+            let words = session.words.clone();
+            let login = Login::new(self, route, asker, &mut session).run();
+            let ended = asker.within(patience, &route.describe(), &words, login).await;
             match ended.map_err(Problem::Unconfirmed)?.ok_or_else(timed_out)? {
                 Ok(()) => {
                     let unread = route.keepalive().min(BastionLogin::DEFAULT_KEEPALIVE);
                     return Ok(Link::new(session, Timeouts { open: patience, unread }));
                 }
                 Err(LoginEnd::Refused(reason)) => {
-                    let reason = reason + &session.words.quoted();
+                    let reason = reason + &words.quoted();
                     return Err(Problem::LoginRefused { user: route.user.clone(), reason });
                 }
                 Err(LoginEnd::AnsweredTooLate) => {}
@@ -121,19 +116,12 @@ async fn handshake(
         preferred: offer,
         keepalive_interval: Some(route.keepalive()),
         keepalive_max: route.keepalive_misses.unwrap_or(KEEPALIVE_MISSES),
-        channel_buffer_size: CHANNEL_QUEUE,
         gex: GexParams::new(GROUP_BITS.0, GROUP_BITS.1, GROUP_BITS.2).unwrap_or_default(),
         ..Config::default()
     };
-    let (close_on_drop, host_key) = (CloseOnDrop::default(), Arc::new(OnceLock::new()));
-    let (refused, refusal) = watch::channel(String::new());
-    let words = Words::default();
-    let callbacks = Callbacks { host_key: Arc::clone(&host_key), refusal: refused, words: words.clone() };
-    let handle = client::connect_stream(Arc::new(config), Socket::new(stream, &close_on_drop), callbacks).await;
-    let handle = handle.map_err(|error| match error {
+    let (session, proof) = SshConnection::handshake(config, stream).await.map_err(|error| match error {
         russh::Error::NoCommonAlgo { kind, theirs, .. } => algorithms::nothing_in_common(&route.name, &kind, &theirs),
         error => route.network_problem(format!("the SSH handshake failed ({error})")),
     })?;
-    let proof = host_key.get().ok_or_else(|| route.network_problem("the server presented no host key"))?;
-    Ok((SshConnection { handle, refusal, close_on_drop, words }, proof.presented()))
+    Ok((session, proof.ok_or_else(|| route.network_problem("the server presented no host key"))?))
 }

@@ -6,6 +6,7 @@ use std::process::Stdio;
 
 use tokio::process::Command;
 
+#[derive(Default)]
 pub(super) struct Local {
     /// `$HOME`, else `account_home`.
     pub home: PathBuf,
@@ -33,24 +34,21 @@ impl Local {
         let uid = uzers::get_current_uid();
         let account = uzers::get_user_by_uid(uid);
         Self {
-            home: PathBuf::new(),
             account_home: account.as_ref().map(|account| account.home_dir().to_owned()),
             user: account.map(|account| account.name().to_string_lossy().into_owned()).unwrap_or_default(),
             uid,
             hostname: rustix::system::uname().nodename().to_string_lossy().into_owned(),
-            environment: Vec::new(),
+            ..Self::default()
         }
     }
 
     #[cfg(not(unix))]
     fn of_account() -> Self {
         Self {
-            home: PathBuf::new(),
             account_home: std::env::home_dir(),
             user: std::env::var("USERNAME").unwrap_or_default(),
-            uid: 0,
             hostname: std::env::var("COMPUTERNAME").unwrap_or_default(),
-            environment: Vec::new(),
+            ..Self::default()
         }
     }
 

@@ -16,6 +16,7 @@ use super::route::{Method, Route};
 use crate::asking::{Ask, Asker, Kind, Unanswered, Words};
 use crate::handler::Callbacks;
 use crate::identity::KeyError;
+use crate::link::SshConnection;
 use crate::notices::past_notices;
 
 /// Rounds of keyboard-interactive questions. A password and a code take three.
@@ -42,13 +43,8 @@ pub(super) struct Login<'a> {
 }
 
 impl<'a> Login<'a> {
-    pub fn new(
-        ssh: &'a OpenSsh,
-        route: &'a Arc<Route>,
-        asker: &'a Asker,
-        handle: &'a mut Handle<Callbacks>,
-        words: &'a Words,
-    ) -> Self {
+    pub fn new(ssh: &'a OpenSsh, route: &'a Arc<Route>, asker: &'a Asker, session: &'a mut SshConnection) -> Self {
+        let SshConnection { handle, words, .. } = session;
         Self { ssh, route, asker, handle, words, offers: None, spent: Vec::new(), notes: Vec::new() }
     }
 

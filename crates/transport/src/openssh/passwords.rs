@@ -1,7 +1,7 @@
 //! Where a host's password comes from, and what keeps a wrong one from locking an account.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use castellan_system::clock::{self, Moment};
@@ -9,6 +9,7 @@ use secrecy::SecretString;
 
 use super::SshCredential;
 use super::route::Route;
+use crate::lock;
 
 /// How many hosts may reject a password that has worked nowhere yet. Their failures may all count against one directory
 /// account.
@@ -125,8 +126,4 @@ impl Try<'_> {
             }
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use castellan_system::blocking;
@@ -21,6 +21,7 @@ use super::options::{Hop, Options};
 use super::patterns::{fits, is_literal, selects};
 use super::route::{Route, Way};
 use super::text_file::quotable;
+use crate::lock;
 
 const MAX_ALIAS_BYTES: usize = 253;
 const MAX_JUMPS: usize = 8;
@@ -154,8 +155,8 @@ impl Resolver {
     /// Callers that want the same hop at once share one process.
     async fn options(&self, catalogue: &Catalogue, hop: &Hop) -> Result<Arc<Options>, Problem> {
         let answer = {
-            let (mut answers, digest) =
-                (self.answers.lock().unwrap_or_else(PoisonError::into_inner), catalogue.digest());
+            let mut answers = lock(&self.answers);
+            let digest = catalogue.digest();
             if answers.digest != digest || clock::since(answers.since) > ANSWER_KEPT {
                 *answers = Answers { digest, since: clock::now(), by_hop: HashMap::new() };
             }

@@ -6,12 +6,13 @@ use std::time::Duration;
 use castellan_system::descriptors;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::net::{TcpStream, lookup_host};
-use tokio::process::{Child, ChildStderr};
+use tokio::process::ChildStderr;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::local::Local;
 use super::text_file::quotable;
+use crate::process_group::KillOnDrop;
 use crate::{Terminal, TerminalEvent};
 
 const PIPE_BYTES: usize = 64 * 1024;
@@ -73,10 +74,10 @@ impl ProxyErrors {
     }
 }
 
-/// The command ends with the stream.
+/// The command ends with the stream, and a wrapper script's children with it.
 pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexStream, ProxyErrors)> {
     let shell = local.variable("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh");
-    let mut proxy = Proxy(descriptors::spawn(local.command(shell).arg("-c").arg(format!("exec {command}")))?);
+    let mut proxy = KillOnDrop(descriptors::spawn(local.command(shell).arg("-c").arg(format!("exec {command}")))?);
     let (Some(mut input), Some(mut output), Some(errors)) =
         (proxy.0.stdin.take(), proxy.0.stdout.take(), proxy.0.stderr.take())
     else {
@@ -94,20 +95,6 @@ pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexS
         drop(proxy);
     });
     Ok((near, ProxyErrors(tokio::spawn(tail(errors)))))
-}
-
-struct Proxy(Child);
-
-/// A wrapper script's children go too. Once the leader has been reaped its id may be another's, and is left alone.
-#[cfg(unix)]
-impl Drop for Proxy {
-    fn drop(&mut self) {
-        use rustix::process::{Pid, Signal, kill_process_group};
-
-        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
-    }
 }
 
 async fn tail(mut errors: ChildStderr) -> Vec<u8> {

@@ -1,7 +1,7 @@
 //! Whether what a host presents is what the user's files vouch for.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use castellan_system::blocking;
 use castellan_system::descriptors;
@@ -62,7 +62,7 @@ impl Records {
         if !self.trust.accept_new {
             return Err(Problem::UnknownHost { name, presented: key.describe() });
         }
-        let _recording = RECORDING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _recording = crate::lock(&RECORDING);
         let fresh = Self::read(self.trust)?;
         if !fresh.knows(&key, presented.certificate(), now)?
             && let Some(file) = fresh.trust.user_files.first()
