@@ -56,14 +56,8 @@ impl From<&str> for Account {
     }
 }
 
-impl From<String> for Account {
-    fn from(name: String) -> Self {
-        name.as_str().into()
-    }
-}
-
 /// A host behind the bastion. Its address is only displayed, never dialled.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Asset {
     pub(crate) name: String,
     pub(crate) address: String,
@@ -97,21 +91,10 @@ impl Asset {
             address,
             platform: "Linux".into(),
             organization: "Default".into(),
-            comment: String::new(),
-            node: None,
             accounts: vec!["ops".into()],
             protocols: vec!["ssh".into()],
             shell: vec!["bash".into()],
-            rc: String::new(),
-            banner: String::new(),
-            files: Vec::new(),
-            programs: Vec::new(),
-            env: Vec::new(),
-            echo_delay: Duration::ZERO,
-            login_review: false,
-            loses_first_resize: false,
-            converted_to_gbk: false,
-            fault: None,
+            ..Self::default()
         }
     }
 

@@ -47,7 +47,7 @@ pub enum HostKey {
 }
 
 /// The settings that need no checking.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Settings {
     pub flavour: Flavour,
     pub command_source: CommandSource,
@@ -90,22 +90,12 @@ pub struct LabBuilder {
 impl LabBuilder {
     pub(crate) fn new() -> Self {
         let settings = Settings {
-            flavour: Flavour::default(),
-            command_source: CommandSource::default(),
-            language: Language::default(),
             username: "alice".into(),
             // The assets are real shells, so other users of the machine must not be able to guess this.
             password: format!("lab-{:032x}", rand::random::<u128>()),
-            host_key: HostKey::default(),
-            round_trip: Duration::ZERO,
-            dial_delay: Duration::ZERO,
             dial_timeout: Duration::from_secs(15),
-            channel_cap: None,
-            page_size: None,
             totp_step_seconds: STEP_SECONDS,
-            key_and_password: false,
-            mfa_menu: false,
-            login_review: false,
+            ..Settings::default()
         };
         Self { settings, port: 0, assets: vec![], rules: vec![], authorized_keys: vec![], totp_secret: None }
     }

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use russh::keys::HashAlg;
 
+use crate::host::lock;
 use crate::koko::terminal::Event;
 use crate::state::Shared;
 use crate::{AuditEntry, CutOff, Direction, Entry, Fault, LabBuilder, ssh};
@@ -36,7 +38,7 @@ impl Lab {
 
     /// The current host key's fingerprint, as `SHA256:…`.
     pub fn fingerprint(&self) -> String {
-        self.shared.state().host_key.fingerprint(HashAlg::Sha256).to_string()
+        lock(&self.shared.host_key).fingerprint(HashAlg::Sha256).to_string()
     }
 
     /// The code that an authenticator shows now, if the lab demands one.
@@ -50,7 +52,7 @@ impl Lab {
         let found = self.shared.setup.assets.iter().enumerate().find(|(_, asset)| asset.name == name);
         match found {
             Some((index, asset)) => self.shared.hosts.home(index, asset),
-            None => self.shared.hosts.root().join("no-such-asset"),
+            None => self.shared.hosts.root.join("no-such-asset"),
         }
     }
 
@@ -105,12 +107,12 @@ impl Lab {
 
     /// Closes every TCP connection without an SSH goodbye.
     pub fn drop_links(&self) {
-        self.shared.state().links.values().for_each(|link| link.cut());
+        self.shared.state().links.values().for_each(|link| link.closed.cancel());
     }
 
     /// Makes the current connections half-open: nothing more passes either way. New connections work.
     pub fn freeze_links(&self) {
-        self.shared.state().links.values().for_each(|link| link.freeze());
+        self.shared.state().links.values().for_each(|link| link.frozen.store(true, Ordering::SeqCst));
     }
 
     /// Lets `bytes` more bytes of TCP payload pass in one direction, then closes the link that carried the last.
@@ -148,7 +150,7 @@ impl Lab {
     /// New connections get a new key of the same kind.
     pub fn rotate_host_key(&self) {
         match ssh::generate_host_key(self.shared.setup.settings.host_key) {
-            Ok(key) => self.shared.update(|state| state.host_key = key),
+            Ok(key) => self.shared.update(|_| *lock(&self.shared.host_key) = key),
             Err(error) => tracing::error!(%error, "the lab keeps its host key"),
         }
     }
@@ -162,7 +164,7 @@ impl Lab {
     /// Returns once `condition` holds. It is checked again whenever something that this handle reports changes;
     /// files in a home directory are not watched.
     pub async fn wait_until(&self, mut condition: impl FnMut(&Lab) -> bool) {
-        let mut changes = self.shared.subscribe();
+        let mut changes = self.shared.changes.subscribe();
         while !condition(self) && changes.changed().await.is_ok() {}
     }
 }

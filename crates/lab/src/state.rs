@@ -1,14 +1,14 @@
 //! What the bastion's tasks and the [`Lab`](crate::Lab) handle share.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use russh::keys::PrivateKey;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::builder::Setup;
-use crate::host::Hosts;
+use crate::host::{Hosts, lock};
 use crate::koko::terminal::Event;
 use crate::ssh::link::Link;
 use crate::{Direction, Fault, Language};
@@ -39,8 +39,8 @@ pub enum CutOff {
     Admin,
 }
 
+#[derive(Default)]
 pub(crate) struct State {
-    pub host_key: PrivateKey,
     pub language: Language,
     /// By asset index.
     pub faults: Vec<Option<Fault>>,
@@ -68,40 +68,23 @@ pub(crate) struct State {
 pub(crate) struct Shared {
     pub setup: Setup,
     pub hosts: Hosts,
+    pub host_key: Mutex<PrivateKey>,
     pub shutdown: CancellationToken,
     state: Mutex<State>,
-    changes: watch::Sender<()>,
+    pub changes: watch::Sender<()>,
 }
 
 impl Shared {
     pub fn new(setup: Setup, hosts: Hosts, host_key: PrivateKey) -> Self {
-        let state = State {
-            host_key,
-            language: setup.settings.language,
-            faults: setup.assets.iter().map(|asset| asset.fault).collect(),
-            audit: Vec::new(),
-            entries: Vec::new(),
-            login_attempts: 0,
-            failed_logins: 0,
-            mfa_attempts: 0,
-            used_totp_steps: Vec::new(),
-            connections: 0,
-            links: HashMap::new(),
-            link_budget: None,
-            channels: HashMap::new(),
-            typed: Vec::new(),
-            interrupts: 0,
-            shells: HashMap::new(),
-            locked: false,
-            reviews: VecDeque::new(),
-        };
+        let faults = setup.assets.iter().map(|asset| asset.fault).collect();
+        let state = Mutex::new(State { language: setup.settings.language, faults, ..State::default() });
         let changes = watch::Sender::new(());
-        Self { setup, hosts, shutdown: CancellationToken::new(), state: Mutex::new(state), changes }
+        Self { setup, hosts, host_key: Mutex::new(host_key), shutdown: CancellationToken::new(), state, changes }
     }
 
     /// For reading, and for changes that no waiter can observe.
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Changes the state and wakes the waiters.
@@ -109,10 +92,6 @@ impl Shared {
         let result = change(&mut self.state());
         self.changes.send_replace(());
         result
-    }
-
-    pub fn subscribe(&self) -> watch::Receiver<()> {
-        self.changes.subscribe()
     }
 
     pub fn open_ticket(self: &Arc<Self>) -> Ticket {

@@ -4,7 +4,7 @@ mod profile;
 mod shell;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
@@ -33,7 +33,7 @@ struct Inventory {
 }
 
 pub(crate) struct Hosts {
-    root: PathBuf,
+    pub root: PathBuf,
     _directory: TempDir,
     inventory: Mutex<Inventory>,
 }
@@ -43,10 +43,6 @@ impl Hosts {
         stop_passing_on_ignored_signals();
         let directory = tempfile::Builder::new().prefix("castellan-lab-").tempdir()?;
         Ok(Self { root: directory.path().canonicalize()?, _directory: directory, inventory: Mutex::default() })
-    }
-
-    pub fn root(&self) -> &Path {
-        &self.root
     }
 
     pub fn home(&self, index: usize, asset: &Asset) -> PathBuf {
@@ -120,7 +116,7 @@ impl Inventory {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -20,30 +20,20 @@ use self::terminal::{Ended, Terminal};
 use crate::Flavour;
 use crate::state::Shared;
 
-/// Whether the channel's close is preceded by exit status 0.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ExitStatus {
-    ExitStatus,
-    Nothing,
-}
-
-pub(crate) async fn serve(shared: &Arc<Shared>, mut terminal: Terminal) -> ExitStatus {
-    match terminal.negotiate().await {
-        Ok(true) => {}
-        Ok(false) => {
-            if shared.setup.settings.flavour == Flavour::V2 {
-                let _ = terminal.write("No PTY requested.\n").await;
-            }
-            return ExitStatus::ExitStatus;
+/// Returns the exit status that precedes the channel's close, if there is one.
+pub(crate) async fn serve(shared: &Arc<Shared>, mut terminal: Terminal) -> Option<u32> {
+    if !terminal.negotiate().await.ok()? {
+        if shared.setup.settings.flavour == Flavour::V2 {
+            let _ = terminal.write("No PTY requested.\n").await;
         }
-        Err(_) => return ExitStatus::Nothing,
+        return Some(0);
     }
     let mut menu = Menu::new(shared, terminal);
     let Err(ended) = menu.run().await;
     let (last_words, exit_status) = match ended {
-        Ended::Quit => (texts::title(""), ExitStatus::ExitStatus),
-        Ended::Idle => (format!("\r\n{}\r\n", menu.texts.cut_off(crate::CutOff::Idle)), ExitStatus::Nothing),
-        Ended::Closed => return ExitStatus::Nothing,
+        Ended::Quit => (texts::title(""), Some(0)),
+        Ended::Idle => (format!("\r\n{}\r\n", menu.texts.cut_off(crate::CutOff::Idle)), None),
+        Ended::Closed => return None,
     };
     let _ = menu.terminal.write(last_words).await;
     exit_status

@@ -11,10 +11,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::link::Link;
 use super::login::Login;
-use crate::Flavour;
 use crate::koko::terminal::{Event, Size, Terminal};
-use crate::koko::{self, ExitStatus};
 use crate::state::Shared;
+use crate::{Flavour, koko};
 
 const TYPED_CAP: usize = 256 * 1024;
 /// Input that a channel has not consumed. russh has no per-channel backpressure, so past this the channel closes.
@@ -207,8 +206,8 @@ async fn run_channel(
     let (exit_status, _) = tokio::join!(koko::serve(&shared, Terminal::new(inbox, output, closed.clone())), write);
     // Frees the channel's place under the cap before the client can learn that it closed.
     closed.cancel();
-    if exit_status == ExitStatus::ExitStatus {
-        let _ = writer.exit_status(0).await;
+    if let Some(status) = exit_status {
+        let _ = writer.exit_status(status).await;
     }
     let _ = writer.close().await;
     shared.update(|state| state.channels.remove(&number));

@@ -26,25 +26,14 @@ pub enum Direction {
 }
 
 pub(crate) struct Link {
-    closed: CancellationToken,
-    frozen: AtomicBool,
+    /// Cancelling it cuts the link.
+    pub closed: CancellationToken,
+    pub frozen: AtomicBool,
 }
 
 impl Link {
     pub fn new(shared: &Shared) -> Self {
         Self { closed: shared.shutdown.child_token(), frozen: AtomicBool::new(false) }
-    }
-
-    pub fn cut(&self) {
-        self.closed.cancel();
-    }
-
-    pub fn freeze(&self) {
-        self.frozen.store(true, Ordering::SeqCst);
-    }
-
-    pub async fn closed(&self) {
-        self.closed.cancelled().await;
     }
 
     fn is_frozen(&self) -> bool {
@@ -65,11 +54,11 @@ impl Link {
         };
         tokio::select! {
             biased;
-            () = self.closed() => {}
+            () = self.closed.cancelled() => {}
             _ = OneWay { link: self, shared, direction: Direction::ToBastion }.run(from_client, to_bastion) => {}
             () = outbound => {}
         }
-        self.cut();
+        self.closed.cancel();
     }
 }
 

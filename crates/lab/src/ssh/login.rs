@@ -167,7 +167,7 @@ impl Login {
         let mut ticket = self.shared.open_ticket();
         tokio::select! {
             approved = ticket.approved() => if approved { Auth::Accept } else { self.refuse(false) },
-            () = self.link.closed() => self.refuse(false),
+            () = self.link.closed.cancelled() => self.refuse(false),
         }
     }
 }

@@ -18,6 +18,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use self::connection::Connection;
 use self::link::Link;
+use crate::host::lock;
 use crate::state::Shared;
 use crate::{Flavour, HostKey, LabError};
 
@@ -86,7 +87,7 @@ fn config(shared: &Shared) -> Arc<Config> {
         server_id: SshId::Standard(version.into()),
         methods: login::first_factors(flavour),
         auth_rejection_time: Duration::ZERO,
-        keys: vec![shared.state().host_key.clone()],
+        keys: vec![lock(&shared.host_key).clone()],
         preferred: Preferred { kex: KEX.into(), ..Preferred::default() },
         max_auth_attempts: 6,
         inactivity_timeout: None,

@@ -5,6 +5,7 @@
 use super::screen::{CarriageReturn, Screen};
 use crate::Flavour;
 
+#[derive(Default)]
 pub(super) struct EchoReader {
     flavour: Flavour,
     typing: bool,
@@ -18,8 +19,7 @@ pub(super) struct EchoReader {
 
 impl EchoReader {
     pub fn new(flavour: Flavour) -> Self {
-        let (typed, echo, output, prompt) = Default::default();
-        Self { flavour, typing: false, typed, echo, output, prompt, record_is_open: false }
+        Self { flavour, ..Self::default() }
     }
 
     /// A buffer that has passed this size takes no more pieces.
