@@ -1,13 +1,13 @@
 //! `castellan console`: the operator link, which a running server gives only to a person's own terminal.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use castellan_system::draft::Draft;
 
-use super::{Outcome, load_config, print};
+use super::{Outcome, load_config, note, print};
 use crate::config::Flags;
 use crate::control::{self, ControlRequest, ControlResponse};
 
@@ -60,8 +60,8 @@ pub async fn console(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome
     let Some(first) = links.first() else {
         if arguments.revoke {
             crate::console::revoke_keys(&data_dir)?;
-            problems.iter().for_each(|problem| note(problem));
-            note(&format!(
+            problems.iter().for_each(note);
+            note(format_args!(
                 "Every link made with the keys in {} has ended. No console is running to give a new one.",
                 data_dir.display()
             ));
@@ -75,22 +75,18 @@ pub async fn console(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome
     };
     links.iter().try_for_each(print)?;
     note("This link approves commands and edits accounts. Keep it from the agent.");
-    problems.iter().for_each(|problem| note(problem));
+    problems.iter().for_each(note);
     if !arguments.no_open
         && io::stdout().is_terminal()
         && let Err(error) = open_browser(&data_dir, first)
     {
-        note(&format!("No browser was opened ({error}); open the link yourself."));
+        note(format_args!("No browser was opened ({error}); open the link yourself."));
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn address(link: &str) -> &str {
     link.split_once('#').map_or(link, |(address, _)| address)
-}
-
-fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "{text}");
 }
 
 /// By way of a private file, since every user of the machine can read a browser's arguments.

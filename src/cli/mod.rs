@@ -117,7 +117,7 @@ pub fn main() -> ExitCode {
             outcome
         });
     outcome.unwrap_or_else(|error| {
-        let _ = writeln!(std::io::stderr(), "[castellan] {error}");
+        warn(error);
         ExitCode::FAILURE
     })
 }
@@ -180,6 +180,15 @@ fn variable(name: &str) -> Option<String> {
 /// Unlike `println!`, does not panic when the reader has gone.
 fn print(line: impl Display) -> std::io::Result<()> {
     writeln!(std::io::stdout(), "{line}")
+}
+
+/// On standard error, so that what is printed can be piped.
+fn note(text: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+fn warn(problem: impl Display) {
+    note(format_args!("[castellan] {problem}"));
 }
 
 fn exit_code(success: bool) -> ExitCode {

@@ -18,7 +18,7 @@ use castellan_transport::asking::{AnswerOutcome, OpenQuestion};
 pub use client::{Endpoint, ask_all};
 pub use listener::listen;
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::login;
 use crate::server::Server;
@@ -43,7 +43,8 @@ pub enum ControlRequest {
     /// Without an answer, the login is given up.
     Answer {
         id: String,
-        answer: Option<Secret>,
+        #[serde(serialize_with = "exposed")]
+        answer: Option<SecretString>,
     },
     /// The operator link. Without a lifetime, the configured one.
     ConsoleLink {
@@ -59,20 +60,9 @@ impl ControlRequest {
     }
 }
 
-/// Text that crosses the socket as it is, and shows nowhere else.
-#[derive(Debug)]
-pub struct Secret(pub SecretString);
-
-impl Serialize for Secret {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.0.expose_secret())
-    }
-}
-
-impl<'de> Deserialize<'de> for Secret {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer).map(|text| Self(text.into()))
-    }
+/// The answer crosses the socket as it is, and shows nowhere else.
+fn exposed<S: Serializer>(answer: &Option<SecretString>, serializer: S) -> Result<S::Ok, S::Error> {
+    answer.as_ref().map(ExposeSecret::expose_secret).serialize(serializer)
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -107,7 +97,7 @@ async fn respond(server: &Server, request: ControlRequest) -> Result<ControlResp
             Ok(ControlResponse::Questions { questions: server.core().settings().questions.list() })
         }
         ControlRequest::Answer { id, answer } => {
-            let outcome = login::answer(server, id, answer.as_ref().map(|secret| secret.0.clone())).await;
+            let outcome = login::answer(server, id, answer.clone()).await;
             Ok(ControlResponse::Answered {
                 outcome: outcome.map_err(|error| Failure::new(Code::Failed, error.to_string()))?,
             })

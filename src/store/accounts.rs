@@ -105,7 +105,7 @@ impl Accounts {
     }
 
     pub fn check_vault(&self) -> Result<(), StoreError> {
-        self.vault.check()
+        self.vault.cipher().map(drop)
     }
 
     pub fn list(&self) -> Result<Vec<Account>, StoreError> {
@@ -132,7 +132,7 @@ impl Accounts {
                     return Err(AccountError::Invalid(format!("{MAX_ACCOUNTS} accounts are saved already")));
                 }
                 None => content.profiles.push_mut(Profile {
-                    id: new_uuid(),
+                    id: uuid::Uuid::new_v4().to_string(),
                     details: details.clone(),
                     secret: Secret::None,
                     created_at: now,
@@ -222,10 +222,4 @@ impl Details {
             username: field("username", &self.username)?,
         })
     }
-}
-
-/// A random (version 4) UUID.
-fn new_uuid() -> String {
-    let hex = format!("{:032x}", rand::random::<u128>());
-    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
 }

@@ -46,12 +46,8 @@ impl Vault {
         String::from_utf8(password).ok().map(SecretString::from)
     }
 
-    /// Whether the key, if there is one yet, can be read.
-    pub fn check(&self) -> Result<(), StoreError> {
-        self.cipher().map(drop)
-    }
-
-    fn cipher(&self) -> Result<Option<Aes256GcmSiv>, StoreError> {
+    /// `None` while there is no key.
+    pub fn cipher(&self) -> Result<Option<Aes256GcmSiv>, StoreError> {
         let unreadable = |reason: String| StoreError::Unreadable { path: self.0.clone(), reason };
         let mut key = Vec::new();
         match File::open(&self.0).and_then(|file| file.take(KEY_BYTES as u64 + 1).read_to_end(&mut key)) {

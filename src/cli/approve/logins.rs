@@ -10,7 +10,7 @@ use secrecy::SecretString;
 
 use super::{print, running};
 use crate::cli::login_question::{describe, read_answer};
-use crate::control::{self, ControlRequest, ControlResponse, Endpoint, Secret};
+use crate::control::{self, ControlRequest, ControlResponse, Endpoint};
 
 /// A question, and the server that holds it.
 pub struct Waiting {
@@ -82,7 +82,7 @@ impl Waiting {
     }
 
     async fn send(&self, answer: Option<SecretString>) -> Result<AnswerOutcome, Box<dyn Error>> {
-        let request = ControlRequest::Answer { id: self.question.id.clone(), answer: answer.map(Secret) };
+        let request = ControlRequest::Answer { id: self.question.id.clone(), answer };
         match self.server.ask(&request).await? {
             Some(ControlResponse::Answered { outcome }) => Ok(outcome),
             _ => Err(format!("{} is no longer waiting: its server ended", self.question.id).into()),

@@ -3,13 +3,12 @@
 mod logins;
 
 use std::error::Error;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use castellan_actors::PendingApproval;
 use castellan_policy::consent::visible;
 
-use super::{Outcome, exit_code, load_config, print, question, serve};
+use super::{Outcome, exit_code, load_config, print, question, serve, warn};
 use crate::config::Flags;
 use crate::control::{self, ControlRequest, ControlResponse, Endpoint};
 
@@ -84,7 +83,7 @@ async fn offer_all(data_dir: &Path) -> Outcome {
         if !question::has_person() {
             print(format_args!("{waiting}\n"))?;
         } else if let Err(error) = waiting.answer().await {
-            warn(&error);
+            warn(error);
             complete = false;
         }
     }
@@ -92,7 +91,7 @@ async fn offer_all(data_dir: &Path) -> Outcome {
         if !question::has_person() {
             print(format_args!("{waiting}\n"))?;
         } else if let Err(error) = offer(waiting).await {
-            warn(&error);
+            warn(error);
             complete = false;
         }
     }
@@ -154,7 +153,7 @@ async fn collect(data_dir: &Path, request: &ControlRequest) -> std::io::Result<F
         match response.map(approvals) {
             Ok(held) => found.all.extend(held.into_iter().map(|approval| Waiting { server: server.clone(), approval })),
             Err(error) => {
-                warn(&error);
+                warn(error);
                 found.complete = false;
             }
         }
@@ -169,8 +168,4 @@ fn approvals(response: ControlResponse) -> Vec<PendingApproval> {
 fn running(servers: usize, data_dir: &Path) -> String {
     let hint = if servers == 0 { "; name another with --data-dir" } else { "" };
     format!("{servers} running server(s) use the data directory {}{hint}", data_dir.display())
-}
-
-fn warn(error: &dyn std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "[castellan] {error}");
 }

@@ -3,7 +3,7 @@
 mod registration;
 
 use std::error::Error;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use castellan_agents::hooks::HookReport;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
-use super::{Outcome, load_config, print};
+use super::{Outcome, load_config, print, warn};
 use crate::config::Flags;
 use crate::{control, coordination};
 
@@ -48,7 +48,7 @@ pub fn is_run_by_a_harness(error: &clap::Error) -> bool {
 
 pub fn answer(output: Result<Value, Box<dyn Error>>) -> ExitCode {
     let _ = print(output.unwrap_or_else(|error| {
-        let _ = writeln!(std::io::stderr(), "[castellan] the hook did nothing: {error}");
+        warn(format_args!("the hook did nothing: {error}"));
         json!({})
     }));
     ExitCode::SUCCESS

@@ -1,13 +1,10 @@
 //! Saved accounts. Their passwords are decrypted with jumpserver-mcp's key and sealed again with ours.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
-
 use aes_gcm::{Aes256Gcm, Nonce};
 use aes_gcm_siv::aead::{Aead, KeyInit};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use castellan_system::text::read_bytes;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -45,7 +42,7 @@ pub fn import(install: &Install, config: &Config, report: &mut ImportProgress) -
         return Ok(());
     }
     let key_file = install.private.join("vault.key");
-    let cipher = cipher(&key_file);
+    let cipher = read_bytes(&key_file, KEY_BYTES).ok().and_then(|key| Aes256Gcm::new_from_slice(&key).ok());
     let store = Accounts::in_directory(config.private_dir());
     let ours = store.list()?;
 
@@ -91,12 +88,6 @@ pub fn import(install: &Install, config: &Config, report: &mut ImportProgress) -
         }
     }
     Ok(())
-}
-
-fn cipher(key_file: &Path) -> Option<Aes256Gcm> {
-    let mut key = Vec::new();
-    File::open(key_file).ok()?.take(KEY_BYTES + 1).read_to_end(&mut key).ok()?;
-    Aes256Gcm::new_from_slice(&key).ok()
 }
 
 /// A token is `v1:<nonce>:<tag>:<ciphertext>`, each part in base64.

@@ -6,21 +6,16 @@ use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
 use crate::cli::edit::{Document, JsonDocument, TomlDocument};
-use crate::config::Env;
 use crate::config::directories::{Directories, Platform};
+use crate::config::{self, Env};
 
 /// What the most lenient of the clients accepts. Anything else is a mistake that its owner should hear about.
 const DIALECT: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_trailing_commas: true,
     allow_loose_object_property_names: false,
     allow_single_quoted_strings: false,
     allow_unary_plus_numbers: false,
     allow_bare_decimal_point_numbers: false,
-    allow_missing_commas: false,
-    allow_hexadecimal_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
+    ..config::DIALECT
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -5,8 +5,6 @@ mod entry;
 mod launch;
 
 use std::error::Error;
-use std::fmt::Display;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -17,7 +15,7 @@ use serde_json::Value;
 use self::clients::Client;
 use self::entry::Entry;
 use super::edit::TextFile;
-use super::{Outcome, load_config, print, variable};
+use super::{Outcome, load_config, note, print, variable};
 use crate::config::directories::{Directories, Platform};
 use crate::config::http::TokenError;
 use crate::config::{Config, Flags};
@@ -144,9 +142,4 @@ fn advise(entry: &Entry, config: &Config) {
     }
     let flags = if entry.flags.is_empty() { "" } else { ", given the same flags," };
     note(format_args!("Settings go in {}. `castellan doctor`{flags} checks them.", config.file_hint.display()));
-}
-
-/// On standard error, so that the printed entry can be piped.
-fn note(text: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{text}");
 }
