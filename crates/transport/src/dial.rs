@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use castellan_system::descriptors;
+use castellan_system::{blocking, descriptors};
 use jiff::Timestamp;
 use russh::client::Config;
 use russh::keys::{Algorithm, HashAlg};
@@ -208,7 +208,7 @@ impl Dialer {
         work: impl FnOnce(&Self) -> Result<T, ConnectError> + Send + 'static,
     ) -> Result<T, ConnectError> {
         let dialer = Arc::clone(self);
-        tokio::task::spawn_blocking(move || work(&dialer)).await.map_err(|error| self.network_error(error))?
+        blocking::run(move |_| work(&dialer)).await
     }
 }
 
