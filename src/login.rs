@@ -109,11 +109,11 @@ pub async fn answer(server: &Server, id: &str, answer: Option<SecretString>) -> 
         None => questions.decline(id).map(|()| None)?,
     };
     let record = async {
-        let Ok(session) = server.session().await else { return };
+        let Ok(conversation) = server.conversation().await else { return };
         let what = format!("{} for {}", ask.kind.noun(), ask.subject);
-        let entry = session.audit_entry(None, AuditOperation::LoginQuestion).command(Some(&what)).by_person();
+        let entry = conversation.audit_entry(None, AuditOperation::LoginQuestion).command(Some(&what)).by_person();
         let result = if answer.is_some() { AuditResult::Answered } else { AuditResult::Declined };
-        session.record(entry, Ending::Done(result)).written().await;
+        conversation.record(entry, Ending::Done(result)).written().await;
     };
     let (outcome, ()) = tokio::join!(OptionFuture::from(outcome), record);
     Ok(outcome.unwrap_or(AnswerOutcome::Unknown))

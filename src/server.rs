@@ -173,7 +173,7 @@ impl Server {
     }
 
     /// The conversation of this process.
-    pub async fn session(&self) -> Result<Conversation, Failure> {
+    pub async fn conversation(&self) -> Result<Conversation, Failure> {
         self.0.core.conversation(self.0.config.session_id.as_deref().unwrap_or(ANONYMOUS), None).await
     }
 }

@@ -72,22 +72,22 @@ async fn of_the_process(cycle: Cycle) {
 async fn live_tasks(lab: &Lab, cycle: Cycle) -> [usize; 2] {
     let data = tempfile::tempdir().unwrap();
     let core = Core::start(settings(lab, data.path())).await.unwrap();
-    let session = core.conversation("leaks", None).await.unwrap();
+    let conversation = core.conversation("leaks", None).await.unwrap();
     let mut counts = [0; 2];
     for (count, cycles) in counts.iter_mut().zip([WARM_UP, CYCLES]) {
         for _ in 0..cycles {
-            let call = session.begin_call(CallOptions::default());
+            let call = conversation.begin_call(CallOptions::default());
             let command = Command { text: "echo hi".into(), timeout: PATIENCE, budget: None };
             let destination = Destination { target: "web-1".into(), account_index: None };
             let plan = match cycle {
                 Cycle::Sessions => Plan::single(ShellChoice::SwitchTo(destination), Step::Run(command)),
                 Cycle::Channels => Plan::background(destination, command),
             };
-            let result = session.run_step(&call, plan).await.unwrap();
+            let result = conversation.run_step(&call, plan).await.unwrap();
             result.job.ended().await;
             assert_eq!(result.job.state(), JobState::Exited);
             if let Cycle::Sessions = cycle {
-                session.close(None).await;
+                conversation.close(None).await;
             }
         }
         tokio::time::sleep(SETTLE).await;

@@ -38,11 +38,11 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
     if let Ok(coordination) = server.coordination() {
         coordination.speak_for_the_terminal();
     }
-    let session = server.session().await?;
+    let conversation = server.conversation().await?;
     let attendant = login_question::attend(server);
     let (dialog, client) = (question::terminal_dialog(), ClientTraits::default());
     let request = CallRequest { id: None, arguments, dialog, grants, meta: Map::new(), client };
-    let (call, mut reply) = tool.call(server, &session, request);
+    let (call, mut reply) = tool.call(server, &conversation, request);
     let answered = async {
         tokio::select! {
             reply = &mut reply => reply,
@@ -54,16 +54,16 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
     };
     let reply = progress::showing(server.core().events().progress_of(&call), answered).await;
     drop(attendant);
-    if session.pending_approvals().await.is_ok_and(|waiting| !waiting.is_empty()) {
+    if conversation.pending_approvals().await.is_ok_and(|waiting| !waiting.is_empty()) {
         tracing::warn!(
             "an approvalId ends with this process: to approve, run `castellan call` on a terminal, which asks"
         );
     }
     let shown = match json {
-        true => uncut_json(&session, &reply).await.unwrap_or_else(|| format!("{:#}", reply.structured)),
+        true => uncut_json(&conversation, &reply).await.unwrap_or_else(|| format!("{:#}", reply.structured)),
         false => reply.text.trim_end_matches('\n').to_owned(),
     };
-    session.close(None).await;
+    conversation.close(None).await;
     let printed = print(shown);
     tokio::select! {
         () = crate::tools::agents::outlast_turn(server, &reply), if printed.is_ok() => {}
@@ -76,8 +76,8 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
 }
 
 /// A result that was cut to fit an answer is whole in a job, which will not outlive this process.
-async fn uncut_json(session: &Conversation, reply: &Reply) -> Option<String> {
-    let job = session.jobs().get(reply.structured["cut"]["jobId"].as_str()?).ok()?;
+async fn uncut_json(conversation: &Conversation, reply: &Reply) -> Option<String> {
+    let job = conversation.jobs().get(reply.structured["cut"]["jobId"].as_str()?).ok()?;
     let (mut json, mut since) = (String::new(), 0);
     loop {
         let chunk = job.log().read(since, MAX_READ_CHARS).await.ok().filter(|chunk| chunk.dropped == 0)?;

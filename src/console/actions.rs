@@ -30,11 +30,13 @@ pub struct ById {
 impl Console {
     /// Every conversation if `id` is `None`.
     fn chosen(&self, id: Option<&str>) -> Result<Vec<Conversation>, ApiError> {
-        let mut sessions = self.server.core().conversations();
-        sessions.retain(|session| id.is_none_or(|id| session.id() == id));
+        let mut conversations = self.server.core().conversations();
+        conversations.retain(|conversation| id.is_none_or(|id| conversation.id() == id));
         match id {
-            Some(_) if sessions.is_empty() => Err(Problem::NotFound.because("this instance has no such conversation")),
-            _ => Ok(sessions),
+            Some(_) if conversations.is_empty() => {
+                Err(Problem::NotFound.because("this instance has no such conversation"))
+            }
+            _ => Ok(conversations),
         }
     }
 }
@@ -45,19 +47,21 @@ pub async fn to_the_end<T: Send + 'static>(action: impl Future<Output = Answer<T
 }
 
 pub async fn interrupt(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer<Interrupted> {
-    let sessions = console.chosen(which.session_id.as_deref())?;
+    let conversations = console.chosen(which.session_id.as_deref())?;
     to_the_end(async move {
-        let by_person = |session: &Conversation| session.audit_entry(None, AuditOperation::Interrupt).by_person();
-        let outcomes = join_all(sessions.iter().map(|session| session.interrupt(by_person(session)))).await;
+        let by_person =
+            |conversation: &Conversation| conversation.audit_entry(None, AuditOperation::Interrupt).by_person();
+        let outcomes =
+            join_all(conversations.iter().map(|conversation| conversation.interrupt(by_person(conversation)))).await;
         let (mut stopped, mut jobs) = (Vec::new(), 0);
         // The only failure is that there was no session to interrupt.
         for outcome in outcomes.into_iter().flatten() {
-            if let Interruption::Foreground(works) | Interruption::Jobs(works) = outcome {
-                jobs += works.iter().filter(|work| work.id().is_some()).count();
-                stopped.extend(works);
+            if let Interruption::Foreground(stopped_jobs) | Interruption::Jobs(stopped_jobs) = outcome {
+                jobs += stopped_jobs.iter().filter(|job| job.id().is_some()).count();
+                stopped.extend(stopped_jobs);
             }
         }
-        let verified = !stopped.is_empty() && stopped.iter().all(|work| work.state() != JobState::Lost);
+        let verified = !stopped.is_empty() && stopped.iter().all(|job| job.state() != JobState::Lost);
         Ok(Json(Interrupted { interrupted: !stopped.is_empty(), verified, jobs_stopped: jobs }))
     })
     .await
@@ -67,28 +71,29 @@ pub async fn close(State(console): State<Arc<Console>>, Posted(which): Posted<Wh
     if which.all == which.session_id.is_some() {
         return Err(Problem::InvalidArgument.because("give either sessionId or all:true"));
     }
-    let sessions = console.chosen(which.session_id.as_deref())?;
+    let conversations = console.chosen(which.session_id.as_deref())?;
     to_the_end(async move {
-        join_all(
-            sessions
-                .iter()
-                .map(|session| session.close(Some(session.audit_entry(None, AuditOperation::Close).by_person()))),
-        )
+        join_all(conversations.iter().map(|conversation| {
+            conversation.close(Some(conversation.audit_entry(None, AuditOperation::Close).by_person()))
+        }))
         .await;
-        Ok(Json(Closed { closed: sessions.len() }))
+        Ok(Json(Closed { closed: conversations.len() }))
     })
     .await
 }
 
 pub async fn stop_job(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<JobStopped> {
-    let found = console.chosen(None)?.into_iter().find_map(|session| Some((session.jobs().get(&id).ok()?, session)));
-    let (job, session) = found.ok_or_else(|| Problem::NotFound.because("this instance has no such job"))?;
+    let found = console
+        .chosen(None)?
+        .into_iter()
+        .find_map(|conversation| Some((conversation.jobs().get(&id).ok()?, conversation)));
+    let (job, conversation) = found.ok_or_else(|| Problem::NotFound.because("this instance has no such job"))?;
     to_the_end(async move {
         if job.ending().is_none() {
             let result = if job.stop().await == JobState::Lost { AuditResult::Unverified } else { AuditResult::Ok };
-            let entry = session.audit_entry(None, AuditOperation::Interrupt).by_person();
+            let entry = conversation.audit_entry(None, AuditOperation::Interrupt).by_person();
             let entry = entry.target(Some(job.target())).command(Some(job.command()));
-            session.record(entry, Ending::Done(result)).written_or_late().await;
+            conversation.record(entry, Ending::Done(result)).written_or_late().await;
         }
         Ok(Json(JobStopped { stopped: job.state() != JobState::Lost, state: job.state() }))
     })
@@ -104,8 +109,8 @@ pub async fn deny(State(console): State<Arc<Console>>, Posted(ById { id }): Post
 }
 
 async fn answer(console: Arc<Console>, id: String, answer: consent::Answer) -> Answer<Done> {
-    for session in console.chosen(None)? {
-        if session.answer_approval(&id, answer).await?.is_some() {
+    for conversation in console.chosen(None)? {
+        if conversation.answer_approval(&id, answer).await?.is_some() {
             return Ok(Json(DONE));
         }
     }

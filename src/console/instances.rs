@@ -106,7 +106,7 @@ impl Instances {
 impl Console {
     pub(super) async fn refresh_report(&self) -> InstanceInfo {
         let (sessions, approvals) = (self.server.core().conversations(), state::approvals(self).await.len());
-        let latest = sessions.iter().map(|session| session.status()).min_by_key(|status| status.idle_for);
+        let latest = sessions.iter().map(|conversation| conversation.status()).min_by_key(|status| status.idle_for);
         let summary = Summary {
             state: latest.as_ref().map_or("DISCONNECTED", |status| status.state.as_str()).to_owned(),
             target: latest.and_then(|status| status.place).map(|place| place.target),

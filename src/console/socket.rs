@@ -111,20 +111,23 @@ impl Viewer {
 
         // A cursor from the future was another process's.
         let known = core.conversations();
-        cursors.retain(|id, seq| known.iter().any(|session| session.id() == id && *seq <= session.mirror().last_seq()));
+        cursors.retain(|id, seq| {
+            known.iter().any(|conversation| conversation.id() == id && *seq <= conversation.mirror().last_seq())
+        });
         loop {
             let (change, mut sent) = (next_event_or_output(&self.console, |_| false), false);
             let sessions = core.conversations();
             if cursors.len() > sessions.len() {
-                cursors.retain(|id, _| sessions.iter().any(|session| session.id() == id));
+                cursors.retain(|id, _| sessions.iter().any(|conversation| conversation.id() == id));
             }
-            for session in sessions {
-                let cursor = cursors.entry(session.id().to_owned()).or_default();
-                let events = session.mirror().page(*cursor, FRAME_BYTES);
+            for conversation in sessions {
+                let cursor = cursors.entry(conversation.id().to_owned()).or_default();
+                let events = conversation.mirror().page(*cursor, FRAME_BYTES);
                 if let (Some(first), Some(last)) = (events.first(), events.last()) {
                     let gap = first.seq - *cursor - 1;
                     *cursor = last.seq;
-                    self.send(ServerMessage::Terminal { session_id: session.id().to_owned(), gap, events }).await?;
+                    self.send(ServerMessage::Terminal { session_id: conversation.id().to_owned(), gap, events })
+                        .await?;
                     sent = true;
                 }
             }

@@ -35,9 +35,9 @@ pub fn next_event(console: &Console, wanted: fn(&Event) -> bool) -> BoxFuture<'s
 
 /// Also resolves when any conversation's shells show something new, or a conversation changes.
 pub fn next_event_or_output(console: &Console, wanted: fn(&Event) -> bool) -> BoxFuture<'static, ()> {
-    let outputs = console.server.core().conversations().into_iter().map(|session| {
-        let seq = session.mirror().last_seq();
-        async move { session.mirror().changed(seq).await }.boxed()
+    let outputs = console.server.core().conversations().into_iter().map(|conversation| {
+        let seq = conversation.mirror().last_seq();
+        async move { conversation.mirror().changed(seq).await }.boxed()
     });
     let changed = next_event(console, |event| matches!(event, Event::ConversationChanged));
     select_all(outputs.chain([changed, next_event(console, wanted)])).map(drop).boxed()
@@ -75,11 +75,11 @@ fn conversations(console: &Console) -> Vec<Conversation> {
     sessions
 }
 
-fn session_view(session: &Conversation) -> wire::Session {
-    let status = session.status();
+fn session_view(conversation: &Conversation) -> wire::Session {
+    let status = conversation.status();
     let place = status.place.as_ref();
     wire::Session {
-        id: session.id().to_owned(),
+        id: conversation.id().to_owned(),
         status: wire::SessionStatus {
             state: status.state,
             target: place.map(|place| place.target.clone()),
@@ -87,10 +87,10 @@ fn session_view(session: &Conversation) -> wire::Session {
             user: place.map(|place| place.host.user.clone()),
             pwd: place.map(|place| place.cwd.clone()),
             reconnect_count: status.reconnects,
-            busy: session.is_busy(),
+            busy: conversation.is_busy(),
         },
         last_used_at: ago(status.idle_for),
-        last_seq: session.mirror().last_seq(),
+        last_seq: conversation.mirror().last_seq(),
     }
 }
 
@@ -100,20 +100,20 @@ pub fn sessions(console: &Console) -> Vec<wire::Session> {
 
 pub async fn jobs(console: &Console) -> Vec<wire::Job> {
     let mut views = Vec::new();
-    for session in conversations(console) {
-        for job in session.jobs().list() {
-            views.push(job_view(&session, &job).await);
+    for conversation in conversations(console) {
+        for job in conversation.jobs().list() {
+            views.push(job_view(&conversation, &job).await);
         }
     }
     views
 }
 
-async fn job_view(session: &Conversation, job: &Job) -> wire::Job {
+async fn job_view(conversation: &Conversation, job: &Job) -> wire::Job {
     let (state, exit_code, stats) = (job.state(), job.exit_code(), job.log().stats());
     let tail = job.log().read(stats.chars.saturating_sub(TAIL_CHARS as u64), TAIL_CHARS).await.unwrap_or_default();
     wire::Job {
         id: job.id().unwrap_or_default().to_owned(),
-        session_id: session.id().to_owned(),
+        session_id: conversation.id().to_owned(),
         state,
         target: job.target().to_owned(),
         hostname: job.place().map(|place| place.host.hostname),
@@ -128,9 +128,9 @@ async fn job_view(session: &Conversation, job: &Job) -> wire::Job {
 
 pub async fn approvals(console: &Console) -> Vec<PendingApproval> {
     let mut approvals = Vec::new();
-    for session in conversations(console) {
+    for conversation in conversations(console) {
         // A conversation that is restarting has none.
-        approvals.extend(session.pending_approvals().await.unwrap_or_default());
+        approvals.extend(conversation.pending_approvals().await.unwrap_or_default());
     }
     approvals
 }
@@ -180,10 +180,10 @@ pub async fn get_terminal(
     State(console): State<Arc<Console>>,
     Asked(Since { since }): Asked<Since>,
 ) -> Json<wire::Terminals> {
-    let with_events = |session: &Conversation| {
-        let oldest = session.mirror().last_seq().saturating_sub(TERMINAL_EVENTS as u64);
-        let events = session.mirror().since(oldest.max(since.unwrap_or(0).try_into().unwrap_or(0))).0;
-        wire::SessionWithEvents { session: session_view(session), events }
+    let with_events = |conversation: &Conversation| {
+        let oldest = conversation.mirror().last_seq().saturating_sub(TERMINAL_EVENTS as u64);
+        let events = conversation.mirror().since(oldest.max(since.unwrap_or(0).try_into().unwrap_or(0))).0;
+        wire::SessionWithEvents { session: session_view(conversation), events }
     };
     Json(wire::Terminals { sessions: conversations(&console).iter().map(with_events).collect() })
 }

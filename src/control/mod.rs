@@ -89,8 +89,12 @@ pub enum ControlResponse {
 
 async fn respond(server: &Server, request: ControlRequest) -> Result<ControlResponse, Failure> {
     match &request {
-        ControlRequest::Pending => gather(server, |session| async move { session.pending_approvals().await }).await,
-        ControlRequest::Show { id } => gather(server, |session| async move { session.approval(id).await }).await,
+        ControlRequest::Pending => {
+            gather(server, |conversation| async move { conversation.pending_approvals().await }).await
+        }
+        ControlRequest::Show { id } => {
+            gather(server, |conversation| async move { conversation.approval(id).await }).await
+        }
         ControlRequest::Approve { id } => answer(server, id, Answer::Approved(Approver::Terminal)).await,
         ControlRequest::Deny { id } => answer(server, id, Answer::Denied(Approver::Terminal)).await,
         ControlRequest::Questions => {
@@ -115,7 +119,7 @@ async fn respond(server: &Server, request: ControlRequest) -> Result<ControlResp
 }
 
 async fn answer(server: &Server, id: &str, answer: Answer) -> Result<ControlResponse, Failure> {
-    gather(server, |session| async move { session.answer_approval(id, answer).await }).await
+    gather(server, |conversation| async move { conversation.answer_approval(id, answer).await }).await
 }
 
 async fn gather<Found: IntoIterator<Item = PendingApproval>, Asking: Future<Output = Result<Found, Failure>>>(
@@ -123,10 +127,10 @@ async fn gather<Found: IntoIterator<Item = PendingApproval>, Asking: Future<Outp
     ask: impl Fn(Conversation) -> Asking,
 ) -> Result<ControlResponse, Failure> {
     let mut approvals = Vec::new();
-    for session in server.core().conversations() {
-        match ask(session.clone()).await {
+    for conversation in server.core().conversations() {
+        match ask(conversation.clone()).await {
             Ok(found) => approvals.extend(found),
-            Err(failure) if server.core().has(&session) => return Err(failure),
+            Err(failure) if server.core().has(&conversation) => return Err(failure),
             // It ended meanwhile.
             Err(_) => {}
         }

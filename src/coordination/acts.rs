@@ -15,7 +15,7 @@ use crate::tools::agents::gate::{Rule, SEND, finish_sending};
 const SEND_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Act {
-    session: Conversation,
+    conversation: Conversation,
     operation: &'static str,
     asker: Asker,
     target: String,
@@ -32,18 +32,22 @@ impl Act {
     ) -> Result<Self, Failure> {
         let target = SessionKey::new(on.harness.as_deref().unwrap_or("agent"), &on.session_id).to_string();
         let asker = if by_person { Asker::Person } else { Asker::Autopilot };
-        Ok(Self { session: server.session().await?, operation, asker, target, text: text.to_owned() })
+        Ok(Self { conversation: server.conversation().await?, operation, asker, target, text: text.to_owned() })
     }
 
     async fn begin(self, rule: Rule) -> Result<PermittedAction, Failure> {
-        let (call, action) = (self.session.begin_call(CallOptions::default()), rule.on(self.target, None, self.text));
-        self.session.permit(&call, self.operation.into(), action, self.asker).await
+        let (call, action) =
+            (self.conversation.begin_call(CallOptions::default()), rule.on(self.target, None, self.text));
+        self.conversation.permit(&call, self.operation.into(), action, self.asker).await
     }
 
     pub async fn record(self, ending: Ending) {
-        let entry =
-            self.session.audit_entry(None, self.operation.into()).target(Some(&self.target)).command(Some(&self.text));
-        self.session
+        let entry = self
+            .conversation
+            .audit_entry(None, self.operation.into())
+            .target(Some(&self.target))
+            .command(Some(&self.text));
+        self.conversation
             .record(if self.asker == Asker::Person { entry.by_person() } else { entry }, ending)
             .written()
             .await;

@@ -32,7 +32,7 @@ const RAN_NOTHING: &str = "This request ran nothing; jumpserver_audit shows what
 
 /// Where a call runs, and with what rights.
 pub struct CallAccess {
-    pub session: Conversation,
+    pub conversation: Conversation,
     pub grants: Grants,
     /// On a shared server, keeps the conversation from expiring.
     pub lease: Option<Lease>,
@@ -69,12 +69,12 @@ impl Exchange {
         let meta = json!(context.meta).as_object().cloned().unwrap_or_default();
         let client = traits_of(context, server.config());
         let (call, reply) =
-            tool.call(server, &access.session, CallRequest { id, arguments, dialog, grants, meta, client });
+            tool.call(server, &access.conversation, CallRequest { id, arguments, dialog, grants, meta, client });
         Self {
             identity: (request.name.into_owned(), request.arguments),
             progress: server.core().events().progress_of(&call),
             call,
-            reply: access.session.spawn(reply),
+            reply: access.conversation.spawn(reply),
             access,
             questions,
             question_ends_request: ends_request,
@@ -103,7 +103,7 @@ impl Exchange {
                     let Some(form) = approval_form(message, is_notice) else { continue };
                     if !self.question_ends_request {
                         elicit(&context.peer, form, answer).await;
-                    } else if parked.has_capacity(&self.access.session) {
+                    } else if parked.has_capacity(&self.access.conversation) {
                         let requests = BTreeMap::from([(APPROVAL_KEY.to_owned(), InputRequest::Elicitation(ElicitRequest::new(form)))]);
                         return InputRequiredResult::new(Some(requests), Some(parked.park(self, answer))).into();
                     }
@@ -191,8 +191,9 @@ impl Parked {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn has_capacity(&self, session: &Conversation) -> bool {
-        self.lock().values().filter(|(exchange, ..)| exchange.access.session.id() == session.id()).count() < MAX_PARKED
+    fn has_capacity(&self, conversation: &Conversation) -> bool {
+        self.lock().values().filter(|(exchange, ..)| exchange.access.conversation.id() == conversation.id()).count()
+            < MAX_PARKED
     }
 
     fn park(&self, exchange: Exchange, answer: oneshot::Sender<bool>) -> String {

@@ -88,9 +88,12 @@ impl ServerHandler for Handler {
         let exchange = match self.parked.resume(&request, |_| true)? {
             Some(exchange) => exchange,
             None => {
-                let session =
-                    self.server.session().await.map_err(|failure| ErrorData::internal_error(failure.message, None))?;
-                let access = CallAccess { session, grants: self.server.tools().grants.clone(), lease: None };
+                let conversation = self
+                    .server
+                    .conversation()
+                    .await
+                    .map_err(|failure| ErrorData::internal_error(failure.message, None))?;
+                let access = CallAccess { conversation, grants: self.server.tools().grants.clone(), lease: None };
                 Exchange::begin(&self.server, access, tool, request, &context)
             }
         };

@@ -16,14 +16,16 @@ pub(super) async fn check_grants(grants: &Grants, context: &Context) -> Result<(
 }
 
 pub(super) async fn admit(needs: Needs, context: &Context) -> Result<(), Failure> {
-    let Context { session, arguments, .. } = context;
+    let Context { conversation, arguments, .. } = context;
     let (Needs::Arming(operation) | Needs::Bastion(operation)) = needs else { return Ok(()) };
     // Otherwise each target gets its own answer, and a route that is not enabled an audited refusal.
-    if matches!(needs, Needs::Bastion(_)) && !session.settings().has_direct_routes() && !names_direct_target(arguments)
+    if matches!(needs, Needs::Bastion(_))
+        && !conversation.settings().has_direct_routes()
+        && !names_direct_target(arguments)
     {
-        session.settings().bastion.login()?;
+        conversation.settings().bastion.login()?;
     }
-    if !session.settings().require_arm || session.armed_for().await.is_some() {
+    if !conversation.settings().require_arm || conversation.armed_for().await.is_some() {
         return Ok(());
     }
     let failure = Failure::new(Code::NotArmed, "Castellan is locked until it is armed")

@@ -34,7 +34,7 @@ pub async fn assets(context: Context, arguments: Arguments) -> Result<Reply, Fai
     let refresh = arguments.refresh == Some(true);
     let mut description = String::from(if refresh { "p (refresh)" } else { "p" });
     description.extend(filter.as_ref().map(|filter| format!(" (filter={filter})")));
-    let listed = context.session.assets(&context.call, refresh, &description).await?;
+    let listed = context.conversation.assets(&context.call, refresh, &description).await?;
     let with_raw_text = arguments.include_raw_text == Some(true);
     let rendering = blocking::run(move |_| {
         let reply = answer(&context, &listed, filter.as_deref(), group.as_ref(), with_raw_text);
@@ -55,7 +55,7 @@ fn answer(
     let in_group: Vec<&Asset> =
         listing.assets.iter().filter(|asset| group.is_none_or(|group| belongs(asset, group))).collect();
     // Comments are free text, and people do keep passwords in them. Mask first, so that the filter cannot probe them.
-    let redactor = &context.session.settings().redactor;
+    let redactor = &context.conversation.settings().redactor;
     let masked = in_group.iter().map(|&asset| Asset {
         comment: asset.comment.as_deref().map(|comment| redactor.redact_output(comment).into_owned()),
         ..asset.clone()
@@ -69,7 +69,7 @@ fn answer(
     let missing =
         [("bastionError", "bastion's assets", &listed.bastion_failure), ("sshError", "SSH hosts", &listed.ssh_failure)];
     let missing =
-        missing.map(|(key, what, failure)| Some((key, what, error_json(&context.session, failure.as_ref()?))));
+        missing.map(|(key, what, failure)| Some((key, what, error_json(&context.conversation, failure.as_ref()?))));
     for (_, what, error) in missing.iter().flatten() {
         let _ = write!(text, "\nnote: the {what} are missing from this list: {}", nested_error(error));
     }

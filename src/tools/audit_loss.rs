@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::Reply;
 
 /// Adds the warning if a record was lost since this conversation last heard. A text that is JSON stays JSON.
-pub(super) fn with_warning(mut reply: Reply, session: &Conversation, is_json: bool) -> Reply {
-    let Some(lost) = session.take_news_of_losses() else { return reply };
+pub(super) fn with_warning(mut reply: Reply, conversation: &Conversation, is_json: bool) -> Reply {
+    let Some(lost) = conversation.take_news_of_losses() else { return reply };
     let warning = lost.warning().unwrap_or_default();
     let add = |json: &mut Value| {
         if let Some(fields) = json.as_object_mut() {

@@ -38,8 +38,8 @@ struct TaskArguments {
 }
 
 pub async fn batch(context: Context, arguments: Arguments) -> Result<Reply, Failure> {
-    let (session, began) = (&context.session, Instant::now());
-    let results = session.run(&context.call, plan(&context, arguments)?).await;
+    let (conversation, began) = (&context.conversation, Instant::now());
+    let results = conversation.run(&context.call, plan(&context, arguments)?).await;
     let (commands, duration_ms) = (results.iter().map(|task| task.steps.len()).sum(), millis(began.elapsed()));
     let rendering = blocking::run(move |_| {
         let reply = fit_outputs(&context, commands, |max_chars| answer(&context, &results, duration_ms, max_chars));
@@ -50,8 +50,8 @@ pub async fn batch(context: Context, arguments: Arguments) -> Result<Reply, Fail
 }
 
 fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars: Option<usize>) -> Reply {
-    let (session, mut report) = (&context.session, BatchText { max_chars, ..BatchText::default() });
-    let rows: Vec<Value> = results.iter().map(|task| report.add_task(session, task)).collect();
+    let (conversation, mut report) = (&context.conversation, BatchText { max_chars, ..BatchText::default() });
+    let rows: Vec<Value> = results.iter().map(|task| report.add_task(conversation, task)).collect();
     let errors = report.failures.len();
     let mut message = format!("batch completed: {} target(s), {errors} error(s), {duration_ms} ms", results.len());
     let unfinished = results.iter().flat_map(|task| &task.steps).filter(|result| result.ending.is_none());
@@ -63,14 +63,14 @@ fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars
     let worst = report.failures.iter().find(|(code, _)| *code != Code::CommandExitNonzero).or(report.failures.first());
     let head = match worst {
         None => Standard::ok(message),
-        Some(&(code, _)) => Standard::failed(session, &Failure::new(code, message)),
+        Some(&(code, _)) => Standard::failed(conversation, &Failure::new(code, message)),
     };
     // The bastion is named if it was on the way to any of them.
     let nearest =
         results.iter().map(|task| task.target.as_str()).min_by_key(|target| Target::parse(target).is_direct());
     // The hosts' own sections may not all fit.
     let alerts = if context.cap.is_some() { report.failed_hosts() } else { String::new() };
-    head.state_lines(session, session.status().state.as_str(), nearest)
+    head.state_lines(conversation, conversation.status().state.as_str(), nearest)
         .field("targets", results.len())
         .field("errors", errors)
         .field("runningJobIds", running)
@@ -126,7 +126,7 @@ impl BatchText {
         lines.collect::<Vec<_>>().join("\n")
     }
 
-    fn add_task(&mut self, session: &Conversation, task: &TaskResult) -> Value {
+    fn add_task(&mut self, conversation: &Conversation, task: &TaskResult) -> Value {
         let hostname = task.steps.iter().find_map(|result| result.job.place()).map(|place| place.host.hostname);
         let _ = writeln!(
             self.text,
@@ -135,10 +135,10 @@ impl BatchText {
             hostname.as_deref().unwrap_or("?"),
             task.steps.len()
         );
-        let error = self.add_failure(session, &task.target, task.failure.as_ref());
+        let error = self.add_failure(conversation, &task.target, task.failure.as_ref());
         let commands = task.steps.iter().map(|result| {
             let (view, command) =
-                (CommandView::within(session, result, self.max_chars), echo::command(result.job.command()));
+                (CommandView::within(conversation, result, self.max_chars), echo::command(result.job.command()));
             let exit_code = view.exit_code.map_or("?".to_owned(), |code| code.to_string());
             let _ = writeln!(self.text, "$ {command}");
             let _ = write!(
@@ -148,7 +148,7 @@ impl BatchText {
             );
             self.text.extend(view.exit_code.is_none().then(|| format!(" delivery={}", view.delivery.as_str())));
             self.text.push('\n');
-            let error = self.add_failure(session, &task.target, view.failure.as_ref());
+            let error = self.add_failure(conversation, &task.target, view.failure.as_ref());
             self.text.extend(result.ending.is_none().then(|| format!("note: {}\n", view.message)));
             self.text.extend(view.notes.iter().map(|note| format!("note: {note}\n")));
             if !view.excerpt.text.is_empty() {
@@ -165,10 +165,10 @@ impl BatchText {
         json!({"target": task.target, "hostname": hostname, "error": error, "commands": commands.collect::<Value>()})
     }
 
-    fn add_failure(&mut self, session: &Conversation, target: &str, failure: Option<&Failure>) -> Value {
+    fn add_failure(&mut self, conversation: &Conversation, target: &str, failure: Option<&Failure>) -> Value {
         let Some(failure) = failure else { return Value::Null };
         self.failures.push((failure.code, target.to_owned()));
-        let error = error_json(session, failure);
+        let error = error_json(conversation, failure);
         if failure.code != Code::CommandExitNonzero {
             let _ = writeln!(self.text, "error={}", nested_error(&error));
         }

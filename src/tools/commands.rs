@@ -59,9 +59,11 @@ async fn execute(context: Context, shell: ShellChoice, arguments: CommandArgumen
     let CommandArguments { command, timeout, budget } = arguments;
     let command =
         Command { text: command, timeout: command_timeout(context.config(), timeout), budget: compile(budget)? };
-    let session = &context.session;
-    let result = session.run_step(&context.call, Plan::single(shell, Step::Run(command))).await?;
-    Ok(fit_outputs(&context, 1, |max_chars| CommandView::within(session, &result, max_chars).reply(session).finish()))
+    let conversation = &context.conversation;
+    let result = conversation.run_step(&context.call, Plan::single(shell, Step::Run(command))).await?;
+    Ok(fit_outputs(&context, 1, |max_chars| {
+        CommandView::within(conversation, &result, max_chars).reply(conversation).finish()
+    }))
 }
 
 /// A reply about so many `commands`. For a client with a limit, their outputs are shortened alike until it fits:
@@ -106,36 +108,36 @@ pub(super) struct CommandView {
 }
 
 impl CommandView {
-    pub fn of(session: &Conversation, result: &StepResult) -> Self {
-        Self::within(session, result, None)
+    pub fn of(conversation: &Conversation, result: &StepResult) -> Self {
+        Self::within(conversation, result, None)
     }
 
     /// With `max_chars`, each stream is cut to that, and the command becomes a job if this leaves anything out.
-    pub fn within(session: &Conversation, result: &StepResult, max_chars: Option<usize>) -> Self {
-        let (work, place) = (&result.job, result.job.place());
+    pub fn within(conversation: &Conversation, result: &StepResult, max_chars: Option<usize>) -> Self {
+        let (job, place) = (&result.job, result.job.place());
         let shown = |log: &OutputLog| log.excerpt_within(max_chars.unwrap_or(usize::MAX));
-        let (excerpt, errors) = (shown(work.log()), work.errors().map(shown));
+        let (excerpt, errors) = (shown(job.log()), job.errors().map(shown));
         if max_chars.is_some() && errors.iter().chain([&excerpt]).any(|excerpt| excerpt.truncated) {
-            session.jobs().keep(work);
+            conversation.jobs().keep(job);
         }
-        let job_id = work.id().filter(|id| session.jobs().get(id).is_ok()).map(str::to_owned);
+        let job_id = job.id().filter(|id| conversation.jobs().get(id).is_ok()).map(str::to_owned);
         let mut view = Self {
             failure: None,
             message: "the command completed".to_owned(),
-            target: Some(work.target().to_owned()).filter(|target| !target.is_empty()),
+            target: Some(job.target().to_owned()).filter(|target| !target.is_empty()),
             hostname: place.as_ref().map(|place| place.host.hostname.clone()),
             cwd: place.map(|place| place.cwd),
             exit_code: None,
             status: "UNKNOWN",
             execution_state: "ERROR",
             delivery: Delivery::NotSent,
-            duration_ms: millis(work.elapsed()),
+            duration_ms: millis(job.elapsed()),
             job_id,
             notes: Vec::new(),
             excerpt,
             errors,
             judge_note: None,
-            stats: both_streams(work),
+            stats: both_streams(job),
             is_text_alone: max_chars.is_some(),
         };
         match &result.ending {
@@ -147,20 +149,20 @@ impl CommandView {
                 view.delivery = report.outcome.delivery;
                 view.duration_ms = millis(report.duration);
                 view.cwd = Some(report.outcome.cwd.clone()).filter(|cwd| !cwd.is_empty()).or(view.cwd);
-                view.notes = report.notes().iter().map(|note| shown_note(session, note)).collect();
+                view.notes = report.notes().iter().map(|note| shown_note(conversation, note)).collect();
                 view.judge_note.clone_from(&report.judge_note);
             }
             Some(Ending::Refused(failure)) => view.failure = Some(failure.clone()),
             _ => {
                 view.status = "RUNNING";
                 view.execution_state = "RUNNING";
-                view.delivery = if work.has_started() { Delivery::Ran } else { Delivery::Unknown };
+                view.delivery = if job.has_started() { Delivery::Ran } else { Delivery::Unknown };
                 let id = view.job_id.as_deref().unwrap_or_default();
                 view.message =
                     format!("still running as job {id}. Do not repeat it: follow it with jumpserver_job_read");
             }
         }
-        view.cwd = view.cwd.map(|cwd| session.settings().redactor.redact(&cwd).into_owned());
+        view.cwd = view.cwd.map(|cwd| conversation.settings().redactor.redact(&cwd).into_owned());
         view.notes.extend(output_notes(&view.stats));
         view.notes.extend(view.excerpt.budget.as_ref().and_then(BudgetReport::note));
         if let (true, Some(id)) = (view.is_cut(), &view.job_id) {
@@ -206,16 +208,16 @@ impl CommandView {
         fields
     }
 
-    pub fn reply(&self, session: &Conversation) -> Standard {
+    pub fn reply(&self, conversation: &Conversation) -> Standard {
         let mut reply = match &self.failure {
-            Some(failure) => Standard::failed(session, failure),
+            Some(failure) => Standard::failed(conversation, failure),
             None => Standard::ok(self.message.as_str()),
         };
         if let Some(note) = &self.judge_note {
             reply = reply.text_line("riskJudge", note);
         }
         reply = reply
-            .state_lines(session, session.status().state.as_str(), self.target.as_deref())
+            .state_lines(conversation, conversation.status().state.as_str(), self.target.as_deref())
             .line("target", self.target.as_deref())
             .line("hostname", self.hostname.as_deref())
             .line("exitCode", self.exit_code);
@@ -239,8 +241,8 @@ impl CommandView {
 }
 
 /// A shell's notice about a background job quotes its command.
-pub(super) fn shown_note(session: &Conversation, note: &str) -> String {
-    echo::message(&session.settings().redactor.redact(note)).into_owned()
+pub(super) fn shown_note(conversation: &Conversation, note: &str) -> String {
+    echo::message(&conversation.settings().redactor.redact(note)).into_owned()
 }
 
 pub(super) fn errors_section(errors: &str) -> String {
@@ -252,8 +254,8 @@ pub(super) fn budget_reports(output: &BudgetReport, errors: Option<&BudgetReport
 }
 
 /// The output's totals, with what was masked, replaced or dropped in standard error added.
-pub(super) fn both_streams(work: &Job) -> OutputStats {
-    let (mut stats, errors) = (work.log().stats(), work.errors().map(OutputLog::stats).unwrap_or_default());
+pub(super) fn both_streams(job: &Job) -> OutputStats {
+    let (mut stats, errors) = (job.log().stats(), job.errors().map(OutputLog::stats).unwrap_or_default());
     stats.masked += errors.masked;
     stats.flags.invalid_bytes += errors.flags.invalid_bytes;
     stats.flags.control_bytes += errors.flags.control_bytes;

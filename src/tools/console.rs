@@ -12,9 +12,9 @@ use crate::console::Console;
 use crate::server::{Server, terminal_command};
 
 /// The console, if this conversation's model may have its link. The link shows and stops every conversation.
-pub(super) fn shown_to(server: &Server, session: &Conversation) -> Result<Arc<Console>, Failure> {
+pub(super) fn shown_to(server: &Server, conversation: &Conversation) -> Result<Arc<Console>, Failure> {
     let console = server.console()?;
-    if session.token_name().is_some() && !server.config().http.console_link {
+    if conversation.token_name().is_some() && !server.config().http.console_link {
         let command = terminal_command(server.config(), "console");
         let message = format!("a shared server gives models no console link; its operator opens it with `{command}`");
         return Err(Failure::new(Code::PermissionDenied, message));
@@ -23,19 +23,19 @@ pub(super) fn shown_to(server: &Server, session: &Conversation) -> Result<Arc<Co
 }
 
 pub async fn rotate_token(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    let console = shown_to(&context.server, &context.session).map_err(|failure| match failure.code {
+    let console = shown_to(&context.server, &context.conversation).map_err(|failure| match failure.code {
         Code::PermissionDenied => failure,
         _ => Failure { code: Code::ConsoleNotRunning, ..failure },
     })?;
     console.rotate_view_links().await.map_err(|error| Failure::new(Code::Failed, error.to_string()))?;
-    let entry = context.session.audit_entry(Some(&context.call), AuditOperation::RotateToken);
-    context.session.record(entry, Ending::OK).written().await;
+    let entry = context.conversation.audit_entry(Some(&context.call), AuditOperation::RotateToken);
+    context.conversation.record(entry, Ending::OK).written().await;
     let rotated = Standard::ok("every earlier view link has stopped working; give the user this one");
-    Ok(link_lines(rotated, &context).await.session_lines(&context.session).finish())
+    Ok(link_lines(rotated, &context).await.session_lines(&context.conversation).finish())
 }
 
-pub(super) async fn link_lines(standard: Standard, Context { server, session, .. }: &Context) -> Standard {
-    let link = match shown_to(server, session) {
+pub(super) async fn link_lines(standard: Standard, Context { server, conversation, .. }: &Context) -> Standard {
+    let link = match shown_to(server, conversation) {
         Ok(console) => Some(console.view_link().await),
         Err(_) => None,
     };
@@ -49,7 +49,7 @@ pub(super) async fn link_lines(standard: Standard, Context { server, session, ..
 
 /// What the user should hear about a console that is on but not in order.
 pub(super) async fn trouble(context: &Context) -> Option<String> {
-    match shown_to(&context.server, &context.session) {
+    match shown_to(&context.server, &context.conversation) {
         Ok(console) if console.view_link().await.has_expired() => {
             Some("the console link has expired; jumpserver_console_rotate_token gives a new one".to_owned())
         }
@@ -58,8 +58,8 @@ pub(super) async fn trouble(context: &Context) -> Option<String> {
     }
 }
 
-pub(super) async fn with_hint(mut reply: Reply, server: &Server, session: &Conversation) -> Reply {
-    if let Ok(console) = shown_to(server, session)
+pub(super) async fn with_hint(mut reply: Reply, server: &Server, conversation: &Conversation) -> Reply {
+    if let Ok(console) = shown_to(server, conversation)
         && let Some(hint) = console.hint().await
     {
         reply.text = format!("{hint}\n\n{}", reply.text);

@@ -31,7 +31,7 @@ pub struct SnapshotArguments {
 pub async fn snapshot(context: Context, arguments: SnapshotArguments) -> Result<Reply, Failure> {
     let SnapshotArguments { since_seq, max_chars } = arguments;
     let max_chars = max_chars.filter(|chars| *chars > 200.0).map_or(DEFAULT_SNAPSHOT_CHARS, |chars| chars as usize);
-    let (records, last_seq) = context.session.mirror().since(since_seq.unwrap_or(0.0) as u64);
+    let (records, last_seq) = context.conversation.mirror().since(since_seq.unwrap_or(0.0) as u64);
 
     let (mut body, mut chars_left, mut shell) = (String::new(), max_chars.min(MAX_READ_CHARS), MAIN_SHELL);
     let (mut shown, mut cut_chars) = (0, 0);
@@ -55,7 +55,7 @@ pub async fn snapshot(context: Context, arguments: SnapshotArguments) -> Result<
     let next_seq = records[..shown].last().map_or(last_seq, |record| record.seq);
     let truncated = shown < records.len() || cut_chars > 0;
 
-    let status = context.session.status();
+    let status = context.conversation.status();
     let (target, hostname) = status.place.map(|place| (place.target, place.host.hostname)).unzip();
     let (state, mode) = (status.state.as_str(), context.config().permission_mode.as_str());
     let mut text = format!(
@@ -102,10 +102,10 @@ pub struct AuditArguments {
 pub async fn audit(context: Context, AuditArguments { limit, filter }: AuditArguments) -> Result<Reply, Failure> {
     let (config, filter) = (context.config(), filter.filter(|filter| !filter.trim().is_empty()));
     let (path, filtered) = (config.audit_path.clone(), filter.is_some());
-    let (session, limit) = (context.session.clone(), limit.unwrap_or(DEFAULT_AUDIT_RECORDS));
-    let read = move || match session.token_name() {
+    let (conversation, limit) = (context.conversation.clone(), limit.unwrap_or(DEFAULT_AUDIT_RECORDS));
+    let read = move || match conversation.token_name() {
         // On a shared server the other records are other people's.
-        Some(_) => audit::tail_of(session.id(), path, limit, filter.as_deref()),
+        Some(_) => audit::tail_of(conversation.id(), path, limit, filter.as_deref()),
         None => audit::tail(path, limit, filter.as_deref()),
     };
     let tail = blocking::run(move |_| read()).await;
@@ -114,14 +114,16 @@ pub async fn audit(context: Context, AuditArguments { limit, filter }: AuditArgu
         tail.map_err(|error| Failure::new(Code::Failed, format!("the audit log {path} could not be read: {error}")))?;
 
     let entries = tail.total.filter(|_| !filtered).unwrap_or(tail.records.len() as u64);
-    let viewer = match console::shown_to(&context.server, &context.session) {
+    let viewer = match console::shown_to(&context.server, &context.conversation) {
         Ok(console) => Some(console.view_link().await.url),
         Err(_) => None,
     };
     let mut text = viewer.as_ref().map(|url| format!("viewer={url}\n")).unwrap_or_default();
     let _ = write!(text, "audit={path}\nentries={entries}{}", if filtered { " (filtered)" } else { "" });
     let _ = write!(text, " showing={} tz={}", tail.records.len(), config.time_zone_name);
-    text.extend(context.session.token_name().map(|_| "\nnote: a shared server shows only this conversation's records"));
+    text.extend(
+        context.conversation.token_name().map(|_| "\nnote: a shared server shows only this conversation's records"),
+    );
     text.extend((!config.enable_audit).then_some("\nnote: enableAudit is false, so nothing new is recorded"));
     text.extend(
         tail.stopped_early.then(|| format!("\nnote: only the newest {} MiB were searched", SEARCH_LIMIT_BYTES >> 20)),

@@ -66,8 +66,8 @@ impl Window {
 }
 
 pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, Failure> {
-    let (session, budget) = (&context.session, compile(arguments.budget.take())?);
-    let job = session.jobs().get(&arguments.job_id)?;
+    let (conversation, budget) = (&context.conversation, compile(arguments.budget.take())?);
+    let job = conversation.jobs().get(&arguments.job_id)?;
     if let Some(wait @ 1..) = arguments.wait {
         let since =
             (arguments.since_seq.unwrap_or(job.cursor()), arguments.stderr_since_seq.unwrap_or(job.error_cursor()));
@@ -75,7 +75,7 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
         let _ = tokio::time::timeout(Duration::from_secs(wait), news).await;
     }
     // Taken before the read, so that a finished state means that nothing follows this output.
-    let (state, exit_code, mut notes) = (job.state(), job.exit_code(), ending_notes(session, &job));
+    let (state, exit_code, mut notes) = (job.state(), job.exit_code(), ending_notes(conversation, &job));
     let ending = job.ending().filter(|ending| matches!(ending, Ending::Command(_) | Ending::Refused(_)));
     let command = echo::command(job.command());
     let cap = context.cap.map(|cap| {
@@ -126,7 +126,7 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
 
     let errors = errors.as_ref();
     let error_report = errors.and_then(|errors| errors.budget.as_ref());
-    let ended = ending.is_some().then(|| CommandView::of(session, &StepResult { job: job.clone(), ending }));
+    let ended = ending.is_some().then(|| CommandView::of(conversation, &StepResult { job: job.clone(), ending }));
     let fields = present_fields(json!({
         "ok": true, "jobId": arguments.job_id, "state": state.as_str(), "target": job.target(), "command": command,
         "elapsedMs": elapsed, "bytes": stats.bytes, "totalChars": stats.chars, "totalLines": stats.lines, "mode": window.mode,

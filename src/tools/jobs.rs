@@ -32,13 +32,13 @@ pub struct StartArguments {
 pub async fn start(context: Context, arguments: StartArguments) -> Result<Reply, Failure> {
     let StartArguments { host, command, max_duration } = arguments;
     let timeout = Duration::from_secs(max_duration.unwrap_or(DEFAULT_MAX_DURATION));
-    let session = &context.session;
+    let conversation = &context.conversation;
     let command = Command { text: command, timeout, budget: None };
-    let result = session.run_step(&context.call, Plan::background(host.destination(), command)).await?;
-    let (view, job) = (CommandView::of(session, &result), &result.job);
+    let result = conversation.run_step(&context.call, Plan::background(host.destination(), command)).await?;
+    let (view, job) = (CommandView::of(conversation, &result), &result.job);
     if view.failure.is_some() && job.state() != JobState::Exited {
         return Ok(fit_outputs(&context, 1, |max_chars| {
-            CommandView::within(session, &result, max_chars).reply(session).finish()
+            CommandView::within(conversation, &result, max_chars).reply(conversation).finish()
         }));
     }
     let id = job.id().unwrap_or_default();
@@ -46,12 +46,12 @@ pub async fn start(context: Context, arguments: StartArguments) -> Result<Reply,
         "job {id} started, for at most {}; read it with jumpserver_job_read",
         humantime::format_duration(timeout)
     );
-    Ok(job_lines(Standard::ok(message), session, job).field("delivery", view.delivery.as_str()).finish())
+    Ok(job_lines(Standard::ok(message), conversation, job).field("delivery", view.delivery.as_str()).finish())
 }
 
-fn job_lines(reply: Standard, session: &Conversation, job: &Job) -> Standard {
+fn job_lines(reply: Standard, conversation: &Conversation, job: &Job) -> Standard {
     reply
-        .state_lines(session, job.state().as_str(), Some(job.target()))
+        .state_lines(conversation, job.state().as_str(), Some(job.target()))
         .line("target", Some(job.target()))
         .line("hostname", job.place().map(|place| place.host.hostname))
         .line("exitCode", job.exit_code())
@@ -59,14 +59,14 @@ fn job_lines(reply: Standard, session: &Conversation, job: &Job) -> Standard {
 }
 
 /// Why a job ended, if not by itself, and whatever else its reader should know.
-pub(super) fn ending_notes(session: &Conversation, job: &Job) -> Vec<String> {
+pub(super) fn ending_notes(conversation: &Conversation, job: &Job) -> Vec<String> {
     let (failure, notes) = match job.ending() {
         Some(Ending::Command(report)) => (report.failure(), report.notes()),
         Some(Ending::Refused(failure)) => (Some(failure), Vec::new()),
         _ => (None, Vec::new()),
     };
     let why = failure.filter(|failure| failure.code != Code::CommandExitNonzero).map(|failure| failure.to_string());
-    why.iter().chain(&notes).map(|note| shown_note(session, note)).collect()
+    why.iter().chain(&notes).map(|note| shown_note(conversation, note)).collect()
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -76,23 +76,23 @@ pub struct StopArguments {
 }
 
 pub async fn stop(context: Context, StopArguments { job_id }: StopArguments) -> Result<Reply, Failure> {
-    let session = &context.session;
-    let job = session.jobs().get(&job_id)?;
+    let conversation = &context.conversation;
+    let job = conversation.jobs().get(&job_id)?;
     let head = match job.stop().await {
         JobState::Exited => Standard::ok(format!("job {job_id} had ended by itself")),
         JobState::Lost => {
             let message = format!(
                 "job {job_id} is lost: its shell was not verified again, and the remote process may have survived"
             );
-            Standard::failed(session, &Failure::new(Code::CommandStateUnknown, message))
+            Standard::failed(conversation, &Failure::new(Code::CommandStateUnknown, message))
         }
         _ => Standard::ok(format!("job {job_id} is stopped")),
     };
-    Ok(job_lines(head, session, &job).notes(&ending_notes(session, &job)).finish())
+    Ok(job_lines(head, conversation, &job).notes(&ending_notes(conversation, &job)).finish())
 }
 
 pub async fn list(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    let jobs = context.session.jobs().list();
+    let jobs = context.conversation.jobs().list();
     let mut text = format!("jobs={}", jobs.len());
     let rows = jobs.iter().map(|job| {
         let (id, state, hostname) =
@@ -115,29 +115,29 @@ pub async fn list(context: Context, _: NoArguments) -> Result<Reply, Failure> {
 }
 
 pub async fn interrupt(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    let session = &context.session;
-    let (mode, works) =
-        match session.interrupt(session.audit_entry(Some(&context.call), AuditOperation::Interrupt)).await? {
+    let conversation = &context.conversation;
+    let (mode, stopped_jobs) =
+        match conversation.interrupt(conversation.audit_entry(Some(&context.call), AuditOperation::Interrupt)).await? {
             Interruption::Nothing => ("none", Vec::new()),
-            Interruption::Foreground(works) => ("shell", works),
-            Interruption::Jobs(works) => ("job", works),
+            Interruption::Foreground(stopped_jobs) => ("shell", stopped_jobs),
+            Interruption::Jobs(stopped_jobs) => ("job", stopped_jobs),
         };
-    let verified = works.iter().all(|work| work.state() != JobState::Lost);
-    let jobs: Vec<&Job> = works.iter().filter(|work| work.id().is_some()).collect();
-    let message = match (works.len(), verified) {
+    let verified = stopped_jobs.iter().all(|job| job.state() != JobState::Lost);
+    let jobs: Vec<&Job> = stopped_jobs.iter().filter(|job| job.id().is_some()).collect();
+    let message = match (stopped_jobs.len(), verified) {
         (0, _) => "nothing was running, so no Ctrl+C was sent",
-        _ if works.iter().all(|work| work.ending().as_ref().is_some_and(Ending::nothing_was_sent)) => {
+        _ if stopped_jobs.iter().all(|job| job.ending().as_ref().is_some_and(Ending::nothing_was_sent)) => {
             "stopped before anything was sent"
         }
         (_, true) => "stopped, and the shell was verified again",
         (_, false) => "the prompt did not come back, so the channel was closed; the remote process may have survived",
     };
     let stopped: Vec<String> =
-        works.iter().map(|work| format!("{}: {}", work.target(), work.state().as_str())).collect();
+        stopped_jobs.iter().map(|job| format!("{}: {}", job.target(), job.state().as_str())).collect();
     Ok(Standard::ok(message)
-        .session_lines(session)
+        .session_lines(conversation)
         .line("stopped", Some(stopped.join(", ")).filter(|stopped| !stopped.is_empty()))
-        .field("interrupted", works.iter().any(|work| work.state() != JobState::Exited))
+        .field("interrupted", stopped_jobs.iter().any(|job| job.state() != JobState::Exited))
         .field("verified", verified)
         .field("mode", mode)
         .field("jobId", jobs.first().and_then(|job| job.id()))

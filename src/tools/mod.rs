@@ -67,7 +67,7 @@ use crate::server::Server;
 pub struct Context {
     tool: &'static Tool,
     server: Server,
-    session: Conversation,
+    conversation: Conversation,
     call: Call,
     /// For what every tool shares, such as the audit of a refusal. A handler gets its own as a struct.
     arguments: Value,
@@ -95,17 +95,17 @@ impl Context {
         command: Option<&str>,
         failure: Failure,
     ) -> Failure {
-        let entry = self.session.audit_entry(Some(&self.call), operation).target(target).command(command);
-        self.session.record(entry, Ending::Refused(failure.clone())).written().await;
+        let entry = self.conversation.audit_entry(Some(&self.call), operation).target(target).command(command);
+        self.conversation.record(entry, Ending::Refused(failure.clone())).written().await;
         failure
     }
 
     /// Cuts an over-long reply, unless it is still to be pruned, which may make it fit, or to be fitted to its client.
     async fn within_limits(&self, reply: Reply, description: &'static str, rows: &'static str) -> Reply {
-        let session = self.session.clone();
+        let conversation = self.conversation.clone();
         match (&self.tree, self.cap) {
             (None, None) => {
-                blocking::run_if_large(reply.text.len(), move |_| reply.within_limits(&session, description, rows))
+                blocking::run_if_large(reply.text.len(), move |_| reply.within_limits(&conversation, description, rows))
                     .await
             }
             _ => reply,
@@ -145,13 +145,13 @@ impl Tool {
     pub fn call(
         &'static self,
         server: &Server,
-        session: &Conversation,
+        conversation: &Conversation,
         request: CallRequest,
     ) -> (Call, BoxFuture<'static, Reply>) {
         let CallRequest { id, mut arguments, dialog, grants, meta, client } = request;
         let ClientTraits { cap, shared_by_agents } = client;
         if shared_by_agents {
-            session.note_shared_by_agents();
+            conversation.note_shared_by_agents();
         }
         let reads_jobs = server.tools().registry.may_read_jobs(&grants);
         let last_step = self.on_call.map(|on_call| on_call(self.name, server, &arguments));
@@ -163,21 +163,29 @@ impl Tool {
         let arguments = Value::Object(arguments);
         // Nobody is asked to approve a call with bad arguments, and sorting a great many of them would be slow.
         let fingerprint = if checked.is_ok() { self.fingerprint(&arguments) } else { String::new() };
-        let call = session.begin_call(CallOptions { id, fingerprint, confirm, dialog });
+        let call = conversation.begin_call(CallOptions { id, fingerprint, confirm, dialog });
         let checked = checked.and_then(|()| self.tree(chosen_tree.as_ref(), &arguments));
         let tree = checked.clone().unwrap_or_default();
         // A text that is JSON must stay JSON, and the console that the hint links to needs the permission `read`.
         let is_json = self.answers_in_json || tree.is_some() || arguments["format"] == "json";
         let may_hint = !is_json && grants.holds(Permission::Read);
-        let (for_reply, server, session) = (server.clone(), server.clone(), session.clone());
-        let context =
-            Context { tool: self, server, session: session.clone(), call: call.clone(), arguments, meta, tree, cap };
+        let (for_reply, server, conversation) = (server.clone(), server.clone(), conversation.clone());
+        let context = Context {
+            tool: self,
+            server,
+            conversation: conversation.clone(),
+            call: call.clone(),
+            arguments,
+            meta,
+            tree,
+            cap,
+        };
         let handled = async move {
             admission::check_grants(&grants, &context).await?;
             let tree = checked.map_err(|problems| invalid_arguments(&problems))?;
             admission::admit(self.needs, &context).await?;
             // A tool that answers in JSON keeps to limits of its own.
-            let limits = (!self.answers_in_json && cap.is_none()).then(|| context.session.clone());
+            let limits = (!self.answers_in_json && cap.is_none()).then(|| context.conversation.clone());
             let reply = self.handler.handle(context).await?;
             Ok(match tree {
                 Some(tree) => blocking::run(move |_| tree.apply(reply, limits.as_ref())).await,
@@ -187,7 +195,7 @@ impl Tool {
         let reply = async move {
             let result = AssertUnwindSafe(handled).catch_unwind().await;
             let reply = result.unwrap_or_else(|_| Err(crashed())).unwrap_or_else(|failure| {
-                Reply::failure(&session, &for_reply.tools().registry.without_stray_advice(failure))
+                Reply::failure(&conversation, &for_reply.tools().registry.without_stray_advice(failure))
             });
             let reply = match last_step {
                 Some(last_step) => last_step(reply).await,
@@ -196,13 +204,13 @@ impl Tool {
             // The cap leaves space for the notices that are added from here on.
             let reply = match cap {
                 Some(cap) => {
-                    let jobs = reads_jobs.then(|| session.clone());
+                    let jobs = reads_jobs.then(|| conversation.clone());
                     blocking::run_if_large(reply.text.len(), move |_| reply.fit(cap, self.name, jobs.as_ref())).await
                 }
                 None => reply,
             };
-            let reply = audit_loss::with_warning(reply, &session, is_json);
-            if may_hint { console::with_hint(reply, &for_reply, &session).await } else { reply }
+            let reply = audit_loss::with_warning(reply, &conversation, is_json);
+            if may_hint { console::with_hint(reply, &for_reply, &conversation).await } else { reply }
         };
         (call, reply.boxed())
     }

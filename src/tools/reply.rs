@@ -30,8 +30,8 @@ impl Reply {
         Self { text, structured, is_error: false, is_final: false }
     }
 
-    pub(super) fn failure(session: &Conversation, failure: &Failure) -> Self {
-        Standard::failed(session, failure).session_lines(session).finish()
+    pub(super) fn failure(conversation: &Conversation, failure: &Failure) -> Self {
+        Standard::failed(conversation, failure).session_lines(conversation).finish()
     }
 
     /// Whether `castellan call` should exit with 0.
@@ -41,10 +41,10 @@ impl Reply {
 
     /// Cuts an over-long text to head and tail, and the list `rows` of an over-long structure to what fits. The
     /// whole stays readable as a job.
-    pub(super) fn within_limits(mut self, session: &Conversation, description: &str, rows: &str) -> Self {
+    pub(super) fn within_limits(mut self, conversation: &Conversation, description: &str, rows: &str) -> Self {
         let excerpt = clip(&self.text, INLINE_CHARS);
         let whole_json = Some(self.structured.to_string()).filter(|json| json.len() > MAX_STRUCTURED_BYTES);
-        let keep = |text: &str| keep_text(session, description, text);
+        let keep = |text: &str| keep_text(conversation, description, text);
         if excerpt.truncated {
             let id = keep(&self.text);
             self.text = format!(
@@ -84,8 +84,8 @@ impl Standard {
         Self { text: format!("ok\n{message}"), fields, is_error: false }
     }
 
-    pub fn failed(session: &Conversation, failure: &Failure) -> Self {
-        let error = error_json(session, failure);
+    pub fn failed(conversation: &Conversation, failure: &Failure) -> Self {
+        let error = error_json(conversation, failure);
         let mut text = format!("code: {}\n{}", failure.code.as_str(), error["message"].as_str().unwrap_or_default());
         for label in ["detail", "next"] {
             if let Some(Value::String(line)) = error.get(label) {
@@ -116,8 +116,8 @@ impl Standard {
         }
     }
 
-    pub fn state_lines(self, session: &Conversation, state: &str, target: Option<&str>) -> Self {
-        self.line("state", Some(state)).line("gateway", session.settings().gateway_to(target))
+    pub fn state_lines(self, conversation: &Conversation, state: &str, target: Option<&str>) -> Self {
+        self.line("state", Some(state)).line("gateway", conversation.settings().gateway_to(target))
     }
 
     pub fn place_lines(self, place: Option<&Place>) -> Self {
@@ -125,13 +125,13 @@ impl Standard {
             .line("hostname", place.map(|place| place.host.hostname.as_str()))
     }
 
-    pub fn session_lines(self, session: &Conversation) -> Self {
-        let status = session.status();
+    pub fn session_lines(self, conversation: &Conversation) -> Self {
+        let status = conversation.status();
         let place = status.place.as_ref();
-        self.state_lines(session, status.state.as_str(), place.map(|place| place.target.as_str()))
+        self.state_lines(conversation, status.state.as_str(), place.map(|place| place.target.as_str()))
             .place_lines(place)
             .line("user", place.map(|place| place.host.user.as_str()))
-            .field("cwd", place.map(|place| session.settings().redactor.redact(&place.cwd).into_owned()))
+            .field("cwd", place.map(|place| conversation.settings().redactor.redact(&place.cwd).into_owned()))
     }
 
     pub fn notes(self, notes: &[String]) -> Self {
@@ -179,8 +179,8 @@ pub(super) fn present_fields(result: impl Serialize) -> impl Iterator<Item = (St
 }
 
 /// `{code, message, detail?, next?, …}`. Messages quote hosts and callers, so they are redacted and abridged here.
-pub(super) fn error_json(session: &Conversation, failure: &Failure) -> Map<String, Value> {
-    let redactor = &session.settings().redactor;
+pub(super) fn error_json(conversation: &Conversation, failure: &Failure) -> Map<String, Value> {
+    let redactor = &conversation.settings().redactor;
     let detail = failure.detail.as_ref().map(|detail| Value::from(echo::detail(&redactor.redact(detail))));
     let mut error = Map::new();
     error.insert("code".to_owned(), failure.code.as_str().into());

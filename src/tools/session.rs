@@ -13,18 +13,21 @@ const DEMO_NOTICE: &str =
     "this is the built-in demo bastion: its hosts are shells on this machine, and the mode is always READ_ONLY";
 
 pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    let (login, session) = (context.server.login(), &context.session);
+    let (login, conversation) = (context.server.login(), &context.conversation);
     let config = &*login.config;
-    let armed_for = session.armed_for().await;
-    let (status, missing) = (session.status(), missing_connection_keys(config));
+    let armed_for = conversation.armed_for().await;
+    let (status, missing) = (conversation.status(), missing_connection_keys(config));
     let mut notes = config.warnings.clone();
     // Somebody who has other routes and has set nothing for a bastion does not want one.
-    let without_bastion = session.settings().has_direct_routes() && config.host.is_none() && config.username.is_none();
-    let direct = session.settings().direct_routes();
-    notes.extend(session.settings().bastion.login().err().filter(|_| !without_bastion).map(|failure| failure.message));
+    let without_bastion =
+        conversation.settings().has_direct_routes() && config.host.is_none() && config.username.is_none();
+    let direct = conversation.settings().direct_routes();
+    notes.extend(
+        conversation.settings().bastion.login().err().filter(|_| !without_bastion).map(|failure| failure.message),
+    );
     notes.extend(context.server.is_demo().then(|| DEMO_NOTICE.to_owned()));
     notes.extend(console::trouble(&context).await);
-    let lost = session.take_news_of_losses().unwrap_or_else(|| context.server.core().audit_losses().now());
+    let lost = conversation.take_news_of_losses().unwrap_or_else(|| context.server.core().audit_losses().now());
     notes.extend(lost.warning());
     let connection = if missing.is_empty() {
         "complete".to_owned()
@@ -40,26 +43,26 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
         None if without_bastion => "none".to_owned(),
         None => "none; set JUMPSERVER_PASSWORD".to_owned(),
     };
-    let scope = match (session.token_name(), &config.session_id) {
+    let scope = match (conversation.token_name(), &config.session_id) {
         (Some(_), _) => "http",
         (None, Some(_)) => "env",
         (None, None) => "process",
     };
-    let running = session.jobs().list().iter().filter(|job| job.ending().is_none()).count();
+    let running = conversation.jobs().list().iter().filter(|job| job.ending().is_none()).count();
 
     let standard = Standard::ok(format!("Castellan {}", env!("CARGO_PKG_VERSION")))
         .line("connection", Some(connection))
         .line("credential", Some(credential))
         .text_line("connection host", format_args!("from {}", source("host")))
         .text_line("username", format_args!("from {}", source("username")))
-        .session_lines(session)
+        .session_lines(conversation)
         .line("routes", (!direct.is_empty()).then(|| direct.join(", ")))
         .line("permissionMode", Some(config.permission_mode.as_str()))
         .line("approval", Some(config.approval.as_str()))
         .field("connected", status.state.is_live())
         .field("configured", missing.is_empty())
         .field("missing", missing)
-        .field("pwd", status.place.map(|place| session.settings().redactor.redact(&place.cwd).into_owned()))
+        .field("pwd", status.place.map(|place| conversation.settings().redactor.redact(&place.cwd).into_owned()))
         .field("reconnectCount", status.reconnects)
         .field("runningJobs", running)
         .field("auditLostRecords", lost.records)
@@ -67,7 +70,7 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
         .field("armedSeconds", armed_for.map(|left| left.as_secs()))
         .field("version", env!("CARGO_PKG_VERSION"))
         .field("sessionScope", scope)
-        .field("sessionId", session.id())
+        .field("sessionId", conversation.id())
         .field(
             "sources",
             ["host", "port", "username", "password"]
@@ -81,20 +84,20 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
 }
 
 pub async fn connect(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    context.session.connect(&context.call).await?;
+    context.conversation.connect(&context.call).await?;
     Ok(moved(&context, "connected"))
 }
 
 pub async fn enter(context: Context, HostArguments { target, account_index }: HostArguments) -> Result<Reply, Failure> {
-    let session = &context.session;
+    let conversation = &context.conversation;
     let destination = Destination { target: target.trim().to_owned(), account_index };
     let entered =
-        session.perform(&context.call, Plan::single(ShellChoice::EnterFromMenu(destination), Step::Enter)).await;
+        conversation.perform(&context.call, Plan::single(ShellChoice::EnterFromMenu(destination), Step::Enter)).await;
     Ok(match entered.and_then(Ending::into_place) {
         Ok(Place { host, .. }) => moved(&context, &format!("entered {host} as {}", host.account)),
-        Err(failure) if Target::parse(&target).is_direct() && session.status().place.is_none() => {
-            Standard::failed(session, &failure)
-                .state_lines(session, session.status().state.as_str(), Some(&target))
+        Err(failure) if Target::parse(&target).is_direct() && conversation.status().place.is_none() => {
+            Standard::failed(conversation, &failure)
+                .state_lines(conversation, conversation.status().state.as_str(), Some(&target))
                 .finish()
         }
         Err(failure) => return Err(failure),
@@ -102,8 +105,8 @@ pub async fn enter(context: Context, HostArguments { target, account_index }: Ho
 }
 
 pub async fn leave(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    let direct = context.session.status().place.filter(Place::is_direct);
-    context.session.perform(&context.call, Plan::single(ShellChoice::Main, Step::Leave)).await?;
+    let direct = context.conversation.status().place.filter(Place::is_direct);
+    context.conversation.perform(&context.call, Plan::single(ShellChoice::Main, Step::Leave)).await?;
     Ok(moved(
         &context,
         &direct.map_or("back at the bastion's menu".to_owned(), |place| format!("left {}", place.target)),
@@ -111,20 +114,26 @@ pub async fn leave(context: Context, _: NoArguments) -> Result<Reply, Failure> {
 }
 
 pub async fn close(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    context.session.close(Some(context.session.audit_entry(Some(&context.call), AuditOperation::Close))).await;
+    context
+        .conversation
+        .close(Some(context.conversation.audit_entry(Some(&context.call), AuditOperation::Close)))
+        .await;
     Ok(moved(&context, "the session is closed"))
 }
 
 pub async fn arm(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    context.session.perform(&context.call, Plan::single(ShellChoice::None, Step::Arm)).await?;
+    context.conversation.perform(&context.call, Plan::single(ShellChoice::None, Step::Arm)).await?;
     Ok(moved(&context, &format!("armed for {}", humantime::format_duration(ARMED_FOR))))
 }
 
 pub async fn disarm(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    context.session.close(Some(context.session.audit_entry(Some(&context.call), AuditOperation::Disarm))).await;
+    context
+        .conversation
+        .close(Some(context.conversation.audit_entry(Some(&context.call), AuditOperation::Disarm)))
+        .await;
     Ok(moved(&context, "disarmed, and the session is closed"))
 }
 
 fn moved(context: &Context, message: &str) -> Reply {
-    Standard::ok(message).session_lines(&context.session).finish()
+    Standard::ok(message).session_lines(&context.conversation).finish()
 }

@@ -29,12 +29,12 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
         config.warnings.clear();
     };
     let running = serve::start(flags, false, waiting_for_all).await?;
-    let (server, session) = (&running.server, running.server.session().await?);
+    let (server, conversation) = (&running.server, running.server.conversation().await?);
     let attendant = login_question::attend(server);
     let steps = async {
         let (mut listed, mut unlisted) = (None, None);
-        if let Ok(login) = session.settings().bastion.login() {
-            bastion(&login, &session, report).await?;
+        if let Ok(login) = conversation.settings().bastion.login() {
+            bastion(&login, &conversation, report).await?;
             // It is there only if the last step was reached.
             listed = server.core().events().listing().borrow().clone().map(|listed| listed.listing);
             let is_complete = listed.as_ref().is_some_and(|listing| listing.complete);
@@ -45,7 +45,7 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
             None => server.core().direct_assets().await.0,
         };
         scope::checks(&server.config().scope, &assets, unlisted).into_iter().try_for_each(|check| report.add(check))?;
-        targets(server.core(), &session, named, report).await
+        targets(server.core(), &conversation, named, report).await
     };
     let walked = tokio::select! {
         walked = steps => walked,
@@ -57,7 +57,7 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
 }
 
 /// Stops at the first step that fails.
-async fn bastion(login: &BastionLogin, session: &Conversation, report: &mut Checklist) -> io::Result<()> {
+async fn bastion(login: &BastionLogin, conversation: &Conversation, report: &mut Checklist) -> io::Result<()> {
     let mut passes = |step: Step| {
         let passed = step.is_ok();
         report.add(step.unwrap_or_else(|failed| failed)).map(|()| passed)
@@ -70,9 +70,9 @@ async fn bastion(login: &BastionLogin, session: &Conversation, report: &mut Chec
     let _ = passes(Ok(Verdict::Ok.of("name lookup", format!("{} is {}", login.host, listed.join(", ")))))?
         && passes(reach(login, &addresses).await)?
         && passes(host_key(login).await)?
-        && passes(log_in(login, session).await)?
-        && passes(menu(session).await)?
-        && passes(listing(session).await)?;
+        && passes(log_in(login, conversation).await)?
+        && passes(menu(conversation).await)?
+        && passes(listing(conversation).await)?;
     Ok(())
 }
 
@@ -113,12 +113,12 @@ async fn host_key(login: &BastionLogin) -> Step {
     }
 }
 
-async fn log_in(login: &BastionLogin, session: &Conversation) -> Step {
+async fn log_in(login: &BastionLogin, conversation: &Conversation) -> Step {
     let resetting = login.clone();
     blocking::run(move |_| LoginGuard::reset(&resetting))
         .await
         .map_err(|error| Verdict::Fail.of("login", format!("the count of failed logins cannot be cleared: {error}")))?;
-    match session.log_in(&session.begin_call(CallOptions::default())).await {
+    match conversation.log_in(&conversation.begin_call(CallOptions::default())).await {
         Ok(()) => Ok(Verdict::Ok.of("login", format!("accepted as {}", login.username))),
         Err(failure) if failure.code == Code::AuthFailed => Err(Verdict::Fail
             .of("login", failure.message)
@@ -127,16 +127,16 @@ async fn log_in(login: &BastionLogin, session: &Conversation) -> Step {
     }
 }
 
-async fn menu(session: &Conversation) -> Step {
-    match session.connect(&session.begin_call(CallOptions::default())).await {
+async fn menu(conversation: &Conversation) -> Step {
+    match conversation.connect(&conversation.begin_call(CallOptions::default())).await {
         Ok(()) => Ok(Verdict::Ok.of("menu", "KoKo's menu appeared")),
         Err(failure) => Err(failed("menu", failure)
             .fix("use KoKo's SSH port and a plain user name; for a server that is no JumpServer, use --ssh instead")),
     }
 }
 
-async fn listing(session: &Conversation) -> Step {
-    let assets = session.assets(&session.begin_call(CallOptions::default()), true, "doctor --connect").await;
+async fn listing(conversation: &Conversation) -> Step {
+    let assets = conversation.assets(&conversation.begin_call(CallOptions::default()), true, "doctor --connect").await;
     let listing = assets.and_then(|assets| assets.bastion_failure.map_or(Ok(assets.listing), Err));
     let listing = listing.map_err(|failure| failed("listing", failure))?;
     let count = listing.assets.iter().filter(|asset| !Target::parse(&asset.name).is_direct()).count();
@@ -150,12 +150,12 @@ async fn listing(session: &Conversation) -> Step {
 }
 
 /// Opens a shell on each named target, or else on those that need no bastion.
-async fn targets(core: &Core, session: &Conversation, named: &[String], report: &mut Checklist) -> io::Result<()> {
+async fn targets(core: &Core, conversation: &Conversation, named: &[String], report: &mut Checklist) -> io::Result<()> {
     let mut targets = named.to_vec();
     if named.is_empty() {
-        let scope = &session.settings().gate.scope;
+        let scope = &conversation.settings().gate.scope;
         let (enabled, unreadable) = core.direct_assets().await;
-        let patterns = &session.settings().ssh.hosts;
+        let patterns = &conversation.settings().ssh.hosts;
         if let Some(failure) = unreadable {
             report.add(failed("ssh hosts", failure))?;
         } else if !patterns.is_empty() && !enabled.iter().any(|row| matches!(Target::parse(&row.name), Target::Ssh(_)))
@@ -175,7 +175,7 @@ async fn targets(core: &Core, session: &Conversation, named: &[String], report: 
         }
     }
     for target in targets {
-        report.add(match try_target(session, &target).await {
+        report.add(match try_target(conversation, &target).await {
             Ok(place) => {
                 Verdict::Ok.of("target", format!("{target}: a shell as {}@{}", place.host.user, place.host.hostname))
             }
@@ -191,10 +191,10 @@ async fn targets(core: &Core, session: &Conversation, named: &[String], report: 
 }
 
 /// Opens a verified shell on `target`, and closes it again.
-async fn try_target(session: &Conversation, target: &str) -> Result<Place, Failure> {
+async fn try_target(conversation: &Conversation, target: &str) -> Result<Place, Failure> {
     let shell = ShellChoice::Own(Destination { target: target.to_owned(), account_index: None }, StartIn::Home);
     let plan = Plan { asker: Asker::Person, ..Plan::single(shell, castellan_actors::Step::Enter) };
-    session.perform(&session.begin_call(CallOptions::default()), plan).await?.into_place()
+    conversation.perform(&conversation.begin_call(CallOptions::default()), plan).await?.into_place()
 }
 
 /// Most of what a failure says to do next is meant for a model.

@@ -39,7 +39,7 @@ pub struct HttpConversation {
     pub token_name: String,
     pub key: Key,
     /// Started by the first tool call.
-    session: OnceLock<Conversation>,
+    conversation: OnceLock<Conversation>,
     starting: Mutex<()>,
     usage: watch::Sender<Usage>,
     /// The client has come back with its key.
@@ -54,7 +54,7 @@ impl HttpConversation {
             id: format!("{token_name}-{:012x}", rand::random::<u64>() >> 16),
             token_name: token_name.to_owned(),
             key,
-            session: OnceLock::new(),
+            conversation: OnceLock::new(),
             starting: Mutex::default(),
             usage: watch::Sender::new(Usage { leases: 0, last: clock::now() }),
             claimed: AtomicBool::new(false),
@@ -85,11 +85,11 @@ impl HttpConversation {
     }
 
     pub fn has_called_a_tool(&self) -> bool {
-        self.session.get().is_some()
+        self.conversation.get().is_some()
     }
 
     pub fn is_idle(&self) -> bool {
-        self.usage.borrow().leases == 0 && !self.session.get().is_some_and(Conversation::is_busy)
+        self.usage.borrow().leases == 0 && !self.conversation.get().is_some_and(Conversation::is_busy)
     }
 
     pub fn last_used(&self) -> Moment {
@@ -110,17 +110,18 @@ impl HttpConversation {
     }
 
     /// Begin the call before any other await, or the conversation may end without stopping it.
-    pub async fn session(&self, core: &Core) -> Result<Conversation, Failure> {
+    pub async fn conversation(&self, core: &Core) -> Result<Conversation, Failure> {
         let _starting = self.starting.lock().await;
-        if self.session.get().is_none() && !self.has_ended() {
-            let session = core.conversation(&self.id, Some(&self.token_name)).await?;
-            self.session.get_or_init(|| session);
+        if self.conversation.get().is_none() && !self.has_ended() {
+            let conversation = core.conversation(&self.id, Some(&self.token_name)).await?;
+            self.conversation.get_or_init(|| conversation);
         }
-        if let Some(session) = self.session.get() {
-            session.apply_expiries().await;
+        if let Some(conversation) = self.conversation.get() {
+            conversation.apply_expiries().await;
         }
-        let session = self.session.get().filter(|_| !self.has_ended()).cloned();
-        session.ok_or_else(|| Failure::new(Code::UnknownConversation, "this conversation has ended; nothing was sent"))
+        let conversation = self.conversation.get().filter(|_| !self.has_ended()).cloned();
+        conversation
+            .ok_or_else(|| Failure::new(Code::UnknownConversation, "this conversation has ended; nothing was sent"))
     }
 
     /// Waits until it is ended, or has been idle for `limit`, and then stops its session.
@@ -136,8 +137,8 @@ impl HttpConversation {
         };
         // Waits for a session that is just being started.
         drop(self.starting.lock().await);
-        if let Some(session) = self.session.get() {
-            core.remove(session, operation).await;
+        if let Some(conversation) = self.conversation.get() {
+            core.remove(conversation, operation).await;
         }
         self.freed.cancel();
     }
@@ -147,8 +148,8 @@ impl HttpConversation {
         let mut usage = self.usage.subscribe();
         loop {
             let _ = usage.wait_for(|usage| usage.leases == 0).await;
-            if let Some(session) = self.session.get() {
-                session.until_idle().await;
+            if let Some(conversation) = self.conversation.get() {
+                conversation.until_idle().await;
             }
             if clock::timeout(self.idle_limit(limit), usage.changed()).await.is_none() && self.is_idle() {
                 return;
@@ -163,7 +164,7 @@ impl HttpConversation {
     /// For a request that comes after a suspend, before the timer has noticed.
     pub fn expire_if_due(&self, limit: Duration) {
         let limit = self.idle_limit(limit);
-        let has_worked = || self.session.get().is_some_and(|session| session.status().idle_for < limit);
+        let has_worked = || self.conversation.get().is_some_and(|conversation| conversation.status().idle_for < limit);
         if clock::since(self.last_used()) >= limit && self.is_idle() && !has_worked() {
             self.end(Cause::Expired);
         }

@@ -75,8 +75,8 @@ impl Endpoint {
 
     async fn refuse_repeat(&self, lease: &Lease, id: &Value, body: &[u8]) -> Response {
         let request: Value = serde_json::from_slice(body).unwrap_or_default();
-        let failure = match lease.session(self.server.core()).await {
-            Ok(session) => repeats::refuse(&session, request["params"]["arguments"].as_object()).await,
+        let failure = match lease.conversation(self.server.core()).await {
+            Ok(conversation) => repeats::refuse(&conversation, request["params"]["arguments"].as_object()).await,
             Err(failure) => failure,
         };
         Json(json!({"jsonrpc": "2.0", "id": id, "result": refusal(&failure)})).into_response()

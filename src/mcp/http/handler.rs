@@ -121,11 +121,11 @@ impl Inner {
         request: &CallToolRequestParams,
     ) -> Result<CallAccess, Failure> {
         let lease = named.map_or_else(|| self.conversations.open(caller, handle::mint()), Ok)?;
-        let session = lease.session(self.handler.server.core()).await?;
+        let conversation = lease.conversation(self.handler.server.core()).await?;
         if fingerprint.is_some_and(|fingerprint| self.repeats.knows(fingerprint)) {
-            return Err(repeats::refuse(&session, request.arguments.as_ref()).await);
+            return Err(repeats::refuse(&conversation, request.arguments.as_ref()).await);
         }
-        Ok(CallAccess { session, grants: caller.grants.clone(), lease: Some(lease) })
+        Ok(CallAccess { conversation, grants: caller.grants.clone(), lease: Some(lease) })
     }
 
     /// Within an MCP session an id is never used twice. Without one it is free again once its answer has gone out, and

@@ -75,12 +75,12 @@ impl Drop for Claim {
 }
 
 /// Audits the repetition, and gives what its sender is told.
-pub async fn refuse(session: &Conversation, arguments: Option<&Map<String, Value>>) -> Failure {
+pub async fn refuse(conversation: &Conversation, arguments: Option<&Map<String, Value>>) -> Failure {
     let failure =
         Failure::new(Code::RepeatedRequest, "this request arrived before under the same id, and may have run")
             .next("check its effect first; a request with a new id runs it again");
     let argument = |name| arguments?.get(name)?.as_str();
-    let entry = session.audit_entry(None, "repeat".into()).target(argument("target")).command(argument("command"));
-    session.record(entry, Ending::Refused(failure.clone())).written().await;
+    let entry = conversation.audit_entry(None, "repeat".into()).target(argument("target")).command(argument("command"));
+    conversation.record(entry, Ending::Refused(failure.clone())).written().await;
     failure
 }

@@ -294,7 +294,7 @@ fn answer(context: &Context, named: &Named, name: Option<&str>, sent: Sent) -> R
     let message = format!("message to {}: {note}", session.key());
     let standard = match delivery {
         Delivery::AcceptedFailed => {
-            Standard::failed(&context.session, &Failure::new(codes::AGENT_TURN_FAILED, message))
+            Standard::failed(&context.conversation, &Failure::new(codes::AGENT_TURN_FAILED, message))
         }
         _ => Standard::ok(message),
     };

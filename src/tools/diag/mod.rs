@@ -99,16 +99,16 @@ async fn diagnose<D: Diagnostic>(context: Context, arguments: Arguments<D>) -> R
         }
     };
     if target.is_none() {
-        let entry = context.session.audit_entry(Some(&context.call), D::NAME.into()).target(Some("local"));
+        let entry = context.conversation.audit_entry(Some(&context.call), D::NAME.into()).target(Some("local"));
         let entry = entry.command(Some(&format!("{} {}", D::NAME, context.arguments)));
-        context.session.record(entry, Ending::Done(AuditResult::Success)).written().await;
+        context.conversation.record(entry, Ending::Done(AuditResult::Success)).written().await;
     }
     Ok(Reply::ok(report.to_string(), report))
 }
 
 fn prepare(context: &Context, diagnostic: &impl Diagnostic) -> Result<DiagRules, Failure> {
     diagnostic.check()?;
-    let redactor = context.session.settings().redactor.clone();
+    let redactor = context.conversation.settings().redactor.clone();
     Ok(DiagRules { settings: context.config().diag.clone(), redactor, cuts: text::Cuts::default() })
 }
 
@@ -119,14 +119,14 @@ async fn here<D: Diagnostic>(context: &Context, diagnostic: D) -> Result<Value, 
 }
 
 /// A survey of one host, so that the conversation's own shell and target stay as they are.
-async fn there<D: Diagnostic>(context: &Context, diagnostic: D, visit: Destination) -> Result<Value, Failure> {
+async fn there<D: Diagnostic>(context: &Context, diagnostic: D, destination: Destination) -> Result<Value, Failure> {
     let rules = prepare(context, &diagnostic)?;
-    let Context { session, call, .. } = context;
-    let mut result = session.jobs().writer(&visit.target, D::NAME);
+    let Context { conversation, call, .. } = context;
+    let mut result = conversation.jobs().writer(&destination.target, D::NAME);
     let kind = PlanKind::Survey { id: new_id("diag"), concurrency: 1 };
-    let (survey, answered) = session.survey(call, kind, &[visit], &mut result).await?;
+    let (survey, answered) = conversation.survey(call, kind, &[destination], &mut result).await?;
     let examined = survey.on_each_host(async |host| {
-        examine(diagnostic.clone(), &mut Machine::There(&mut Shell::new(host, session)), &rules).await
+        examine(diagnostic.clone(), &mut Machine::There(&mut Shell::new(host, conversation)), &rules).await
     });
     let mut answered = std::pin::pin!(answered);
     tokio::select! {

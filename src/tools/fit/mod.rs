@@ -25,7 +25,7 @@ impl Reply {
         if cap.holds(&self.text) {
             return self;
         }
-        let keep = |text: &str| jobs.map(|session| keep_text(session, tool, text));
+        let keep = |text: &str| jobs.map(|conversation| keep_text(conversation, tool, text));
         let text = match serde_json::from_str::<Value>(&self.text) {
             Ok(value) if cap.holds(&value.to_string()) => value.to_string(),
             Ok(value @ Value::Object(_)) => json_within(&value, cap, keep(&format!("{value:#}")).as_deref()),
@@ -43,9 +43,9 @@ impl Reply {
 }
 
 /// Stores `text` as a finished job, and gives its id.
-pub(super) fn keep_text(session: &Conversation, description: &str, text: &str) -> String {
-    let stored = session.jobs().finished_writer("-", description);
-    let id = session.jobs().keep(stored.job());
+pub(super) fn keep_text(conversation: &Conversation, description: &str, text: &str) -> String {
+    let stored = conversation.jobs().finished_writer("-", description);
+    let id = conversation.jobs().keep(stored.job());
     stored.finish(text);
     id
 }

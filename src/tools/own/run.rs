@@ -91,11 +91,11 @@ async fn run_command(context: &Context, target: &str, command: Command) -> Resul
         return Err(invalid_arguments("`target` must not be blank"));
     }
     enforce_read_only(context, target, &command.text).await?;
-    let session = &context.session;
+    let conversation = &context.conversation;
     let account_index = context.arguments["accountIndex"].as_u64().and_then(|index| u32::try_from(index).ok());
     let shell = ShellChoice::Own(Destination { target: target.to_owned(), account_index }, StartIn::Home);
     let plan = Plan::new(PlanKind::Batch { concurrency: 1 }, vec![Task { shell, steps: vec![Step::Run(command)] }]);
-    let (failure, result) = match session.run(&context.call, plan).await.pop() {
+    let (failure, result) = match conversation.run(&context.call, plan).await.pop() {
         Some(mut task) => (task.failure, task.steps.pop()),
         None => (None, None),
     };
@@ -104,15 +104,15 @@ async fn run_command(context: &Context, target: &str, command: Command) -> Resul
         return Err(failure.fact("delivery", "not_sent"));
     };
     Ok(fit_outputs(context, 1, |max_chars| {
-        let reply = CommandView::within(session, &result, max_chars).reply(session);
+        let reply = CommandView::within(conversation, &result, max_chars).reply(conversation);
         reply.field("command", echo::command(result.job.command())).finish()
     }))
 }
 
 /// A client may run a read-only tool without asking, so no value may make such a tool write.
 async fn enforce_read_only(context: &Context, target: &str, command: &str) -> Result<(), Failure> {
-    let Context { session, tool, .. } = context;
-    let verdict = session.settings().gate.classifier.classify(command);
+    let Context { conversation, tool, .. } = context;
+    let verdict = conversation.settings().gate.classifier.classify(command);
     if !tool.only_reads() || verdict.risk <= Risk::PrivilegedRead {
         return Ok(());
     }

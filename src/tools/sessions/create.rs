@@ -48,8 +48,8 @@ pub async fn create(context: &Context, arguments: Arguments) -> Result<Reply, Fa
     arguments.check_login(context, Target::parse(&target)).await?;
     let destination = Destination { target, account_index: arguments.account_index };
     let options = NamedShellOptions { destination, label, budget: compile(arguments.output_budget)? };
-    let (id, place) = context.session.open_named_shell(&context.call, options).await?;
-    let cwd = context.session.settings().redactor.redact(&place.cwd);
+    let (id, place) = context.conversation.open_named_shell(&context.call, options).await?;
+    let cwd = context.conversation.settings().redactor.redact(&place.cwd);
     let facts = json!({
         "session_id": id, "target": place.target, "hostname": place.host.hostname, "user": place.host.user, "cwd": cwd,
     });

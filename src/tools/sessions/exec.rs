@@ -32,24 +32,24 @@ pub struct Arguments {
 
 pub async fn exec(context: &Context, arguments: Arguments) -> Result<Reply, Failure> {
     let Arguments { session_id, command, timeout_secs, budget } = arguments;
-    let session = &context.session;
-    let shell = session.named_shell(session_id.trim())?;
+    let conversation = &context.conversation;
+    let shell = conversation.named_shell(session_id.trim())?;
     let seconds = timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);
     let budget = compile(budget)?.or_else(|| shell.options.budget.clone());
     let command = Command { text: command, timeout: Duration::from_secs(seconds), budget };
     let plan = Plan::single(ShellChoice::Named(shell.id().to_owned()), Step::Run(command));
-    let result = session.run_step(&context.call, plan).await?;
+    let result = conversation.run_step(&context.call, plan).await?;
 
     if let CommandView { delivery: delivery @ Delivery::NotSent, failure: Some(failure), .. } =
-        CommandView::of(session, &result)
+        CommandView::of(conversation, &result)
     {
         return Err(failure.fact("delivery", delivery.as_str()));
     }
-    Ok(fit_outputs(context, 1, |max_chars| answer(session, &result, seconds, max_chars)))
+    Ok(fit_outputs(context, 1, |max_chars| answer(conversation, &result, seconds, max_chars)))
 }
 
-fn answer(session: &Conversation, result: &StepResult, seconds: u64, max_chars: Option<usize>) -> Reply {
-    let mut view = CommandView::within(session, result, max_chars);
+fn answer(conversation: &Conversation, result: &StepResult, seconds: u64, max_chars: Option<usize>) -> Reply {
+    let mut view = CommandView::within(conversation, result, max_chars);
     if result.job.place().is_some_and(|place| !place.is_direct()) {
         view.notes.push("through a bastion, standard error is merged into stdout".to_owned());
     }
@@ -61,7 +61,7 @@ fn answer(session: &Conversation, result: &StepResult, seconds: u64, max_chars: 
     // To execkit's clients a non-zero exit and a timeout are results, not errors.
     let error = view.failure.as_ref().filter(|failure| !timed_out && failure.code != Code::CommandExitNonzero);
     if let Some(error) = error {
-        facts.extend(error_json(session, error));
+        facts.extend(error_json(conversation, error));
         facts.insert("delivery".to_owned(), view.delivery.as_str().into());
     }
     Reply { is_error: error.is_some(), ..reply(facts.into(), view.failure.is_none()) }

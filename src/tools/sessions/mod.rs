@@ -56,7 +56,7 @@ pub(super) static TOOLS: &[Tool] = &[
         about: "List the open sessions.",
         effect: Effect::Reads,
         needs: Needs::Nothing,
-        handler: &Handler(|context, _: NoArguments| async move { Ok(list(&context.session)) }),
+        handler: &Handler(|context, _: NoArguments| async move { Ok(list(&context.conversation)) }),
         ..SESSIONS
     },
     Tool {
@@ -69,8 +69,8 @@ pub(super) static TOOLS: &[Tool] = &[
     },
 ];
 
-fn list(session: &Conversation) -> Reply {
-    let rows = session.named_shells().into_iter().map(|shell| {
+fn list(conversation: &Conversation) -> Reply {
+    let rows = conversation.named_shells().into_iter().map(|shell| {
         json!({
             "session_id": shell.id(), "transport": shell.options.label, "idle_secs": shell.idle_for().as_secs(),
             "target": shell.options.destination.target,
@@ -86,7 +86,10 @@ struct DestroyArguments {
 }
 
 async fn destroy(context: &Context, DestroyArguments { session_id }: DestroyArguments) -> Result<Reply, Failure> {
-    Ok(reply(json!({"destroyed": context.session.close_named_shell(&context.call, session_id.trim()).await?}), true))
+    Ok(reply(
+        json!({"destroyed": context.conversation.close_named_shell(&context.call, session_id.trim()).await?}),
+        true,
+    ))
 }
 
 /// The text is `facts` alone, as execkit's clients expect it.
@@ -99,6 +102,6 @@ fn reply(mut facts: Value, ok: bool) -> Reply {
 fn in_json(result: Result<Reply, Failure>, context: &Context) -> Result<Reply, Failure> {
     Ok(result.unwrap_or_else(|failure| {
         let failure = context.server.tools().registry.without_stray_advice(failure);
-        Reply { is_error: true, ..reply(error_json(&context.session, &failure).into(), false) }
+        Reply { is_error: true, ..reply(error_json(&context.conversation, &failure).into(), false) }
     }))
 }

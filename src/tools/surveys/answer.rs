@@ -100,7 +100,7 @@ struct Whole<'a, V> {
 }
 
 pub(super) struct Answer {
-    session: Conversation,
+    conversation: Conversation,
     format: Format,
     tree: Option<Tree>,
     cap: Option<SizeCap>,
@@ -112,8 +112,8 @@ pub(super) struct Answer {
 
 impl Answer {
     pub fn new(context: &Context, format: Format, notes: Vec<String>, repeat_with: Option<&'static str>) -> Self {
-        let (session, tree, cap) = (context.session.clone(), context.tree.clone(), context.cap);
-        Self { session, format, tree, cap, notes, choices: Vec::new(), repeat_with, stopped: false }
+        let (conversation, tree, cap) = (context.conversation.clone(), context.tree.clone(), context.cap);
+        Self { conversation, format, tree, cap, notes, choices: Vec::new(), repeat_with, stopped: false }
     }
 
     pub fn was_stopped(&mut self) {
@@ -142,36 +142,36 @@ impl Answer {
         }
     }
 
-    /// Ends `job`, whose log becomes the uncut result.
-    pub fn give<R: Report>(self, findings: &Findings<R>, mut job: ResultWriter) -> Reply {
+    /// Ends `writer`, whose log becomes the uncut result.
+    pub fn give<R: Report>(self, findings: &Findings<R>, mut writer: ResultWriter) -> Reply {
         let report = &findings.report;
         let mut extras = self.extras(report);
         let diagram = findings.diagram.filter(|_| self.format == Format::Mermaid).map(|draw| draw(report));
         extras.mermaid = diagram.clone().filter(|diagram| diagram.len() <= INLINE_CHARS);
         if let Some(tree) = &self.tree {
-            return self.give_pruned(tree, report, extras, job);
+            return self.give_pruned(tree, report, extras, writer);
         }
         let structured = report.structured_within(STRUCTURED_LIMIT.saturating_sub(json!(extras).to_string().len()));
 
         if structured.omitted_hosts > 0 {
             let job_id = match self.format {
-                Format::Json => self.session.jobs().keep(job.job()),
-                Format::Text | Format::Mermaid => self.keep_json(report, &job),
+                Format::Json => self.conversation.jobs().keep(writer.job()),
+                Format::Text | Format::Mermaid => self.keep_json(report, &writer),
             };
             let kept = report.host_count() - structured.omitted_hosts;
             extras.cut = Some(OmittedHosts { kept, omitted: structured.omitted_hosts, job_id });
         }
         // A cancelled call gets no answer, so a job is the only place left for what was gathered.
         if self.stopped || structured.omitted_hosts > 0 {
-            self.session.jobs().keep(job.job());
+            self.conversation.jobs().keep(writer.job());
         }
         let text = match (self.format, diagram) {
-            (Format::Json, _) => self.json_text(findings, &extras, &mut job),
-            (_, Some(diagram)) => self.plain_text(report, fenced(&diagram, &structured.value), &extras, &mut job),
-            (_, None) => self.plain_text(report, self.text_of(report), &extras, &mut job),
+            (Format::Json, _) => self.json_text(findings, &extras, &mut writer),
+            (_, Some(diagram)) => self.plain_text(report, fenced(&diagram, &structured.value), &extras, &mut writer),
+            (_, None) => self.plain_text(report, self.text_of(report), &extras, &mut writer),
         };
-        extras.job_id = job.job().id().map(str::to_owned);
-        job.finish("");
+        extras.job_id = writer.job().id().map(str::to_owned);
+        writer.finish("");
         Reply::ok(text, extras.added_to(structured.value))
     }
 
@@ -183,20 +183,20 @@ impl Answer {
     }
 
     /// Prunes before it cuts, so that a few fields of every host can fit where whole hosts would not.
-    fn give_pruned(&self, tree: &Tree, report: &impl Report, extras: Extras, job: ResultWriter) -> Reply {
+    fn give_pruned(&self, tree: &Tree, report: &impl Report, extras: Extras, writer: ResultWriter) -> Reply {
         let whole = serde_json::to_vec(&Whole { view: report.view(report.host_count()), extras: &extras });
         let pruned = whole.and_then(|json| tree.prune(&mut serde_json::Deserializer::from_slice(&json)));
         let mut pruned = pruned.unwrap_or_else(|error| json!({"ok": false, "message": error.to_string()}));
         tree::keep_warnings(&mut pruned, &json!(extras));
         if self.stopped {
-            self.session.jobs().keep(job.job());
+            self.conversation.jobs().keep(writer.job());
         }
         if self.cap.is_none() {
-            return tree::within_limits(pruned, &self.session, job);
+            return tree::within_limits(pruned, &self.conversation, writer);
         }
         // It is cut when it is fitted to its client.
         let text = format!("{pruned:#}");
-        job.finish(&text);
+        writer.finish(&text);
         Reply { is_final: true, ..Reply::ok(text, pruned) }
     }
 
@@ -239,14 +239,15 @@ impl Answer {
 
     fn keep_json(&self, report: &impl Report, survey: &ResultWriter) -> String {
         let survey = survey.job();
-        let mut stored = self.session.jobs().finished_writer(survey.target(), &format!("{} (JSON)", survey.command()));
-        let id = self.session.jobs().keep(stored.job());
+        let mut stored =
+            self.conversation.jobs().finished_writer(survey.target(), &format!("{} (JSON)", survey.command()));
+        let id = self.conversation.jobs().keep(stored.job());
         write_json(&report.view(report.host_count()), &mut stored);
         stored.finish("");
         id
     }
 
-    fn plain_text(&self, report: &impl Report, body: String, extras: &Extras, job: &mut ResultWriter) -> String {
+    fn plain_text(&self, report: &impl Report, body: String, extras: &Extras, writer: &mut ResultWriter) -> String {
         let mut footer: String = self.notes.iter().map(|note| format!("\nnote: {note}")).collect();
         footer.extend(extras.next.as_ref().map(|next| format!("\nnext: {next}")));
         let json_job = extras.cut.as_ref().map(|cut| &cut.job_id);
@@ -255,11 +256,11 @@ impl Answer {
         let full = report.full_text();
         let folded = self.format == Format::Text && full != body;
         let body = body.trim_end();
-        job.push(body);
-        job.push(&footer);
+        writer.push(body);
+        writer.push(&footer);
         if folded {
-            job.push("\n\n--- every host ---\n");
-            job.push(&full);
+            writer.push("\n\n--- every host ---\n");
+            writer.push(&full);
         }
         let (shown, cut) = match self.cap {
             Some(cap) => {
@@ -271,27 +272,27 @@ impl Answer {
         };
         if folded || shown != body {
             let how = if shown == body { "equal hosts are folded" } else { cut };
-            let id = self.session.jobs().keep(job.job());
+            let id = self.conversation.jobs().keep(writer.job());
             footer.push_str(&format!("\nnote: {how}; read all of it with jumpserver_job_read, jobId={id}"));
         }
         shown + &footer
     }
 
     /// Always valid JSON: indented if that fits, else compact, else cut by whole hosts.
-    fn json_text<R: Report>(&self, findings: &Findings<R>, extras: &Extras, job: &mut ResultWriter) -> String {
+    fn json_text<R: Report>(&self, findings: &Findings<R>, extras: &Extras, writer: &mut ResultWriter) -> String {
         let report = &findings.report;
         // Each host's own error lists its accounts, and the job's copy is not cut.
         let mut extras = Extras { account_choices: None, cut: None, ..extras.clone() };
-        write_json(&Whole { view: report.view(report.host_count()), extras: &extras }, job);
+        write_json(&Whole { view: report.view(report.host_count()), extras: &extras }, writer);
 
         let heading = findings.json_heading.as_ref().map_or(String::new(), |heading| format!("{heading}\n"));
         if let Some(cap) = self.cap.map(|cap| cap.less(escaped_size(&heading))) {
-            return heading + &self.json_for_client(report, extras, job, cap);
+            return heading + &self.json_for_client(report, extras, writer, cap);
         }
         let max_chars = INLINE_CHARS.saturating_sub(heading.len());
         let fitting = report.structured_within(max_chars.saturating_sub(json!(extras).to_string().len()));
         if fitting.omitted_hosts > 0 {
-            extras.job_id = Some(self.session.jobs().keep(job.job()));
+            extras.job_id = Some(self.conversation.jobs().keep(writer.job()));
         }
         let result = extras.added_to(fitting.value);
         let indented = Some(format!("{result:#}")).filter(|json| json.chars().count() <= max_chars);
@@ -299,12 +300,12 @@ impl Answer {
     }
 
     /// Few whole hosts fit a client's limit, so if any is left out, `summary` holds the folded text about all of them.
-    fn json_for_client(&self, report: &impl Report, mut extras: Extras, job: &ResultWriter, cap: SizeCap) -> String {
+    fn json_for_client(&self, report: &impl Report, mut extras: Extras, writer: &ResultWriter, cap: SizeCap) -> String {
         let whole = Some(report.structured()).filter(|structured| structured.omitted_hosts == 0);
         if let Some(json) = whole.map(|whole| extras.added_to(whole.value).to_string()).filter(|json| cap.holds(json)) {
             return json;
         }
-        let id = self.session.jobs().keep(job.job());
+        let id = self.conversation.jobs().keep(writer.job());
         extras.job_id = Some(id.clone());
         extras.summary = Some(lines_within(&report.folded_text(), cap.part(2)));
         let render = |limit| {
@@ -332,7 +333,7 @@ fn fenced(diagram: &str, result: &Value) -> String {
 }
 
 /// Streams, since a thousand inventories are tens of megabytes.
-fn write_json(value: &impl Serialize, job: &mut ResultWriter) {
+fn write_json(value: &impl Serialize, writer: &mut ResultWriter) {
     struct Log<'a>(&'a mut ResultWriter);
     impl Write for Log<'_> {
         /// The serialiser writes whole characters, and a `BufWriter` never divides a write.
@@ -345,7 +346,7 @@ fn write_json(value: &impl Serialize, job: &mut ResultWriter) {
             Ok(())
         }
     }
-    let mut log = BufWriter::new(Log(job));
+    let mut log = BufWriter::new(Log(writer));
     if let Err(error) =
         serde_json::to_writer_pretty(&mut log, value).map_err(io::Error::from).and_then(|()| log.flush())
     {

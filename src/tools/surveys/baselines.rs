@@ -74,11 +74,11 @@ pub struct CompareArguments {
     #[schemars(extend("enum" = TEXT_OR_JSON))]
     format: Option<Format>,
     #[serde(flatten)]
-    visits: VisitArguments,
+    destinations: VisitArguments,
 }
 
 pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Reply, Failure> {
-    let CompareArguments { name, profile, format, visits } = arguments;
+    let CompareArguments { name, profile, format, destinations } = arguments;
     validate_name(&name).map_err(failure)?;
     let surveyor = Surveyor::new(&context, "bld", format!("baseline_compare {name}"), format);
     let directory = context.config().baselines_dir.clone();
@@ -91,7 +91,7 @@ pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Re
         None => baseline.profiles(),
     };
     let profiles = profiles.map_err(failure)?;
-    let fleet = Fleet::of(&context, baseline.targets(), visits)?;
+    let fleet = Fleet::of(&context, baseline.targets(), destinations)?;
     let plan = surveyor.vetting.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
     let scripts = plan.clone();
     let conclude = move |gathered: Gathered<_>| {

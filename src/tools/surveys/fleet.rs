@@ -23,7 +23,7 @@ pub struct FleetArguments {
     /// Adds a configured asset group
     group: Option<String>,
     #[serde(flatten)]
-    visits: VisitArguments,
+    destinations: VisitArguments,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,7 +36,7 @@ pub(super) struct VisitArguments {
 }
 
 pub(super) struct Fleet {
-    pub visits: Vec<Destination>,
+    pub destinations: Vec<Destination>,
     pub concurrency: usize,
     pub group: Option<String>,
     pub notes: Vec<String>,
@@ -47,7 +47,7 @@ pub(super) struct Fleet {
 impl Fleet {
     /// The call's `targets`, then the members of its `group`.
     pub async fn chosen(context: &Context, arguments: FleetArguments) -> Result<Self, Failure> {
-        let mut fleet = Self::of(context, &arguments.targets.unwrap_or_default(), arguments.visits)?;
+        let mut fleet = Self::of(context, &arguments.targets.unwrap_or_default(), arguments.destinations)?;
         if let Some(group) = arguments.group.as_deref().map(str::trim).filter(|group| !group.is_empty()) {
             fleet.add_group(context, group).await?;
         }
@@ -62,7 +62,7 @@ impl Fleet {
     pub fn of(context: &Context, targets: &[String], arguments: VisitArguments) -> Result<Self, Failure> {
         let accounts = arguments.account_by_target.unwrap_or_default();
         let mut fleet = Self {
-            visits: Vec::new(),
+            destinations: Vec::new(),
             concurrency: arguments.concurrency.unwrap_or(context.config().batch_concurrency),
             group: None,
             notes: Vec::new(),
@@ -83,7 +83,7 @@ impl Fleet {
     }
 
     pub fn len(&self) -> usize {
-        self.visits.len()
+        self.destinations.len()
     }
 
     /// `names` are all the ways in which the caller may have named this host.
@@ -97,7 +97,7 @@ impl Fleet {
         }
         let account_index = names.iter().find_map(|name| self.accounts.get(*name)).copied();
         self.seen.insert(target.to_owned());
-        self.visits.push(Destination { target: target.to_owned(), account_index });
+        self.destinations.push(Destination { target: target.to_owned(), account_index });
         Ok(())
     }
 
@@ -118,7 +118,7 @@ impl Fleet {
     async fn add_group(&mut self, context: &Context, name: &str) -> Result<(), Failure> {
         let group = find_group(context.config(), name)?;
         let Assets { listing, bastion_failure, ssh_failure, .. } =
-            context.session.assets(&context.call, false, "p").await?;
+            context.conversation.assets(&context.call, false, "p").await?;
         if let Some(failure) = bastion_failure.or(ssh_failure) {
             if !listing.assets.iter().any(|asset| belongs(asset, group)) {
                 return Err(failure);

@@ -19,24 +19,24 @@ const MAX_OUTPUT_BYTES: usize = 4 << 20;
 const READ_CHARS: usize = 64 << 10;
 
 pub(super) struct Driver {
-    pub session: Conversation,
+    pub conversation: Conversation,
     pub survey: Job,
     pub vetting: Vetting,
     pub command_timeout: Duration,
 }
 
 impl Driver {
-    pub async fn drive<S: Script>(&self, mut script: S, visitor: &mut OpenHost) -> S::Output {
+    pub async fn drive<S: Script>(&self, mut script: S, host: &mut OpenHost) -> S::Output {
         let mut timeouts = 0;
         while timeouts < MAX_TIMEOUTS_IN_A_ROW
-            && visitor.given_up().is_none()
+            && host.given_up().is_none()
             && let Some(Step { command, timeout }) = script.next()
         {
             let written = self.vetting.written(&command);
             let default =
                 if written.is_some() { self.command_timeout } else { self.command_timeout.min(PROBE_TIMEOUT) };
             let timeout = timeout.unwrap_or(default).clamp(Duration::from_secs(1), MAX_TIMEOUT);
-            let result = visitor.read(written.unwrap_or(&command), timeout).await;
+            let result = host.read(written.unwrap_or(&command), timeout).await;
             let failure = failure_of(&result);
             let probe_timed_out = written.is_none() && failure.as_ref().is_some_and(|f| f.code == Code::CommandTimeout);
             timeouts = if probe_timed_out { timeouts + 1 } else { 0 };
@@ -63,7 +63,7 @@ impl Driver {
             Ok((output, omitted_chars)) => ran = Ran { output, truncated: omitted_chars > 0, omitted_chars, ..ran },
             Err(error) => failure = Some(Failure::new(Code::Failed, format!("its output could not be read: {error}"))),
         }
-        Ran { error: failure.map(|failure| error_info(&self.session, &failure)), ..ran }
+        Ran { error: failure.map(|failure| error_info(&self.conversation, &failure)), ..ran }
     }
 }
 
@@ -99,8 +99,8 @@ pub async fn whole_output(log: &OutputLog) -> std::io::Result<(String, u64)> {
 }
 
 /// Messages quote hosts and callers, so they are redacted and abridged.
-pub(super) fn error_info(session: &Conversation, failure: &Failure) -> ErrorInfo {
-    let redactor = &session.settings().redactor;
+pub(super) fn error_info(conversation: &Conversation, failure: &Failure) -> ErrorInfo {
+    let redactor = &conversation.settings().redactor;
     ErrorInfo {
         detail: failure.detail.as_ref().map(|detail| echo::detail(&redactor.redact(detail)).into_owned()),
         ..ErrorInfo::new(failure.code.as_str(), echo::message(&redactor.redact(&failure.message)))

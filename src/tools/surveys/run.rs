@@ -33,7 +33,7 @@ pub(super) struct Gathered<T> {
 
 impl<'a> Surveyor<'a> {
     pub fn new(context: &'a Context, id_prefix: &str, description: String, format: Option<Format>) -> Self {
-        let vetting = Vetting::new(context.session.clone(), context.call.clone(), new_id(id_prefix));
+        let vetting = Vetting::new(context.conversation.clone(), context.call.clone(), new_id(id_prefix));
         Self { context, description, format: format.unwrap_or_default(), vetting, repeat_with: None }
     }
 
@@ -45,43 +45,43 @@ impl<'a> Surveyor<'a> {
         conclude: impl FnOnce(Gathered<S::Output>) -> Result<Findings<R>, Failure> + Send + 'static,
     ) -> Result<Reply, Failure> {
         let Self { context, description, format, vetting, repeat_with } = self;
-        let session = context.session.clone();
-        let mut job = session.jobs().writer(&format!("{} target(s)", fleet.len()), &description);
-        let work = job.job().clone();
+        let conversation = context.conversation.clone();
+        let mut writer = conversation.jobs().writer(&format!("{} target(s)", fleet.len()), &description);
+        let job = writer.job().clone();
         let mut answer = Answer::new(context, format, fleet.notes, repeat_with);
         let kind = PlanKind::Survey { id: vetting.survey_id.clone(), concurrency: fleet.concurrency };
-        let (survey, answered) = session.survey(&context.call, kind, &fleet.visits, &mut job).await?;
+        let (survey, answered) = conversation.survey(&context.call, kind, &fleet.destinations, &mut writer).await?;
         let driver = Driver {
-            session: session.clone(),
-            survey: work.clone(),
+            conversation: conversation.clone(),
+            survey: job.clone(),
             vetting,
             command_timeout: context.config().command_timeout,
         };
 
-        let task = context.session.spawn(async move {
-            let gathered = gather(survey, fleet.visits, driver, script, &mut answer).await;
+        let task = context.conversation.spawn(async move {
+            let gathered = gather(survey, fleet.destinations, driver, script, &mut answer).await;
             blocking::run(move |_| match gathered.and_then(conclude) {
-                Ok(findings) => Ok(answer.give(&findings, job)),
-                Err(failure) => Err(fail(&session, job, answer.with_choices(failure))),
+                Ok(findings) => Ok(answer.give(&findings, writer)),
+                Err(failure) => Err(fail(&conversation, writer, answer.with_choices(failure))),
             })
             .await
         });
         answered.await;
-        match work.ending().is_some() {
+        match job.ending().is_some() {
             true => task.await.unwrap_or_else(|_| Err(crashed())),
-            false => Ok(still_running(&work)),
+            false => Ok(still_running(&job)),
         }
     }
 }
 
 async fn gather<S: Script>(
     survey: Survey,
-    visits: Vec<Destination>,
+    destinations: Vec<Destination>,
     driver: Driver,
     script: impl Fn() -> S + Send + Sync + 'static,
     answer: &mut Answer,
 ) -> Result<Gathered<S::Output>, Failure> {
-    let (session, began) = (driver.session.clone(), Instant::now());
+    let (conversation, began) = (driver.conversation.clone(), Instant::now());
     let (driver, script) = (&driver, &script);
     let at_host = move |mut host: OpenHost| async move {
         let output = driver.drive(script(), &mut host).await;
@@ -92,35 +92,35 @@ async fn gather<S: Script>(
     if stopped {
         answer.was_stopped();
     }
-    answer.note_repeats(visits.iter().zip(&results).filter_map(|(visit, result)| {
+    answer.note_repeats(destinations.iter().zip(&results).filter_map(|(destination, result)| {
         let (host, _) = result.as_ref().ok()?;
-        Some((visit.target.as_str(), (host.name.as_str(), host.address.as_str())))
+        Some((destination.target.as_str(), (host.name.as_str(), host.address.as_str())))
     }));
-    let hosts = visits.into_iter().zip(results).map(|(visit, result)| match result {
-        Ok((host, output)) => Host { target: visit.target, hostname: Some(host.hostname), result: Ok(output) },
+    let hosts = destinations.into_iter().zip(results).map(|(destination, result)| match result {
+        Ok((host, output)) => Host { target: destination.target, hostname: Some(host.hostname), result: Ok(output) },
         Err(failure) => {
-            answer.not_entered(&visit.target, &failure);
-            Host { target: visit.target, hostname: None, result: Err(error_info(&session, &failure)) }
+            answer.not_entered(&destination.target, &failure);
+            Host { target: destination.target, hostname: None, result: Err(error_info(&conversation, &failure)) }
         }
     });
     Ok(Gathered { hosts: hosts.collect(), duration_ms: millis(began.elapsed()), stopped })
 }
 
 /// Whoever follows the job must learn of the failure too.
-fn fail(session: &Conversation, job: ResultWriter, failure: Failure) -> Failure {
-    job.finish(&Standard::failed(session, &failure).finish().text);
+fn fail(conversation: &Conversation, writer: ResultWriter, failure: Failure) -> Failure {
+    writer.finish(&Standard::failed(conversation, &failure).finish().text);
     failure
 }
 
-fn still_running(work: &Job) -> Reply {
-    let id = work.id().unwrap_or_default();
-    let progress = work.progress();
+fn still_running(job: &Job) -> Reply {
+    let id = job.id().unwrap_or_default();
+    let progress = job.progress();
     let message = format!(
         "the survey is still running as job {id}. Do not repeat it: its result comes through jumpserver_job_read with wait"
     );
     Standard::ok(message)
         .line("jobId", Some(id))
-        .line("state", Some(work.state().as_str()))
+        .line("state", Some(job.state().as_str()))
         .field("commandStatus", "RUNNING")
         .line("done", progress.as_ref().map(|progress| progress.done))
         .line("total", progress.map(|progress| progress.total))

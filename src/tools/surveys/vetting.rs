@@ -11,7 +11,7 @@ use castellan_policy::Risk;
 use super::failure;
 
 pub(super) struct Vetting {
-    session: Conversation,
+    conversation: Conversation,
     call: Call,
     /// The audit's `batchId`.
     pub survey_id: String,
@@ -20,14 +20,14 @@ pub(super) struct Vetting {
 }
 
 impl Vetting {
-    pub fn new(session: Conversation, call: Call, survey_id: String) -> Self {
-        Self { session, call, survey_id, written: HashMap::new() }
+    pub fn new(conversation: Conversation, call: Call, survey_id: String) -> Self {
+        Self { conversation, call, survey_id, written: HashMap::new() }
     }
 
     /// The form of `command` to plan with. Commands that differ only in a secret get different forms.
     pub fn mask(&mut self, command: &str) -> String {
         let command = command.trim();
-        let masked = self.session.settings().redactor.redact(command).trim().to_owned();
+        let masked = self.conversation.settings().redactor.redact(command).trim().to_owned();
         let (mut shown, mut number) = (masked.clone(), 1);
         while self.written.get(&shown).is_some_and(|other| other != command) {
             number += 1;
@@ -62,17 +62,18 @@ impl Vetting {
         };
         for command in refused {
             let entry = self
-                .session
+                .conversation
                 .audit_entry(Some(&self.call), AuditOperation::RunBatchCommand)
                 .in_batch(&self.survey_id, 0);
-            let entry = entry.command(Some(&command)).verdict(self.session.settings().gate.judge(&command).verdict());
-            self.session.record(entry, Ending::Refused(why.clone())).written().await;
+            let entry =
+                entry.command(Some(&command)).verdict(self.conversation.settings().gate.judge(&command).verdict());
+            self.conversation.record(entry, Ending::Refused(why.clone())).written().await;
         }
         plan
     }
 
     fn refusal(&self, command: &str) -> Option<Refusal> {
-        let settings = self.session.settings();
+        let settings = self.conversation.settings();
         let verdict = settings.gate.classifier.classify(command);
         (verdict.risk != Risk::Read).then(|| Refusal {
             risk: verdict.risk.as_str().to_owned(),

@@ -36,24 +36,24 @@ impl Tree {
         let Ok(mut pruned) = self.prune(&reply.structured) else { return reply };
         keep_warnings(&mut pruned, &reply.structured);
         match limits {
-            Some(session) => within_limits(pruned, session, session.jobs().finished_writer("-", "tree")),
+            Some(conversation) => within_limits(pruned, conversation, conversation.jobs().finished_writer("-", "tree")),
             None => Reply::ok(pruned.to_string(), pruned),
         }
     }
 }
 
-/// Ends `job`, whose log becomes the uncut result.
-pub fn within_limits(pruned: Value, session: &Conversation, job: ResultWriter) -> Reply {
+/// Ends `writer`, whose log becomes the uncut result.
+pub fn within_limits(pruned: Value, conversation: &Conversation, writer: ResultWriter) -> Reply {
     let (indented, compact) = (format!("{pruned:#}"), pruned.to_string());
     let (text, structured) = if indented.chars().count() <= INLINE_CHARS {
         (indented.clone(), pruned)
     } else if compact.chars().count() <= INLINE_CHARS {
         (compact, pruned)
     } else {
-        let id = session.jobs().keep(job.job());
+        let id = conversation.jobs().keep(writer.job());
         let text = cut_fields(pruned.clone(), INLINE_CHARS, Some(&id)).to_string();
         (text, cut_fields(pruned, STRUCTURED_LIMIT, Some(&id)))
     };
-    job.finish(&indented);
+    writer.finish(&indented);
     Reply { is_final: true, ..Reply::ok(text, structured) }
 }

@@ -70,7 +70,7 @@ impl Agents {
             replace(&target, format!("{text:#}\n").as_bytes())?;
             written.push(target);
             prune(&root, &written, KEEP_BYTES);
-            Result::Ok(())
+            Ok::<_, AgentError>(())
         })
         .await?;
         Ok(Export { path, manifest, complete, relatives: relatives.len(), omitted: omitted.len() })

@@ -30,7 +30,7 @@ const MAX_WORDS_BYTES: usize = 600;
 const STATUS_LABEL: &str = "-status-";
 
 pub struct Shell {
-    visitor: OpenHost,
+    host: OpenHost,
     has_programs: bool,
     /// Castellan's own pid, if the target may be this machine. The gate refuses commands that read that process.
     spared_pid: Option<u32>,
@@ -56,22 +56,22 @@ pub fn lines_of_words(words: impl IntoIterator<Item = String>) -> Vec<String> {
 }
 
 impl Shell {
-    pub fn new(visitor: OpenHost, session: &Conversation) -> Self {
-        let (gate, place, pid) = (&session.settings().gate, visitor.place(), std::process::id());
+    pub fn new(host: OpenHost, conversation: &Conversation) -> Self {
+        let (gate, place, pid) = (&conversation.settings().gate, host.place(), std::process::id());
         let is_spared = gate.check_place(&gate.judge(&format!("ls /proc/{pid}")), &place.host, &place.cwd).is_err();
-        Self { visitor, has_programs: false, spared_pid: is_spared.then_some(pid) }
+        Self { host, has_programs: false, spared_pid: is_spared.then_some(pid) }
     }
 
     /// A READ command.
     pub async fn probe(&mut self, command: &str, limit: Duration) -> Result<Output, Failure> {
         self.check_programs().await?;
-        output(&self.visitor.read(command, limit).await).await
+        output(&self.host.read(command, limit).await).await
     }
 
     /// A command that reads a file which the gate may count as a credential.
     pub async fn probe_sensitive(&mut self, command: &str) -> Result<Output, Failure> {
         self.check_programs().await?;
-        output(&self.visitor.read_sensitive(command, STEP_TIMEOUT).await).await
+        output(&self.host.read_sensitive(command, STEP_TIMEOUT).await).await
     }
 
     /// All that a READ command prints, whatever its status.
@@ -80,12 +80,12 @@ impl Shell {
     }
 
     async fn check_programs(&mut self) -> Result<(), Failure> {
-        if let Some(failure) = self.visitor.given_up() {
+        if let Some(failure) = self.host.given_up() {
             return Err(failure);
         }
         if !self.has_programs {
             let command = format!(r#"for p in {REQUIRED}; do command -v "$p" >/dev/null || echo "$p"; done"#);
-            let listed = output(&self.visitor.read(&command, STEP_TIMEOUT).await).await?.text.content;
+            let listed = output(&self.host.read(&command, STEP_TIMEOUT).await).await?.text.content;
             let missing = Vec::from_iter(REQUIRED.split(' ').filter(|name| listed.lines().any(|line| line == *name)));
             if !missing.is_empty() {
                 let message = format!("the host lacks {}, which coreutils or BusyBox provide", missing.join(", "));
