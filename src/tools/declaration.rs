@@ -46,7 +46,7 @@ pub(super) type LastStep = Box<dyn FnOnce(Reply) -> BoxFuture<'static, Reply> + 
 
 /// What a tool takes, and what it does with it.
 pub(super) trait Handle: Sync {
-    /// Built on each use, so that a server that is starting or idle pays nothing for it.
+    /// Built when asked for, so that a server that is starting or idle pays nothing for it.
     fn input_schema(&self) -> Value;
     fn handle(&'static self, context: Context) -> BoxFuture<'static, Result<Reply, Failure>>;
 }

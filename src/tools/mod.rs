@@ -153,11 +153,12 @@ impl Tool {
         if shared_by_agents {
             conversation.note_shared_by_agents();
         }
-        let reads_jobs = server.tools().registry.may_read_jobs(&grants);
+        let registry = &server.tools().registry;
+        let reads_jobs = registry.may_read_jobs(&grants);
         let last_step = self.on_call.map(|on_call| on_call(self.name, server, &arguments));
         let checked = self
             .refuse_unsupported(&mut arguments)
-            .and_then(|()| validate::check(&self.input_schema(), &mut arguments));
+            .and_then(|()| validate::check(&registry.input_schema(self), &mut arguments));
         let confirm = arguments.shift_remove("confirm") == Some(Value::Bool(true));
         let chosen_tree = arguments.shift_remove("tree");
         let arguments = Value::Object(arguments);

@@ -1,6 +1,10 @@
 //! The tools of one server, settled at its start.
 
+use std::sync::Arc;
+
 use castellan_actors::Failure;
+use dashmap::DashMap;
+use serde_json::Value;
 
 use super::own::Candidate;
 use super::permissions::PermissionError;
@@ -22,6 +26,8 @@ impl Toolset {
 pub struct Registry {
     toolsets: Vec<Toolset>,
     tools: Vec<&'static Tool>,
+    /// The input schemas of the tools that have been called, since deriving one takes longer than a check against it.
+    schemas: DashMap<&'static str, Arc<Value>>,
 }
 
 impl Registry {
@@ -32,7 +38,7 @@ impl Registry {
         };
         let all = Toolset::ALL.into_iter().flat_map(|home| home.tools().iter().map(move |tool| (home, tool)));
         let tools = all.filter(|(home, tool)| is_offered(*home, tool)).map(|(_, tool)| tool).collect();
-        Self { toolsets, tools }
+        Self { toolsets, tools, schemas: DashMap::new() }
     }
 
     /// A built-in tool, whether or not its toolset is on.
@@ -80,6 +86,10 @@ impl Registry {
             }
         }
         skipped
+    }
+
+    pub(super) fn input_schema(&self, tool: &Tool) -> Arc<Value> {
+        self.schemas.entry(tool.name).or_insert_with(|| Arc::new(tool.input_schema())).clone()
     }
 
     pub fn has_own_tools(&self) -> bool {

@@ -6,7 +6,7 @@ use tokio::net::TcpStream;
 
 use crate::support::shared::{ALICE, Daemon, WITH_SESSIONS, with_tokens};
 use crate::support::sshd::Sshd;
-use crate::support::{Client, Home, full_tier, merged, patiently, unguarded};
+use crate::support::{Client, Home, merged, patiently, unguarded};
 
 fn home_with(config: Value) -> Home {
     let home = Home::empty();
@@ -60,10 +60,9 @@ async fn big_outputs_hold_no_descriptors_at_a_limit_of_256() {
 }
 
 #[tokio::test]
+#[ignore = "writes 165 MB"]
 async fn big_outputs_hold_no_descriptors_at_a_limit_of_1024() {
-    if full_tier("a batch of 165 MB") {
-        write_after_big_outputs(1024, 1100).await;
-    }
+    write_after_big_outputs(1024, 1100).await;
 }
 
 /// As many silent connections as the server has descriptors, and what it said to one more.
@@ -114,10 +113,8 @@ async fn a_shortage_is_named_and_leaves_the_audit_writable() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd"]
 async fn a_survey_slows_down_rather_than_lose_hosts() {
-    if !full_tier("a survey over SSH") {
-        return;
-    }
     let (sshd, home) = (Sshd::start().await, Home::empty());
     let aliases = Vec::from_iter((0..60).map(|number| format!("web-{number}")));
     let ssh = sshd.enable(&home, &aliases.join(" "));
