@@ -131,6 +131,19 @@ async fn an_idle_shell_gives_its_channel_to_another_conversation_and_gets_its_pl
 }
 
 #[tokio::test]
+async fn a_job_does_not_hold_a_shell_that_had_no_channel_to_lend() {
+    let lab = two_hosts().channel_cap(4).start().await.unwrap();
+    let home = Home::with_lab(&lab, with_tokens(unguarded())).with_token_variables();
+    let (daemon, mut idle) = (home.share().await, Vec::new());
+    for _ in 0..4 {
+        idle.push_mut(daemon.connect(ALICE, WITH_SESSIONS).await).run("web-1", "true").await.ok();
+    }
+    let newcomer = daemon.connect(ALICE, WITH_SESSIONS).await;
+    newcomer.call("job_start", json!({"target": "web-1", "command": "tail -f /dev/null"})).await.ok();
+    assert_eq!(newcomer.run("web-1", "echo free").await.ok().output(), "free\n");
+}
+
+#[tokio::test]
 #[ignore = "needs sshd"]
 async fn an_eleventh_conversation_gets_a_shell_on_a_host_that_allows_ten() {
     let (sshd, home) = (Sshd::start().await, Home::empty().with_token_variables());

@@ -159,7 +159,7 @@ async fn a_ninth_job_is_refused_until_one_ends() {
     }
     let ninth = scene.call("job_start", json!({"target": "web-1", "command": "echo ninth"})).await;
     assert_eq!(ninth.fails("SESSION_BUSY")["delivery"], "not_sent");
-    assert!(!bastion_saw(&scene, "ninth"));
+    assert!(!bastion_saw(&scene, "ninth") && scene.home.audit().last().unwrap()["taskId"].is_null());
     assert_eq!(scene.call("jobs", json!({})).await["count"], 8);
     scene.exec("true").await.ok();
     scene.call("job_stop", json!({"jobId": jobs[0]})).await.ok();

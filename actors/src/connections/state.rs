@@ -49,8 +49,9 @@ impl ConnectionStatus {
 pub(crate) struct Connections {
     status: watch::Sender<ConnectionStatus>,
     listing_lifetime: Duration,
-    /// The last two with the time at which they lapse.
+    /// With the time at which it lapses.
     listing: Option<(Arc<Listing>, Moment)>,
+    /// By target: the bastion's error, and the time until which it is not tried again.
     cooldowns: HashMap<String, (String, Moment)>,
     asset_answers: HashMap<String, Arc<AssetAnswers>>,
 }

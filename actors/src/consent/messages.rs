@@ -29,7 +29,8 @@ pub(crate) enum ConsentMessage {
     Show(String, Reply<Option<PendingApproval>>),
     /// Requests that a person can still answer, oldest first.
     Pending(Reply<Vec<PendingApproval>>),
-    Arm,
+    /// Has no effect if the conversation has been closed or disarmed since this call began.
+    Arm(Call),
     ArmedFor(Reply<Option<Duration>>),
 }
 

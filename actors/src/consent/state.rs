@@ -8,6 +8,7 @@ use castellan_audit::{ApprovalResult, AuditOperation, AuditResult};
 use castellan_policy::ApprovalMode;
 use castellan_policy::consent::{APPROVAL_LIFETIME, Answer, ApprovalRequest, Approvals, Approver, Standing, Subject};
 use castellan_system::clock::{self, Moment};
+use castellan_terminal::shell::StopCause;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -83,7 +84,8 @@ impl Consents {
                 let open = self.approvals.requests(now).filter(is_open);
                 let _ = reply.send(open.map(|request| self.prompts().show(request)).collect());
             }
-            ConsentMessage::Arm => self.armed_until = Some(now + ARMED_FOR),
+            ConsentMessage::Arm(call) if call.stop_cause() == Some(StopCause::Closing) => {}
+            ConsentMessage::Arm(_) => self.armed_until = Some(now + ARMED_FOR),
             ConsentMessage::ArmedFor(reply) => {
                 let _ = reply.send(self.armed_until.filter(|until| *until > now).map(|until| until.since(now)));
             }

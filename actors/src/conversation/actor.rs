@@ -1,14 +1,13 @@
 //! The actor: it starts a JobActor for each plan, and restarts a Shell that fails.
 
 use castellan_system::clock;
-use futures::FutureExt;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
 
 use super::handle::Conversation;
 use super::messages::{ConversationMessage, RunningPlan};
 use super::state::State;
 use crate::actor_registry::ActorKind;
-use crate::address::{Address, ended_child};
+use crate::address::{Address, ended_child, restarted};
 use crate::connections::{ConnectionMessage, Connections};
 use crate::consent::Consents;
 use crate::failure::{Code, Failure};
@@ -37,7 +36,7 @@ impl Actor for ConversationActor {
         for named in named_shells {
             named.shell.start(&inner.shells, Usage::Named, myself.get_cell()).await?;
         }
-        // Those of an earlier actor ended with it.
+        // After a restart, the JobActors in this list have ended with their supervisor.
         inner.status.send_modify(|status| status.running.clear());
         let consent = Address::of(&myself, ConversationMessage::Consent);
         let mut state = State {
@@ -62,6 +61,9 @@ impl Actor for ConversationActor {
             ConversationMessage::Submit(submission, reply) => {
                 let _ = reply.send(state.start_job(*submission).await?);
             }
+            ConversationMessage::RunningPlans(reply) => {
+                let _ = reply.send(state.status().running.clone());
+            }
             ConversationMessage::Consent(message) => state.consents.handle(message),
             ConversationMessage::Connection(message) => {
                 if let ConnectionMessage::LoggedIn(..) = message {
@@ -75,7 +77,10 @@ impl Actor for ConversationActor {
             ConversationMessage::CloseNamed(id, reply) => {
                 match state.close_named(move |named| named.id() == id).pop() {
                     Some((named, closed)) => {
-                        tokio::spawn(closed.map(|()| reply.send(Some(named)).is_ok()));
+                        tokio::spawn(async move {
+                            closed.await;
+                            let _ = reply.send(Some(named));
+                        });
                     }
                     None => {
                         let _ = reply.send(None);
@@ -117,7 +122,10 @@ impl State {
         let runs_commands = submission.kind.has_many_hosts()
             || submission.tasks.iter().flat_map(|(_, steps)| steps).any(|step| step.run.is_command());
         let running_jobs = self.status().running.iter().filter(|plan| plan.is_in_background()).count();
-        if submission.kind == PlanKind::Background && runs_commands && running_jobs >= MAX_RUNNING_JOBS {
+        let is_one_too_many =
+            submission.kind == PlanKind::Background && runs_commands && running_jobs >= MAX_RUNNING_JOBS;
+        // A command that the gate blocks is refused for that reason, however busy the conversation is.
+        if is_one_too_many && submission.passes_gate(self.conversation.settings()) {
             let message = format!("{MAX_RUNNING_JOBS} jobs are already running; nothing was sent");
             accesses = vec![Access::Refused(
                 Failure::new(Code::SessionBusy, message).next("stop one with jumpserver_job_stop"),
@@ -133,11 +141,20 @@ impl State {
             consent: Address::of(&self.myself, ConversationMessage::Consent),
             jobs: self.conversation.jobs().clone(),
         };
+        let takes_turn = accesses.iter().any(|access| matches!(access, Access::Shared(_)));
+        let shared_shell = takes_turn.then(|| context.shared_shell.clone());
         let job = submission.job.clone();
         let (actor, _) =
             JobActor::spawn_linked(None, JobActor, (submission, accesses, context), self.myself.get_cell()).await?;
         self.update(|status| {
-            status.running.push(RunningPlan { actor: actor.get_id(), job, runs_commands, has_own_shells, opens });
+            status.running.push(RunningPlan {
+                actor: actor.get_id(),
+                job,
+                runs_commands,
+                has_own_shells,
+                shared_shell,
+                opens,
+            });
             status.last_used = clock::now();
         });
         self.announce_change();
@@ -152,7 +169,9 @@ impl State {
         };
         self.update(|status| status.last_used = clock::now());
         self.announce_change();
-        let (Some(id), Some(Ending::Refused(failure))) = (plan.opens, plan.job.ending()) else { return };
+        // A JobActor that panicked has published no ending yet.
+        let ending = plan.job.ending().unwrap_or_else(|| Ending::Refused(restarted()));
+        let (Some(id), Ending::Refused(failure)) = (plan.opens, ending) else { return };
         let is_in_review = self.update(|status| {
             let named = status.named_shells.iter_mut().find(|named| named.id() == id)?;
             named.is_in_review = failure.code == Code::AssetInputRequired && named.shell.status().awaits_reviewer;

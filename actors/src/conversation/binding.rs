@@ -43,7 +43,11 @@ impl State {
             }
             ShellChoice::AtMenu => {
                 let status = main.status();
-                let is_free = !status.is_in_use && matches!(status.readiness(), Readiness::Menu | Readiness::Closed);
+                // The Shell may not have read the request of a plan that arrived just before.
+                let is_asked_for = self.status().running.iter().any(|plan| plan.waits_for(&main));
+                let is_free = !status.is_in_use
+                    && !is_asked_for
+                    && matches!(status.readiness(), Readiness::Menu | Readiness::Closed);
                 if is_free { Access::Shared(Goal::Stay) } else { Access::Own(None) }
             }
             ShellChoice::Own(destination, start_in) => {

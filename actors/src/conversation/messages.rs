@@ -19,6 +19,8 @@ use crate::shell::{Shell, Turn};
 pub(crate) enum ConversationMessage {
     /// Finds the plan's shells, and starts a JobActor for it.
     Submit(Box<Submission>, Reply<Started>),
+    /// Unlike the published list, this one has every plan that was submitted before the question.
+    RunningPlans(Reply<Vec<RunningPlan>>),
     Consent(ConsentMessage),
     Connection(ConnectionMessage),
     SharedByAgents,
@@ -58,6 +60,8 @@ pub(crate) struct RunningPlan {
     pub runs_commands: bool,
     /// Its shells are its own, so it waits for no turn.
     pub has_own_shells: bool,
+    /// The shell at which it takes a turn.
+    pub shared_shell: Option<Shell>,
     /// The id of the named shell that it opens.
     pub opens: Option<String>,
 }
@@ -66,6 +70,20 @@ impl RunningPlan {
     /// Whether `interrupt` would stop it. A command that still waits for its turn is left alone.
     pub fn is_at_work(&self) -> bool {
         self.runs_commands && self.job.ended_at().is_none() && (self.has_own_shells || self.job.status().has_turn)
+    }
+
+    /// The same, but it also knows of a turn that is still on its way to the JobActor.
+    pub async fn is_at_work_by_now(&self) -> bool {
+        let holds_turn = match &self.shared_shell {
+            Some(shell) => shell.holder().await.is_some_and(|holder| holder == self.job),
+            None => false,
+        };
+        self.is_at_work() || (holds_turn && self.runs_commands && self.job.ended_at().is_none())
+    }
+
+    /// Whether it has, or has asked for, a turn at `shell`.
+    pub fn waits_for(&self, shell: &Shell) -> bool {
+        self.job.ended_at().is_none() && self.shared_shell.as_ref().is_some_and(|shared| shared.name == shell.name)
     }
 
     pub fn is_in_background(&self) -> bool {

@@ -41,9 +41,8 @@ pub struct Assets {
 impl Conversation {
     /// Stops what is in the foreground, or else the running jobs. `entry` is recorded if there was anything.
     pub async fn interrupt(&self, mut entry: AuditEntry) -> Result<Interruption, Failure> {
-        let running = self.0.status.borrow().running.clone();
         let (background, foreground): (Vec<_>, Vec<_>) =
-            running.into_iter().filter(RunningPlan::is_at_work).partition(RunningPlan::is_in_background);
+            self.plans_at_work().await.into_iter().partition(RunningPlan::is_in_background);
         let is_foreground = !foreground.is_empty();
         let jobs: Vec<Job> =
             if is_foreground { foreground } else { background }.into_iter().map(|plan| plan.job).collect();
@@ -59,6 +58,14 @@ impl Conversation {
             .written_or_late()
             .await;
         Ok(if is_foreground { Interruption::Foreground(jobs) } else { Interruption::Jobs(jobs) })
+    }
+
+    /// Includes the plans that were sent just before, and are still being judged or started.
+    async fn plans_at_work(&self) -> Vec<RunningPlan> {
+        let _all_are_submitted = self.0.judging.write().await;
+        let running = self.0.actor.ask(ConversationMessage::RunningPlans).await.unwrap_or_default();
+        let at_work = join_all(running.iter().map(RunningPlan::is_at_work_by_now)).await;
+        running.into_iter().zip(at_work).filter_map(|(plan, is_at_work)| is_at_work.then_some(plan)).collect()
     }
 
     /// Stops every command and job, closes the channels, and forgets all that was granted. Then records `entry`.

@@ -79,9 +79,14 @@ impl Conversation {
     ) -> Result<PermittedAction, Failure> {
         let plan = Plan::single(ShellChoice::None, Step::Act(operation, action));
         let plan = Plan { kind: PlanKind::Background, asker, ..plan };
-        let (started, StepResult { job, ending }) = self.run_first_step(call, plan).await?;
-        match ending {
-            None => Ok(PermittedAction { actor: started?.actor, job, began: Instant::now() }),
+        let Submitted { started, tasks, answer, .. } = self.submit(call, plan, None).await;
+        let job = tasks.iter().flatten().next().ok_or_else(restarted)?.clone();
+        // Made before the wait, so that the step ends also if the caller goes away meanwhile.
+        let mut action = PermittedAction { actor: started?.actor, job, began: Instant::now() };
+        answered(answer, &tasks).await;
+        action.began = Instant::now();
+        match action.job.ending() {
+            None => Ok(action),
             Some(ending) => Err(ending.failure().unwrap_or_else(restarted)),
         }
     }
@@ -114,7 +119,10 @@ impl Conversation {
 
     async fn submit(&self, call: &Call, plan: Plan, result: Option<&mut ResultWriter>) -> Submitted {
         let preparer = Preparer::new(self.services(), &self.connector().identity, call, &plan);
-        let tasks = prepare(preparer.clone(), plan.tasks).await;
+        let (is_small, for_tasks) = (is_small(&plan.tasks), preparer.clone());
+        let prepare = move || plan.tasks.into_iter().map(|task| for_tasks.task(task)).collect::<Vec<_>>();
+        let _judging = if is_small { None } else { Some(self.0.judging.read().await) };
+        let tasks = if is_small { prepare() } else { blocking::run(|_| prepare()).await };
         let jobs_of = |steps: &[PreparedStep]| steps.iter().map(|step| step.output.job.clone()).collect();
         let jobs: Vec<Vec<Job>> = tasks.iter().map(|(_, steps)| jobs_of(steps)).collect();
         let (job, result_written) = match (result, jobs.iter().flatten().next()) {
@@ -144,12 +152,10 @@ impl Conversation {
     }
 }
 
-async fn prepare(preparer: Preparer, tasks: Vec<Task>) -> Vec<(ShellChoice, Vec<PreparedStep>)> {
+fn is_small(tasks: &[Task]) -> bool {
     let steps = || tasks.iter().flat_map(|task| &task.steps);
-    let is_small = steps().count() <= MAX_STEPS_JUDGED_INLINE
-        && steps().map(Step::text_bytes).sum::<usize>() <= MAX_BYTES_JUDGED_INLINE;
-    let prepare_all = move || tasks.into_iter().map(|task| preparer.task(task)).collect();
-    if is_small { prepare_all() } else { blocking::run(|_| prepare_all()).await }
+    steps().count() <= MAX_STEPS_JUDGED_INLINE
+        && steps().map(Step::text_bytes).sum::<usize>() <= MAX_BYTES_JUDGED_INLINE
 }
 
 /// Gives each task's failure, if none of its steps was taken.

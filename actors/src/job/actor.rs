@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use castellan_terminal::shell::Delivery;
 use futures::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 
@@ -99,11 +100,10 @@ impl Actor for JobActor {
             }
             JobMessage::ShellReady(task, turn) => state.shell_ready(task, turn),
             JobMessage::ChannelBorrowed(task, turn) => {
-                let result = turn.map(|turn| {
-                    if let (Some(turn), Some(hold)) = (turn, &mut state.borrowed) {
-                        *hold = Hold::Held(turn);
-                    }
-                });
+                let result = turn.as_ref().map(|_| ()).map_err(Failure::clone);
+                if let (Ok(Some(turn)), Some(hold)) = (turn, &mut state.borrowed) {
+                    *hold = Hold::Held(turn);
+                }
                 state.feed(Input::ChannelBorrowed(task, result));
             }
             #[cfg(any(test, feature = "fault-injection"))]
@@ -135,8 +135,10 @@ impl State {
     fn shell_ready(&mut self, task: usize, turn: Result<Turn, Failure>) {
         // The task may have been stopped meanwhile. The turn is then dropped, which ends it.
         let Some(hold) = self.shells.get_mut(&task) else { return };
-        let result = turn.map(|turn| *hold = Hold::Held(turn));
-        if result.is_err() {
+        let result = turn.as_ref().map(|_| ()).map_err(Failure::clone);
+        if let Ok(turn) = turn {
+            *hold = Hold::Held(turn);
+        } else {
             self.shells.remove(&task);
             if let Some(worker) = self.workers.remove(&task) {
                 let _ = worker.cast(WorkerMessage::Finish);
@@ -160,7 +162,7 @@ impl State {
                     job.update(|status| status.place = Some((**place).clone()))
                 }
                 (Some(job), StepInput::Started) => job.update(|status| status.stage = Stage::Started),
-                (Some(job), StepInput::Ran(ran)) if ran.is_worth_retrying => {
+                (Some(job), StepInput::Ran(ran)) if ran.outcome.delivery == Delivery::NotSent => {
                     job.update(|status| status.stage = Stage::Waiting)
                 }
                 _ => {}

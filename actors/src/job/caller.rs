@@ -78,6 +78,12 @@ impl Survey {
     }
 }
 
+impl Drop for Survey {
+    fn drop(&mut self) {
+        (0..self.entries.len()).for_each(|task| self.end_task(task));
+    }
+}
+
 impl OpenHost {
     pub fn place(&self) -> &Place {
         &self.place

@@ -11,6 +11,7 @@ use super::messages::JobMessage;
 use super::state::{Hold, State};
 use crate::address::{Address, send_when_done};
 use crate::events::{Event, Progress};
+use crate::pty_owner::Readiness;
 use crate::report::Ending;
 use crate::shell::Operation;
 use crate::target_worker::{Assignment, TargetWorker, WorkerMessage};
@@ -152,8 +153,13 @@ impl State {
         }
         tracing::debug!("waiting for the conversation's channel, as the server allows no other");
         let turn = shell.take_turn(&self.call, Some(&self.job));
-        let borrowing = async {
+        let shell = shell.clone();
+        let borrowing = async move {
             let turn = turn.await?;
+            // With no channel to free, keeping the turn would only block the conversation's other calls.
+            if shell.status().readiness() == Readiness::Closed {
+                return Ok(None);
+            }
             turn.perform(Operation::FreeChannel).await.map(|_| Some(turn))
         };
         let waiting = send_when_done(&self.myself, borrowing.map(move |turn| JobMessage::ChannelBorrowed(task, turn)));

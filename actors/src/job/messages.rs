@@ -10,6 +10,7 @@ use crate::call::Call;
 use crate::failure::Failure;
 use crate::job_view::Job;
 use crate::plan::{PlanKind, ShellChoice};
+use crate::settings::Settings;
 use crate::shell::Turn;
 
 pub(crate) enum JobMessage {
@@ -48,6 +49,13 @@ pub(crate) struct Started {
     pub actor: ActorRef<JobMessage>,
     /// The id of the named shell that the plan uses, if any.
     pub named_shell: Option<String>,
+}
+
+impl Submission {
+    pub fn passes_gate(&mut self, settings: &Settings) -> bool {
+        let mut tasks = self.tasks.iter_mut();
+        tasks.all(|(shell, steps)| steps.iter_mut().all(|step| step.run.admit(shell.target(), settings).is_ok()))
+    }
 }
 
 impl PreparedStep {

@@ -22,7 +22,6 @@ pub(crate) struct Preparer {
     pub call: Call,
     pub kind: PlanKind,
     pub batch_id: Option<String>,
-
     asker: Asker,
 }
 
@@ -38,7 +37,6 @@ impl Preparer {
                 PlanKind::Survey { id, .. } => Some(id.clone()),
                 PlanKind::Single | PlanKind::Background => None,
             },
-
             asker: plan.asker,
         }
     }

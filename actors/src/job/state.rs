@@ -50,7 +50,7 @@ impl JobContext {
 }
 
 pub(super) enum Hold {
-    /// A TargetWorker does its own waiting.
+    /// With the wait for the turn. It is `None` where a TargetWorker waits instead.
     Asked {
         _waiting: Option<Waiting>,
     },
@@ -73,7 +73,7 @@ pub(crate) struct State {
     pub(super) borrowed: Option<Hold>,
     pub(super) steps: HashMap<StepId, StepOutput>,
     pub(super) timer: Option<(Instant, Waiting)>,
-    /// Those that last as long as the actor.
+    /// Background waits that are given up only when the actor ends.
     pub(super) waits: Vec<Waiting>,
     pub(super) span: Span,
     pub(super) _registration: Registration,

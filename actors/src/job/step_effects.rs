@@ -26,7 +26,10 @@ impl State {
         let services = self.context.shells.connector.services.clone();
         let consent = &self.context.consent;
         let result: BoxFuture<'static, Result<StepInput, Failure>> = match effect {
-            StepEffect::Shell(operation) => self.turn(task)?.perform(operation).map_ok(StepInput::Reached).boxed(),
+            StepEffect::Shell(operation) => match self.turn(task) {
+                Some(turn) => turn.perform(operation).map_ok(StepInput::Reached).boxed(),
+                None => std::future::ready(Err(restarted())).boxed(),
+            },
             StepEffect::AskIfRequested(subject) => {
                 consent.ask(|reply| ConsentMessage::IsRequested(subject, reply)).map_ok(StepInput::IsRequested).boxed()
             }
@@ -83,7 +86,7 @@ impl State {
                 return None;
             }
             StepEffect::Arm => {
-                consent.tell(ConsentMessage::Arm);
+                consent.tell(ConsentMessage::Arm(self.call.clone()));
                 step.tell(StepInput::Reached(Reached::Nothing));
                 return None;
             }

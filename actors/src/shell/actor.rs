@@ -131,6 +131,9 @@ impl Actor for ShellActor {
                 }
             }
             ShellMessage::TakeTurnToClose(reply) => state.begin_closing(reply),
+            ShellMessage::Holder(reply) => {
+                let _ = reply.send(state.holder.as_ref().and_then(|holder| holder.job.clone()));
+            }
             ShellMessage::Perform(operation, reply) => {
                 state.lend_navigator(reply, false, |navigator| navigator.perform(operation).boxed())
             }

@@ -89,6 +89,10 @@ impl Shell {
         async move { turn.ok_or_else(|| shell_closed(&name))?.await? }
     }
 
+    pub async fn holder(&self) -> Option<Job> {
+        self.actor.ask(ShellMessage::Holder).await.ok().flatten()
+    }
+
     /// Does nothing if the shell is in use. Says whether the operation was carried out.
     pub(super) async fn perform_if_free(&self, operation: Operation) -> bool {
         let Ok(Ok(turn)) = self.actor.ask(ShellMessage::TakeTurnIfFree).await else { return false };

@@ -21,7 +21,9 @@ pub(crate) enum ShellMessage {
     TakeTurnIfFree(Reply<Result<Turn, Failure>>),
     /// Stops the work in this shell, refuses those who wait, and takes the next turn.
     TakeTurnToClose(Reply<Result<Turn, Failure>>),
-    /// Only a [`Turn`] sends this and the next four.
+    /// The job that has the turn.
+    Holder(Reply<Option<Job>>),
+    // Only a `Turn` sends the messages from `Perform` to `EndTurn`.
     Perform(Operation, Reply<Result<Reached, Failure>>),
     Run(Box<CommandToRun>),
     Stop(StopCause),
@@ -90,7 +92,7 @@ pub(crate) struct Ran {
     pub shell_restarted: bool,
 }
 
-/// The sole right to use a Shell. Dropping it lets the next in, and closes the channel if a command still runs.
+/// The sole right to use a Shell. Dropping it lets the next in.
 pub(crate) struct Turn {
     pub(super) shell: ActorRef<ShellMessage>,
     pub shell_name: Arc<str>,
@@ -105,6 +107,7 @@ impl Turn {
     }
 
     /// Gives the signals that the command has started, and that it has ended. Both are dropped if the Shell fails.
+    /// If the second is dropped while the command runs, the Shell closes the channel.
     pub fn run(
         &self,
         cleared: Arc<Cleared>,

@@ -26,7 +26,7 @@ pub(crate) struct PlanRun {
     cx: Context,
     /// Tasks that have steps or a shell.
     at_work: BTreeSet<usize>,
-    /// Those, and the ones whose verdicts are not out yet.
+    /// Tasks that are at work, or whose verdicts have not been published.
     unfinished: BTreeSet<usize>,
     stop: Option<StopCause>,
     /// The deadline, once it has passed.

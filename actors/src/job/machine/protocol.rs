@@ -36,7 +36,7 @@ pub(crate) enum Input {
     Tick,
     Stop(StopCause),
     LoggedIn(Result<(), Failure>),
-    /// For this task, the conversation's channel has been freed, or was on another connection, or could not be had.
+    /// Answers [`Effect::BorrowChannel`] for this task. It is `Ok` also if there was no channel to free.
     ChannelBorrowed(usize, Result<(), Failure>),
     /// A survey's caller has written its report.
     ResultWritten,
@@ -65,7 +65,7 @@ pub(crate) enum StepInput {
     IsRequested(bool),
     Advice(Option<Advice>),
     Consent(Consent),
-    /// With the requests that may be put to the person again.
+    /// With the ids of the requests that the person was not shown, which a later step may ask about.
     PersonAnswered(Vec<String>),
     /// With the reason if the intent was not written.
     IntentDeclared(Result<(), String>),
@@ -123,7 +123,7 @@ pub(crate) enum StepEffect {
     AskIfRequested(Box<Subject>),
     ConsultJudge(String, Box<Verdict>),
     SeekConsent(Box<Need>),
-    /// If the question ends the request, the entry is first written as waiting for it.
+    /// If the question is sent as the call's answer, the audit first gets a record that approval is pending.
     AskPerson(Box<ApprovalQuestion>, Box<AuditEntry>),
     DeclareIntent(Box<AuditEntry>),
     /// The only way to a shell's keyboard. With the entry as it stands, in case the JobActor does not survive.

@@ -41,6 +41,7 @@ pub(crate) struct StepRun {
 enum Kind {
     Command(Box<CommandRun>),
     Enter,
+    /// Works on the shell wherever it is. A step that needs its task's host starts with `Operation::Reach` instead.
     InShell(Operation),
     Arm,
     Act(Box<Action>),
@@ -99,7 +100,7 @@ impl StepRun {
     }
 
     /// The checks that need no host.
-    pub(super) fn admit(&mut self, target: Option<&str>, settings: &Settings) -> Result<(), Failure> {
+    pub fn admit(&mut self, target: Option<&str>, settings: &Settings) -> Result<(), Failure> {
         target.map_or(Ok(()), |target| settings.check_target(target))?;
         match &self.kind {
             Kind::Command(command) => command.admit(settings, &mut self.entry),
