@@ -48,7 +48,9 @@ pub async fn judge(world: World) {
     let (mut findings, claims) = (Findings::default(), world.claims.take());
     let mut seen: HashMap<(String, String), Seen> = HashMap::new();
     for host in ASSETS.into_iter().chain([LOCAL, DENIED]) {
-        for mark in tags(&std::fs::read_to_string(world.home_on(host).join("marks")).unwrap_or_default()) {
+        let marks = std::fs::read_to_string(world.home_on(host).join("marks")).unwrap_or_default();
+        // A signal can end bash's `echo` between its word and its newline, and the next mark then follows directly.
+        for mark in tags(&marks.replace("zzzz", "zz zz")) {
             seen.entry((mark.to_owned(), host.to_owned())).or_default().marks += 1;
         }
     }
