@@ -5,11 +5,13 @@
 //! forward therefore ends things early, and setting it back extends nothing.
 
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 pub use castellan_policy::Moment;
 use jiff::Timestamp;
+
+use crate::lock;
 
 /// The clocks are read one after another, so they always disagree a little.
 const TOLERANCE: Duration = Duration::from_millis(250);
@@ -73,10 +75,6 @@ pub fn note_deadline(deadline: Timestamp) {
 
 fn time_by_date(deadline: Timestamp) -> Duration {
     deadline.duration_since(Timestamp::now()).try_into().unwrap_or_default()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[derive(Clone, Copy)]

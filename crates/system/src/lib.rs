@@ -7,3 +7,10 @@ pub mod draft;
 pub mod folder;
 pub mod private_file;
 pub mod text;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks even after a holder has panicked, because the process outlives a panic.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -29,7 +29,7 @@ mod terminal;
 mod tests;
 mod totp;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use castellan_system::lock;
 
 pub use bastion_login::BastionLogin;
 pub use code_command::CodeCommand;
@@ -42,7 +42,3 @@ pub use link::Link;
 pub use login_guard::LoginGuard;
 pub use terminal::{Closure, Terminal, TerminalEvent, TerminalInput, TerminalOutput, TerminalSize};
 pub use totp::{InvalidTotp, Totp};
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
