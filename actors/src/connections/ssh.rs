@@ -79,11 +79,11 @@ impl Connector {
                 Ok(terminal) => return Ok(terminal),
                 Err(error) => error,
             };
-            if error.is_final() {
+            if let OpenError::Refused { is_final: true, .. } = error {
                 let message = format!("{target} gives this login no shell on a terminal; see the server's PermitTTY");
                 return Err(Failure::new(Code::AssetUnreachable, message).detail(error.to_string()));
             }
-            if let OpenError::Refused { reason } = error {
+            if let OpenError::Refused { reason, .. } = error {
                 let refused = Failure::new(Code::SessionBusy, format!("{target} allows no further shell ({reason})"));
                 return Err(refused
                     .next("end a job or a session on that host, or ask for a higher MaxSessions")

@@ -18,7 +18,7 @@ const MAX_ASSETS_NAMED: usize = 10;
 
 pub(super) fn no_channel(error: OpenError) -> Failure {
     match error {
-        OpenError::Refused { reason } => Failure::new(Code::SessionBusy, "the bastion allows no further channel")
+        OpenError::Refused { reason, .. } => Failure::new(Code::SessionBusy, "the bastion allows no further channel")
             .detail(format!("koko={reason}"))
             .next("wait for a running job or survey to end, or stop it")
             .channel_refusal(),

@@ -21,15 +21,6 @@ const AFTER_EOF: Duration = Duration::from_secs(2);
 /// How long a server may go on counting a closed channel. russh hides its acknowledgement of our close.
 const CLOSE_SETTLES: Duration = Duration::from_secs(1);
 const FIRST_REOPEN_PAUSE: Duration = Duration::from_millis(5);
-/// Ends the reason when a channel was granted, but not a terminal on it.
-const DECLINED: &str = "request was declined";
-
-impl OpenError {
-    /// Whether the server gives this login no terminal at all, rather than no further one.
-    pub fn is_final(&self) -> bool {
-        matches!(self, Self::Refused { reason } if reason.ends_with(DECLINED))
-    }
-}
 
 type Opened = oneshot::Sender<Result<Terminal, OpenError>>;
 
@@ -99,7 +90,7 @@ impl Link {
             let settling = last_close.is_some_and(|closed| asked < closed.min(started) + CLOSE_SETTLES);
             if !settling || matches!(purpose, Purpose::Tunnel { .. }) {
                 refusal.changed().await.map_err(|_| OpenError::Lost)?;
-                return Err(OpenError::Refused { reason: refusal.borrow().clone() });
+                return Err(OpenError::Refused { reason: refusal.borrow().clone(), is_final: false });
             }
             sleep(pause).await;
             pause *= 2;
@@ -183,7 +174,8 @@ async fn start_shell(
             match reader.wait().await.ok_or(OpenError::Lost)? {
                 ChannelMsg::Success => break,
                 ChannelMsg::Failure | ChannelMsg::Close => {
-                    return Err(OpenError::Refused { reason: format!("the {request} {DECLINED}") });
+                    let reason = format!("the {request} request was declined");
+                    return Err(OpenError::Refused { reason, is_final: true });
                 }
                 ChannelMsg::Data { data } | ChannelMsg::ExtendedData { data, .. } => output.push(&data),
                 _ => {}

@@ -95,8 +95,9 @@ impl ConnectError {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum OpenError {
+    /// `is_final` if the server gives this login no terminal at all, rather than no further one.
     #[error("the server refused another terminal: {reason}")]
-    Refused { reason: String },
+    Refused { reason: String, is_final: bool },
     #[error("the connection was lost while opening a terminal")]
     Lost,
     #[error("the server did not open a terminal in time")]

@@ -1,7 +1,6 @@
 //! From a route to a logged-in [`Link`]: connect, check the host key, and only then authenticate.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use castellan_system::blocking;
 use jiff::Timestamp;
@@ -18,7 +17,7 @@ use super::route::{Route, Way};
 use super::trust::{self, Records};
 use super::{algorithms, streams};
 use crate::asking::Asker;
-use crate::link::{KEEPALIVE_MISSES, SshConnection, Timeouts};
+use crate::link::{SshConnection, Timeouts};
 use crate::{BastionLogin, Link, OpenError};
 
 /// The smallest, preferred and largest group of a group exchange. The bounds are OpenSSH's.
@@ -41,7 +40,7 @@ impl OpenSsh {
             let ended = asker.within(patience, &route.describe(), &words, login).await;
             match ended.map_err(Problem::Unconfirmed)?.ok_or_else(timed_out)? {
                 Ok(()) => {
-                    let unread = route.keepalive().min(BastionLogin::DEFAULT_KEEPALIVE);
+                    let unread = route.keepalive.min(BastionLogin::DEFAULT_KEEPALIVE);
                     return Ok(Link::new(session, Timeouts { open: patience, unread }));
                 }
                 Err(LoginEnd::Refused(reason)) => {
@@ -55,7 +54,7 @@ impl OpenSsh {
     }
 
     async fn trusted_session(&self, route: &Route, jump: Option<&Link>) -> Result<SshConnection, Problem> {
-        let (local, trust) = (&self.resolver().await.local, route.trust.clone());
+        let (local, trust) = (self.local().await, route.trust.clone());
         let records = blocking::run(move |_| Records::read(trust)).await?;
         let offer = route.algorithms.offer(&records.key_types(), records.has_authority());
         let (session, presented) = connect(route, jump, offer, local).await?;
@@ -64,12 +63,6 @@ impl OpenSsh {
         }
         blocking::run(move |_| records.check(&presented, Timestamp::now())).await?;
         Ok(session)
-    }
-}
-
-impl Route {
-    fn keepalive(&self) -> Duration {
-        self.keepalive.unwrap_or(BastionLogin::DEFAULT_KEEPALIVE)
     }
 }
 
@@ -86,18 +79,18 @@ async fn connect(route: &Route, jump: Option<&Link>, offer: Preferred, local: &L
             let failed = |why: &str| route.network_problem(format!("the jump host {} {why}", through.name));
             let channel = jump.ok_or_else(|| failed("is not connected"))?.open_tunnel(&route.host, route.port).await;
             let channel = channel.map_err(|error| match error {
-                OpenError::Refused { reason } => failed(&format!("could not forward to it ({reason})")),
+                OpenError::Refused { reason, .. } => failed(&format!("could not forward to it ({reason})")),
                 OpenError::Lost => failed("dropped the connection"),
                 OpenError::TimedOut => failed("did not reach it in time"),
             })?;
             handshake(route, offer, streams::tunnel(channel)).await
         }
         Way::Command(command) => {
-            let (stream, complaint) = streams::proxy_command(command, local).map_err(|error| {
+            let (stream, errors) = streams::proxy_command(command, local).map_err(|error| {
                 route.network_problem(format!("its ProxyCommand cannot be started ({error})")).or_shortage(&error)
             })?;
             match handshake(route, offer, stream).await {
-                Err(Problem::Network { reason, .. }) => Err(route.network_problem(match complaint.words().await {
+                Err(Problem::Network { reason, .. }) => Err(route.network_problem(match errors.await {
                     words if words.is_empty() => format!("{reason} over its ProxyCommand"),
                     words => format!("its ProxyCommand failed: {words}"),
                 })),
@@ -114,8 +107,8 @@ async fn handshake(
 ) -> Result<Handshake, Problem> {
     let config = Config {
         preferred: offer,
-        keepalive_interval: Some(route.keepalive()),
-        keepalive_max: route.keepalive_misses.unwrap_or(KEEPALIVE_MISSES),
+        keepalive_interval: Some(route.keepalive),
+        keepalive_max: route.keepalive_misses,
         gex: GexParams::new(GROUP_BITS.0, GROUP_BITS.1, GROUP_BITS.2).unwrap_or_default(),
         ..Config::default()
     };

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use castellan_system::blocking;
@@ -10,13 +10,12 @@ use castellan_system::clock::{self, Moment};
 use castellan_system::descriptors;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
-use super::SshSettings;
+use super::OpenSsh;
 use super::catalogue::{Catalogue, Source};
 use super::error::{Problem, SshError};
-use super::local::Local;
 use super::options::{Hop, Options};
 use super::patterns::{fits, is_literal, selects};
 use super::route::{Route, Way};
@@ -25,65 +24,39 @@ use crate::lock;
 
 const MAX_ALIAS_BYTES: usize = 253;
 const MAX_JUMPS: usize = 8;
-/// `ssh -G` processes at a time.
-const MAX_RUNNING: usize = 16;
 /// Edits to the files are noticed at once. This limit is for answers that depend on `Match exec` or DNS.
 const ANSWER_KEPT: Duration = Duration::from_secs(60);
 const DEFAULT_PORT: u16 = 22;
 const SYSTEM_DIRECTORY: &str = "/etc/ssh";
+const SYSTEM_FILE: &str = "/etc/ssh/ssh_config";
 
-pub(super) struct Resolver {
-    pub local: Local,
-    enabled: Vec<String>,
-    /// For `ssh -F`. Without it `ssh` reads the account's file and the system's.
-    named_file: Option<PathBuf>,
-    sources: Vec<Source>,
-    patience: Duration,
-    running: Semaphore,
-    answers: Mutex<Answers>,
-}
-
-struct Answers {
+/// What `ssh -G` has printed since the files last changed.
+#[derive(Default)]
+pub(super) struct Answers {
     digest: [u8; 32],
     since: Moment,
     by_hop: HashMap<Hop, Arc<OnceCell<Arc<Options>>>>,
 }
 
-impl Resolver {
-    /// Blocks.
-    pub fn new(settings: &SshSettings, patience: Duration) -> Self {
-        let local = Local::new(settings.environment.clone());
-        let base = local.home.join(".ssh");
-        let file = settings.config_file.clone().unwrap_or_else(|| base.join("config"));
-        let is_default = settings.config_file.is_none() && local.account_home.as_ref() == Some(&local.home);
-        let mut sources = vec![Source { file: file.clone(), base, required: settings.config_file.is_some() }];
-        if is_default {
-            let base = PathBuf::from(SYSTEM_DIRECTORY);
-            sources.push(Source { file: base.join("ssh_config"), base, required: false });
+impl OpenSsh {
+    /// Names that only a wildcard covers are targets too, but cannot be listed.
+    pub async fn aliases(&self) -> Result<Vec<String>, Problem> {
+        let enabled = &self.settings.hosts;
+        if enabled.is_empty() {
+            return Ok(Vec::new());
         }
-        Self {
-            local,
-            enabled: settings.hosts.clone(),
-            named_file: (!is_default).then_some(file),
-            sources,
-            patience,
-            running: Semaphore::new(MAX_RUNNING),
-            answers: Mutex::new(Answers { digest: [0; 32], since: clock::now(), by_hop: HashMap::new() }),
-        }
-    }
-
-    pub async fn aliases(self: &Arc<Self>) -> Result<Vec<String>, Problem> {
         let catalogue = self.catalogue().await?;
-        let named = self.enabled.iter().map(String::as_str).filter(|name| is_literal(name));
+        let named = enabled.iter().map(String::as_str).filter(|name| is_literal(name));
         let mut seen = HashSet::new();
-        let aliases = catalogue.names().chain(named).filter(|name| check_enabled(&self.enabled, name).is_ok());
+        let aliases = catalogue.names().chain(named).filter(|name| check_enabled(enabled, name).is_ok());
         Ok(aliases.filter(|name| seen.insert(*name)).map(str::to_owned).collect())
     }
 
-    /// `alias` has passed [`check_enabled`].
-    pub async fn resolve(self: &Arc<Self>, alias: &str) -> Result<Arc<Route>, SshError> {
+    /// Reads and runs nothing for an alias that is not enabled.
+    pub async fn resolve(&self, alias: &str) -> Result<Arc<Route>, SshError> {
+        check_enabled(&self.settings.hosts, alias).map_err(|problem| problem.at(alias))?;
         let catalogue = self.catalogue().await.map_err(|problem| problem.at(alias))?;
-        if !catalogue.declares(alias) && !self.enabled.iter().any(|named| named == alias) {
+        if !catalogue.declares(alias) && !self.settings.hosts.iter().any(|named| named == alias) {
             return Err(Problem::Undeclared.at(alias));
         }
         let hop = Hop { name: alias.to_owned(), user: None, port: None };
@@ -115,7 +88,7 @@ impl Resolver {
                               use an alias with `RemoteCommand none`";
                 return Err(here(Problem::Config(reason.into())));
             }
-            let (mut route, jumps) = Route::new(&hop.name, &options, catalogue, &self.local).map_err(here)?;
+            let (mut route, jumps) = Route::new(&hop.name, &options, catalogue, self.local().await).map_err(here)?;
             route.is_other_login = self.is_other_login(catalogue, &hop).await.map_err(here)?;
             let mut last = through;
             if let Some(jumps) = jumps.filter(|_| last.is_none()) {
@@ -142,14 +115,30 @@ impl Resolver {
         }
         let own = self.options(catalogue, &Hop { name: hop.name.clone(), user: None, port: None }).await?;
         let (user, port): (String, u16) = (own.required("user")?, own.required("port")?);
-        let is_other_user = hop.user.as_ref().is_some_and(|given| *given != user && user != self.local.user);
+        let local_user = &self.local().await.user;
+        let is_other_user = hop.user.as_ref().is_some_and(|given| *given != user && user != *local_user);
         let is_other_port = hop.port.is_some_and(|given| given != port && port != DEFAULT_PORT);
         Ok(catalogue.declares(&hop.name) && (is_other_user || is_other_port))
     }
 
-    async fn catalogue(self: &Arc<Self>) -> Result<Catalogue, Problem> {
-        let resolver = Arc::clone(self);
-        blocking::run(move |_| Catalogue::read(&resolver.sources, &resolver.local.home)).await
+    /// The file for `ssh -F`. Without it `ssh` reads the account's file and the system's.
+    async fn named_file(&self) -> Option<PathBuf> {
+        let local = self.local().await;
+        let is_other_home = local.account_home.as_ref() != Some(&local.home);
+        self.settings.config_file.clone().or_else(|| is_other_home.then(|| local.home.join(".ssh").join("config")))
+    }
+
+    async fn catalogue(&self) -> Result<Catalogue, Problem> {
+        let home = self.local().await.home.clone();
+        let base = home.join(".ssh");
+        let sources = match self.named_file().await {
+            Some(file) => vec![Source { file, base, required: self.settings.config_file.is_some() }],
+            None => vec![
+                Source { file: base.join("config"), base, required: false },
+                Source { file: SYSTEM_FILE.into(), base: SYSTEM_DIRECTORY.into(), required: false },
+            ],
+        };
+        blocking::run(move |_| Catalogue::read(&sources, &home)).await
     }
 
     /// Callers that want the same hop at once share one process.
@@ -167,18 +156,17 @@ impl Resolver {
 
     async fn ask_ssh(&self, hop: &Hop) -> Result<Arc<Options>, Problem> {
         let _turn = self.running.acquire().await;
-        let mut ssh = self.local.command("ssh");
+        let mut ssh = self.local().await.command("ssh");
         ssh.args(["-G", "-T"]).stdin(std::process::Stdio::null());
-        if let Some(file) = &self.named_file {
+        if let Some(file) = self.named_file().await {
             let owned = file.clone();
-            let is_optional = self.sources.iter().all(|source| !source.required);
-            let absent = is_optional && !blocking::run(move |_| owned.exists()).await;
+            let absent = self.settings.config_file.is_none() && !blocking::run(move |_| owned.exists()).await;
             ssh.arg("-F").arg(if absent { "/dev/null".as_ref() } else { file.as_os_str() });
         }
         ssh.args(hop.user.iter().flat_map(|user| ["-l", user]));
         ssh.args(hop.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
         let output = async { descriptors::spawn(ssh.arg("--").arg(&hop.name))?.wait_with_output().await };
-        let output = timeout(self.patience, output)
+        let output = timeout(self.connect_timeout, output)
             .await
             .map_err(|_| Problem::Config("`ssh -G` did not finish; check the `Match exec` commands".into()))?
             .map_err(|error| Problem::NoSshProgram(error.to_string()).or_shortage(&error))?;
@@ -191,7 +179,7 @@ impl Resolver {
 }
 
 /// An alias comes from a model and ends up in `ssh`'s arguments and, through `%h`, in the user's shell commands.
-pub(super) fn check_enabled(enabled: &[String], alias: &str) -> Result<(), Problem> {
+fn check_enabled(enabled: &[String], alias: &str) -> Result<(), Problem> {
     let is_plain = alias.len() <= MAX_ALIAS_BYTES
         && alias.starts_with(|c: char| c.is_alphanumeric() || c == '_')
         && alias.chars().all(|c| c.is_alphanumeric() || "._-+".contains(c));

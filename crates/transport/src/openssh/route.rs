@@ -10,6 +10,8 @@ use super::error::Problem;
 use super::local::Local;
 use super::options::{Options, Tokens};
 use super::patterns::selects;
+use crate::BastionLogin;
+use crate::link::KEEPALIVE_MISSES;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Route {
@@ -25,8 +27,8 @@ pub struct Route {
     pub(super) login: Login,
     pub(super) algorithms: Algorithms,
     pub(super) connect_timeout: Option<Duration>,
-    pub(super) keepalive: Option<Duration>,
-    pub(super) keepalive_misses: Option<usize>,
+    pub(super) keepalive: Duration,
+    pub(super) keepalive_misses: usize,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -102,8 +104,8 @@ impl Route {
             login: Login::new(options, &tokens)?,
             algorithms: Algorithms::new(name, options, catalogue),
             connect_timeout: seconds("connecttimeout"),
-            keepalive: seconds("serveraliveinterval"),
-            keepalive_misses: options.number("serveralivecountmax"),
+            keepalive: seconds("serveraliveinterval").unwrap_or(BastionLogin::DEFAULT_KEEPALIVE),
+            keepalive_misses: options.number("serveralivecountmax").unwrap_or(KEEPALIVE_MISSES),
         };
         Ok((route, options.text("proxyjump").map(|hops| tokens.expand(hops)).transpose()?))
     }

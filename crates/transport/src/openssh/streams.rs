@@ -7,7 +7,6 @@ use castellan_system::descriptors;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::process::ChildStderr;
-use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::local::Local;
@@ -16,7 +15,7 @@ use crate::process_group::KillOnDrop;
 use crate::{Terminal, TerminalEvent};
 
 const PIPE_BYTES: usize = 64 * 1024;
-const COMPLAINT_BYTES: usize = 512;
+const MAX_ERROR_BYTES: usize = 512;
 /// How long a ProxyCommand gets to end by itself, and its last words to arrive.
 const EXIT_WAIT: Duration = Duration::from_secs(1);
 /// The head start of each of a host's addresses over the next.
@@ -64,18 +63,9 @@ pub(super) fn tunnel(channel: Terminal) -> DuplexStream {
     near
 }
 
-/// What a ProxyCommand wrote to its standard error.
-pub(super) struct ProxyErrors(JoinHandle<Vec<u8>>);
-
-impl ProxyErrors {
-    pub async fn words(self) -> String {
-        let bytes = timeout(2 * EXIT_WAIT, self.0).await.ok().and_then(Result::ok).unwrap_or_default();
-        quotable(&String::from_utf8_lossy(&bytes))
-    }
-}
-
-/// The command ends with the stream, and a wrapper script's children with it.
-pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexStream, ProxyErrors)> {
+/// The command ends with the stream, and a wrapper script's children with it. The future gives the last words on its
+/// standard error.
+pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexStream, impl Future<Output = String>)> {
     let shell = local.variable("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh");
     let mut proxy = KillOnDrop(descriptors::spawn(local.command(shell).arg("-c").arg(format!("exec {command}")))?);
     let (Some(mut input), Some(mut output), Some(errors)) =
@@ -94,13 +84,14 @@ pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexS
         let _ = timeout(EXIT_WAIT, proxy.0.wait()).await;
         drop(proxy);
     });
-    Ok((near, ProxyErrors(tokio::spawn(tail(errors)))))
+    let words = tokio::spawn(last_words(errors));
+    Ok((near, async { timeout(2 * EXIT_WAIT, words).await.ok().and_then(Result::ok).unwrap_or_default() }))
 }
 
-async fn tail(mut errors: ChildStderr) -> Vec<u8> {
-    let mut kept = Vec::with_capacity(2 * COMPLAINT_BYTES);
+async fn last_words(mut errors: ChildStderr) -> String {
+    let mut kept = Vec::with_capacity(2 * MAX_ERROR_BYTES);
     while matches!(errors.read_buf(&mut kept).await, Ok(1..)) {
-        kept.drain(..kept.len().saturating_sub(COMPLAINT_BYTES));
+        kept.drain(..kept.len().saturating_sub(MAX_ERROR_BYTES));
     }
-    kept
+    quotable(&String::from_utf8_lossy(&kept))
 }

@@ -89,7 +89,10 @@ async fn a_terminal_that_nobody_reads_is_given_up_for_its_sibling() {
 async fn the_channel_cap_refuses_but_a_place_just_freed_is_usable() {
     let (_server, link) = connected(Script { max_channels: 1, ..Script::default() }).await;
     let mut terminal = link.open_terminal(SIZE).await.unwrap();
-    assert_eq!(link.open_terminal(SIZE).await.unwrap_err(), OpenError::Refused { reason: "too many sessions".into() });
+    assert_eq!(
+        link.open_terminal(SIZE).await.unwrap_err(),
+        OpenError::Refused { reason: "too many sessions".into(), is_final: false }
+    );
     for _ in 0..5 {
         drop(terminal);
         terminal = link.open_terminal(SIZE).await.unwrap();
@@ -112,7 +115,9 @@ async fn a_cancelled_open_leaves_no_channel() {
 #[tokio::test]
 async fn a_declined_pty_is_a_refusal_and_leaves_no_channel() {
     let (mut server, link) = connected(Script { grants_pty: false, ..Script::default() }).await;
-    assert!(matches!(link.open_terminal(SIZE).await, Err(OpenError::Refused { reason }) if reason.contains("PTY")));
+    assert!(
+        matches!(link.open_terminal(SIZE).await, Err(OpenError::Refused { reason, is_final: true }) if reason.contains("PTY"))
+    );
     server.expect(Event::Close).await;
 }
 
