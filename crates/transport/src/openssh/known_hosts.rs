@@ -12,6 +12,7 @@ use sha1::Sha1;
 
 use super::error::{Place, Problem};
 use super::patterns::selects;
+use super::route::Trust;
 use super::text_file;
 use crate::Fingerprint;
 
@@ -50,15 +51,15 @@ pub(super) struct Entry {
     /// `None` if the line is damaged.
     pub key: Option<Key>,
     pub place: Place,
+    /// It names the host without its port. As in `ssh` it can vouch for a key, but another key is no sign of a change.
+    pub is_portless: bool,
 }
 
-/// For each of `names`, which are in lower case, the lines that are about it.
-pub(super) fn look_up<'a, const N: usize>(
-    files: impl Iterator<Item = &'a Path>,
-    names: [&str; N],
-) -> Result<[Vec<Entry>; N], Problem> {
-    let mut found = names.map(|_| Vec::new());
-    for file in files {
+/// The lines that are about the host, those without its port last.
+pub(super) fn look_up(trust: &Trust) -> Result<Vec<Entry>, Problem> {
+    let listed_name = trust.listed_name();
+    let mut found = Vec::new();
+    for file in trust.user_files.iter().chain(&trust.global_files) {
         let text = text_file::read(file).map_err(|reason| Problem::TrustUnreadable { file: file.into(), reason })?;
         for (index, line) in text.unwrap_or_default().lines().enumerate() {
             // Where files were joined, any line may start with a byte order mark.
@@ -72,12 +73,14 @@ pub(super) fn look_up<'a, const N: usize>(
             // The keys of protocol 1 start with their size.
             let is_current = words.clone().next().is_none_or(|kind| kind.parse::<u32>().is_err());
             let Some(hosts) = hosts.filter(|_| is_current) else { continue };
-            for (_, entries) in names.iter().zip(&mut found).filter(|(name, _)| is_about(hosts, name)) {
+            let is_portless = !is_about(hosts, &listed_name);
+            if !is_portless || (trust.port.is_some() && is_about(hosts, &trust.name)) {
                 let place = Place { file: file.into(), line: index + 1 };
-                entries.push(Entry { role, key: Key::parse(words.clone()), place });
+                found.push(Entry { role, key: Key::parse(words), place, is_portless });
             }
         }
     }
+    found.sort_by_key(|entry| entry.is_portless);
     Ok(found)
 }
 

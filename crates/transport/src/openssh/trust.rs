@@ -1,6 +1,6 @@
 //! Whether what a host presents is what the user's files vouch for.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 
 use castellan_system::blocking;
@@ -27,21 +27,12 @@ static RECORDING: Mutex<()> = Mutex::new(());
 pub(super) struct Records {
     trust: Trust,
     entries: Vec<Entry>,
-    /// Lines without the port. As in `ssh` they can vouch for a key, but another key there is no sign of a change.
-    portless: Vec<Entry>,
 }
 
 impl Records {
     /// Blocks.
     pub fn read(trust: Trust) -> Result<Self, Problem> {
-        let files = trust.user_files.iter().chain(&trust.global_files).map(PathBuf::as_path);
-        let (entries, portless) = if trust.port.is_some() {
-            known_hosts::look_up(files, [&trust.listed_name(), &trust.name])?.into()
-        } else {
-            let [entries] = known_hosts::look_up(files, [&trust.name])?;
-            (entries, Vec::new())
-        };
-        Ok(Self { trust, entries, portless })
+        Ok(Self { entries: known_hosts::look_up(&trust)?, trust })
     }
 
     pub fn key_types(&self) -> Vec<&str> {
@@ -96,7 +87,7 @@ impl Records {
             let verdict = self.trust.validate(certificate, now);
             return verdict.map(|()| true).map_err(|reason| Problem::BadCertificate { name, reason });
         }
-        let others = self.entries.iter().filter(|entry| entry.role == Role::HostKey);
+        let others = self.all(Role::HostKey).filter(|entry| !entry.is_portless);
         let Some(entry) = others.min_by_key(|entry| entry.key.as_ref().is_none_or(|other| other.kind != key.kind))
         else {
             return Ok(false);
@@ -106,19 +97,18 @@ impl Records {
     }
 
     fn all(&self, role: Role) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().chain(&self.portless).filter(move |entry| entry.role == role)
+        self.entries.iter().filter(move |entry| entry.role == role)
     }
 
     /// A key recorded for the port itself rules out those recorded without it.
     fn vouching(&self, role: Role) -> impl Iterator<Item = &Entry> {
-        let has_own = role == Role::HostKey && self.entries.iter().any(|entry| entry.role == role);
-        let portless = self.portless.iter().filter(move |_| !has_own);
-        self.entries.iter().chain(portless).filter(move |entry| entry.role == role)
+        let has_own = role == Role::HostKey && self.all(role).any(|entry| !entry.is_portless);
+        self.all(role).filter(move |entry| !(has_own && entry.is_portless))
     }
 }
 
 impl Trust {
-    fn listed_name(&self) -> String {
+    pub fn listed_name(&self) -> String {
         self.port.map_or_else(|| self.name.clone(), |port| format!("[{}]:{port}", self.name))
     }
 
