@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use super::algorithms;
 use super::error::Problem;
 use super::patterns::{fits, is_literal, selects};
 use super::text_file;
@@ -19,6 +20,7 @@ pub(super) struct Catalogue {
     blocks: Vec<Block>,
     contents: Sha256,
     files_read: usize,
+    home: PathBuf,
 }
 
 struct Block {
@@ -38,12 +40,12 @@ pub(super) struct Source {
 
 impl Catalogue {
     pub fn read(sources: &[Source], home: &Path) -> Result<Self, Problem> {
-        let mut catalogue = Self::default();
+        let mut catalogue = Self { home: home.to_owned(), ..Self::default() };
         for source in sources {
             if source.required && !source.file.exists() {
                 return Err(unusable(&source.file, "it does not exist"));
             }
-            catalogue.read_file(&source.file, (&source.base, home), &[], 0)?;
+            catalogue.read_file(&source.file, &source.base, &[], 0)?;
         }
         Ok(catalogue)
     }
@@ -72,13 +74,7 @@ impl Catalogue {
         self.blocks.iter().any(|block| block.algorithms.iter().any(asks) && block.declares(name))
     }
 
-    fn read_file(
-        &mut self,
-        file: &Path,
-        (base, home): (&Path, &Path),
-        within: &[Vec<String>],
-        depth: usize,
-    ) -> Result<(), Problem> {
+    fn read_file(&mut self, file: &Path, base: &Path, within: &[Vec<String>], depth: usize) -> Result<(), Problem> {
         self.files_read += 1;
         if depth > MAX_INCLUDE_DEPTH || self.files_read > MAX_FILES {
             return Err(unusable(file, "its Include lines go in a circle, over 16 deep or to over 4096 files"));
@@ -100,16 +96,12 @@ impl Catalogue {
                 "include" => {
                     let mut within = within.to_vec();
                     within.extend(current.map(|index| self.blocks[index].patterns.clone()));
-                    for included in arguments.iter().flat_map(|pattern| files_matching(pattern, base, home)) {
-                        self.read_file(&included, (base, home), &within, depth + 1)?;
+                    let home = self.home.clone();
+                    for included in arguments.iter().flat_map(|pattern| files_matching(pattern, base, &home)) {
+                        self.read_file(&included, base, &within, depth + 1)?;
                     }
                 }
-                "ciphers"
-                | "macs"
-                | "kexalgorithms"
-                | "hostkeyalgorithms"
-                | "pubkeyacceptedalgorithms"
-                | "pubkeyacceptedkeytypes" => {
+                _ if algorithms::is_keyword(&keyword) => {
                     let Some((index, list)) = current.zip(arguments.first()) else { continue };
                     if !list.starts_with('-') {
                         let names = list.trim_start_matches(['+', '^']).split(',');
