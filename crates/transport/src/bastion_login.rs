@@ -21,7 +21,7 @@ pub struct BastionLogin {
     pub login_guard: PathBuf,
     /// For the handshake, for each later answer of the server that waits for no person, and for opening each terminal.
     pub connect_timeout: Duration,
-    /// Silence after which the server is probed. Three unanswered probes end the link.
+    /// Silence after which the server is probed; never zero. Three unanswered probes end the link.
     pub keepalive: Duration,
 }
 

@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use castellan_system::{blocking, descriptors};
 use jiff::Timestamp;
@@ -29,7 +28,7 @@ impl BastionLogin {
     /// Checks the host key as a login would, and gives its fingerprint. No credential is sent.
     pub async fn check_host_key(&self) -> Result<String, ConnectError> {
         let dialer = Dialer::new(self.clone());
-        Ok(dialer.in_time(dialer.trusted_session()).await??.fingerprint)
+        dialer.in_time(dialer.trusted_session()).await?.map(|(_, _, fingerprint)| fingerprint)
     }
 
     /// Why logins are paused, if they are and no person is needed to tell. Nothing is dialled.
@@ -38,13 +37,6 @@ impl BastionLogin {
         let factor = dialer.first_factor(Cause::Reconnect).await.ok()?;
         dialer.check_guards(&factor).await.err().filter(|error| matches!(error, ConnectError::LoginsPaused { .. }))
     }
-}
-
-/// A connection whose host key has been checked.
-struct Trusted {
-    session: SshConnection,
-    hang_up: HangUpWatch,
-    fingerprint: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,7 +87,7 @@ impl Dialer {
     async fn log_in(self: &Arc<Self>, cause: Cause) -> Result<Link, ConnectError> {
         let factor = self.first_factor(cause).await?;
         self.check_guards(&factor).await?;
-        let Trusted { mut session, hang_up, .. } = self.in_time(self.trusted_session()).await??;
+        let (mut session, hang_up, _) = self.in_time(self.trusted_session()).await??;
         let passed = async {
             match factor.pass(self, &mut session, cause).await? {
                 Passed::LoggedIn => Ok(()),
@@ -104,7 +96,7 @@ impl Dialer {
         };
         passed.await.map_err(|error| error.quoting(&session.words))?;
         // Keepalives go unanswered while reading is paused, so a pause must end well before they run out.
-        Ok(Link::new(session, Timeouts { open: self.login.connect_timeout, unread: self.keepalive() }))
+        Ok(Link::new(session, Timeouts { open: self.login.connect_timeout, unread: self.login.keepalive }))
     }
 
     async fn check_guards(self: &Arc<Self>, factor: &FirstFactor) -> Result<(), ConnectError> {
@@ -130,7 +122,8 @@ impl Dialer {
         Ok(FirstFactor::Key(Box::new(key), password))
     }
 
-    async fn trusted_session(self: &Arc<Self>) -> Result<Trusted, ConnectError> {
+    /// A connection whose host key has been checked, and that key's fingerprint.
+    async fn trusted_session(self: &Arc<Self>) -> Result<(SshConnection, HangUpWatch, String), ConnectError> {
         let algorithm = self.on_disk(|dialer| dialer.trust.recorded_algorithm()).await?;
         let host = self.login.host.trim_start_matches('[').trim_end_matches(']');
         descriptors::check().map_err(|_| ConnectError::OutOfDescriptors)?;
@@ -140,7 +133,7 @@ impl Dialer {
             .map_err(|error| self.network_error(format!("{error}; check the host, the port and the network")))?;
         let config = Config {
             preferred: algorithms(algorithm.as_deref()),
-            keepalive_interval: Some(self.keepalive()),
+            keepalive_interval: Some(self.login.keepalive),
             keepalive_max: KEEPALIVE_MISSES,
             ..Config::default()
         };
@@ -152,12 +145,7 @@ impl Dialer {
         let fingerprint = key.fingerprint(HashAlg::Sha256).to_string();
         let (algorithm, key) = (key.algorithm(), key.to_bytes().map_err(|error| self.network_error(error))?);
         self.on_disk(move |dialer| dialer.trust.check(algorithm.as_str(), &key)).await?;
-        Ok(Trusted { session, hang_up, fingerprint })
-    }
-
-    /// Zero would make russh spin and give up at once.
-    fn keepalive(&self) -> Duration {
-        if self.login.keepalive.is_zero() { BastionLogin::DEFAULT_KEEPALIVE } else { self.login.keepalive }
+        Ok((session, hang_up, fingerprint))
     }
 
     pub(super) fn may_disturb(&self, cause: Cause) -> Result<(), ConnectError> {
@@ -205,8 +193,8 @@ impl Dialer {
 
     pub(super) async fn on_disk<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Self) -> Result<T, ConnectError> + Send + 'static,
-    ) -> Result<T, ConnectError> {
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
         let dialer = Arc::clone(self);
         blocking::run(move |_| work(&dialer)).await
     }

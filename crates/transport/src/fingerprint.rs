@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use sha2::{Digest, Sha256};
 
 /// The digest of a host's public key. Displays as OpenSSH prints it.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Fingerprint {
     Sha256([u8; 32]),
     Md5([u8; 16]),
@@ -71,12 +71,6 @@ impl fmt::Display for Fingerprint {
                 digest.iter().try_for_each(|byte| write!(f, ":{byte:02x}"))
             }
         }
-    }
-}
-
-impl fmt::Debug for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
 

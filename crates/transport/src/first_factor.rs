@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use russh::MethodKind;
 use russh::client::{AuthResult, Handle};
-use russh::{MethodKind, MethodSet};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::ConnectError;
@@ -23,14 +23,6 @@ pub(super) enum FirstFactor {
 pub(super) enum Passed {
     LoggedIn,
     SecondStepIsDue,
-}
-
-/// The server's answer to one authentication method.
-enum Answer {
-    Accepted,
-    /// The server wants one of these as well.
-    Partial(MethodSet),
-    Rejected,
 }
 
 impl FirstFactor {
@@ -55,19 +47,15 @@ impl FirstFactor {
         let answer = dialer.verdict(cause, &session.words, self.present(dialer, &mut session.handle)).await??;
         let verdict = self.judge(answer, &dialer.login.username);
         let (rejected, credential) = (verdict.is_err(), self.credential());
-        let count = move |dialer: &Dialer| {
-            if rejected {
-                dialer.guard.rejected(attempt, &credential, Timestamp::now());
-            } else {
-                dialer.guard.accepted(attempt);
-            }
-            Ok(())
+        let count = move |dialer: &Dialer| match rejected {
+            true => dialer.guard.rejected(attempt, &credential, Timestamp::now()),
+            false => dialer.guard.accepted(attempt),
         };
-        dialer.on_disk(count).await?;
+        dialer.on_disk(count).await;
         verdict
     }
 
-    async fn present(&self, dialer: &Dialer, handle: &mut Handle<Callbacks>) -> Result<Answer, ConnectError> {
+    async fn present(&self, dialer: &Dialer, handle: &mut Handle<Callbacks>) -> Result<AuthResult, ConnectError> {
         let user = &dialer.login.username;
         let password = match self {
             Self::Password(password) => password,
@@ -76,32 +64,33 @@ impl FirstFactor {
                     KeyError::Disconnected => dialer.dropped(),
                     error => error.into(),
                 })?;
-                match (interpret(dialer, handle, result).await?, password) {
-                    (Answer::Partial(next), Some(password)) if next.contains(&MethodKind::Password) => password,
+                match (unless_dropped(dialer, handle, result).await?, password) {
+                    (AuthResult::Failure { partial_success: true, remaining_methods }, Some(password))
+                        if remaining_methods.contains(&MethodKind::Password) =>
+                    {
+                        password
+                    }
                     (answer, _) => return Ok(answer),
                 }
             }
         };
         let result = handle.authenticate_password(user, password.expose_secret()).await;
-        interpret(dialer, handle, result.map_err(|_| dialer.dropped())?).await
+        unless_dropped(dialer, handle, result.map_err(|_| dialer.dropped())?).await
     }
 
     /// A bastion that demands both key and password answers a wrong one with partial success too, so only the offer
     /// of a second step shows that the first has been passed.
-    fn judge(&self, answer: Answer, user: &str) -> Result<Passed, ConnectError> {
+    fn judge(&self, answer: AuthResult, user: &str) -> Result<Passed, ConnectError> {
+        let AuthResult::Failure { partial_success, remaining_methods } = answer else { return Ok(Passed::LoggedIn) };
         let is_first_factor = |method: &MethodKind| matches!(method, MethodKind::Password | MethodKind::PublicKey);
-        let reason = match (answer, self) {
-            (Answer::Accepted, _) => return Ok(Passed::LoggedIn),
-            (Answer::Partial(next), _) if !next.iter().any(is_first_factor) => return Ok(Passed::SecondStepIsDue),
-            (Answer::Partial(_), Self::Password(_)) => {
-                format!("it demands both a key and a password for {user}; set `identityFile` or `agentKey` too")
-            }
-            (Answer::Partial(_), Self::Key(_, None)) => {
-                format!("it demands both a key and a password for {user}; set JUMPSERVER_PASSWORD too")
-            }
-            (Answer::Partial(_), _) => format!("it demands both the right key and the right password for {user}"),
-            (Answer::Rejected, Self::Password(_)) => format!("password authentication failed for {user}"),
-            (Answer::Rejected, Self::Key(key, _)) => {
+        let demands_both = |setting| format!("it demands both a key and a password for {user}; set {setting} too");
+        let reason = match (partial_success, self) {
+            (true, _) if !remaining_methods.iter().any(is_first_factor) => return Ok(Passed::SecondStepIsDue),
+            (true, Self::Password(_)) => demands_both("`identityFile` or `agentKey`"),
+            (true, Self::Key(_, None)) => demands_both("JUMPSERVER_PASSWORD"),
+            (true, _) => format!("it demands both the right key and the right password for {user}"),
+            (false, Self::Password(_)) => format!("password authentication failed for {user}"),
+            (false, Self::Key(key, _)) => {
                 format!("authentication with the key {} failed for {user}", key.fingerprint())
             }
         };
@@ -109,20 +98,18 @@ impl FirstFactor {
     }
 }
 
-async fn interpret(
+/// russh reports a lost connection like a rejection that leaves no method. Either way the session has ended, and its
+/// result tells which.
+async fn unless_dropped(
     dialer: &Dialer,
     handle: &mut Handle<Callbacks>,
     result: AuthResult,
-) -> Result<Answer, ConnectError> {
-    match result {
-        AuthResult::Success => Ok(Answer::Accepted),
-        AuthResult::Failure { partial_success: true, remaining_methods } => Ok(Answer::Partial(remaining_methods)),
-        AuthResult::Failure { remaining_methods, .. } if !remaining_methods.is_empty() => Ok(Answer::Rejected),
-        // russh says this both for a rejection that leaves no method and for a lost connection.
-        // Either way the session has ended, and its result tells which.
-        AuthResult::Failure { .. } => match handle.await {
-            Err(russh::Error::NoAuthMethod) => Ok(Answer::Rejected),
-            _ => Err(dialer.dropped()),
-        },
+) -> Result<AuthResult, ConnectError> {
+    if let AuthResult::Failure { partial_success: false, remaining_methods } = &result
+        && remaining_methods.is_empty()
+        && !matches!(handle.await, Err(russh::Error::NoAuthMethod))
+    {
+        return Err(dialer.dropped());
     }
+    Ok(result)
 }

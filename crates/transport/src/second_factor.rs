@@ -67,7 +67,7 @@ impl<'a> SecondFactor<'a> {
         match round {
             Round::Menu(options) => {
                 let number = self.choose(&options).await?;
-                self.respond(vec![number.to_string()]).await
+                self.respond(&number.to_string()).await
             }
             Round::Code { method } => match &self.dialer.login.credentials.codes {
                 Some(CodeSource::Totp(_)) if method != TOTP_METHOD => self.code_from_person(&method).await,
@@ -79,7 +79,7 @@ impl<'a> SecondFactor<'a> {
             Round::Unknown => {
                 let answer = self.ask(self.question(Kind::Other).prompt(prompt)).await?;
                 self.session.words.keep_if_needed(prompt);
-                let reply = self.respond(vec![answer.expose_secret().to_owned()]).await?;
+                let reply = self.respond(answer.expose_secret()).await?;
                 match reply {
                     Reply::Failure { partial_success: false, .. } => self.try_again(reply).await,
                     reply => Ok(reply),
@@ -106,24 +106,19 @@ impl<'a> SecondFactor<'a> {
     /// One try: a source that is wrong once will be wrong again.
     async fn code_from(&mut self, source: &CodeSource) -> Result<Reply, ConnectError> {
         let (code, attempt) = self.unused_code(source).await?;
-        let reply = self.respond(vec![code.expose_secret().to_owned()]).await?;
+        let reply = self.respond(code.expose_secret()).await?;
         if !accepts_code(&reply) {
-            return Err(refused(format!(
-                "the code from `{}` was wrong; check it, and this machine's clock",
-                source.key()
-            )));
+            let key = source.key();
+            return Err(refused(format!("the code from `{key}` was wrong; check it, and this machine's clock")));
         }
         let source = source.clone();
-        let clear = move |dialer: &Dialer| {
-            dialer.codes.accepted(attempt, &source, Timestamp::now());
-            Ok(())
-        };
-        self.dialer.on_disk(clear).await.map(|()| reply)
+        self.dialer.on_disk(move |dialer| dialer.codes.accepted(attempt, &source, Timestamp::now())).await;
+        Ok(reply)
     }
 
     async fn unused_code(&mut self, source: &CodeSource) -> Result<(SecretString, AttemptLock), ConnectError> {
         let (tries, period) = match source {
-            CodeSource::Totp(totp) => (MAX_STEPS_WAITED, totp.period()),
+            CodeSource::Totp(totp) => (MAX_STEPS_WAITED, totp.period),
             CodeSource::Command(_) => (MAX_COMMAND_RUNS, USUAL_PERIOD),
         };
         for tried in 0..tries {
@@ -150,10 +145,10 @@ impl<'a> SecondFactor<'a> {
         loop {
             let code = self.ask(ask.clone()).await?;
             if self.spend(&code, None).await?.is_none() {
-                ask = ask.already_used();
+                ask = Ask { again: true, already_used: true, ..ask };
                 continue;
             }
-            let reply = self.respond(vec![code.expose_secret().to_owned()]).await?;
+            let reply = self.respond(code.expose_secret()).await?;
             return if accepts_code(&reply) { Ok(reply) } else { self.try_again(reply).await };
         }
     }
@@ -201,16 +196,16 @@ impl<'a> SecondFactor<'a> {
         self.exchange(None).await
     }
 
-    async fn respond(&mut self, answers: Vec<String>) -> Result<Reply, ConnectError> {
-        self.exchange(Some(answers)).await
+    async fn respond(&mut self, answer: &str) -> Result<Reply, ConnectError> {
+        self.exchange(Some(answer)).await
     }
 
-    /// Without answers, it starts the method.
-    async fn exchange(&mut self, answers: Option<Vec<String>>) -> Result<Reply, ConnectError> {
+    /// Without an answer, it starts the method.
+    async fn exchange(&mut self, answer: Option<&str>) -> Result<Reply, ConnectError> {
         let (SshConnection { handle, words, .. }, dialer) = (&mut *self.session, self.dialer);
         let exchange = async {
-            let reply = match answers {
-                Some(answers) => handle.authenticate_keyboard_interactive_respond(answers).await,
+            let reply = match answer {
+                Some(answer) => handle.authenticate_keyboard_interactive_respond(vec![answer.to_owned()]).await,
                 None => handle.authenticate_keyboard_interactive_start(&dialer.login.username, None).await,
             };
             past_notices(reply, handle, words).await
@@ -222,12 +217,11 @@ impl<'a> SecondFactor<'a> {
         Ask::new(kind, &self.dialer.login.account()).after(&self.session.words).again(self.wrong_answers > 0)
     }
 
-    async fn ask(&mut self, ask: Ask) -> Result<SecretString, ConnectError> {
-        let dialer = self.dialer;
-        self.while_connected(dialer.ask(self.cause, ask)).await?
+    async fn ask(&self, ask: Ask) -> Result<SecretString, ConnectError> {
+        self.while_connected(self.dialer.ask(self.cause, ask)).await?
     }
 
-    async fn while_connected<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, ConnectError> {
+    async fn while_connected<T>(&self, wait: impl Future<Output = T>) -> Result<T, ConnectError> {
         tokio::select! {
             done = wait => Ok(done),
             () = self.hang_up.hung_up() => Err(self.dialer.dropped()),

@@ -1,12 +1,12 @@
 //! Time-based one-time passwords (RFC 6238).
 
-use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
 use castellan_system::text::decode_lossy;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretSlice};
 
 /// JumpServer's, and nearly everyone's.
 pub(super) const USUAL_PERIOD: u64 = 30;
@@ -14,19 +14,13 @@ const MAX_PERIOD: u64 = 120;
 /// The shortest secret that authenticators hand out: 16 letters of base32.
 const MIN_SECRET_BYTES: usize = 10;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Totp {
-    secret: Vec<u8>,
-    hash: Hash,
+    secret: SecretSlice<u8>,
+    /// [`sign`] with the chosen hash.
+    sign: fn(&[u8], u64) -> Vec<u8>,
     digits: u32,
-    period: u64,
-}
-
-#[derive(Clone, Copy)]
-enum Hash {
-    Sha1,
-    Sha256,
-    Sha512,
+    pub(super) period: u64,
 }
 
 /// Never quotes the secret.
@@ -37,11 +31,7 @@ pub struct InvalidTotp(&'static str);
 impl Totp {
     /// As an authenticator would be given it.
     pub fn secret_in_base32(&self) -> String {
-        data_encoding::BASE32_NOPAD.encode(&self.secret)
-    }
-
-    pub(super) fn period(&self) -> u64 {
-        self.period
+        data_encoding::BASE32_NOPAD.encode(self.secret.expose_secret())
     }
 
     pub(super) fn code_at(&self, now: Timestamp) -> String {
@@ -49,20 +39,10 @@ impl Totp {
     }
 
     pub(super) fn code(&self, step: u64) -> String {
-        let digest = match self.hash {
-            Hash::Sha1 => self.sign::<Hmac<sha1::Sha1>>(step),
-            Hash::Sha256 => self.sign::<Hmac<sha2::Sha256>>(step),
-            Hash::Sha512 => self.sign::<Hmac<sha2::Sha512>>(step),
-        };
+        let digest = (self.sign)(self.secret.expose_secret(), step);
         let offset = digest.last().map_or(0, |last| usize::from(last & 0xf));
         let number = digest.iter().skip(offset).take(4).fold(0, |number, &byte| number << 8 | u32::from(byte));
         format!("{:0width$}", (number & 0x7fff_ffff) % 10u32.pow(self.digits), width = self.digits as usize)
-    }
-
-    fn sign<M: KeyInit + Mac>(&self, step: u64) -> Vec<u8> {
-        // HMAC takes a key of any length.
-        let Ok(mac) = <M as KeyInit>::new_from_slice(&self.secret) else { return Vec::new() };
-        mac.chain_update(step.to_be_bytes()).finalize().into_bytes().to_vec()
     }
 
     fn from_uri(uri: &str) -> Result<Self, InvalidTotp> {
@@ -70,22 +50,17 @@ impl Totp {
         if !path.starts_with("otpauth://totp") {
             return Err(InvalidTotp("only otpauth://totp/ URIs are supported"));
         }
-        let field = |wanted: &str| {
-            query
-                .split('&')
-                .filter_map(|pair| pair.split_once('='))
-                .find(|(name, _)| *name == wanted)
-                .map(|pair| pair.1)
-        };
+        let fields = query.split('&').filter_map(|pair| pair.split_once('='));
+        let field = |wanted: &str| fields.clone().find(|(name, _)| *name == wanted).map(|(_, value)| value);
         let secret = field("secret").ok_or(InvalidTotp("the otpauth URI has no `secret`"))?;
         let digits = field("digits").unwrap_or("6").parse().ok().filter(|digits| (6..=8).contains(digits));
         let period = field("period").map_or(Some(USUAL_PERIOD), |period| period.parse().ok());
         Ok(Self {
             secret: decode(&secret.replace("%3d", "").replace("%20", "").replace('+', ""))?,
-            hash: match field("algorithm").unwrap_or("sha1") {
-                "sha1" => Hash::Sha1,
-                "sha256" => Hash::Sha256,
-                "sha512" => Hash::Sha512,
+            sign: match field("algorithm").unwrap_or("sha1") {
+                "sha1" => sign::<Hmac<sha1::Sha1>>,
+                "sha256" => sign::<Hmac<sha2::Sha256>>,
+                "sha512" => sign::<Hmac<sha2::Sha512>>,
                 _ => return Err(InvalidTotp("the URI's `algorithm` must be SHA1, SHA256 or SHA512")),
             },
             digits: digits.ok_or(InvalidTotp("the URI's `digits` must be 6, 7 or 8"))?,
@@ -106,11 +81,17 @@ impl FromStr for Totp {
         if text.starts_with("otpauth") {
             return Self::from_uri(&text);
         }
-        Ok(Self { secret: decode(&text)?, hash: Hash::Sha1, digits: 6, period: USUAL_PERIOD })
+        Ok(Self { secret: decode(&text)?, sign: sign::<Hmac<sha1::Sha1>>, digits: 6, period: USUAL_PERIOD })
     }
 }
 
-fn decode(text: &str) -> Result<Vec<u8>, InvalidTotp> {
+fn sign<M: KeyInit + Mac>(secret: &[u8], step: u64) -> Vec<u8> {
+    // HMAC takes a key of any length.
+    let Ok(mac) = <M as KeyInit>::new_from_slice(secret) else { return Vec::new() };
+    mac.chain_update(step.to_be_bytes()).finalize().into_bytes().to_vec()
+}
+
+fn decode(text: &str) -> Result<SecretSlice<u8>, InvalidTotp> {
     let letters = text.replace(|c: char| c.is_whitespace() || "-=".contains(c), "").to_ascii_uppercase();
     if (6..=8).contains(&letters.len()) && letters.bytes().all(|byte| byte.is_ascii_digit()) {
         return Err(InvalidTotp("this is one code; give the secret that was shown when the authenticator was set up"));
@@ -119,7 +100,7 @@ fn decode(text: &str) -> Result<Vec<u8>, InvalidTotp> {
     let mut lenient = data_encoding::BASE32_NOPAD.specification();
     lenient.check_trailing_bits = false;
     match lenient.encoding().ok().and_then(|base32| base32.decode(letters.as_bytes()).ok()) {
-        Some(secret) if secret.len() >= MIN_SECRET_BYTES => Ok(secret),
+        Some(secret) if secret.len() >= MIN_SECRET_BYTES => Ok(secret.into()),
         Some(_) => Err(InvalidTotp("the secret is cut short: it has at least 16 letters")),
         None => Err(InvalidTotp("this is neither a whole base32 secret (A to Z, 2 to 7) nor an otpauth:// URI")),
     }
@@ -128,12 +109,6 @@ fn decode(text: &str) -> Result<Vec<u8>, InvalidTotp> {
 pub(super) fn until_next_step(period: u64, now: Timestamp) -> Duration {
     let period = period * 1000;
     Duration::from_millis(period - now.as_millisecond().unsigned_abs() % period)
-}
-
-impl fmt::Debug for Totp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Totp").finish_non_exhaustive()
-    }
 }
 
 #[cfg(test)]

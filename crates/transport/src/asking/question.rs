@@ -126,10 +126,6 @@ impl Ask {
         Self { again, ..self }
     }
 
-    pub fn already_used(self) -> Self {
-        Self { again: true, already_used: true, ..self }
-    }
-
     /// The answer as it is to be sent. One that cannot be right is refused here, where it costs no attempt.
     pub(super) fn tidy(&self, answer: &str) -> Result<String, AnswerError> {
         let unfit = |why: &str| Err(AnswerError::Unfit(why.to_owned()));

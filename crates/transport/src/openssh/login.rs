@@ -94,7 +94,7 @@ impl<'a> Login<'a> {
                 Ok(Some(answer))
             }
             Err(Unsent::AnsweredTooLate) => Err(LoginEnd::AnsweredTooLate),
-            Err(Unsent::Key(KeyError::Disconnected)) => Ok(Some(hung_up())),
+            Err(Unsent::Key(KeyError::Disconnected) | Unsent::Lost(_)) => Ok(Some(hung_up())),
             Err(Unsent::Key(error @ KeyError::Unanswered { .. })) => Err(self.refused(error.to_string())),
             Err(why) => {
                 self.notes.push(why.to_string());
@@ -138,9 +138,8 @@ impl<'a> Login<'a> {
             None => self.handle.authenticate_publickey_with(user, key, hash, &mut NoSigner).await,
         };
         match answer {
-            Ok(refusal) => Ok(Some(refusal)),
-            Err(Unsigned::Wanted) => Ok(None),
-            Err(Unsigned::Lost(_)) => Err(KeyError::Disconnected.into()),
+            Err(Unsent::SignatureWanted) => Ok(None),
+            answer => answer.map(Some),
         }
     }
 
@@ -289,23 +288,19 @@ enum Unsent {
     Old { label: String, remedy: String },
     #[error("the server stopped waiting")]
     AnsweredTooLate,
-}
-
-struct NoSigner;
-
-#[derive(Debug, thiserror::Error)]
-enum Unsigned {
     #[error("the server wants a signature")]
-    Wanted,
+    SignatureWanted,
     #[error(transparent)]
     Lost(#[from] SendError),
 }
 
-impl Signer for NoSigner {
-    type Error = Unsigned;
+struct NoSigner;
 
-    async fn auth_sign(&mut self, _: &AgentIdentity, _: Option<HashAlg>, _: Vec<u8>) -> Result<Vec<u8>, Unsigned> {
-        Err(Unsigned::Wanted)
+impl Signer for NoSigner {
+    type Error = Unsent;
+
+    async fn auth_sign(&mut self, _: &AgentIdentity, _: Option<HashAlg>, _: Vec<u8>) -> Result<Vec<u8>, Unsent> {
+        Err(Unsent::SignatureWanted)
     }
 }
 
