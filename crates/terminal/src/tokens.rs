@@ -1,7 +1,5 @@
 //! Splits a terminal's bytes into text, control characters and escape sequences, however the reads fall.
 
-use std::fmt;
-
 use encoding_rs::{Decoder, DecoderResult};
 
 use crate::Charset;
@@ -40,13 +38,14 @@ enum State {
     String,
 }
 
+#[derive(Debug)]
 pub(crate) struct Tokenizer {
     decoder: Decoder,
     decoded: String,
     escapes: Escapes,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Escapes {
     state: State,
     length: usize,
@@ -81,9 +80,9 @@ impl Tokenizer {
     }
 }
 
-impl fmt::Debug for Tokenizer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tokenizer").field("state", &self.escapes.state).finish_non_exhaustive()
+impl Default for Tokenizer {
+    fn default() -> Self {
+        Self::new(Charset::default())
     }
 }
 

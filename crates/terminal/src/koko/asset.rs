@@ -24,11 +24,6 @@ pub struct Account {
 }
 
 impl Asset {
-    /// Whether KoKo replaced the middle of the name with `...`. A long name with three dots of its own looks the same.
-    pub fn name_is_cut(&self) -> bool {
-        cut_ends(&self.name).next().is_some()
-    }
-
     /// Whether any field contains `filter`, in any case. A space also matches what KoKo shows in its place.
     pub fn matches_filter(&self, filter: &str) -> bool {
         let filter = filter.trim().to_lowercase();
@@ -47,15 +42,11 @@ impl Asset {
     }
 }
 
-/// Whether `shown` is a cut cell that could stand for `whole`.
+/// Whether `shown` could be `whole` with `...` in place of its middle. A dot next to the cut gives several readings.
 pub(super) fn could_be_cut_from(shown: &str, whole: &str) -> bool {
-    cut_ends(shown).any(|(start, end)| whole.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)))
-}
-
-/// Each way of reading `shown` as a start, `...` and an end. A dot next to the cut makes more than one.
-fn cut_ends(shown: &str) -> impl Iterator<Item = (&str, &str)> {
     shown
         .match_indices('.')
         .filter_map(|(at, _)| Some((&shown[..at], shown[at..].strip_prefix("...")?)))
         .filter(|(start, end)| start.len().min(end.len()) >= MIN_KEPT_BYTES)
+        .any(|(start, end)| whole.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)))
 }

@@ -3,7 +3,6 @@
 //! KoKo reads a command off the screen, and looks at output in pieces whose edges we cannot see. So nothing that may
 //! have misled it is taken to be undone by later output.
 
-use crate::Charset;
 use crate::tokens::{Token, Tokenizer};
 
 /// KoKo before v3.10.21 and v4.10.5 reads only 100 KiB of output. It takes the last row of that for the prompt, and cuts
@@ -33,7 +32,7 @@ pub enum Blind {
     TextAfterInterrupt,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Watch {
     tokenizer: Tokenizer,
     seen: Seen,
@@ -53,13 +52,6 @@ struct Seen {
     since_interrupt: Option<String>,
     /// We have asked the shell to clear its screen.
     clearing: bool,
-}
-
-impl Default for Watch {
-    fn default() -> Self {
-        let tokenizer = Tokenizer::new(Charset::default());
-        Self { tokenizer, seen: Seen::default(), bytes_since_enter: 0, bytes_since_interrupt: 0 }
-    }
 }
 
 impl Watch {

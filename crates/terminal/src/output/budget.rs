@@ -41,8 +41,9 @@ pub struct Keep {
     pub tail: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum KeepMode {
     All,
     Head,
@@ -57,7 +58,7 @@ pub enum BudgetError {
     #[error("budget.grep.pattern is longer than {MAX_PATTERN_BYTES} bytes")]
     PatternTooLong,
     #[error("budget.keep with mode \"{mode}\" needs {needs}")]
-    MissingCount { mode: &'static str, needs: &'static str },
+    MissingCount { mode: KeepMode, needs: &'static str },
     #[error("budget.max_chars must be at least 1")]
     NoRoom,
 }
@@ -133,14 +134,12 @@ impl Grep {
 impl Keep {
     /// Lines to keep at the start and at the end.
     fn counts(&self) -> Result<(usize, usize), BudgetError> {
-        let missing = |mode, needs| BudgetError::MissingCount { mode, needs };
+        let missing = |needs| BudgetError::MissingCount { mode: self.mode, needs };
         match self.mode {
             KeepMode::All => Ok((usize::MAX, usize::MAX)),
-            KeepMode::Head => Ok((self.n.or(self.head).ok_or(missing("head", "n"))?, 0)),
-            KeepMode::Tail => Ok((0, self.n.or(self.tail).ok_or(missing("tail", "n"))?)),
-            KeepMode::HeadTail => {
-                self.head.or(self.n).zip(self.tail.or(self.n)).ok_or(missing("head_tail", "head and tail"))
-            }
+            KeepMode::Head => Ok((self.n.or(self.head).ok_or(missing("n"))?, 0)),
+            KeepMode::Tail => Ok((0, self.n.or(self.tail).ok_or(missing("n"))?)),
+            KeepMode::HeadTail => self.head.or(self.n).zip(self.tail.or(self.n)).ok_or(missing("head and tail")),
         }
     }
 }
@@ -155,16 +154,10 @@ impl CompiledBudget {
     }
 
     pub(super) fn mode(&self) -> String {
-        let keep = match self.keep {
-            KeepMode::All => "all",
-            KeepMode::Head => "head",
-            KeepMode::Tail => "tail",
-            KeepMode::HeadTail => "head_tail",
-        };
         match (&self.pattern, self.keep) {
-            (None, _) => keep.to_owned(),
+            (None, keep) => keep.to_string(),
             (Some(_), KeepMode::All) => "grep".to_owned(),
-            (Some(_), _) => format!("grep+{keep}"),
+            (Some(_), keep) => format!("grep+{keep}"),
         }
     }
 }

@@ -22,16 +22,11 @@ pub struct Flags {
 ///
 /// A row that is drawn again and again comes out once, as it was last. Where several rows are, their first drawing may
 /// come out as well: it was passed on before anything showed that it was a drawing.
+#[derive(Default)]
 pub struct Cleaner {
     tokenizer: Tokenizer,
     canvas: Canvas,
     flags: Flags,
-}
-
-impl Default for Cleaner {
-    fn default() -> Self {
-        Self { tokenizer: Tokenizer::new(Charset::default()), canvas: Canvas::default(), flags: Flags::default() }
-    }
 }
 
 impl Cleaner {

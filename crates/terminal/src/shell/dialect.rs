@@ -21,14 +21,17 @@ pub(super) const SWITCHES_TO_POSIX: [&str; 2] =
 pub const OWN_SHELL: &str = "exec sh -c 'case $SHELL in *zsh) ZDOTDIR=/dev/null exec \"$SHELL\" -l;; esac; \
      command -v bash >/dev/null && exec bash --rcfile /etc/profile -i; ENV=/etc/profile exec sh -i'";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Dialect {
     Bash,
     Zsh,
     Ksh,
+    #[strum(to_string = "BusyBox ash")]
     BusyBox,
     /// dash, or any other shell without a line editor.
     #[default]
+    #[strum(to_string = "sh")]
     Posix,
 }
 
@@ -70,16 +73,6 @@ impl Probed {
 }
 
 impl Dialect {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Bash => "bash",
-            Self::Zsh => "zsh",
-            Self::Ksh => "ksh",
-            Self::BusyBox => "BusyBox ash",
-            Self::Posix => "sh",
-        }
-    }
-
     /// Past this a line would be cut and then run: by the kernel at 4095 bytes, by BusyBox's editor at 1022.
     pub(super) fn max_line_bytes(self) -> usize {
         match self {

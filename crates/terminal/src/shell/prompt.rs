@@ -66,18 +66,13 @@ pub(super) enum Scan {
     },
 }
 
-enum Parse {
-    Complete(usize, Marker),
-    Partial,
-    Other,
-}
-
 #[derive(Debug, Clone)]
 pub(super) struct Prompts {
     pub token: Token,
     opening: memmem::Finder<'static>,
-    last_row: String,
-    continuation: String,
+    pub last_row: String,
+    /// `PS2` as the shell shows it.
+    pub continuation: String,
     /// Where `PS1` is read-only, the host's own prompt is the second row. It is known by how it ends.
     hosts_ending: Option<String>,
     /// The highest number seen or skipped to.
@@ -107,15 +102,6 @@ impl Prompts {
         self.last_row.trim_end_matches("$ ")
     }
 
-    pub fn last_row(&self) -> &str {
-        &self.last_row
-    }
-
-    /// `PS2` as the shell shows it.
-    pub fn continuation(&self) -> &str {
-        &self.continuation
-    }
-
     pub fn accept(&mut self, number: u64) {
         self.number = number;
     }
@@ -133,38 +119,26 @@ impl Prompts {
     }
 
     pub fn scan(&self, bytes: &[u8]) -> Scan {
-        let opening = self.opening.needle();
-        for start in self.opening.find_iter(bytes) {
-            let body = start + opening.len();
-            match self.parse(&bytes[body..]) {
-                Parse::Complete(length, marker) => return Scan::Found { start, end: body + length, marker },
-                Parse::Partial => return Scan::Pending { undecided: start },
-                Parse::Other => {}
-            }
-        }
-        Scan::Pending { undecided: bytes.len() - overlap(bytes, opening) }
+        let marker = self.opening.find_iter(bytes).find_map(|start| self.parse(bytes, start));
+        marker.unwrap_or_else(|| Scan::Pending { undecided: bytes.len() - overlap(bytes, self.opening.needle()) })
     }
 
-    fn parse(&self, body: &[u8]) -> Parse {
-        let body = &body[..body.len().min(MAX_PROMPT_BYTES)];
-        let unfinished = if body.len() < MAX_PROMPT_BYTES { Parse::Partial } else { Parse::Other };
+    /// `None` if the opening at `start` is ordinary output.
+    fn parse(&self, bytes: &[u8], start: usize) -> Option<Scan> {
+        let body_start = start + self.opening.needle().len();
+        let body = &bytes[body_start..bytes.len().min(body_start + MAX_PROMPT_BYTES)];
+        let unfinished = (body.len() < MAX_PROMPT_BYTES).then_some(Scan::Pending { undecided: start });
         let Some(line_end) = memchr::memchr(b'\n', body) else { return unfinished };
         let mut fields = body[..line_end].trim_ascii_end().splitn(4, |byte| *byte == b' ');
         let mut field = || fields.next().and_then(|field| str::from_utf8(field).ok());
-        let (Some(first), Some(second)) = (field(), field()) else { return Parse::Other };
+        let (first, second) = (field()?, field()?);
         if first == "end" {
-            return match second.strip_suffix('\x07').and_then(|status| status.parse().ok()) {
-                Some(status) => Parse::Complete(line_end + 1, Marker::Ended { status }),
-                None => Parse::Other,
-            };
+            let status = second.strip_suffix('\x07')?.parse().ok()?;
+            return Some(Scan::Found { start, end: body_start + line_end + 1, marker: Marker::Ended { status } });
         }
-        let (Ok(number), Ok(status), Some(locales)) = (first.parse::<u64>(), second.parse(), field()) else {
-            return Parse::Other;
-        };
-        if number <= self.number {
-            return Parse::Other;
-        }
-        let Some(rest) = body.get(first.len() + second.len() + locales.len() + 3..) else { return Parse::Other };
+        let number = first.parse::<u64>().ok().filter(|number| *number > self.number)?;
+        let (status, locales) = (second.parse().ok()?, field()?);
+        let rest = body.get(first.len() + second.len() + locales.len() + 3..)?;
         let Some(bell) = memchr::memchr_iter(0x07, rest).find(|at| matches!(rest.get(at + 1), Some(b'\r' | b'\n')))
         else {
             return unfinished;
@@ -176,10 +150,8 @@ impl Prompts {
         };
         let Some(end) = end else { return unfinished };
         let cwd = rest[..bell].iter().copied().filter(|byte| *byte != b'\r').collect();
-        Parse::Complete(
-            end,
-            Marker::Prompt { number, status, charset: locales.split(',').find_map(Charset::of_locale), cwd },
-        )
+        let charset = locales.split(',').find_map(Charset::of_locale);
+        Some(Scan::Found { start, end: body_start + end, marker: Marker::Prompt { number, status, charset, cwd } })
     }
 }
 

@@ -29,7 +29,7 @@ pub enum Untypeable {
     #[error("the command is over the limit of {MAX_COMMAND_BYTES} bytes or {MAX_LINES} lines")]
     TooBig,
     #[error("line {line} is {bytes} bytes long, and {shell} would cut it after {limit}; split it over several lines")]
-    LineTooLong { line: usize, bytes: usize, limit: usize, shell: &'static str },
+    LineTooLong { line: usize, bytes: usize, limit: usize, shell: Dialect },
     #[error("the command holds a tab, which BusyBox ash takes for completion; write it as \"$(printf '\\t')\"")]
     Tab,
     #[error("{0}")]
@@ -155,8 +155,7 @@ impl Script {
         };
         let closing = self.closing.text(None);
         if self.lines.len() > 1 || closing.len() > 1 {
-            self.lines.insert(0, opening.join(" "));
-            self.lines.push(closing);
+            self.enclose(&opening.join(" "), &closing);
         }
     }
 
@@ -175,10 +174,7 @@ impl Script {
                 let opening = if shows_parse { format!("{}; {{", relay::PARSED) } else { "{".to_owned() };
                 *line = format!("{opening} {line}; {closing}");
             }
-            [_] => {
-                self.lines.insert(0, "{".to_owned());
-                self.lines.push(closing);
-            }
+            [_] => self.enclose("{", &closing),
             [.., last] => *last = closing,
             [] => {}
         }
@@ -191,10 +187,10 @@ impl Script {
         shows_parse
     }
 
-    /// Puts a single line into a block.
-    pub fn enclose(&mut self) {
-        self.lines.insert(0, "{".to_owned());
-        self.lines.push("}".to_owned());
+    /// Puts the lines into a block.
+    pub fn enclose(&mut self, opening: &str, closing: &str) {
+        self.lines.insert(0, opening.to_owned());
+        self.lines.push(closing.to_owned());
     }
 
     /// Whether the command stays the same with an empty line after its first `count` lines.
@@ -223,7 +219,7 @@ fn typeable_lines(command: &str, setup: &Setup) -> Result<Vec<String>, Untypeabl
     let limit = setup.dialect.max_line_bytes();
     let lengths = command.lines().map(|line| setup.charset.encode(line).len());
     if let Some((index, bytes)) = lengths.enumerate().find(|(_, bytes)| *bytes > limit) {
-        return Err(Untypeable::LineTooLong { line: index + 1, bytes, limit, shell: setup.dialect.name() });
+        return Err(Untypeable::LineTooLong { line: index + 1, bytes, limit, shell: setup.dialect });
     }
     let lines: Vec<String> = command.trim_matches('\n').lines().map(str::to_owned).collect();
     if setup.single_lines_only && lines.len() > 1 { Err(Untypeable::SeveralLines) } else { Ok(lines) }

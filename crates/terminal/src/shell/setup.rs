@@ -22,18 +22,28 @@ pub(super) const CHARSET_PROBE_UNCONVERTED: &[u8] = b"castellan \xb0\xa1";
 const NO_INPUT: &str = "-icanon min 0 time 0";
 const LOCALES: &str = "${LC_ALL-},${LC_CTYPE-},${LANG-}";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Displays as what the part is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub(super) enum Part {
+    #[strum(to_string = "keeping set-up lines out of the history")]
     History,
+    #[strum(to_string = "commands that hold `!`")]
     NoHistoryExpansion,
     /// The essential one. It also reports who and where we are.
+    #[strum(to_string = "the prompt")]
     Prompt,
+    #[strum(to_string = "turning aliases off")]
     Aliases,
+    #[strum(to_string = "turning pagers and colour off")]
     Environment,
+    #[strum(to_string = "keeping the prompt from child shells")]
     PrivatePrompt,
+    #[strum(to_string = "the status of a command that ends the shell")]
     ExitStatus,
+    #[strum(to_string = "restoring a changed prompt")]
     Hooks,
     /// Last, because it uses what the others have defined.
+    #[strum(to_string = "end-of-file for commands that read the terminal")]
     Terminal,
 }
 
@@ -43,20 +53,6 @@ impl Part {
         &[Self::History, Self::NoHistoryExpansion, Self::Prompt],
         &[Self::Aliases, Self::Environment, Self::PrivatePrompt, Self::ExitStatus, Self::Hooks, Self::Terminal],
     ];
-
-    fn purpose(self) -> &'static str {
-        match self {
-            Self::History => "keeping set-up lines out of the history",
-            Self::NoHistoryExpansion => "commands that hold `!`",
-            Self::Prompt => "the prompt",
-            Self::Aliases => "turning aliases off",
-            Self::Environment => "turning pagers and colour off",
-            Self::PrivatePrompt => "keeping the prompt from child shells",
-            Self::ExitStatus => "the status of a command that ends the shell",
-            Self::Hooks => "restoring a changed prompt",
-            Self::Terminal => "end-of-file for commands that read the terminal",
-        }
-    }
 }
 
 /// A set of optional parts of the set-up.
@@ -78,7 +74,7 @@ impl Parts {
 
     pub(super) fn purposes(self) -> String {
         let parts = Part::LINES.into_iter().flatten().filter(|part| self.contains(**part));
-        parts.map(|part| part.purpose()).collect::<Vec<_>>().join("; ")
+        parts.map(Part::to_string).collect::<Vec<_>>().join("; ")
     }
 }
 
@@ -179,14 +175,13 @@ impl Setup {
     fn prompt(&self, token: Token) -> String {
         // zsh's and ksh's editors would change a command's echo.
         let (options, status_and_place) = match self.dialect {
-            Dialect::Bash => ("", format!("$? {LOCALES} $PWD")),
             Dialect::Zsh => (
                 "setopt no_zle no_correct no_correct_all no_notify no_prompt_cr no_prompt_sp prompt_subst \
                  prompt_percent interactive_comments rm_star_silent; RPS1= ",
                 format!("%%? {LOCALES} %%/"),
             ),
             Dialect::Ksh => ("set +o emacs +o vi; ", format!("$? {LOCALES} $PWD")),
-            Dialect::BusyBox | Dialect::Posix => ("", format!("$? {LOCALES} $PWD")),
+            Dialect::Bash | Dialect::BusyBox | Dialect::Posix => ("", format!("$? {LOCALES} $PWD")),
         };
         // The empty expansion keeps a printed `$PS2` from looking like the prompt itself. ksh would not expand it.
         let nothing = if self.dialect == Dialect::Ksh { "" } else { "${_cz-}" };

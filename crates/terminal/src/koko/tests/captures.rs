@@ -260,7 +260,7 @@ fn recorded_dialogues_are_followed_line_for_line() {
                 let expected: Vec<Asset> =
                     steps[1..=pages].iter().flat_map(|(_, page)| expected_assets(page)).collect();
                 assert_eq!(listing.assets, expected);
-                assert_eq!(listing.assets.iter().filter(|asset| asset.name_is_cut()).count(), 3);
+                assert_eq!(listing.assets.iter().filter(|asset| name_is_cut(asset)).count(), 3);
             }
             for (name, expected) in [
                 ("search-prefix-both", Event::Found(asset("app-one", "127.0.0.1"))),

@@ -179,12 +179,12 @@ fn a_cut_name_leaves_doubt_but_its_address_does_not() {
     {
         let mut bastion = Bastion { v2, ..Bastion::with(&[(&name, "10.0.0.1")]) };
         let shown = bastion.list(&mut Menu::resumed()).assets;
-        assert!(shown[0].name_is_cut());
+        assert!(name_is_cut(&shown[0]));
         assert_eq!(bastion.reach(&name), Err(Failure::Ambiguous(shown.clone())));
         assert_eq!(bastion.reach(&shown[0].name), Err(Failure::Ambiguous(shown)));
         assert_eq!(bastion.reach("10.0.0.1"), Ok(name));
     }
-    assert!(!asset("wait...what", "h").name_is_cut());
+    assert!(!name_is_cut(&asset("wait...what", "h")));
 }
 
 #[test]

@@ -26,6 +26,11 @@ fn asset(name: &str, address: &str) -> Asset {
     }
 }
 
+/// Any name with a cut fits itself, and no other name does.
+fn name_is_cut(asset: &Asset) -> bool {
+    super::asset::could_be_cut_from(&asset.name, &asset.name)
+}
+
 fn sent(line: &str) -> Vec<Effect> {
     vec![Effect::Send(format!("{line}\r").into_bytes())]
 }

@@ -56,7 +56,7 @@ impl Framer {
     pub(super) fn on_clearing(&mut self, now: Instant) {
         if self.shell_has_ended() {
             self.abandon(End::ShellEnded(None));
-        } else if Screen::of(&self.pending).row() == self.prompts.last_row().as_bytes() {
+        } else if Screen::of(&self.pending).row() == self.prompts.last_row.as_bytes() {
             self.verify(now);
         }
     }

@@ -56,7 +56,7 @@ impl Framer {
             }
         }
         if !command.started {
-            let continuation = self.prompts.continuation().as_bytes();
+            let continuation = self.prompts.continuation.as_bytes();
             let shown = Screen::of(&self.pending);
             if !command.stream.saw_start_mark && !shown.has_several_rows() && shown.row() == continuation {
                 command.delivery = Delivery::NotSent;

@@ -26,7 +26,7 @@ impl Framer {
         let Some(command) = &mut self.command else { return };
         let Some(line) = command.script.lines.get(command.typed) else { return };
         let line = self.setup.wire_charset().encode(line).into_owned();
-        let prompt = if command.typed == 0 { self.prompts.last_row() } else { self.prompts.continuation() };
+        let prompt = if command.typed == 0 { &self.prompts.last_row } else { &self.prompts.continuation };
         command.typed += 1;
         let echo = ExactEcho::new(&line, prompt);
         if !line.is_empty() {
@@ -117,7 +117,7 @@ impl Framer {
         }
         if adds_line && command.script.lines.len() == 1 {
             // The command would read that line as Enter, and so as a yes to its own question. A block absorbs it.
-            command.script.enclose();
+            command.script.enclose("{", "}");
             command.submitted = 0;
             command.typed = 0;
             command.delivery = Delivery::NotSent;
@@ -160,7 +160,7 @@ impl Framer {
     }
 
     pub(super) fn continuation_end(&self) -> Option<usize> {
-        let continuation = self.prompts.continuation();
+        let continuation = &self.prompts.continuation;
         memmem::rfind(&self.pending, continuation.as_bytes()).map(|start| start + continuation.len())
     }
 
@@ -193,7 +193,7 @@ impl Framer {
     }
 
     pub(super) fn on_continuing(&mut self, now: Instant) {
-        let continuation = self.prompts.continuation().as_bytes();
+        let continuation = self.prompts.continuation.as_bytes();
         if let Some(command) = self.command.as_mut().filter(|command| command.extra_line)
             && let Some(start) = memmem::find(&self.pending, continuation)
         {

@@ -67,12 +67,14 @@ struct Submitted {
 }
 
 /// What is known of the row at which the login has paused.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 enum Nudge {
-    #[default]
     NotSent,
     /// The row as it was then, and whether the cursor has since gone back to its start.
-    Sent { row: Vec<u8>, returned: bool },
+    Sent {
+        row: Vec<u8>,
+        returned: bool,
+    },
 }
 
 enum Action {
@@ -124,7 +126,7 @@ impl Login {
 
     /// For a shell that has no history file and no start-up files. Its commands are typed shorter, and so run sooner.
     pub fn without_history(mut self) -> Self {
-        self.steps.keeps_history = false;
+        self.steps.setup.keeps_history = false;
         self
     }
 
@@ -141,9 +143,9 @@ impl Login {
                 Echoed::Wrong => self.closed(),
                 Echoed::Whole => {
                     self.phase = Phase::Prompt(Some(Submitted { line: line.clone(), refusal: None }));
-                    self.raw = Default::default();
-                    self.screen = Default::default();
-                    self.nudge = Default::default();
+                    self.raw.clear();
+                    self.screen = Screen::default();
+                    self.nudge = Nudge::NotSent;
                     Some(LoginEffect::Send(b"\r".to_vec()))
                 }
             },
@@ -157,8 +159,8 @@ impl Login {
                     Reaction::Rejected { message } => *refusal = Some(message),
                     Reaction::ReviewQuestion | Reaction::WarnQuestion => {
                         *refusal = Some("it asks for a review or a confirmation".to_owned());
-                        self.raw = Default::default();
-                        self.screen = Default::default();
+                        self.raw.clear();
+                        self.screen = Screen::default();
                         return Some(LoginEffect::Send(b"n".to_vec()));
                     }
                 }
@@ -269,33 +271,30 @@ impl Login {
     /// The shell is at a prompt.
     fn go_on(&mut self, now: Instant) -> Option<LoginEffect> {
         let Phase::Prompt(submitted) = std::mem::replace(&mut self.phase, Phase::Over) else { return None };
-        let read = match submitted {
+        Some(self.next_step(submitted, now).unwrap_or_else(LoginEffect::Failed))
+    }
+
+    fn next_step(&mut self, submitted: Option<Submitted>, now: Instant) -> Result<LoginEffect, LoginError> {
+        match submitted {
             None => {
                 self.banner = self.screen_tail();
                 self.steps.prompt_is_empty = self.screen.row().is_empty();
-                Ok(())
             }
-            Some(Submitted { line, refusal: Some(reason) }) => self.steps.refused(line, reason),
-            Some(Submitted { line, refusal: None }) => self.steps.answered(line, &self.screen, &self.raw),
+            Some(Submitted { line, refusal: Some(reason) }) => self.steps.refused(line, reason)?,
+            Some(Submitted { line, refusal: None }) => self.steps.answered(line, &self.screen, &self.raw)?,
+        }
+        let Some((line, text)) = self.steps.next_line(&self.raw) else {
+            let (framer, greeting) = self.steps.finish(&self.screen, &self.raw, self.watch.take())?;
+            return Ok(LoginEffect::Ready(Box::new(framer), greeting));
         };
-        let next = read.map(|()| self.steps.next_line(&self.raw));
-        Some(match next {
-            Err(error) => LoginEffect::Failed(error),
-            Ok(Some((line, text))) => {
-                self.phase = Phase::Echo(line, LooseEcho::new(&text));
-                self.last_heard = now;
-                LoginEffect::Send(text.into_bytes())
-            }
-            Ok(None) => match self.steps.finish(&self.screen, &self.raw, self.watch.take()) {
-                Ok((framer, greeting)) => LoginEffect::Ready(Box::new(framer), greeting),
-                Err(error) => LoginEffect::Failed(error),
-            },
-        })
+        self.phase = Phase::Echo(line, LooseEcho::new(&text));
+        self.last_heard = now;
+        Ok(LoginEffect::Send(text.into_bytes()))
     }
 
     /// Whether a shell has answered, so that a timeout means "not verified" and not "no shell".
     pub fn found_shell(&self) -> bool {
-        self.steps.setup.is_some()
+        self.steps.found_shell
     }
 
     /// The end of what the login printed. A multiplexer's screen is somebody's own, and is never quoted.

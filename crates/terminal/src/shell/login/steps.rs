@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use super::{Greeting, LoginError};
 use crate::koko::Watch;
-use crate::shell::dialect::{GUARDED_PROBE, PROBE, Probed, SWITCHES_TO_POSIX};
+use crate::shell::dialect::{Dialect, GUARDED_PROBE, PROBE, Probed, SWITCHES_TO_POSIX};
 use crate::shell::framer::Framer;
 use crate::shell::outcome::Note;
 use crate::shell::prompt::{Marker, Prompts, Scan, Token};
@@ -25,18 +25,17 @@ pub(super) enum Line {
 #[derive(Debug)]
 pub(super) struct Steps {
     prompts: Prompts,
-    direct: bool,
     queue: VecDeque<Line>,
     switches: usize,
-    /// Known once the probe has been answered.
-    pub setup: Option<Setup>,
+    /// The probe has been answered, so `setup` has its dialect.
+    pub found_shell: bool,
+    pub setup: Setup,
     /// Hostname and user.
     identity: Option<(String, String)>,
     refused_before: Parts,
     refused: Parts,
     ps1_is_locked: bool,
     probed_charset: bool,
-    pub keeps_history: bool,
     pub asked_position: bool,
     pub prompt_is_empty: bool,
 }
@@ -45,16 +44,15 @@ impl Steps {
     pub fn new(token: Token, direct: bool, refused: Parts) -> Self {
         Self {
             prompts: Prompts::new(token),
-            direct,
             queue: VecDeque::from([Line::Probe]),
             switches: 0,
-            setup: None,
+            found_shell: false,
+            setup: Setup { lacks: refused, ..Setup::new(Dialect::default(), direct) },
             identity: None,
             refused_before: refused,
             refused,
             ps1_is_locked: false,
             probed_charset: false,
-            keeps_history: true,
             asked_position: false,
             prompt_is_empty: false,
         }
@@ -102,8 +100,8 @@ impl Steps {
 
     /// Several parts are tried again one by one, to lose only those that fail.
     fn do_without(&mut self, parts: &[Part]) {
-        match (parts, &mut self.setup) {
-            (&[part], Some(setup)) => setup.lacks.insert(part),
+        match parts {
+            &[part] => self.setup.lacks.insert(part),
             _ => parts.iter().rev().for_each(|part| self.queue.push_front(Line::Setup(vec![*part]))),
         }
     }
@@ -116,10 +114,7 @@ impl Steps {
             Line::Setup(parts) if parts.contains(&Part::Prompt) => return self.read_identity(screen),
             Line::Setup(parts) if !self.is_answered(&line, screen) => self.do_without(parts),
             Line::Setup(_) => self.read_hooks(screen, raw),
-            Line::CharsetProbe => {
-                let converted = memmem::find(raw, CHARSET_PROBE_UNCONVERTED).is_none();
-                self.setup.iter_mut().for_each(|setup| setup.converted = converted);
-            }
+            Line::CharsetProbe => self.setup.converted = memmem::find(raw, CHARSET_PROBE_UNCONVERTED).is_none(),
         }
         Ok(())
     }
@@ -127,8 +122,8 @@ impl Steps {
     fn read_probe(&mut self, line: &Line, screen: &Screen) -> Result<(), LoginError> {
         match self.probed(screen) {
             Some(Probed::Posix { dialect, can_mark_starts }) => {
-                let setup = Setup { keeps_history: self.keeps_history, ..Setup::new(dialect, self.direct) };
-                self.setup = Some(Setup { lacks: self.refused, marks_starts: can_mark_starts, ..setup });
+                self.setup = Setup { dialect, marks_starts: can_mark_starts, ..self.setup };
+                self.found_shell = true;
                 let allowed =
                     |parts: &[Part]| parts.iter().copied().filter(|part| !self.refused.contains(*part)).collect();
                 self.queue.extend(Part::LINES.map(|parts| Line::Setup(allowed(parts))));
@@ -159,7 +154,7 @@ impl Steps {
         let first = |names: [&str; 2]| names.into_iter().find(|name| !name.is_empty()).map(str::to_owned);
         let identity = first([hostname, hostname_variable]).zip(first([user, user_variable]));
         self.identity = Some(identity.ok_or(LoginError::NoIdentity)?);
-        self.setup.iter_mut().for_each(|setup| setup.restricted = options.contains('r'));
+        self.setup.restricted = options.contains('r');
         Ok(())
     }
 
@@ -171,10 +166,8 @@ impl Steps {
         let ours = [token.end_mark(), token.opening()].map(|mark| memmem::find(after_report, mark.as_bytes()));
         let before_ours = Screen::of(&after_report[..ours.into_iter().flatten().min().unwrap_or(0)]).text();
         self.ps1_is_locked |= ps1_is_locked;
-        if let Some(setup) = &mut self.setup {
-            setup.single_lines_only |= ps2_is_locked;
-            setup.noisy_prompt = before_ours.lines().skip(1).any(|row| !row.trim().is_empty());
-        }
+        self.setup.single_lines_only |= ps2_is_locked;
+        self.setup.noisy_prompt = before_ours.lines().skip(1).any(|row| !row.trim().is_empty());
     }
 
     /// The next line and its text. `raw` holds the prompt at which it will be typed.
@@ -184,7 +177,7 @@ impl Steps {
                 return Some((line, text));
             }
         }
-        let needs_probe = !self.direct && !self.probed_charset && self.prompts.declares_legacy_charset(raw);
+        let needs_probe = !self.setup.direct && !self.probed_charset && self.prompts.declares_legacy_charset(raw);
         self.probed_charset = true;
         needs_probe.then(|| (Line::CharsetProbe, CHARSET_PROBE.to_owned()))
     }
@@ -194,7 +187,7 @@ impl Steps {
             Line::Probe => Some(PROBE.to_owned()),
             Line::GuardedProbe => Some(GUARDED_PROBE.to_owned()),
             Line::Switch(text) => Some((*text).to_owned()),
-            Line::Setup(parts) => self.setup?.line(parts, self.prompts.token),
+            Line::Setup(parts) => self.setup.line(parts, self.prompts.token),
             Line::CharsetProbe => Some(CHARSET_PROBE.to_owned()),
         }
     }
@@ -206,7 +199,7 @@ impl Steps {
         raw: &[u8],
         watch: Option<Watch>,
     ) -> Result<(Framer, Greeting), LoginError> {
-        let (mut setup, (hostname, user)) = self.setup.zip(self.identity.take()).ok_or(LoginError::NoIdentity)?;
+        let (hostname, user) = self.identity.take().ok_or(LoginError::NoIdentity)?;
         if self.ps1_is_locked {
             self.prompts.follow_hosts_prompt(&String::from_utf8_lossy(screen.row()));
         }
@@ -216,7 +209,7 @@ impl Steps {
             return Err(LoginError::NoIdentity);
         }
         self.prompts.accept(number);
-        setup.charset = charset.unwrap_or_default();
+        let mut setup = Setup { charset: charset.unwrap_or_default(), ..self.setup };
         setup.noisy_prompt &= setup.dialect.has_hooks() && setup.has(Part::Hooks);
         setup.marks_starts &= setup.has(Part::Hooks) && setup.has(Part::Terminal);
         let cwd = setup.wire_charset().decode(&cwd).into_owned();
