@@ -1,6 +1,6 @@
 //! What is known about one host. `None` always means unknown; an empty list means there are none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use serde::{Serialize, Serializer};
@@ -50,10 +50,14 @@ pub struct Inventory {
 impl Inventory {
     /// Sorted and distinct.
     pub(crate) fn ports(&self) -> Option<Vec<u16>> {
-        let mut ports: Vec<u16> = self.listening.as_ref()?.iter().map(|listener| listener.port).collect();
-        ports.sort_unstable();
-        ports.dedup();
-        Some(ports)
+        let ports: BTreeSet<u16> = self.listening.as_ref()?.iter().map(|listener| listener.port).collect();
+        Some(ports.into_iter().collect())
+    }
+
+    /// Each field that is unknown or partial, which of the two it is, and why.
+    pub(crate) fn gaps(&self) -> impl Iterator<Item = (&'static str, &'static str, &Reason)> {
+        let unknown = self.unknown.iter().map(|(field, why)| (*field, "unknown", why));
+        unknown.chain(self.partial.iter().map(|(field, why)| (*field, "partial", why)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::text::{COMMAND_CHARS, cut, line, other_lines};
+use crate::text::{COMMAND_CHARS, cut, left_out, line, other_lines};
 
 /// One host's share of a survey. Call `next`, run the step, `record` it, and repeat until `None`.
 pub trait Script: Send + 'static {
@@ -15,12 +15,8 @@ pub trait Script: Send + 'static {
     fn next(&mut self) -> Option<Step>;
 
     /// Takes the outcome of the step that `next` gave, whether or not it could be run.
-    fn record(&mut self, ran: Ran);
-
-    /// The same, for a script that may take long over one output, and then asks `is_stopped` now and again.
-    fn record_unless(&mut self, ran: Ran, _is_stopped: &dyn Fn() -> bool) {
-        self.record(ran);
-    }
+    /// A script that may take long over one output asks `is_stopped` now and again.
+    fn record(&mut self, ran: Ran, is_stopped: &dyn Fn() -> bool);
 
     /// May be called early: what was not run is then reported as such.
     fn finish(self) -> Self::Output;
@@ -54,14 +50,6 @@ pub(crate) fn is_zero(count: &u64) -> bool {
 }
 
 impl Ran {
-    /// For a command whose output is not all there.
-    pub(crate) fn cut_note(&self) -> String {
-        match self.omitted_chars {
-            0 => String::new(),
-            omitted => format!(" ({omitted} characters left out)"),
-        }
-    }
-
     pub(crate) fn not_run(command: &str) -> Self {
         let error = ErrorInfo::new("NOT_RUN", "the survey of this host ended before this command");
         Self { command: command.to_owned(), error: Some(error), ..Self::default() }
@@ -84,7 +72,7 @@ impl Ran {
         }
         let mut lines = self.output.lines().map(str::trim).filter(|line| !line.is_empty());
         let first = lines.clone().next().unwrap_or("no output");
-        let others = other_lines(lines.clone().count()) + &self.cut_note();
+        let others = other_lines(lines.clone().count()) + &left_out(self.omitted_chars);
         let said = line(lines.find(|line| line.contains("[emerg]")).unwrap_or(first), 200) + &others;
         match self.exit_code {
             Some(code) if code != 0 => Reason::new(format!("`{command}` exited {code}"), &said),
@@ -114,6 +102,7 @@ impl From<String> for Reason {
         Self { cause: text.clone(), text }
     }
 }
+
 /// Says nothing about the host.
 pub(crate) const OUT_OF_DESCRIPTORS: &str = "OUT_OF_DESCRIPTORS";
 
@@ -149,8 +138,6 @@ impl fmt::Display for ErrorInfo {
         Ok(())
     }
 }
-
-impl std::error::Error for ErrorInfo {}
 
 /// How a survey went on one host: its script's output, or why the host could not be worked on.
 #[derive(Clone, Debug)]

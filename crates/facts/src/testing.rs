@@ -78,7 +78,7 @@ impl Fake {
             let error = (code == HANGS).then(|| ErrorInfo::new("COMMAND_TIMEOUT", "no answer in time"));
             let (exit_code, truncated) = (error.is_none().then_some(code.max(0)), code == CUT);
             typed.push(step.command.clone());
-            script.record(Ran {
+            let ran = Ran {
                 command: step.command,
                 exit_code,
                 output: output.to_owned(),
@@ -86,7 +86,8 @@ impl Fake {
                 omitted_chars: 0,
                 duration_ms: 1,
                 error,
-            });
+            };
+            script.record(ran, &|| false);
         }
         let unreachable = ErrorInfo::new("ASSET_UNREACHABLE", format!("no route to {}", self.target));
         let result = if self.down { Err(unreachable) } else { Ok(script.finish()) };

@@ -1,10 +1,10 @@
 //! Small tools for the text forms.
 
-use std::collections::HashMap;
 use std::fmt::Display;
 use std::hash::Hash;
 
 pub use castellan_policy::redact::MASK;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::ErrorInfo;
 
@@ -51,6 +51,11 @@ pub fn other_lines(total: usize) -> String {
     }
 }
 
+/// Follows the mention of an output that is not all there.
+pub fn left_out(omitted_chars: u64) -> String {
+    if omitted_chars == 0 { String::new() } else { format!(" ({omitted_chars} characters left out)") }
+}
+
 /// Joins the first `limit` items and counts the rest.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>, limit: usize) -> String {
     let mut items = items.into_iter();
@@ -58,6 +63,24 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>, limit: usize) -> Str
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} (+{more} more)", shown.join(", ")),
+    }
+}
+
+/// The first `limit` items, and then one that counts the rest.
+pub fn capped(items: impl IntoIterator<Item = String>, limit: usize) -> Vec<String> {
+    let mut items = items.into_iter();
+    let mut kept = Vec::from_iter(items.by_ref().take(limit));
+    if let more @ 1.. = items.count() {
+        kept.push(format!("(+{more} more)"));
+    }
+    kept
+}
+
+/// Prints the first `limit` lines, each cut to `width`, and counts the rest.
+pub fn put_lines(out: &mut String, prefix: &str, lines: &[impl AsRef<str>], limit: usize, width: usize) {
+    lines.iter().take(limit).for_each(|text| put!(out, "{prefix}{}", line(text.as_ref(), width)));
+    if lines.len() > limit {
+        put!(out, "{prefix}… {} more lines", lines.len() - limit);
     }
 }
 
@@ -80,17 +103,17 @@ pub fn endpoint(host: impl Display, port: Option<u16>) -> String {
 }
 
 /// Groups values by key, in order of first appearance.
-pub fn group<K: Hash + Eq + Clone, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
-    let mut positions = HashMap::new();
-    let mut groups: Vec<(K, Vec<V>)> = Vec::new();
+pub fn group<K: Hash + Eq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let mut groups = IndexMap::<K, Vec<V>>::new();
     for (key, value) in pairs {
-        let position = *positions.entry(key).or_insert_with_key(|key: &K| {
-            groups.push((key.clone(), Vec::new()));
-            groups.len() - 1
-        });
-        groups[position].1.push(value);
+        groups.entry(key).or_default().push(value);
     }
-    groups
+    groups.into_iter().collect()
+}
+
+/// Each item once, in order of first appearance.
+pub fn distinct<T: Hash + Eq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    items.into_iter().collect::<IndexSet<T>>().into_iter().collect()
 }
 
 /// Prints each distinct body once under the hosts that share it, the rarest first.

@@ -42,7 +42,7 @@ impl Driver {
             timeouts = if probe_timed_out { timeouts + 1 } else { 0 };
             let (ran, survey) = (self.ran(command, &result, failure).await, self.survey.clone());
             script = blocking::run(move |cancelled| {
-                script.record_unless(ran, &|| cancelled.is_set() || survey.state() != JobState::Running);
+                script.record(ran, &|| cancelled.is_set() || survey.state() != JobState::Running);
                 script
             })
             .await;

@@ -153,7 +153,9 @@ impl<'a> Comparer<'a> {
             (None, (None, Some(_))) => self.found.not_in_baseline.push(field),
             (None, _) => {}
         }
-        sides.0.zip(sides.1).inspect(|_| self.found.compared += 1)
+        let both = sides.0.zip(sides.1)?;
+        self.found.compared += 1;
+        Some(both)
     }
 
     fn exact<T: PartialEq + Display>(
@@ -203,16 +205,14 @@ impl<'a> Comparer<'a> {
         let mut doubt =
             self.failure("processes").or_else(|| self.failure("listening")).or_else(|| self.failure("roles"));
         if let (None, Some(before), Some(after)) = (&doubt, &self.before.roles, &self.after.roles) {
-            let [added, removed] = [only_in(after, before), only_in(before, after)].map(|mut roles| {
-                roles.retain(|role| {
-                    let mut sources = ROLE_SOURCES.iter().filter(|(_, shown)| shown.contains(role));
-                    sources
-                        .find_map(|(probe, _)| self.failure(probe.field()))
-                        .map(|reason| doubt = Some(reason))
-                        .is_none()
-                });
-                roles
-            });
+            let doubt_about = |role: &&str| {
+                let mut sources = ROLE_SOURCES.iter().filter(|(_, shown)| shown.contains(role));
+                sources.find_map(|(probe, _)| self.failure(probe.field()))
+            };
+            let (mut added, mut removed) = (only_in(after, before), only_in(before, after));
+            doubt = added.iter().chain(&removed).rev().find_map(doubt_about);
+            added.retain(|role| doubt_about(role).is_none());
+            removed.retain(|role| doubt_about(role).is_none());
             self.added("roles.added", added);
             self.removed("roles.removed", removed);
             self.found.compared += 1;

@@ -131,9 +131,8 @@ impl DriftReport {
         let mut out =
             format!("ok baseline={} createdAt={} comparedAt={}", self.baseline, self.created_at, self.compared_at);
         let always = [Status::Changed, Status::Unchanged, Status::Unreachable];
-        for status in
-            always.into_iter().chain([Status::NeedsAccount, Status::Incomplete, Status::Added, Status::Removed])
-        {
+        let if_any = [Status::NeedsAccount, Status::Incomplete, Status::Added, Status::Removed];
+        for status in always.into_iter().chain(if_any) {
             let count = self.with(status).count();
             if count > 0 || always.contains(&status) {
                 out.push_str(&format!(" {status}={count}"));
@@ -144,18 +143,18 @@ impl DriftReport {
         out
     }
 
-    fn put_unchanged(&self, out: &mut String, limit: usize) {
-        let names = list(self.with(Status::Unchanged).map(|host| &host.target), limit);
+    fn put_names(&self, out: &mut String, status: Status, limit: usize) {
+        let names = list(self.with(status).map(|host| &host.target), limit);
         if !names.is_empty() {
-            put!(out, "unchanged: {names}");
+            put!(out, "{status}: {names}");
         }
     }
 }
 
 impl HostDrift {
-    fn lines(&self) -> impl Iterator<Item = String> {
-        let changes =
-            self.found.changes.iter().map(|Change { field, before, after }| format!("{field}: {before}  ->  {after}"));
+    fn lines(&self, with_gauges: bool) -> impl Iterator<Item = String> {
+        let changes = self.found.changes.iter().filter(move |change| with_gauges || !is_gauge(change));
+        let changes = changes.map(|Change { field, before, after }| format!("{field}: {before}  ->  {after}"));
         let gaps = self.found.unknown.iter().map(|Gap { field, reason }| format!("{field}: not compared: {reason}"));
         changes.chain(gaps).map(|text| line(&text, 2000))
     }
@@ -213,10 +212,10 @@ impl Report for DriftReport {
         let mut out = self.headline();
         for host in self.hosts.iter().filter(|host| host.status != Status::Unchanged) {
             put!(out, "== {} [{}] ==", host.target, host.status);
-            host.lines().for_each(|text| put!(out, "  {text}"));
+            host.lines(true).for_each(|text| put!(out, "  {text}"));
             host.error.iter().for_each(|error| put!(out, "  !! {error}"));
         }
-        self.put_unchanged(&mut out, usize::MAX);
+        self.put_names(&mut out, Status::Unchanged, usize::MAX);
         out
     }
 
@@ -228,13 +227,8 @@ impl Report for DriftReport {
         }
         // Folded change by change, or a load that differs everywhere would keep every host apart.
         let reachable = || self.hosts.iter().filter(|host| host.error.is_none());
-        let lasting = reachable().flat_map(|host| {
-            let gauges = host.found.changes.iter().map(is_gauge).chain(std::iter::repeat(false));
-            host.lines()
-                .zip(gauges)
-                .filter(|(_, gauge)| !gauge)
-                .map(|(text, _)| (format!("  {}\n", line(&text, 300)), host.target.as_str()))
-        });
+        let lasting = reachable()
+            .flat_map(|host| host.lines(false).map(|text| (format!("  {}\n", line(&text, 300)), host.target.as_str())));
         text::fold(&mut out, "drift", lasting);
         let gauges = reachable().flat_map(|host| {
             let changes = host.found.changes.iter().filter(|change| is_gauge(change));
@@ -246,13 +240,9 @@ impl Report for DriftReport {
         for (gauge, moves) in text::group(gauges) {
             put!(out, "== {gauge} moved ({}): {} ==", moves.len(), list(&moves, text::NAMES));
         }
-        for status in [Status::Added, Status::Removed] {
-            let names = list(self.with(status).map(|host| &host.target), text::NAMES);
-            if !names.is_empty() {
-                put!(out, "{status}: {names}");
-            }
+        for status in [Status::Added, Status::Removed, Status::Unchanged] {
+            self.put_names(&mut out, status, text::NAMES);
         }
-        self.put_unchanged(&mut out, text::NAMES);
         out
     }
 }

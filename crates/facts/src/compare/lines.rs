@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::{Serialize, Serializer};
+
 use crate::ErrorInfo;
 
 pub type Lines = Arc<[Arc<str>]>;
@@ -53,15 +55,30 @@ impl Pool {
     }
 }
 
-/// The lines that `of` has more often than `other`, each once. Both are sorted.
-pub fn surplus<'a>(of: &'a [Arc<str>], other: &[Arc<str>]) -> Vec<&'a str> {
-    let mut other = other.iter().peekable();
-    let mut surplus: Vec<&str> = Vec::new();
-    for line in of {
-        while other.next_if(|candidate| *candidate < line).is_some() {}
-        if other.next_if_eq(&line).is_none() && surplus.last() != Some(&&**line) {
-            surplus.push(line);
+/// The lines that `of` has more often than `over`, each once. Both are sorted. The lines are worked out while they are
+/// written, so that those of all hosts are never held at once.
+#[derive(Clone, Copy)]
+pub struct Surplus<'a> {
+    pub of: &'a Lines,
+    pub over: &'a Lines,
+}
+
+impl Surplus<'_> {
+    pub fn lines(&self) -> Vec<&str> {
+        let mut other = self.over.iter().peekable();
+        let mut surplus: Vec<&str> = Vec::new();
+        for line in self.of.iter() {
+            while other.next_if(|candidate| *candidate < line).is_some() {}
+            if other.next_if_eq(&line).is_none() && surplus.last() != Some(&&**line) {
+                surplus.push(line);
+            }
         }
+        surplus
     }
-    surplus
+}
+
+impl Serialize for Surplus<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.lines().serialize(serializer)
+    }
 }

@@ -8,29 +8,28 @@ mod tests;
 use std::sync::Arc;
 
 pub use report::CompareReport;
+use serde::Serialize;
 
 use self::lines::{Lines, Pool};
 use crate::inspect::{SkippedProbe, admit};
 use crate::probe::{Finding, Probe, Probed, Prober};
+use crate::script::is_zero;
 use crate::text::{COMMAND_CHARS, cut};
-use crate::{ErrorInfo, Gate, Host, Profiles, Ran, Script, Step};
+use crate::{ErrorInfo, Gate, Profiles, Ran, Script, Step};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Source {
     Command(String),
     Profile(Profiles, Vec<Probe>),
 }
 
 #[derive(Debug)]
-struct Shared {
+pub struct ComparePlan {
     source: Source,
     strip_prefixes: Vec<String>,
     warnings: Vec<String>,
     pool: Pool,
 }
-
-#[derive(Clone, Debug)]
-pub struct ComparePlan(Arc<Shared>);
 
 impl ComparePlan {
     /// Takes exactly one of `command` and `profile`; a blank one counts as not given.
@@ -39,7 +38,7 @@ impl ComparePlan {
         profile: Option<&str>,
         strip_prefixes: Vec<String>,
         gate: Gate,
-    ) -> Result<Self, ErrorInfo> {
+    ) -> Result<Arc<Self>, ErrorInfo> {
         let [command, profile] = [command, profile].map(|text| text.map(str::trim).filter(|text| !text.is_empty()));
         let (source, warnings) = match (command, profile) {
             (Some(command), None) => {
@@ -62,42 +61,33 @@ impl ComparePlan {
             }
             _ => return Err(ErrorInfo::new("INVALID_ARGUMENT", "give exactly one of command and profile")),
         };
-        Ok(Self(Arc::new(Shared { source, strip_prefixes, warnings, pool: Pool::default() })))
+        Ok(Arc::new(Self { source, strip_prefixes, warnings, pool: Pool::default() }))
     }
 
-    pub fn script(&self) -> Comparison {
-        let (command, probes) = match &self.0.source {
-            Source::Command(command) => (Some(command.clone()), Vec::new()),
-            Source::Profile(_, probes) => (None, probes.clone()),
+    pub fn script(self: &Arc<Self>) -> Comparison {
+        let (command, prober) = match &self.source {
+            Source::Command(command) => (Some(command.clone()), Prober::default()),
+            Source::Profile(_, probes) => (None, Prober::new(probes.clone())),
         };
-        Comparison {
-            plan: self.clone(),
-            command,
-            prober: Prober::new(probes),
-            lines: Vec::new(),
-            sample: Sample::default(),
-        }
-    }
-
-    /// `hosts` are in input order.
-    pub fn report(&self, hosts: Vec<Host<Sample>>, duration_ms: u64) -> CompareReport {
-        CompareReport::new(&self.0, hosts, duration_ms)
+        Comparison { plan: self.clone(), command, prober, lines: Vec::new(), sample: Sample::default() }
     }
 }
 
 /// One host's normalised output.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Sample {
     exit_code: Option<i32>,
     error: Option<ErrorInfo>,
     duration_ms: u64,
     lines: Lines,
     truncated: bool,
+    #[serde(skip_serializing_if = "is_zero")]
     omitted_chars: u64,
 }
 
 pub struct Comparison {
-    plan: ComparePlan,
+    plan: Arc<ComparePlan>,
     command: Option<String>,
     prober: Prober,
     lines: Vec<String>,
@@ -113,7 +103,7 @@ impl Script for Comparison {
         Some(Step { command, timeout: None })
     }
 
-    fn record(&mut self, ran: Ran) {
+    fn record(&mut self, ran: Ran, _: &dyn Fn() -> bool) {
         self.sample.duration_ms = self.sample.duration_ms.saturating_add(ran.duration_ms);
         let (ran, answered) = match self.command.take() {
             Some(_) => (ran, false),
@@ -129,16 +119,17 @@ impl Script for Comparison {
         self.sample.exit_code = if answered { Some(0) } else { ran.exit_code };
         self.sample.truncated |= ran.truncated;
         self.sample.omitted_chars += ran.omitted_chars;
-        self.lines.extend(lines::normalise(&ran.output, &self.plan.0.strip_prefixes));
+        self.lines.extend(lines::normalise(&ran.output, &self.plan.strip_prefixes));
     }
 
     fn finish(mut self) -> Sample {
         if let Some(step) = self.next() {
-            (self.sample.error, self.sample.exit_code) = (Ran::not_run(&step.command).error, None);
+            self.sample.error = Ran::not_run(&step.command).error;
+            self.sample.exit_code = None;
         }
-        match self.plan.0.pool.share(self.lines) {
+        match self.plan.pool.share(self.lines) {
             Ok(lines) => self.sample.lines = lines,
-            Err(error) => drop(self.sample.error.get_or_insert(error)),
+            Err(error) => self.sample.error = self.sample.error.or(Some(error)),
         }
         self.sample
     }

@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use super::lines::{Lines, surplus};
-use super::{Sample, Shared, Source};
+use super::lines::{Lines, Surplus};
+use super::{ComparePlan, Sample, Source};
 use crate::report::{STRUCTURED_LIMIT, first, fits_in};
-use crate::script::is_zero;
-use crate::text::{self, COMMAND_CHARS, GROUPS, MASK, NAMES, line, list, put};
+use crate::text::{self, COMMAND_CHARS, GROUPS, MASK, NAMES, line, list, put, put_lines};
 use crate::{ErrorInfo, Host, Report};
 
 const SHOWN_LINES: usize = 40;
@@ -18,11 +17,7 @@ const LINE_WIDTH: usize = 300;
 
 #[derive(Debug)]
 pub struct CompareReport {
-    mode: &'static str,
-    source: String,
-    /// `source` as the text gives it.
-    heading: String,
-    commands: Vec<String>,
+    source: Source,
     /// The largest first.
     groups: Vec<Group>,
     results: Vec<HostResult>,
@@ -45,37 +40,22 @@ struct HostResult {
     target: String,
     hostname: Option<String>,
     ok: bool,
-    exit_code: Option<i32>,
-    error: Option<ErrorInfo>,
-    duration_ms: u64,
-    lines: Lines,
-    truncated: bool,
-    #[serde(skip_serializing_if = "is_zero")]
-    omitted_chars: u64,
+    #[serde(flatten)]
+    sample: Sample,
 }
 
-impl CompareReport {
-    pub(super) fn new(plan: &Shared, hosts: Vec<Host<Sample>>, duration_ms: u64) -> Self {
+impl ComparePlan {
+    /// `hosts` are in input order.
+    pub fn report(&self, hosts: Vec<Host<Sample>>, duration_ms: u64) -> CompareReport {
         let results = Vec::from_iter(hosts.into_iter().map(|Host { target, hostname, result }| {
-            let Sample { exit_code, error, duration_ms, lines, truncated, omitted_chars } =
-                result.unwrap_or_else(|error| Sample { error: Some(error), ..Sample::default() });
-            HostResult {
-                target,
-                hostname,
-                ok: error.is_none(),
-                exit_code,
-                error,
-                duration_ms,
-                lines,
-                truncated,
-                omitted_chars,
-            }
+            let sample = result.unwrap_or_else(|error| Sample { error: Some(error), ..Sample::default() });
+            HostResult { target, hostname, ok: sample.error.is_none(), sample }
         }));
         // Equal outputs share one allocation, so each is sorted once.
         let mut sorted: HashMap<*const Arc<str>, Lines> = HashMap::new();
         let signatures = results.iter().enumerate().filter(|(_, host)| host.ok).map(|(index, host)| {
-            let signature = sorted.entry(host.lines.as_ptr()).or_insert_with(|| {
-                let mut lines = host.lines.to_vec();
+            let signature = sorted.entry(host.sample.lines.as_ptr()).or_insert_with(|| {
+                let mut lines = host.sample.lines.to_vec();
                 lines.sort_unstable();
                 lines.into()
             });
@@ -86,11 +66,9 @@ impl CompareReport {
         );
         groups.sort_by_key(|group| std::cmp::Reverse(group.members.len()));
 
-        let mut warnings = plan.warnings.clone();
-        let cut = results.iter().filter(|host| host.ok && host.truncated).map(|host| match host.omitted_chars {
-            0 => host.target.clone(),
-            omitted => format!("{} ({omitted} characters left out)", host.target),
-        });
+        let mut warnings = self.warnings.clone();
+        let cut = results.iter().filter(|host| host.ok && host.sample.truncated);
+        let cut = cut.map(|host| format!("{}{}", host.target, text::left_out(host.sample.omitted_chars)));
         let cut = list(cut, NAMES);
         if !cut.is_empty() {
             warnings.push(format!("only a part of the output was compared on {cut}"));
@@ -103,27 +81,28 @@ impl CompareReport {
         if matches!(groups.as_slice(), [a, b, ..] if a.members.len() == b.members.len()) {
             warnings.push("the largest groups are equal in size; the first of them stands as the majority".to_owned());
         }
-        let (mode, source, commands) = match &plan.source {
-            Source::Command(command) => {
-                let shown = text::cut(command, COMMAND_CHARS);
-                ("command", shown.clone(), vec![shown])
-            }
-            Source::Profile(profiles, probes) => {
-                ("profile", profiles.to_string(), probes.iter().map(|probe| probe.command().to_owned()).collect())
-            }
-        };
-        let heading = line(if let Source::Command(command) = &plan.source { command } else { &source }, LINE_WIDTH);
-        Self { mode, source, heading, commands, groups, results, duration_ms, warnings, masked: !masked.is_empty() }
+        let source = self.source.clone();
+        CompareReport { source, groups, results, duration_ms, warnings, masked: !masked.is_empty() }
+    }
+}
+
+impl CompareReport {
+    /// The kind of source, and the command or the profiles.
+    fn source(&self) -> (&'static str, String) {
+        match &self.source {
+            Source::Command(command) => ("command", command.clone()),
+            Source::Profile(profiles, _) => ("profile", profiles.to_string()),
+        }
     }
 
     fn failures(&self) -> impl Iterator<Item = (&str, &ErrorInfo)> {
-        self.results.iter().filter_map(|host| Some((host.target.as_str(), host.error.as_ref()?)))
+        self.results.iter().filter_map(|host| Some((host.target.as_str(), host.sample.error.as_ref()?)))
     }
 
     /// What a group lacks and adds, against the majority.
-    fn differences<'a>(&'a self, group: &'a Group) -> (Vec<&'a str>, Vec<&'a str>) {
+    fn differences<'a>(&'a self, group: &'a Group) -> (Surplus<'a>, Surplus<'a>) {
         let majority = &self.groups.first().unwrap_or(group).signature;
-        (surplus(majority, &group.signature), surplus(&group.signature, majority))
+        (Surplus { of: majority, over: &group.signature }, Surplus { of: &group.signature, over: majority })
     }
 
     fn names(&self, group: &Group, limit: usize) -> String {
@@ -140,7 +119,8 @@ impl CompareReport {
             (1, _) => "identical where it ran".to_owned(),
             _ => format!("{distinct} groups differ"),
         };
-        let (mode, source, ok) = (self.mode, &self.heading, targets - failed);
+        let (mode, source) = self.source();
+        let (source, ok) = (line(&source, LINE_WIDTH), targets - failed);
         let mut out = format!("ok compare mode={mode} source={source} targets={targets} ok={ok} failed={failed} ");
         put!(out, "distinct={distinct} ({summary}) durationMs={}", self.duration_ms);
         text::notes(&mut out, &self.warnings);
@@ -149,84 +129,55 @@ impl CompareReport {
 
     fn put_heading(&self, out: &mut String, position: usize, group: &Group, names: usize) {
         let majority = if position == 0 { " (majority)" } else { "" };
-        let (names, lines) = (self.names(group, names), group.signature.len());
-        put!(
-            out,
-            "--- group {}{majority} targets: {names} ({}, {lines} lines) ---",
-            position + 1,
-            text::hosts(group.members.len())
-        );
+        let (names, hosts, lines) = (self.names(group, names), text::hosts(group.members.len()), group.signature.len());
+        put!(out, "--- group {}{majority} targets: {names} ({hosts}, {lines} lines) ---", position + 1);
     }
 
     fn put_output(&self, out: &mut String, group: &Group) {
         if let Some(&member) = group.members.first() {
-            put_lines(out, "  ", self.results[member].lines.iter().map(|line| &**line), SHOWN_LINES);
+            put_lines(out, "  ", &self.results[member].sample.lines, SHOWN_LINES, LINE_WIDTH);
         }
     }
 
     fn put_differences(&self, out: &mut String, group: &Group, limit: usize) {
         let (missing, extra) = self.differences(group);
-        put_lines(out, "  - ", missing.into_iter(), limit);
-        put_lines(out, "  + ", extra.into_iter(), limit);
+        put_lines(out, "  - ", &missing.lines(), limit, LINE_WIDTH);
+        put_lines(out, "  + ", &extra.lines(), limit, LINE_WIDTH);
     }
-}
 
-fn put_lines<'a>(out: &mut String, prefix: &str, lines: impl ExactSizeIterator<Item = &'a str>, limit: usize) {
-    let more = lines.len().saturating_sub(limit);
-    lines.take(limit).for_each(|text| put!(out, "{prefix}{}", line(text, LINE_WIDTH)));
-    if more > 0 {
-        put!(out, "{prefix}… {more} more lines");
-    }
-}
-
-/// The groups of the first `hosts` hosts. Differences are worked out while writing, and never all held.
-#[derive(Clone, Copy)]
-struct GroupsView<'a> {
-    report: &'a CompareReport,
-    hosts: usize,
-}
-
-struct Outliers<'a>(GroupsView<'a>, &'a [Group]);
-
-impl Serialize for GroupsView<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Entry<'a> {
-            signature: &'a Lines,
-            outliers: Outliers<'a>,
-            targets: Vec<&'a str>,
-        }
-        let CompareReport { groups, results, .. } = self.report;
-        serializer.collect_seq(groups.iter().enumerate().filter_map(|(position, group)| {
-            let members = group.members.iter().filter(|&&member| member < self.hosts);
-            let targets = Vec::from_iter(members.map(|&member| results[member].target.as_str()));
+    /// The groups of the first `hosts` hosts.
+    fn groups_view<'a>(&'a self, hosts: usize) -> Vec<GroupView<'a>> {
+        let targets = |group: &'a Group| {
+            let members = group.members.iter().filter(move |&&member| member < hosts);
+            members.map(move |&member| self.results[member].target.as_str())
+        };
+        let outliers = |group: &'a Group| {
+            let (missing, extra) = self.differences(group);
+            targets(group).map(move |target| Outlier { target, missing, extra })
+        };
+        let views = self.groups.iter().enumerate().filter_map(|(position, group)| {
             // The majority lists every other host; any other group lists its own.
-            let outliers = Outliers(*self, if position == 0 { &groups[1..] } else { std::slice::from_ref(group) });
-            (!targets.is_empty() || (position == 0 && self.hosts > 0)).then_some(Entry {
-                signature: &group.signature,
-                outliers,
-                targets,
-            })
-        }))
+            let listed = if position == 0 { &self.groups[1..] } else { std::slice::from_ref(group) };
+            let outliers = listed.iter().flat_map(outliers).collect();
+            let view = GroupView { signature: &group.signature, outliers, targets: targets(group).collect() };
+            (!view.targets.is_empty() || (position == 0 && hosts > 0)).then_some(view)
+        });
+        views.collect()
     }
 }
 
-impl Serialize for Outliers<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Outlier<'a> {
-            target: &'a str,
-            missing: Vec<&'a str>,
-            extra: Vec<&'a str>,
-        }
-        let Self(GroupsView { report, hosts }, groups) = *self;
-        serializer.collect_seq(groups.iter().flat_map(|group| {
-            group.members.iter().filter(move |&&member| member < hosts).map(move |&member| {
-                let (missing, extra) = report.differences(group);
-                Outlier { target: &report.results[member].target, missing, extra }
-            })
-        }))
-    }
+#[derive(Serialize)]
+struct GroupView<'a> {
+    signature: &'a Lines,
+    outliers: Vec<Outlier<'a>>,
+    targets: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Outlier<'a> {
+    target: &'a str,
+    missing: Surplus<'a>,
+    extra: Surplus<'a>,
 }
 
 #[derive(Serialize)]
@@ -234,13 +185,13 @@ impl Serialize for Outliers<'_> {
 struct View<'a> {
     ok: bool,
     mode: &'a str,
-    source: &'a str,
-    commands: &'a [String],
+    source: String,
+    commands: Vec<String>,
     targets: usize,
     succeeded: usize,
     failed: usize,
     distinct: usize,
-    groups: GroupsView<'a>,
+    groups: Vec<GroupView<'a>>,
     results: &'a [HostResult],
     duration_ms: u64,
     warnings: &'a [String],
@@ -253,18 +204,24 @@ impl Report for CompareReport {
 
     fn view(&self, hosts: usize) -> impl Serialize {
         // The groups are the answer, so they stay whole for as long as they leave room for anything else.
-        let whole = GroupsView { report: self, hosts: self.results.len() };
+        let whole = self.groups_view(self.results.len());
         let failed = self.failures().count();
+        let (mode, source) = self.source();
+        let source = text::cut(&source, COMMAND_CHARS);
+        let commands = match &self.source {
+            Source::Command(_) => vec![source.clone()],
+            Source::Profile(_, probes) => probes.iter().map(|probe| probe.command().to_owned()).collect(),
+        };
         View {
             ok: true,
-            mode: self.mode,
-            source: &self.source,
-            commands: &self.commands,
+            mode,
+            source,
+            commands,
             targets: self.results.len(),
             succeeded: self.results.len() - failed,
             failed,
             distinct: self.groups.len(),
-            groups: if fits_in(&whole, STRUCTURED_LIMIT * 3 / 4) { whole } else { GroupsView { report: self, hosts } },
+            groups: if fits_in(&whole, STRUCTURED_LIMIT * 3 / 4) { whole } else { self.groups_view(hosts) },
             results: first(&self.results, hosts),
             duration_ms: self.duration_ms,
             warnings: &self.warnings,
@@ -284,11 +241,11 @@ impl Report for CompareReport {
         if self.failures().next().is_some() {
             put!(out, "--- failed targets ---");
             for host in &self.results {
-                let Some(error) = &host.error else { continue };
+                let Some(error) = &host.sample.error else { continue };
                 put!(out, "[{}] {error}", host.target);
                 // The error quotes one line, and the cause is often in another.
-                if self.mode == "command" && host.lines.len() > 1 {
-                    put_lines(&mut out, "  ", host.lines.iter().map(|line| &**line), SHOWN_DIFFERENCES);
+                if matches!(self.source, Source::Command(_)) && host.sample.lines.len() > 1 {
+                    put_lines(&mut out, "  ", &host.sample.lines, SHOWN_DIFFERENCES, LINE_WIDTH);
                 }
             }
         }

@@ -14,6 +14,7 @@ pub use script::Inspection;
 
 use crate::inventory::Inventory;
 use crate::probe::Probe;
+use crate::text::distinct;
 use crate::{ErrorInfo, Gate, Host, Profiles, Refusal};
 
 #[derive(Clone, Debug, Serialize)]
@@ -32,12 +33,14 @@ impl SkippedProbe {
 }
 
 /// Splits probes into those the gate lets through and those it does not. Fails if none is left.
-pub(crate) fn admit(mut probes: Vec<Probe>, gate: Gate) -> Result<(Vec<Probe>, Vec<SkippedProbe>), ErrorInfo> {
-    let mut skipped = Vec::new();
-    probes.retain(|&probe| {
-        let command = probe.command();
-        gate(command).map(|refusal| skipped.push(SkippedProbe { probe, command, refusal })).is_none()
-    });
+pub(crate) fn admit(wanted: Vec<Probe>, gate: Gate) -> Result<(Vec<Probe>, Vec<SkippedProbe>), ErrorInfo> {
+    let (mut probes, mut skipped) = (Vec::new(), Vec::new());
+    for probe in wanted {
+        match gate(probe.command()) {
+            Some(refusal) => skipped.push(SkippedProbe { probe, command: probe.command(), refusal }),
+            None => probes.push(probe),
+        }
+    }
     if probes.is_empty() {
         let detail = Some(Vec::from_iter(skipped.iter().map(SkippedProbe::reason)).join("; "));
         return Err(ErrorInfo { detail, ..ErrorInfo::new("PROFILE_RISK_MISMATCH", "no probe of the profile is READ") });
@@ -62,9 +65,7 @@ impl InspectPlan {
 
     /// Also reads each host's addresses and OS, whatever the profiles: peers are recognised by address.
     pub fn for_topology(profiles: Profiles, targets: usize, gate: Gate) -> Result<Self, ErrorInfo> {
-        let mut probes = profiles.probes();
-        let identity = [Probe::Hostname, Probe::OsRelease, Probe::Addr];
-        probes.extend(Vec::from_iter(identity.into_iter().filter(|probe| !probes.contains(probe))));
+        let probes = distinct(profiles.probes().into_iter().chain([Probe::Hostname, Probe::OsRelease, Probe::Addr]));
         Self::with_probes(probes, profiles, targets, gate)
     }
 
@@ -73,10 +74,6 @@ impl InspectPlan {
         // A `df` stuck on a dead mount can take the shell with it, so it goes last.
         probes.sort_by_key(|&probe| probe == Probe::Disk);
         Ok(Self { profiles, probes, skipped, rows: (40_000 / targets.max(1)).clamp(40, 1000) })
-    }
-
-    pub fn script(&self) -> Inspection {
-        Inspection::new(self)
     }
 
     /// `hosts` are in input order.
@@ -89,11 +86,8 @@ impl InspectPlan {
                 inventory.hostname = Some(crate::text::line(&hostname, 255));
                 inventory.unknown.remove("hostname");
             }
-            let gaps = [("unknown", &inventory.unknown), ("partial", &inventory.partial)];
-            let gaps = gaps
-                .iter()
-                .flat_map(|(kind, gaps)| gaps.iter().map(move |(field, why)| format!("{field} {kind}: {}", why.text)));
-            inventory.warnings = gaps.collect();
+            inventory.warnings =
+                inventory.gaps().map(|(field, kind, why)| format!("{field} {kind}: {}", why.text)).collect();
             inventory
         });
         let unknown = self.profiles.unknown.iter().map(|name| format!("there is no profile \"{name}\""));

@@ -117,10 +117,8 @@ fn alerts(host: &Inventory) -> Vec<(String, u64, String)> {
         let severity = (load * 40.0 / cores as f64) as u64;
         alerts.push((format!("load over {LOAD_ALERT_PER_CORE} a core"), severity, format!(" ({load} on {cores})")));
     }
-    for (kind, gaps) in [("unknown", &host.unknown), ("partial", &host.partial)] {
-        for (field, reason) in gaps {
-            alerts.push((format!("{field} {kind} ({})", line(&reason.cause, 120)), 0, String::new()));
-        }
+    for (field, kind, why) in host.gaps() {
+        alerts.push((format!("{field} {kind} ({})", line(&why.cause, 120)), 0, String::new()));
     }
     alerts
 }

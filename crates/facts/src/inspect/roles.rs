@@ -21,39 +21,28 @@ const ROLES: [(&str, &[&str], Option<u16>); 15] = [
     ("ssh", &[], Some(22)),
 ];
 
-#[derive(Default)]
-pub struct Roles {
-    named: [bool; ROLES.len()],
+/// The roles that command lines show. Takes the process list before it is cut.
+pub fn named(processes: &[Process]) -> Vec<&'static str> {
+    let commands = Vec::from_iter(processes.iter().map(|process| process.cmd.to_lowercase()));
+    let is_used = |word: &&str| commands.iter().any(|command| command.contains(word));
+    ROLES.into_iter().filter(|(_, words, _)| words.iter().any(is_used)).map(|(role, ..)| role).collect()
 }
 
-impl Roles {
-    /// Takes the process list before it is cut.
-    pub fn scan(&mut self, processes: &[Process]) {
-        for process in processes {
-            let cmd = process.cmd.to_lowercase();
-            for (named, (_, words, _)) in self.named.iter_mut().zip(ROLES) {
-                *named = *named || words.iter().any(|word| cmd.contains(word));
-            }
-        }
+/// `None` when nothing that could show a role is known.
+pub fn conclude(host: &Inventory, named: &[&'static str]) -> Option<Vec<&'static str>> {
+    let ports = host.ports().unwrap_or_default();
+    let probed = [
+        ("nginx", host.nginx.is_some()),
+        ("reverse-proxy", host.nginx.as_ref().is_some_and(|nginx| !nginx.upstreams.is_empty())),
+        ("java", host.java.as_ref().is_some_and(|jvms| !jvms.is_empty())),
+        ("container-host", host.containers.as_ref().is_some_and(|containers| !containers.is_empty())),
+    ];
+    let held = ROLES.into_iter().filter(|&(role, _, port)| {
+        named.contains(&role) || probed.contains(&(role, true)) || port.is_some_and(|port| ports.contains(&port))
+    });
+    let roles: Vec<_> = held.map(|(role, ..)| role).collect();
+    if !roles.is_empty() {
+        return Some(roles);
     }
-
-    /// `None` when nothing that could show a role is known.
-    pub fn conclude(&self, host: &Inventory) -> Option<Vec<&'static str>> {
-        let ports = host.ports().unwrap_or_default();
-        let shown = |role| match role {
-            "nginx" => host.nginx.is_some(),
-            "reverse-proxy" => host.nginx.as_ref().is_some_and(|nginx| !nginx.upstreams.is_empty()),
-            "java" => host.java.as_ref().is_some_and(|jvms| !jvms.is_empty()),
-            "container-host" => host.containers.as_ref().is_some_and(|containers| !containers.is_empty()),
-            _ => false,
-        };
-        let held = ROLES.into_iter().zip(self.named).filter_map(|((role, _, port), named)| {
-            (named || shown(role) || port.is_some_and(|port| ports.contains(&port))).then_some(role)
-        });
-        let roles: Vec<_> = held.collect();
-        if !roles.is_empty() {
-            return Some(roles);
-        }
-        (host.processes.is_some() || host.listening.is_some()).then(|| vec!["generic-host"])
-    }
+    (host.processes.is_some() || host.listening.is_some()).then(|| vec!["generic-host"])
 }

@@ -1,12 +1,11 @@
 //! Builds one host's inventory as its probes answer, keeping none of their raw output.
 
-use super::roles::Roles;
-use super::{InspectPlan, connections};
+use super::{InspectPlan, connections, roles};
 use crate::inventory::{Inventory, Jvm, Listener, Nginx, Process};
 use crate::parse::workloads;
 use crate::probe::{Fact, Finding, Probe, Probed, Prober};
 use crate::text::line;
-use crate::{Ran, Script, Step};
+use crate::{Ran, Reason, Script, Step};
 
 const COMMAND_LINE: usize = 400;
 const DISKS: usize = 64;
@@ -19,11 +18,25 @@ const NGINX_BACKENDS: usize = 2000;
 pub struct Inspection {
     prober: Prober,
     host: Inventory,
-    roles: Roles,
+    named_roles: Vec<&'static str>,
     rows: usize,
     wants_java: bool,
     /// From the process list; `jps` sees only its own user's JVMs.
     listed_jvms: Option<Vec<Jvm>>,
+}
+
+impl InspectPlan {
+    pub fn script(&self) -> Inspection {
+        let unknown = self.skipped.iter().map(|skipped| (skipped.probe.field(), skipped.reason().into())).collect();
+        Inspection {
+            prober: Prober::new(self.probes.iter().copied()),
+            host: Inventory { reachable: true, unknown, ..Inventory::default() },
+            named_roles: Vec::new(),
+            rows: self.rows,
+            wants_java: self.probes.contains(&Probe::Jps),
+            listed_jvms: None,
+        }
+    }
 }
 
 impl Script for Inspection {
@@ -33,7 +46,7 @@ impl Script for Inspection {
         self.prober.command().map(|command| Step { command, timeout: None })
     }
 
-    fn record(&mut self, ran: Ran) {
+    fn record(&mut self, ran: Ran, _: &dyn Fn() -> bool) {
         let Some(Probed { probe, finding, .. }) = self.prober.record(ran) else { return };
         match finding {
             Finding::Known(fact) => self.learn(probe.field(), fact),
@@ -41,17 +54,18 @@ impl Script for Inspection {
                 self.host.partial.insert(probe.field(), reason);
                 self.learn(probe.field(), fact);
             }
-            Finding::Absent(reason) => drop(self.host.absent.insert(probe.field(), reason)),
-            Finding::Unknown(reason) => drop(self.host.unknown.insert(probe.field(), reason)),
+            Finding::Absent(reason) => {
+                self.host.absent.insert(probe.field(), reason);
+            }
+            Finding::Unknown(reason) => {
+                self.host.unknown.insert(probe.field(), reason);
+            }
         }
     }
 
     fn finish(mut self) -> Inventory {
-        for probe in self.prober.pending() {
-            self.host
-                .unknown
-                .insert(probe.field(), "the survey of this host ended before this probe".to_owned().into());
-        }
+        let unrun = Reason::from("the survey of this host ended before this probe".to_owned());
+        self.host.unknown.extend(self.prober.pending().map(|probe| (probe.field(), unrun.clone())));
         if let Some(listed) = self.listed_jvms.take() {
             let mut jvms = self.host.java.take().unwrap_or_default();
             let seen: std::collections::HashSet<u32> = jvms.iter().map(|jvm| jvm.pid).collect();
@@ -63,30 +77,21 @@ impl Script for Inspection {
         if self.host.load.is_some() {
             self.host.unknown.remove("load");
         }
-        self.host.roles = self.roles.conclude(&self.host);
+        self.host.roles = roles::conclude(&self.host, &self.named_roles);
         self.host
     }
 }
 
 impl Inspection {
-    pub(super) fn new(plan: &InspectPlan) -> Self {
-        let unknown = plan.skipped.iter().map(|skipped| (skipped.probe.field(), skipped.reason().into())).collect();
-        Self {
-            prober: Prober::new(plan.probes.iter().copied()),
-            host: Inventory { reachable: true, unknown, ..Inventory::default() },
-            roles: Roles::default(),
-            rows: plan.rows,
-            wants_java: plan.probes.contains(&Probe::Jps),
-            listed_jvms: None,
-        }
-    }
-
     fn learn(&mut self, field: &'static str, fact: Fact) {
         match fact {
             Fact::Hostname(hostname) => self.host.hostname = Some(hostname),
             Fact::Os(os) => self.host.os = Some(os),
             Fact::Kernel(kernel) => self.host.kernel = Some(kernel),
-            Fact::Uptime((uptime, load)) => (self.host.uptime, self.host.load) = (Some(uptime), load),
+            Fact::Uptime((uptime, load)) => {
+                self.host.uptime = Some(uptime);
+                self.host.load = load;
+            }
             Fact::Load(load) => self.host.load = Some(load),
             Fact::Cores(cores) => self.host.cores = Some(cores),
             Fact::Memory(memory) => self.host.memory = Some(memory),
@@ -126,7 +131,7 @@ impl Inspection {
     }
 
     fn learn_processes(&mut self, mut processes: Vec<Process>) {
-        self.roles.scan(&processes);
+        self.named_roles = roles::named(&processes);
         if self.wants_java {
             self.listed_jvms = Some(processes.iter().filter_map(workloads::jvm).collect());
             // `jps` is a JVM itself, too costly to start where there is plainly nothing for it to find.

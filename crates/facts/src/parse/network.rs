@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::{columns, name, non_empty};
 use crate::inventory::{HostsEntry, Interface};
-use crate::text::group;
+use crate::text::{capped, group};
 
 /// An address without its brackets, zone or prefix length. IPv4 mapped into IPv6 becomes IPv4.
 pub fn address(word: &str) -> Option<IpAddr> {
@@ -116,9 +116,7 @@ pub fn hosts(output: &str) -> Vec<HostsEntry> {
     let entries = output.lines().filter_map(|line| {
         let mut words = line.trim_start_matches('\u{feff}').split('#').next()?.split_whitespace();
         let ip = address(words.next()?).filter(|ip| is_routable(*ip))?;
-        let mut names: Vec<String> = words.by_ref().take(NAMES_OF_AN_ADDRESS).map(name).collect();
-        names.extend(Some(words.count()).filter(|&more| more > 0).map(|more| format!("(+{more} more)")));
-        Some(HostsEntry { ip, names: non_empty(names)? })
+        Some(HostsEntry { ip, names: non_empty(capped(words.map(name), NAMES_OF_AN_ADDRESS))? })
     });
     entries.collect()
 }

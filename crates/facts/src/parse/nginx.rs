@@ -6,6 +6,7 @@ use castellan_policy::wildcard::Syntax;
 
 use super::name;
 use crate::inventory::{Nginx, Upstream, UpstreamServer};
+use crate::text::distinct;
 
 pub const FILE_HEADER: &str = "# configuration file ";
 const PASSES: [&str; 6] = ["proxy_pass", "fastcgi_pass", "grpc_pass", "uwsgi_pass", "scgi_pass", "memcached_pass"];
@@ -53,32 +54,28 @@ impl<'a> Config<'a> {
     }
 
     pub fn summary(&self) -> Nginx {
-        let mut nginx = Nginx::default();
-        let mut seen = HashSet::new();
+        let (mut upstreams, mut hosts, mut passes) = (Vec::new(), Vec::new(), Vec::new());
         for (_, statements) in &self.files {
             for (position, (words, end)) in statements.iter().enumerate() {
                 match (words.as_slice(), end) {
                     ([directive, upstream], '{') if directive == "upstream" => {
                         let body = statements[position + 1..].iter().take_while(|(_, end)| *end == ';');
-                        nginx.upstreams.push(Upstream { name: name(upstream), servers: self.servers(body) });
+                        upstreams.push(Upstream { name: name(upstream), servers: self.servers(body) });
                     }
                     ([directive, names @ ..], ';') if directive == "server_name" => {
-                        let new = names.iter().filter(|host| !matches!(host.as_str(), "" | "_"));
-                        nginx
-                            .server_names
-                            .extend(new.filter(|host| seen.insert(("name", *host))).map(|host| name(host)));
+                        hosts.extend(names.iter().filter(|host| !matches!(host.as_str(), "" | "_")));
                     }
                     ([directive, url], ';') => {
-                        let pass = PASSES.into_iter().find(|pass| pass == directive && seen.insert((pass, url)));
-                        nginx.passes.extend(pass.map(|pass| (pass, name(url))));
+                        passes.extend(PASSES.into_iter().find(|pass| pass == directive).map(|pass| (pass, url)));
                     }
                     _ => {}
                 }
             }
         }
-        let proxies = nginx.passes.iter().filter(|(directive, _)| *directive == "proxy_pass");
-        nginx.proxies = proxies.map(|(_, url)| url.clone()).collect();
-        nginx
+        let server_names = distinct(hosts).into_iter().map(|host| name(host)).collect();
+        let passes = Vec::from_iter(distinct(passes).into_iter().map(|(pass, url)| (pass, name(url))));
+        let proxies = passes.iter().filter(|(pass, _)| *pass == "proxy_pass").map(|(_, url)| url.clone()).collect();
+        Nginx { upstreams, proxies, server_names, passes }
     }
 
     /// The servers of an upstream block and of the files it includes, each file at most once.

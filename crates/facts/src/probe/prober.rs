@@ -6,6 +6,7 @@ use super::nginx::{FileReader, Master};
 use super::table::SYSV_SERVICES;
 use super::{Fact, Probe};
 use crate::parse::nginx::Config;
+use crate::text::{left_out, line, other_lines};
 use crate::{Ran, Reason};
 
 const NOT_FOUND: Option<i32> = Some(127);
@@ -55,9 +56,8 @@ impl Prober {
     }
 
     /// Drops a probe that has not started. Call it only between probes.
-    pub fn skip(&mut self, probe: Probe) -> bool {
-        let position = self.queue.iter().position(|&pending| pending == probe);
-        position.and_then(|position| self.queue.remove(position)).is_some()
+    pub fn skip(&mut self, probe: Probe) {
+        self.queue.retain(|&pending| pending != probe);
     }
 
     /// Gives the probe's result once no fallback is left to try.
@@ -69,7 +69,8 @@ impl Prober {
             self.nginx_master = Some(Master::find(processes));
         }
         self.queue.pop_front();
-        (self.tried, self.attempt, self.files) = (Vec::new(), 0, None);
+        self.tried.clear();
+        self.attempt = 0;
         Some(Probed { probe, ran, finding })
     }
 
@@ -90,11 +91,12 @@ impl Prober {
                 ran.output = decoded;
             }
             let finding = if ran.truncated {
-                Finding::Partial(fact, format!("the output of `{}` was cut{}", ran.command, ran.cut_note()).into())
+                let reason = format!("the output of `{}` was cut{}", ran.command, left_out(ran.omitted_chars));
+                Finding::Partial(fact, reason.into())
             } else if !succeeded && probe == Probe::Disk {
                 let complaints = Vec::from_iter(ran.output.lines().filter(|line| line.starts_with("df:")));
-                let first = crate::text::line(complaints.first().unwrap_or(&"df failed"), 200);
-                let text = first + &crate::text::other_lines(complaints.len());
+                let first = line(complaints.first().unwrap_or(&"df failed"), 200);
+                let text = first + &other_lines(complaints.len());
                 Finding::Partial(fact, Reason { text, cause: "df".to_owned() })
             } else {
                 Finding::Known(fact)

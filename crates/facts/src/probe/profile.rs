@@ -7,11 +7,11 @@ use strum::VariantArray;
 
 use super::Probe;
 use crate::ErrorInfo;
-use crate::text::{NAMES, line, list};
+use crate::text::{NAMES, capped, distinct, line, list};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, strum::EnumString, VariantArray)]
 #[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Profile {
     Basic,
     Network,
@@ -49,21 +49,17 @@ pub struct Profiles {
 impl Profiles {
     /// Takes names in any case, each of which may be a comma-separated list. Fails if none is known.
     pub fn parse<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> Result<Self, ErrorInfo> {
-        let mut profiles = Self { known: Vec::new(), unknown: Vec::new() };
-        let mut unknown_count = 0;
+        let (mut known, mut unknown) = (Vec::new(), Vec::new());
         for names in names {
             for name in names.as_ref().split(',').map(str::trim).filter(|name| !name.is_empty()) {
-                let full = name.eq_ignore_ascii_case("full");
-                let is_named = |profile: &Profile| full || name.eq_ignore_ascii_case(&profile.to_string());
-                let named = Vec::from_iter(Profile::VARIANTS.iter().copied().filter(is_named));
-                unknown_count += usize::from(named.is_empty());
-                if named.is_empty() && profiles.unknown.len() < NAMES {
-                    profiles.unknown.push(line(name, 64));
+                match name.parse::<Profile>() {
+                    Ok(profile) => known.push(profile),
+                    Err(_) if name.eq_ignore_ascii_case("full") => known.extend_from_slice(Profile::VARIANTS),
+                    Err(_) => unknown.push(line(name, 64)),
                 }
-                extend_distinct(&mut profiles.known, named);
             }
         }
-        profiles.unknown.extend((unknown_count > NAMES).then(|| format!("(+{} more)", unknown_count - NAMES)));
+        let profiles = Self { known: distinct(known), unknown: capped(unknown, NAMES) };
         if profiles.known.is_empty() {
             let (given, known) = (profiles.unknown.join(", "), list(Profile::VARIANTS, usize::MAX));
             let message = format!("no known profile in \"{given}\"; use {known} or full");
@@ -73,22 +69,12 @@ impl Profiles {
     }
 
     pub(crate) fn probes(&self) -> Vec<Probe> {
-        let mut probes = Vec::new();
-        extend_distinct(&mut probes, self.known.iter().flat_map(|profile| profile.probes()).copied());
-        probes
+        distinct(self.known.iter().flat_map(|profile| profile.probes()).copied())
     }
 }
 
 impl fmt::Display for Profiles {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&Vec::from_iter(self.known.iter().map(Profile::to_string)).join(","))
-    }
-}
-
-fn extend_distinct<T: PartialEq>(items: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
-    for item in more {
-        if !items.contains(&item) {
-            items.push(item);
-        }
     }
 }

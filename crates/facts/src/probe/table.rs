@@ -7,7 +7,8 @@ use crate::parse::sockets::State::{Established, Listening};
 use crate::parse::sockets::{self, Socket};
 use crate::parse::{network, nginx, system, workloads};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Probe {
     Hostname,

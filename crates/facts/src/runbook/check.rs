@@ -6,22 +6,13 @@ use serde::Serialize;
 use super::matching::{Undecided, is_match};
 use super::{Expect, pattern};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// The verdict on a whole is the greatest of those on its parts: it fails if any does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum Verdict {
     Pass,
     Fail,
-}
-
-impl Verdict {
-    /// Fails if any part does; `None` if there are no parts.
-    pub fn overall(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
-        parts.into_iter().reduce(|all, part| if part == Self::Fail { part } else { all })
-    }
-
-    pub fn label(self) -> &'static str {
-        if self == Self::Pass { "PASS" } else { "FAIL" }
-    }
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -13,4 +13,4 @@ mod tests;
 pub use definition::{Expect, Runbook, RunbookStep};
 pub use plan::{RunbookPlan, find};
 pub use report::RunbookReport;
-pub use run::{RunbookRun, StepResults};
+pub use run::{RunbookRun, StepResult};

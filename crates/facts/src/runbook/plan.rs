@@ -1,16 +1,15 @@
 //! Decides, once for all hosts, what a runbook will run and what it skips.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Serialize;
 
 use super::check::{Assertion, given};
-use super::{Expect, Runbook, RunbookReport, RunbookRun, RunbookStep, StepResults};
+use super::{Expect, Runbook, RunbookStep};
 use crate::inspect::{SkippedProbe, admit};
 use crate::probe::Probe;
 use crate::text::{COMMAND_CHARS, cut, line, list};
-use crate::{ErrorInfo, Gate, Host, Profiles, Refusal};
+use crate::{ErrorInfo, Gate, Profiles, Refusal};
 
 /// The output that a run keeps for its report, over all hosts. Checks see the whole output first.
 const KEPT_BYTES: usize = 8 << 20;
@@ -30,14 +29,11 @@ pub fn find<'a>(
     Err(ErrorInfo::new("UNKNOWN_RUNBOOK", format!("there is no runbook \"{}\"; {known}", line(name, 100))))
 }
 
-#[derive(Clone, Debug)]
-pub struct RunbookPlan(pub(super) Arc<Plan>);
-
 #[derive(Debug, Serialize)]
-pub(super) struct Plan {
+pub struct RunbookPlan {
     pub name: String,
     pub title: Option<String>,
-    pub steps: Vec<PlannedStep>,
+    pub(super) steps: Vec<PlannedStep>,
     pub runnable: usize,
     pub skipped: usize,
     pub asserted: usize,
@@ -60,16 +56,13 @@ pub(super) enum Kind {
 pub(super) struct PlannedStep {
     pub id: String,
     pub title: Option<String>,
-    timeout_ms: Option<u64>,
+    pub timeout_ms: Option<u64>,
     pub expect: Option<Expect>,
     pub kind: Kind,
     pub source: String,
     commands: Vec<String>,
-    #[serde(rename = "probes")]
-    pub probe_ids: Vec<&'static str>,
-    pub skipped: Option<Refusal>,
-    #[serde(skip)]
     pub probes: Vec<Probe>,
+    pub skipped: Option<Refusal>,
     /// The one probe that is judged, if not all.
     #[serde(skip)]
     pub judged: Option<Probe>,
@@ -79,7 +72,7 @@ pub(super) struct PlannedStep {
 
 impl RunbookPlan {
     /// `targets` is the size of the fleet: the larger it is, the less output a host keeps once judged.
-    pub fn new(name: &str, runbook: &Runbook, targets: usize, gate: Gate) -> Result<Self, ErrorInfo> {
+    pub fn new(name: &str, runbook: &Runbook, targets: usize, gate: Gate) -> Result<Arc<Self>, ErrorInfo> {
         let mut warnings = Vec::new();
         let steps = Vec::from_iter(runbook.steps.iter().map(|step| PlannedStep::new(step, gate, &mut warnings)));
         let runnable = steps.iter().filter(|step| step.skipped.is_none()).count();
@@ -89,7 +82,7 @@ impl RunbookPlan {
             return Err(ErrorInfo { detail: Some(warnings.join("; ")), ..error });
         }
         let commands: usize = steps.iter().map(|step| step.commands.len()).sum();
-        Ok(Self(Arc::new(Plan {
+        Ok(Arc::new(Self {
             name: name.to_owned(),
             title: runbook.title.clone(),
             runnable,
@@ -98,16 +91,7 @@ impl RunbookPlan {
             steps,
             warnings,
             kept_bytes_per_command: (KEPT_BYTES / targets.max(1) / commands.max(1)).max(200),
-        })))
-    }
-
-    pub fn script(&self) -> RunbookRun {
-        RunbookRun::new(self.0.clone())
-    }
-
-    /// `hosts` are in input order.
-    pub fn report(&self, hosts: Vec<Host<StepResults>>, duration_ms: u64) -> RunbookReport {
-        RunbookReport::new(self.0.clone(), hosts, duration_ms)
+        }))
     }
 }
 
@@ -158,13 +142,8 @@ impl PlannedStep {
         let (probes, skipped) = admit(probes, gate).map_err(|error| invalid("runbook.no-read-probe", error.message))?;
         warnings.extend(skipped.iter().map(SkippedProbe::reason));
         self.commands = probes.iter().map(|probe| probe.command().to_owned()).collect();
-        self.probe_ids = probes.iter().map(|probe| probe.id()).collect();
         self.probes = probes;
         Ok(())
-    }
-
-    pub fn timeout(&self) -> Option<Duration> {
-        self.timeout_ms.map(Duration::from_millis)
     }
 }
 

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::StepResults;
 use super::check::Verdict;
-use super::plan::{Kind, Plan};
+use super::plan::{Kind, RunbookPlan};
 use super::run::StepResult;
 use crate::report::{cap_warnings, first};
 use crate::text::{self, MASK, line, or_unknown, put};
@@ -14,7 +13,7 @@ use crate::{ErrorInfo, Host, Report};
 
 #[derive(Debug)]
 pub struct RunbookReport {
-    plan: Arc<Plan>,
+    plan: Arc<RunbookPlan>,
     results: Vec<HostResult>,
     duration_ms: u64,
     warnings: Vec<String>,
@@ -35,7 +34,7 @@ struct View<'a> {
     ok: bool,
     runbook: &'a str,
     title: Option<&'a str>,
-    plan: &'a Plan,
+    plan: &'a RunbookPlan,
     targets: usize,
     reachable: usize,
     results: &'a [HostResult],
@@ -46,24 +45,28 @@ struct View<'a> {
     failed: usize,
 }
 
-impl RunbookReport {
-    pub(super) fn new(plan: Arc<Plan>, hosts: Vec<Host<StepResults>>, duration_ms: u64) -> Self {
+impl RunbookPlan {
+    /// `hosts` are in input order.
+    pub fn report(self: &Arc<Self>, hosts: Vec<Host<Vec<StepResult>>>, duration_ms: u64) -> RunbookReport {
         let results = hosts.into_iter().map(|Host { target, hostname, result }| match result {
-            Ok(StepResults(steps)) => {
-                let verdict = Verdict::overall(steps.iter().filter_map(|step| Some(step.check.as_ref()?.verdict)));
+            Ok(steps) => {
+                let verdict = steps.iter().filter_map(|step| Some(step.check.as_ref()?.verdict)).max();
                 HostResult { target, hostname, error: None, verdict, steps }
             }
             Err(error) => {
-                let verdict = (plan.asserted > 0).then_some(Verdict::Fail);
+                let verdict = (self.asserted > 0).then_some(Verdict::Fail);
                 HostResult { target, hostname, error: Some(error), verdict, steps: Vec::new() }
             }
         });
-        let mut report = Self { results: results.collect(), warnings: plan.warnings.clone(), plan, duration_ms };
+        let warnings = self.warnings.clone();
+        let mut report = RunbookReport { plan: self.clone(), results: results.collect(), duration_ms, warnings };
         report.warnings.extend(report.never_ran());
         report.warnings.extend(report.doubts());
         report
     }
+}
 
+impl RunbookReport {
     /// Why a check did not run at all, which no verdict shows.
     fn never_ran(&self) -> Option<String> {
         if self.reachable().next().is_none() {
@@ -91,7 +94,7 @@ impl RunbookReport {
     }
 
     fn verdict(&self) -> Option<Verdict> {
-        Verdict::overall(self.results.iter().filter_map(|host| host.verdict))
+        self.results.iter().filter_map(|host| host.verdict).max()
     }
 
     fn count(&self, verdict: Verdict) -> usize {
@@ -103,15 +106,14 @@ impl RunbookReport {
     }
 
     fn headline(&self) -> String {
-        let Plan { name, title, runnable, skipped, asserted, .. } = &*self.plan;
+        let RunbookPlan { name, title, runnable, skipped, asserted, .. } = &*self.plan;
         let title = title.as_ref().map(|title| format!(" ({title})")).unwrap_or_default();
         let (targets, reachable) = (self.results.len(), self.reachable().count());
         let mut out = format!("ok runbook={name}{title} steps={runnable} skipped={skipped} ");
         put!(out, "targets={targets} reachable={reachable} durationMs={}", self.duration_ms);
         if let Some(verdict) = self.verdict() {
             let (passed, failed) = (self.count(Verdict::Pass), self.count(Verdict::Fail));
-            let label = verdict.label();
-            put!(out, "verdict: {label} (asserted steps={asserted}, targets passed={passed} failed={failed})");
+            put!(out, "verdict: {verdict} (asserted steps={asserted}, targets passed={passed} failed={failed})");
         }
         text::notes(&mut out, &self.warnings);
         out
@@ -147,7 +149,7 @@ impl Report for RunbookReport {
     fn full_text(&self) -> String {
         let mut out = self.headline();
         for host in &self.results {
-            let verdict = host.verdict.map(|verdict| format!("  [{}]", verdict.label())).unwrap_or_default();
+            let verdict = host.verdict.map(|verdict| format!("  [{verdict}]")).unwrap_or_default();
             put!(out, "\n== {}  {}{verdict} ==", host.target, line(&or_unknown(host.hostname.as_ref()), 255));
             host.error.iter().for_each(|error| put!(out, "  !! {}: {error}", error.host_label()));
             host.steps.iter().for_each(|step| put_step(&mut out, step));
@@ -204,13 +206,13 @@ fn put_step(out: &mut String, step: &StepResult) {
     } else {
         String::new()
     };
-    let verdict = step.check.as_ref().map(|check| format!(" -> {}", check.verdict.label())).unwrap_or_default();
+    let verdict = step.check.as_ref().map(|check| format!(" -> {}", check.verdict)).unwrap_or_default();
     put!(out, "[{}] {title}{probes} exit={} {}ms{verdict}", step.id, or_unknown(step.exit_code), step.duration_ms);
     step.check.iter().flat_map(|check| &check.failures).for_each(|failure| put!(out, "  x {failure}"));
     for command in &step.commands {
         let ran = &command.ran;
         if let Some(probe) = command.probe {
-            put!(out, "  - {probe}: {} exit={}", ran.command, or_unknown(ran.exit_code));
+            put!(out, "  - {}: {} exit={}", probe.id(), ran.command, or_unknown(ran.exit_code));
         }
         ran.error.iter().for_each(|error| put!(out, "  !! {error}"));
         if ran.output.trim().is_empty() {
@@ -219,19 +221,14 @@ fn put_step(out: &mut String, step: &StepResult) {
             ran.output.lines().for_each(|row| put!(out, "    {row}"));
         }
         if ran.truncated {
-            put!(out, "    (output truncated){}", ran.cut_note());
+            put!(out, "    (output truncated){}", text::left_out(ran.omitted_chars));
         }
     }
 }
 
 fn excerpt(output: &str, limit: usize) -> String {
     let mut out = String::new();
-    let mut lines = output.lines();
-    lines.by_ref().take(limit).for_each(|row| put!(out, "    {}", line(row, 160)));
-    match lines.count() {
-        0 if out.is_empty() => put!(out, "    (no output)"),
-        0 => {}
-        more => put!(out, "    … {more} more lines"),
-    }
+    let lines = if output.is_empty() { vec!["(no output)"] } else { output.lines().collect() };
+    text::put_lines(&mut out, "    ", &lines, limit, 160);
     out
 }

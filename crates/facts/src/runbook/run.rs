@@ -1,25 +1,22 @@
 //! Runs a runbook's steps on one host, judging each as it ends.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 
 use super::check::{Check, Observed, Verdict};
-use super::plan::{Kind, Plan, PlannedStep};
+use super::plan::{Kind, PlannedStep, RunbookPlan};
 use crate::probe::{Finding, Probe, Probed, Prober};
-use crate::text::{COMMAND_CHARS, MASK, cut};
+use crate::text::{COMMAND_CHARS, MASK, cut, left_out};
 use crate::{ErrorInfo, Ran, Script, Step};
-
-/// One host's judged steps.
-#[derive(Clone, Debug)]
-pub struct StepResults(pub(super) Vec<StepResult>);
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct StepResult {
+pub struct StepResult {
     pub id: String,
     pub title: Option<String>,
-    pub kind: Kind,
+    pub(super) kind: Kind,
     pub source: String,
     pub output: String,
     pub exit_code: Option<i32>,
@@ -28,9 +25,9 @@ pub(super) struct StepResult {
     pub error: Option<ErrorInfo>,
     /// Why a judged command could not run.
     assertion_error: Option<ErrorInfo>,
-    pub commands: Vec<CommandResult>,
-    probes: Vec<&'static str>,
-    pub check: Option<Check>,
+    pub(super) commands: Vec<CommandResult>,
+    probes: Vec<Probe>,
+    pub(super) check: Option<Check>,
     /// Whether the judged output held masked values.
     #[serde(skip)]
     pub masked: bool,
@@ -41,7 +38,7 @@ pub(super) struct StepResult {
 
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct CommandResult {
-    pub probe: Option<&'static str>,
+    pub probe: Option<Probe>,
     #[serde(flatten)]
     pub ran: Ran,
     /// Why the output is not the whole answer.
@@ -50,20 +47,23 @@ pub(super) struct CommandResult {
 }
 
 pub struct RunbookRun {
-    plan: Arc<Plan>,
+    plan: Arc<RunbookPlan>,
     position: usize,
     prober: Prober,
     commands: Vec<CommandResult>,
     done: Vec<StepResult>,
 }
 
-impl RunbookRun {
-    pub(super) fn new(plan: Arc<Plan>) -> Self {
-        let mut run = Self { plan, position: 0, prober: Prober::new([]), commands: Vec::new(), done: Vec::new() };
+impl RunbookPlan {
+    pub fn script(self: &Arc<Self>) -> RunbookRun {
+        let plan = self.clone();
+        let mut run = RunbookRun { plan, position: 0, prober: Prober::new([]), commands: Vec::new(), done: Vec::new() };
         run.begin(0);
         run
     }
+}
 
+impl RunbookRun {
     fn begin(&mut self, from: usize) {
         let steps = &self.plan.steps;
         self.position = (from..steps.len()).find(|&position| steps[position].skipped.is_none()).unwrap_or(steps.len());
@@ -72,29 +72,25 @@ impl RunbookRun {
 }
 
 impl Script for RunbookRun {
-    type Output = StepResults;
+    type Output = Vec<StepResult>;
 
     fn next(&mut self) -> Option<Step> {
         let step = self.plan.steps.get(self.position)?;
         let command = if step.kind == Kind::Command { step.source.clone() } else { self.prober.command()? };
-        Some(Step { command, timeout: step.timeout() })
+        Some(Step { command, timeout: step.timeout_ms.map(Duration::from_millis) })
     }
 
-    fn record(&mut self, ran: Ran) {
-        self.record_unless(ran, &|| false);
-    }
-
-    fn record_unless(&mut self, ran: Ran, is_stopped: &dyn Fn() -> bool) {
+    fn record(&mut self, ran: Ran, is_stopped: &dyn Fn() -> bool) {
         let Some(step) = self.plan.steps.get(self.position) else { return };
         if step.kind == Kind::Command {
-            let gap = ran.truncated.then(|| format!("the output was cut{}", ran.cut_note()));
+            let gap = ran.truncated.then(|| format!("the output was cut{}", left_out(ran.omitted_chars)));
             self.commands.push(CommandResult { probe: None, ran, gap });
         } else if let Some(Probed { probe, ran, finding }) = self.prober.record(ran) {
             let gap = match finding {
                 Finding::Partial(_, reason) | Finding::Unknown(reason) => Some(reason.text),
                 Finding::Known(_) | Finding::Absent(_) => None,
             };
-            self.commands.push(CommandResult { probe: Some(probe.id()), ran, gap });
+            self.commands.push(CommandResult { probe: Some(probe), ran, gap });
         }
         if self.prober.command().is_none() {
             let commands = std::mem::take(&mut self.commands);
@@ -103,11 +99,11 @@ impl Script for RunbookRun {
         }
     }
 
-    fn finish(mut self) -> StepResults {
+    fn finish(mut self) -> Vec<StepResult> {
         while let Some(step) = self.next() {
-            self.record(Ran::not_run(&step.command));
+            self.record(Ran::not_run(&step.command), &|| false);
         }
-        StepResults(self.done)
+        self.done
     }
 }
 
@@ -117,8 +113,8 @@ fn conclude(
     kept_bytes: usize,
     is_stopped: &dyn Fn() -> bool,
 ) -> StepResult {
-    let only = step.judged.map(Probe::id);
-    let judged = Vec::from_iter(commands.iter().filter(|command| only.is_none() || command.probe == only));
+    let judged =
+        Vec::from_iter(commands.iter().filter(|command| step.judged.is_none() || command.probe == step.judged));
     let assertion_error =
         step.assertion.as_ref().and_then(|_| judged.iter().find_map(|command| command.ran.interruption()));
     let check = step.assertion.as_ref().map(|assertion| match &assertion_error {
@@ -154,7 +150,7 @@ fn conclude(
         duration_ms: commands.iter().fold(0, |sum, command| command.ran.duration_ms.saturating_add(sum)),
         error: commands.iter().find_map(|command| command.ran.interruption()),
         assertion_error,
-        probes: step.probe_ids.clone(),
+        probes: step.probes.clone(),
         commands,
         check,
         masked,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::peers::{Peer, Peers};
 use crate::inventory::{Direction, Inventory};
 use crate::parse::nginx::split_address;
-use crate::text::{endpoint, list};
+use crate::text::{capped, endpoint, list};
 
 const EVIDENCE: usize = 8;
 /// Every pair of a pool's backends gets two edges, so larger pools get none.
@@ -50,7 +50,7 @@ type Key = (usize, Kind, usize, Option<u16>);
 struct Finder<'a> {
     hosts: &'a [Inventory],
     peers: Peers<'a>,
-    edges: BTreeMap<Key, (Confidence, Vec<String>)>,
+    edges: BTreeMap<Key, Edge>,
     /// How often evidence was found for an edge past the limit.
     unused_evidence: usize,
     warnings: Vec<String>,
@@ -74,23 +74,8 @@ pub fn find(hosts: &[Inventory], depth: u8) -> (Vec<Edge>, Vec<String>) {
     if unused_evidence > 0 {
         warnings.push(format!("only the first {EDGES} edges are kept; {unused_evidence} more links were seen"));
     }
-    let edges = edges.into_iter().map(|((from, kind, to, port), (confidence, evidence))| Edge {
-        from,
-        to,
-        kind,
-        port,
-        confidence,
-        evidence: strongest(evidence),
-    });
+    let edges = edges.into_values().map(|edge| Edge { evidence: capped(edge.evidence, EVIDENCE), ..edge });
     (edges.collect(), warnings)
-}
-
-fn strongest(mut evidence: Vec<String>) -> Vec<String> {
-    if let more @ 1.. = evidence.len().saturating_sub(EVIDENCE) {
-        evidence.truncate(EVIDENCE);
-        evidence.push(format!("(+{more} more)"));
-    }
-    evidence
 }
 
 impl Finder<'_> {
@@ -99,11 +84,12 @@ impl Finder<'_> {
             self.unused_evidence += 1;
             return;
         }
-        let (best, known) = self.edges.entry(key).or_insert((confidence, Vec::new()));
-        *best = confidence.max(*best);
+        let (from, kind, to, port) = key;
+        let edge = self.edges.entry(key).or_insert(Edge { from, to, kind, port, confidence, evidence: Vec::new() });
+        edge.confidence = confidence.max(edge.confidence);
         for item in evidence {
-            if !known.contains(&item) {
-                known.push(item);
+            if !edge.evidence.contains(&item) {
+                edge.evidence.push(item);
             }
         }
     }

@@ -3,9 +3,9 @@
 mod edges;
 mod mermaid;
 mod peers;
+mod report;
 #[cfg(test)]
 mod tests;
-mod text;
 
 use std::net::IpAddr;
 
@@ -15,7 +15,8 @@ use self::edges::{Confidence, Edge, Kind};
 use crate::inspect::InspectReport;
 use crate::inventory::{Inventory, error_as_text};
 use crate::report::{cap_warnings, first};
-use crate::{ErrorInfo, Profile, Report};
+use crate::text::{NAMES, group, list};
+use crate::{ErrorInfo, Profile};
 
 #[derive(Debug)]
 pub struct Topology {
@@ -60,9 +61,7 @@ impl From<Inventory> for Node {
             processes: count("processes", host.processes.as_ref().map(Vec::len)),
             containers: count("containers", host.containers.as_ref().map(Vec::len)),
             ports: host.ports(),
-            ips: host
-                .interfaces
-                .map(|interfaces| interfaces.into_iter().flat_map(|interface| interface.addrs).collect()),
+            ips: host.interfaces.map(|all| all.into_iter().flat_map(|interface| interface.addrs).collect()),
             target: host.target,
             hostname: host.hostname,
             reachable: host.reachable,
@@ -86,10 +85,7 @@ impl Topology {
         warnings.extend(notes);
         let blind_spots =
             survey.inventories.iter().flat_map(|host| blind_spots(host).into_iter().map(|spot| (spot, &host.target)));
-        let blind_spots = crate::text::group(blind_spots).into_iter();
-        warnings.extend(
-            blind_spots.map(|(spot, targets)| format!("{}: {spot}", crate::text::list(targets, crate::text::NAMES))),
-        );
+        warnings.extend(group(blind_spots).into_iter().map(|(spot, hosts)| format!("{}: {spot}", list(hosts, NAMES))));
         Self {
             nodes: survey.inventories.into_iter().map(Node::from).collect(),
             edges,
@@ -98,11 +94,6 @@ impl Topology {
             depth,
             duration_ms: survey.duration_ms,
         }
-    }
-
-    /// A Mermaid flowchart, without a code fence. A large fleet is drawn with equal hosts as one box.
-    pub fn mermaid(&self) -> String {
-        mermaid::draw(self)
     }
 
     /// The first `hosts` nodes, and the edges that start at them.
@@ -135,7 +126,7 @@ impl Topology {
             let dials = self.edges_from(index).iter().filter_map(|edge| Some((edge.kind, edge.port?)));
             ((node.reachable, &node.roles, &node.ports, std::collections::BTreeSet::from_iter(dials)), index)
         });
-        crate::text::group(keyed).into_iter().map(|(_, members)| members).collect()
+        group(keyed).into_iter().map(|(_, members)| members).collect()
     }
 }
 
@@ -176,29 +167,4 @@ pub struct Graph<'a> {
     #[cfg_attr(feature = "typescript", ts(as = "Vec<String>"))]
     profiles: &'a [Profile],
     duration_ms: Option<u64>,
-}
-
-#[derive(Serialize)]
-struct View<'a> {
-    ok: bool,
-    #[serde(flatten)]
-    graph: Graph<'a>,
-}
-
-impl Report for Topology {
-    fn host_count(&self) -> usize {
-        self.nodes.len()
-    }
-
-    fn view(&self, hosts: usize) -> impl Serialize {
-        View { ok: true, graph: self.graph(hosts) }
-    }
-
-    fn full_text(&self) -> String {
-        text::full(self)
-    }
-
-    fn folded_text(&self) -> String {
-        text::folded(self)
-    }
 }

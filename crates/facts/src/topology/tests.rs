@@ -1,7 +1,7 @@
 use super::*;
-use crate::Profiles;
 use crate::inspect::InspectPlan;
 use crate::testing::{Fake, gate, whole};
+use crate::{Profiles, Report};
 
 fn host(name: &str, ip: &str, port: u16, sockets: &[(&str, &str)]) -> Fake {
     let sockets: String = sockets.iter().map(|(local, remote)| format!("ESTAB 0 0 {local} {remote}\n")).collect();
