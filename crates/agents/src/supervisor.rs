@@ -30,12 +30,22 @@ pub(crate) struct Harness {
     kind: HarnessKind,
     context: AdapterContext,
     timeout: Duration,
-    actor: watch::Sender<Option<ActorRef<Message>>>,
+    current: watch::Sender<Option<CurrentActor>>,
+}
+
+#[derive(Clone)]
+struct CurrentActor {
+    actor: ActorRef<Message>,
+    /// How many actors failed in a row before this one.
+    failures: u32,
+    /// Until then, callers get `last_failure` at once instead of another attempt.
+    paused_until: Instant,
+    last_failure: String,
 }
 
 impl Harness {
     pub fn new(kind: HarnessKind, context: AdapterContext, timeout: Duration) -> Self {
-        Self { kind, context, timeout, actor: watch::Sender::new(None) }
+        Self { kind, context, timeout, current: watch::Sender::new(None) }
     }
 
     pub fn name(&self) -> &str {
@@ -67,13 +77,18 @@ impl Harness {
     }
 
     async fn connection(&self) -> Result<(Arc<dyn Adapter>, ActorRef<Message>)> {
-        let mut actors = self.actor.subscribe();
+        let mut actors = self.current.subscribe();
         loop {
-            let actor = actors.borrow_and_update().clone();
-            if let Some(actor) = actor
-                && let Ok(CallResult::Success(connection)) = actor.call(Message::Connection, None).await
-            {
-                return connection.map(|adapter| (adapter, actor));
+            let current = actors.borrow_and_update().clone();
+            if let Some(CurrentActor { actor, paused_until, last_failure, .. }) = current {
+                if paused_until > Instant::now() {
+                    let seconds = paused_until.duration_since(Instant::now()).as_secs() + 1;
+                    let why = format!("{last_failure} (it is tried again after {seconds} s)");
+                    return Err(HarnessError::Unavailable(why));
+                }
+                if let Ok(CallResult::Success(connection)) = actor.call(Message::Connection, None).await {
+                    return connection.map(|adapter| (adapter, actor));
+                }
             }
             // That actor has just ended, so wait for its replacement. We hold the sender, so this cannot fail.
             let _ = actors.changed().await;
@@ -89,24 +104,17 @@ enum Message {
     Ended(String),
 }
 
-/// After a failure, callers get its reason at once instead of another attempt.
-struct Pause {
-    until: Instant,
-    reason: String,
-}
-
 struct HarnessActor;
 
 struct Connection {
     harness: Arc<Harness>,
-    pause: Option<Pause>,
     adapter: Option<Arc<dyn Adapter>>,
     waiting: Vec<RpcReplyPort<Result<Arc<dyn Adapter>>>>,
     task: Option<AbortOnDropHandle<()>>,
 }
 
 /// Connects, then waits for the connection's end, and gives the reason.
-async fn attend(harness: &Harness, actor: &ActorRef<Message>) -> String {
+async fn connect_until_closed(harness: &Harness, actor: &ActorRef<Message>) -> String {
     let limit = harness.timeout.max(MIN_START_TIME);
     match timeout(limit, adapters::connect(&harness.kind, harness.context.clone())).await {
         Ok(Ok(adapter)) => {
@@ -135,33 +143,18 @@ impl Actor for HarnessActor {
         state: &mut Connection,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Connection(reply) => match (&state.adapter, &state.pause) {
-                (Some(adapter), _) => {
-                    let _ = reply.send(Ok(adapter.clone()));
-                }
-                (None, Some(Pause { until, reason })) if *until > Instant::now() => {
-                    let seconds = until.duration_since(Instant::now()).as_secs() + 1;
-                    let why = format!("{reason} (it is tried again after {seconds} s)");
-                    let _ = reply.send(Err(HarnessError::Unavailable(why)));
-                }
-                (None, _) => {
-                    state.waiting.retain(|earlier| !earlier.is_closed());
-                    state.waiting.push(reply);
-                    let harness = state.harness.clone();
-                    state.task.get_or_insert_with(|| {
-                        AbortOnDropHandle::new(tokio::spawn(async move {
-                            let reason = AssertUnwindSafe(attend(&harness, &myself)).catch_unwind().await;
-                            let _ = myself.cast(Message::Ended(reason.unwrap_or_else(|_| CRASHED.to_owned())));
-                        }))
-                    });
-                }
-            },
-            Message::Connected(adapter) => {
-                for reply in state.waiting.drain(..) {
-                    let _ = reply.send(Ok(adapter.clone()));
-                }
-                state.adapter = Some(adapter);
+            Message::Connection(reply) => {
+                state.waiting.retain(|earlier| !earlier.is_closed());
+                state.waiting.push(reply);
+                let harness = state.harness.clone();
+                state.task.get_or_insert_with(|| {
+                    AbortOnDropHandle::new(tokio::spawn(async move {
+                        let reason = AssertUnwindSafe(connect_until_closed(&harness, &myself)).catch_unwind().await;
+                        let _ = myself.cast(Message::Ended(reason.unwrap_or_else(|_| CRASHED.to_owned())));
+                    }))
+                });
             }
+            Message::Connected(adapter) => state.adapter = Some(adapter),
             Message::Ended(reason) => {
                 for reply in state.waiting.drain(..) {
                     let _ = reply.send(Err(HarnessError::Unavailable(reason.clone())));
@@ -171,6 +164,11 @@ impl Actor for HarnessActor {
                     state.harness.context.observer.changed();
                 }
                 return Err(reason.into());
+            }
+        }
+        if let Some(adapter) = &state.adapter {
+            for reply in state.waiting.drain(..) {
+                let _ = reply.send(Ok(adapter.clone()));
             }
         }
         Ok(())
@@ -183,69 +181,50 @@ fn pause_after(failures: u32) -> Duration {
     doublings.map_or(Duration::ZERO, |n| FIRST_PAUSE.saturating_mul(2u32.saturating_pow(n)).min(LONGEST_PAUSE))
 }
 
-struct Supervisor;
+pub(crate) struct Supervisor;
 
-struct Child {
-    harness: Arc<Harness>,
+async fn start_actor(
+    parent: &ActorRef<()>,
+    harness: &Arc<Harness>,
     failures: u32,
-    /// When its actor was first free to connect.
-    since: Instant,
-}
-
-/// Ends the actors, and with them the programs that they started, when dropped.
-pub(crate) struct Supervision(pub ActorRef<()>);
-
-impl Supervision {
-    pub async fn start(harnesses: Vec<Arc<Harness>>) -> Result<Self, SpawnErr> {
-        Ok(Self(Actor::spawn(None, Supervisor, harnesses).await?.0))
-    }
-}
-
-impl Drop for Supervision {
-    fn drop(&mut self) {
-        self.0.kill();
-    }
-}
-
-async fn start_actor(parent: &ActorRef<()>, harness: &Arc<Harness>, pause: Option<Pause>) -> Result<(), SpawnErr> {
-    let state = Connection { harness: harness.clone(), pause, adapter: None, waiting: Vec::new(), task: None };
+    last_failure: String,
+) -> Result<(), SpawnErr> {
+    let paused_until = Instant::now() + pause_after(failures);
+    let state = Connection { harness: harness.clone(), adapter: None, waiting: Vec::new(), task: None };
     let (actor, _) = parent.spawn_linked(None, HarnessActor, state).await?;
-    harness.actor.send_replace(Some(actor));
+    harness.current.send_replace(Some(CurrentActor { actor, failures, paused_until, last_failure }));
     Ok(())
 }
 
+type Harnesses = Vec<Arc<Harness>>;
+
 impl Actor for Supervisor {
     type Msg = ();
-    type State = Vec<Child>;
-    type Arguments = Vec<Arc<Harness>>;
+    type State = Harnesses;
+    type Arguments = Harnesses;
 
-    async fn pre_start(
-        &self,
-        myself: ActorRef<()>,
-        harnesses: Self::Arguments,
-    ) -> Result<Vec<Child>, ActorProcessingErr> {
+    async fn pre_start(&self, myself: ActorRef<()>, harnesses: Harnesses) -> Result<Harnesses, ActorProcessingErr> {
         for harness in &harnesses {
-            start_actor(&myself, harness, None).await?;
+            start_actor(&myself, harness, 0, String::new()).await?;
         }
-        Ok(harnesses.into_iter().map(|harness| Child { harness, failures: 0, since: Instant::now() }).collect())
+        Ok(harnesses)
     }
 
     async fn handle_supervisor_evt(
         &self,
         myself: ActorRef<()>,
         event: SupervisionEvent,
-        children: &mut Vec<Child>,
+        harnesses: &mut Harnesses,
     ) -> Result<(), ActorProcessingErr> {
         let SupervisionEvent::ActorFailed(child, error) = event else { return Ok(()) };
-        let is_its = |supervised: &&mut Child| {
-            supervised.harness.actor.borrow().as_ref().is_some_and(|a| a.get_id() == child.get_id())
-        };
-        let Some(supervised) = children.iter_mut().find(is_its) else { return Ok(()) };
-        supervised.failures =
-            if supervised.since.elapsed() > STEADY_AFTER { 1 } else { supervised.failures.saturating_add(1) };
-        supervised.since = Instant::now() + pause_after(supervised.failures);
-        let pause = Pause { until: supervised.since, reason: error.to_string() };
-        Ok(start_actor(&myself, &supervised.harness, Some(pause)).await?)
+        for harness in harnesses.iter() {
+            let current = harness.current.borrow().clone();
+            let Some(ended) = current.filter(|current| current.actor.get_id() == child.get_id()) else { continue };
+            let was_steady = ended.paused_until.elapsed() > STEADY_AFTER;
+            let failures = if was_steady { 1 } else { ended.failures.saturating_add(1) };
+            start_actor(&myself, harness, failures, error.to_string()).await?;
+        }
+        Ok(())
     }
 }
 

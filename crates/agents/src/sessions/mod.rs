@@ -17,6 +17,7 @@ pub use control::Stopped;
 pub use export::Export;
 use ledger::Ledger;
 pub use named::{Name, Named};
+use ractor::{Actor, ActorRef, SpawnErr};
 pub use reading::Listing;
 pub use search::Selection;
 pub use sending::{Delivery, MAX_MESSAGE_CHARS, Mode, Sent};
@@ -24,7 +25,7 @@ use tokio::sync::{OwnedMutexGuard, watch};
 
 use crate::adapter::AdapterContext;
 use crate::observer::Observer;
-use crate::supervisor::{Harness, Supervision};
+use crate::supervisor::{Harness, Supervisor};
 use crate::{AgentError, Environment, SessionKey, Settings, Status, lock};
 
 type Result<T, E = AgentError> = std::result::Result<T, E>;
@@ -40,16 +41,19 @@ struct Inner {
     exports: PathBuf,
     /// Held from looking at a session's state to acting on it.
     locks: Mutex<HashMap<SessionKey, Weak<tokio::sync::Mutex<()>>>>,
-    supervision: Supervision,
+    supervisor: ActorRef<()>,
+}
+
+impl Drop for Inner {
+    /// Ends the actors, and with them the programs that they started.
+    fn drop(&mut self) {
+        self.supervisor.kill();
+    }
 }
 
 impl Agents {
     /// Starts the actors. No program is started, and nothing is dialled or written, until a call needs it.
-    pub async fn start(
-        settings: Settings,
-        environment: Environment,
-        redactor: Redactor,
-    ) -> Result<Self, ractor::SpawnErr> {
+    pub async fn start(settings: Settings, environment: Environment, redactor: Redactor) -> Result<Self, SpawnErr> {
         environment.provider_keys().for_each(|key| redactor.add_secret(key));
         let (observer, environment) = (Arc::<Observer>::default(), Arc::new(environment));
         let harnesses = settings.harnesses.into_iter().map(|harness| {
@@ -60,7 +64,7 @@ impl Agents {
         });
         let harnesses: Vec<_> = harnesses.collect();
         Ok(Self(Arc::new(Inner {
-            supervision: Supervision::start(harnesses.clone()).await?,
+            supervisor: Actor::spawn(None, Supervisor, harnesses.clone()).await?.0,
             ledger: Ledger::new(&settings.directory),
             exports: settings.directory.join("transcripts"),
             locks: Mutex::default(),
@@ -77,7 +81,7 @@ impl Agents {
 
     /// For the caller to hang under its own supervisor.
     pub fn supervisor(&self) -> ractor::ActorCell {
-        self.0.supervision.0.get_cell()
+        self.0.supervisor.get_cell()
     }
 
     /// Fires when a session or its text changes, as far as a connected harness or a hook says so.
