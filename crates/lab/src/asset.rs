@@ -3,6 +3,8 @@
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
+use fieldwork::Fieldwork;
+
 use crate::LabError;
 
 /// A way in which entering an asset fails.
@@ -57,28 +59,45 @@ impl From<&str> for Account {
 }
 
 /// A host behind the bastion. Its address is only displayed, never dialled.
-#[derive(Clone, Debug, Default)]
+///
+/// Each field that is not skipped has a setter of the same name. That of a `bool` takes no argument.
+#[derive(Clone, Debug, Default, Fieldwork)]
+#[fieldwork(with(template = "{}"), without, into)]
 pub struct Asset {
     pub(crate) name: String,
     pub(crate) address: String,
+    /// What `hostname` and `uname -n` print. By default the name, or `host-ADDRESS` for a name that is not ASCII.
     pub(crate) hostname: String,
     pub(crate) platform: String,
     pub(crate) organization: String,
     pub(crate) comment: String,
+    /// The asset's node in the `g` tree, under the root `Default`.
     pub(crate) node: Option<String>,
-    pub(crate) accounts: Vec<Account>,
-    pub(crate) protocols: Vec<String>,
-    pub(crate) shell: Vec<String>,
-    pub(crate) rc: String,
+    /// The message of the day, shown before the shell's first output.
     pub(crate) banner: String,
-    pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
-    pub(crate) programs: Vec<(String, String)>,
-    pub(crate) env: Vec<(String, String)>,
+    /// A slow link between the bastion and this asset. Above 100 ms, text and Enter in one write go unaudited.
     pub(crate) echo_delay: Duration,
+    /// Holds each entry until [`Lab::decide_review`](crate::Lab::decide_review).
     pub(crate) login_review: bool,
+    /// KoKo now and then drops a resize that arrives as the session starts.
     pub(crate) loses_first_resize: bool,
+    /// Its platform's character set is GBK, so KoKo converts what is typed and what is shown.
     pub(crate) converted_to_gbk: bool,
     pub(crate) fault: Option<Fault>,
+    #[field(skip)]
+    pub(crate) accounts: Vec<Account>,
+    #[field(skip)]
+    pub(crate) protocols: Vec<String>,
+    #[field(skip)]
+    pub(crate) shell: Vec<String>,
+    #[field(skip)]
+    pub(crate) rc: String,
+    #[field(skip)]
+    pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
+    #[field(skip)]
+    pub(crate) programs: Vec<(String, String)>,
+    #[field(skip)]
+    pub(crate) env: Vec<(String, String)>,
 }
 
 impl Asset {
@@ -96,51 +115,6 @@ impl Asset {
             shell: vec!["bash".into()],
             ..Self::default()
         }
-    }
-
-    /// What `hostname` and `uname -n` print. By default the name, or `host-ADDRESS` for a name that is not ASCII.
-    pub fn hostname(mut self, hostname: impl Into<String>) -> Self {
-        self.hostname = hostname.into();
-        self
-    }
-
-    /// Holds each entry until [`Lab::decide_review`](crate::Lab::decide_review).
-    pub fn login_review(mut self) -> Self {
-        self.login_review = true;
-        self
-    }
-
-    /// KoKo now and then drops a resize that arrives as the session starts.
-    pub fn loses_first_resize(mut self) -> Self {
-        self.loses_first_resize = true;
-        self
-    }
-
-    /// Its platform's character set is GBK, so KoKo converts what is typed and what is shown.
-    pub fn converted_to_gbk(mut self) -> Self {
-        self.converted_to_gbk = true;
-        self
-    }
-
-    pub fn platform(mut self, platform: impl Into<String>) -> Self {
-        self.platform = platform.into();
-        self
-    }
-
-    pub fn organization(mut self, organization: impl Into<String>) -> Self {
-        self.organization = organization.into();
-        self
-    }
-
-    pub fn comment(mut self, comment: impl Into<String>) -> Self {
-        self.comment = comment.into();
-        self
-    }
-
-    /// Puts the asset in this node of the `g` tree, under the root `Default`.
-    pub fn node(mut self, node: impl Into<String>) -> Self {
-        self.node = Some(node.into());
-        self
     }
 
     /// Replaces the accounts. The bastion lists them sorted by name.
@@ -169,12 +143,6 @@ impl Asset {
         self
     }
 
-    /// The message of the day, shown before the shell's first output.
-    pub fn banner(mut self, text: impl Into<String>) -> Self {
-        self.banner = text.into();
-        self
-    }
-
     /// A file in the asset's home directory.
     pub fn file(mut self, relative_path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Self {
         self.files.push((relative_path.as_ref().into(), contents.as_ref().into()));
@@ -190,17 +158,6 @@ impl Asset {
     /// An environment variable. `LANG` is `C.UTF-8` unless set; the asset's programs stay in front of a `PATH`.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.env.push((name.into(), value.into()));
-        self
-    }
-
-    /// A slow link between the bastion and this asset. Above 100 ms, text and Enter in one write go unaudited.
-    pub fn echo_delay(mut self, delay: Duration) -> Self {
-        self.echo_delay = delay;
-        self
-    }
-
-    pub fn fault(mut self, fault: Fault) -> Self {
-        self.fault = Some(fault);
         self
     }
 

@@ -20,7 +20,7 @@ pub struct Lab {
 
 impl Lab {
     pub fn builder() -> LabBuilder {
-        LabBuilder::new()
+        LabBuilder::default()
     }
 
     /// The port on 127.0.0.1.
@@ -29,11 +29,11 @@ impl Lab {
     }
 
     pub fn username(&self) -> &str {
-        &self.shared.setup.settings.username
+        &self.shared.settings.user.name
     }
 
     pub fn password(&self) -> &str {
-        &self.shared.setup.settings.password
+        &self.shared.settings.user.password
     }
 
     /// The current host key's fingerprint, as `SHA256:…`.
@@ -43,15 +43,13 @@ impl Lab {
 
     /// The code that an authenticator shows now, if the lab demands one.
     pub fn totp_code(&self) -> Option<String> {
-        self.shared.setup.totp.as_ref().map(ssh::totp::Totp::current_code)
+        self.shared.totp.as_ref().map(ssh::totp::Totp::current_code)
     }
 
     /// The asset's home directory, created if need be. For an unknown name, a path that does not exist.
     pub fn home(&self, asset: impl AsRef<str>) -> PathBuf {
-        let name = asset.as_ref();
-        let found = self.shared.setup.assets.iter().enumerate().find(|(_, asset)| asset.name == name);
-        match found {
-            Some((index, asset)) => self.shared.hosts.home(index, asset),
+        match self.shared.settings.assets.iter().position(|known| known.name == asset.as_ref()) {
+            Some(index) => self.shared.hosts.home(index, &self.shared.settings.assets[index]),
             None => self.shared.hosts.root.join("no-such-asset"),
         }
     }
@@ -149,7 +147,7 @@ impl Lab {
 
     /// New connections get a new key of the same kind.
     pub fn rotate_host_key(&self) {
-        match ssh::generate_host_key(self.shared.setup.settings.host_key) {
+        match ssh::generate_host_key(self.shared.settings.host_key) {
             Ok(key) => self.shared.update(|_| *lock(&self.shared.host_key) = key),
             Err(error) => tracing::error!(%error, "the lab keeps its host key"),
         }
@@ -157,7 +155,7 @@ impl Lab {
 
     /// Changes what later attempts to enter the asset meet, and says whether there is such an asset.
     pub fn set_fault(&self, asset: impl AsRef<str>, fault: Option<Fault>) -> bool {
-        let index = self.shared.setup.assets.iter().position(|known| known.name == asset.as_ref());
+        let index = self.shared.settings.assets.iter().position(|known| known.name == asset.as_ref());
         index.map(|index| self.shared.state().faults[index] = fault).is_some()
     }
 

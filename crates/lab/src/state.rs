@@ -3,15 +3,16 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use russh::keys::PrivateKey;
+use russh::keys::{PrivateKey, PublicKey};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::builder::Setup;
 use crate::host::{Hosts, lock};
+use crate::koko::rules::Rules;
 use crate::koko::terminal::Event;
 use crate::ssh::link::Link;
-use crate::{Direction, Fault, Language};
+use crate::ssh::totp::Totp;
+use crate::{Direction, Fault, LabBuilder, LabError, Language, ssh};
 
 /// A command as the bastion read it. `account` is the user name on the asset.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,7 +67,10 @@ pub(crate) struct State {
 }
 
 pub(crate) struct Shared {
-    pub setup: Setup,
+    pub settings: LabBuilder,
+    pub rules: Rules,
+    pub authorized_keys: Vec<PublicKey>,
+    pub totp: Option<Totp>,
     pub hosts: Hosts,
     pub host_key: Mutex<PrivateKey>,
     pub shutdown: CancellationToken,
@@ -75,11 +79,20 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub fn new(setup: Setup, hosts: Hosts, host_key: PrivateKey) -> Self {
-        let faults = setup.assets.iter().map(|asset| asset.fault).collect();
-        let state = Mutex::new(State { language: setup.settings.language, faults, ..State::default() });
-        let changes = watch::Sender::new(());
-        Self { setup, hosts, host_key: Mutex::new(host_key), shutdown: CancellationToken::new(), state, changes }
+    pub fn new(settings: LabBuilder) -> Result<Self, LabError> {
+        let faults = settings.assets.iter().map(|asset| asset.fault).collect();
+        let keys = settings.authorized_keys.iter().map(|line| PublicKey::from_openssh(line.trim()));
+        Ok(Self {
+            rules: Rules::compile(&settings.rules)?,
+            authorized_keys: keys.collect::<Result<_, _>>()?,
+            totp: settings.totp.as_deref().map(|secret| Totp::new(secret, settings.totp_step_seconds)).transpose()?,
+            hosts: Hosts::new().map_err(LabError::Directory)?,
+            host_key: Mutex::new(ssh::generate_host_key(settings.host_key)?),
+            shutdown: CancellationToken::new(),
+            state: Mutex::new(State { language: settings.language, faults, ..State::default() }),
+            changes: watch::Sender::new(()),
+            settings,
+        })
     }
 
     /// For reading, and for changes that no waiter can observe.

@@ -44,8 +44,8 @@ impl Shell {
     }
 
     /// The PTY, and a future that ends when the process does.
-    pub fn watch(&mut self) -> (&Pty, impl Future<Output = ()>) {
-        (&self.pty, async { drop(self.child.wait().await) })
+    pub fn watch(&mut self) -> (&Pty, impl Future) {
+        (&self.pty, self.child.wait())
     }
 
     /// Hangs the terminal up, as sshd does when its client leaves, and reaps the shell.

@@ -57,7 +57,8 @@ impl<'a> Catalogue<'a> {
     }
 
     fn turn_to(&mut self, start: usize, page_size: usize) {
-        (self.start, self.end) = (start, start.saturating_add(page_size).min(self.hits.len()));
+        self.start = start;
+        self.end = start.saturating_add(page_size).min(self.hits.len());
         self.page_size = page_size;
     }
 

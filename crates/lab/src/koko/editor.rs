@@ -40,8 +40,12 @@ impl Editor {
     /// a race; the lab always takes the awkward side.
     pub fn begin(&mut self, prompt: &str, echo: bool, width: u16) {
         self.width = if self.width == 0 { INITIAL_WIDTH } else { width.into() };
-        (self.prompt, self.echo) = (prompt.into(), echo);
-        (self.column, self.row, self.lowest_row, self.only_pasted) = (0, 0, 0, true);
+        self.prompt = prompt.into();
+        self.echo = echo;
+        self.column = 0;
+        self.row = 0;
+        self.lowest_row = 0;
+        self.only_pasted = true;
         self.line.clear();
         self.paint();
         self.resize(width);
@@ -91,11 +95,8 @@ impl Editor {
         match key {
             '\r' => {
                 self.output.push_str("\r\n");
-                return Some(if self.only_pasted {
-                    Submitted::End
-                } else {
-                    Submitted::Line(self.line.iter().collect())
-                });
+                let line = self.line.iter().collect();
+                return Some(if self.only_pasted { Submitted::End } else { Submitted::Line(line) });
             }
             '\x03' => return Some(Submitted::Interrupt),
             '\x04' if self.line.is_empty() => return Some(Submitted::End),
@@ -131,7 +132,8 @@ impl Editor {
             Ordering::Greater => self.lowest_row,
             // The editor assumes that the terminal rewrapped each row into two.
             Ordering::Less => {
-                (self.column, self.row) = (self.column.min(width - 1), self.row * 2);
+                self.column = self.column.min(width - 1);
+                self.row *= 2;
                 self.lowest_row * 2
             }
         };
@@ -154,7 +156,8 @@ impl Editor {
         self.column += 1;
         if self.column == self.width {
             self.output.push_str("\r\n");
-            (self.column, self.row) = (0, self.row + 1);
+            self.column = 0;
+            self.row += 1;
             self.lowest_row = self.lowest_row.max(self.row);
         }
     }
@@ -169,7 +172,8 @@ impl Editor {
                 cells => self.output.push_str(&format!("\x1b[{cells}{direction}")),
             }
         }
-        (self.column, self.row) = (column, row);
+        self.column = column;
+        self.row = row;
     }
 }
 

@@ -14,12 +14,13 @@ use super::{relay, texts};
 use crate::host::Shell;
 use crate::{Account, Asset, Entry, Fault, Flavour};
 
+const DIAL_TIMEOUT: Duration = Duration::from_secs(15);
 const COUNTER_TICK: Duration = Duration::from_millis(100);
 /// KoKo's counter stops at 300.0.
 const COUNTER_TICKS: usize = 3000;
 
 /// Who is about to log in where.
-struct Visit<'a> {
+struct AssetLogin<'a> {
     index: usize,
     asset: &'a Asset,
     protocol: &'a str,
@@ -31,7 +32,7 @@ struct Visit<'a> {
 impl<'a> Menu<'a> {
     /// Returns when the menu is to read again, whether or not the asset was entered.
     pub async fn enter(&mut self, index: usize) -> Result<(), Ended> {
-        let asset = &self.shared.setup.assets[index];
+        let asset = &self.shared.settings.assets[index];
         let fault = self.shared.state().faults[index];
         let Some(protocol) = self.choose_protocol(asset).await? else { return Ok(()) };
         if fault == Some(Fault::NoAccount) || asset.accounts.is_empty() {
@@ -45,15 +46,15 @@ impl<'a> Menu<'a> {
         if asset.login_review && !self.pass_review().await? {
             return Ok(());
         }
-        let mut visit = Visit { index, asset, protocol, account, username, fault };
+        let mut login = AssetLogin { index, asset, protocol, account, username, fault };
         if let Some(password) = &account.asked_password {
-            let prompt = format!("{}'s password: ", self.account_label(&visit));
+            let prompt = format!("{}'s password: ", self.account_label(&login));
             if self.read_line(&prompt, false).await? != *password {
-                visit.fault = fault.or(Some(Fault::AuthFailed));
+                login.fault = fault.or(Some(Fault::AuthFailed));
             }
         }
-        match self.dial(&visit).await? {
-            Some(shell) => self.stay(visit, shell).await,
+        match self.dial(&login).await? {
+            Some(shell) => self.run_session(login, shell).await,
             None => Ok(()),
         }
     }
@@ -136,31 +137,31 @@ impl<'a> Menu<'a> {
         self.terminal.write(texts.review_verdict(approved) + "\r\n").await.map(|()| approved)
     }
 
-    fn account_label(&self, visit: &Visit) -> String {
+    fn account_label(&self, login: &AssetLogin) -> String {
         match self.texts.flavour {
-            Flavour::V2 => visit.username.clone(),
-            _ => format!("{}({})", visit.account.name, visit.username),
+            Flavour::V2 => login.username.clone(),
+            _ => format!("{}({})", login.account.name, login.username),
         }
     }
 
     /// Input is not read meanwhile, so Ctrl+C does nothing.
-    async fn dial(&self, visit: &Visit<'_>) -> Result<Option<Shell>, Ended> {
-        let (texts, address) = (self.texts, &visit.asset.address);
+    async fn dial(&self, login: &AssetLogin<'_>) -> Result<Option<Shell>, Ended> {
+        let (texts, address) = (self.texts, &login.asset.address);
         let connecting =
-            format!("{} {}@{address}", texts.pick("Connecting to", "开始连接到"), self.account_label(visit));
-        let open = self.shared.state().shells.get(&(visit.index, visit.username.clone())).copied().unwrap_or(0);
-        let failure = if open > 0 && visit.fault.is_none() {
-            self.terminal.write(texts.reused(&visit.account.name, address, open + 1)).await?;
+            format!("{} {}@{address}", texts.pick("Connecting to", "开始连接到"), self.account_label(login));
+        let open = self.shared.state().shells.get(&(login.index, login.username.clone())).copied().unwrap_or(0);
+        let failure = if open > 0 && login.fault.is_none() {
+            self.terminal.write(texts.reused(&login.account.name, address, open + 1)).await?;
             None
         } else {
             self.terminal.write(format!("{connecting}  0.0\x08\x08\x080.0")).await?;
-            let failure = self.count_while(self.reach(visit.fault)).await?;
+            let failure = self.count_while(self.reach(login.fault)).await?;
             self.terminal.write("\r\n").await?;
             failure
         };
         let outcome = match failure {
             Some(reason) => Err(reason.into()),
-            None => self.start_shell(visit).await,
+            None => self.start_shell(login).await,
         };
         match outcome {
             Ok(shell) => Ok(Some(shell)),
@@ -170,8 +171,9 @@ impl<'a> Menu<'a> {
 
     /// Takes as long as the network would, and returns the reason if the asset cannot be reached.
     async fn reach(&self, fault: Option<Fault>) -> Option<&'static str> {
-        let (settings, texts) = (&self.shared.setup.settings, self.texts);
-        let delay = if fault == Some(Fault::Timeout) { settings.dial_timeout } else { settings.dial_delay };
+        let (settings, texts) = (&self.shared.settings, self.texts);
+        let timeout = settings.dial_timeout.unwrap_or(DIAL_TIMEOUT);
+        let delay = if fault == Some(Fault::Timeout) { timeout } else { settings.dial_delay };
         if !delay.is_zero() {
             sleep(delay).await;
         }
@@ -202,16 +204,16 @@ impl<'a> Menu<'a> {
         }
     }
 
-    async fn start_shell(&self, visit: &Visit<'_>) -> Result<Shell, String> {
-        let (shared, index, user) = (self.shared.clone(), visit.index, visit.username.clone());
+    async fn start_shell(&self, login: &AssetLogin<'_>) -> Result<Shell, String> {
+        let (shared, index, user) = (self.shared.clone(), login.index, login.username.clone());
         let (term, size) = (self.terminal.term.clone(), self.terminal.size);
-        let log_in = move || shared.hosts.log_in(index, &shared.setup.assets[index], &user, &term, size);
+        let log_in = move || shared.hosts.log_in(index, &shared.settings.assets[index], &user, &term, size);
         let started = tokio::task::spawn_blocking(log_in).await.unwrap_or_else(|error| Err(error.into()));
-        started.map_err(|error| format!("cannot start `{}`: {error}", visit.asset.shell.join(" ")))
+        started.map_err(|error| format!("cannot start `{}`: {error}", login.asset.shell.join(" ")))
     }
 
-    async fn stay(&mut self, visit: Visit<'_>, mut shell: Shell) -> Result<(), Ended> {
-        let Visit { index, asset, protocol, username, .. } = visit;
+    async fn run_session(&mut self, login: AssetLogin<'_>, mut shell: Shell) -> Result<(), Ended> {
+        let AssetLogin { index, asset, protocol, username, .. } = login;
         let entry = Entry { asset: asset.name.clone(), account: username.clone() };
         let mut greeting = texts::title(&format!("{protocol}://{username}@{}", asset.address));
         greeting.extend(asset.banner.lines().flat_map(|line| [line, "\r\n"]));

@@ -10,9 +10,8 @@ use tokio::time::Instant;
 use super::gbk::Conversion;
 use super::parser::{PIECE, Parser};
 use super::texts::{Texts, warning};
-use crate::Asset;
 use crate::state::{Shared, Ticket};
-use crate::{AuditEntry, CutOff, Entry, Flavour, RuleAction};
+use crate::{Asset, AuditEntry, CutOff, Entry, Flavour, RuleAction};
 
 /// KoKo pauses this long between text and a CR in the same write. The lab goes on as soon as the echo is whole.
 const ECHO_PATIENCE: Duration = Duration::from_millis(100);
@@ -48,16 +47,14 @@ pub(super) struct Filter {
 
 impl Filter {
     pub fn new(shared: Arc<Shared>, texts: Texts, entry: Entry, asset: &Asset) -> Self {
-        let (echo_delay, conversion) = (asset.echo_delay, asset.converted_to_gbk.then(Conversion::new));
-        let (parser, phase) = (Parser::new(texts.flavour, shared.setup.settings.command_source), Phase::Passing);
         Self {
+            parser: Parser::new(texts.flavour, shared.settings.command_source),
             shared,
             texts,
             entry,
-            echo_delay,
-            parser,
-            phase,
-            conversion,
+            echo_delay: asset.echo_delay,
+            phase: Phase::Passing,
+            conversion: asset.converted_to_gbk.then(Conversion::new),
             to_client: VecDeque::new(),
             to_asset: VecDeque::new(),
         }
@@ -116,10 +113,10 @@ impl Filter {
 
     fn pass(&mut self, piece: Bytes) {
         let Some(command) = self.parser.see_input(&piece) else { return self.forward(piece) };
-        let verdict = self.shared.setup.rules.judge(&command).map(|(action, part)| (action, part.to_owned()));
+        let verdict = self.shared.rules.judge(&command).map(|(action, part)| (action, part.to_owned()));
         let held = Held { command, enter: piece };
         match verdict {
-            None | Some((RuleAction::Warn, _)) => self.allow(held),
+            None => self.allow(held),
             Some((RuleAction::Reject, part)) => self.refuse(held, self.texts.forbidden(&part)),
             Some((RuleAction::Review, _)) => self.ask_review(held),
             Some((RuleAction::NotifyAndWarn, _)) => self.ask_warn(held),

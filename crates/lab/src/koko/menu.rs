@@ -31,15 +31,15 @@ pub(super) struct Menu<'a> {
     pub texts: Texts,
     editor: Editor,
     catalogue: Catalogue<'a>,
-    /// Set by whatever was shown last and never restored, which is why `ID> ` outstays its table.
+    /// Set by whatever was shown last and never restored, which is why `ID> ` is still shown after its table.
     prompt: &'static str,
     just_saw_banner: bool,
 }
 
 impl<'a> Menu<'a> {
     pub fn new(shared: &'a Arc<Shared>, terminal: Terminal) -> Self {
-        let texts = Texts { flavour: shared.setup.settings.flavour, language: shared.state().language };
-        let catalogue = Catalogue::new(&shared.setup.assets);
+        let texts = Texts { flavour: shared.settings.flavour, language: shared.state().language };
+        let catalogue = Catalogue::new(&shared.settings.assets);
         Self { shared, terminal, texts, editor: Editor::default(), catalogue, prompt: "", just_saw_banner: false }
     }
 
@@ -47,11 +47,11 @@ impl<'a> Menu<'a> {
         self.show_banner().await?;
         loop {
             let line = self.read_line(self.prompt, true).await?;
-            self.obey(line.trim()).await?;
+            self.handle_line(line.trim()).await?;
         }
     }
 
-    async fn obey(&mut self, line: &str) -> Result<(), Ended> {
+    async fn handle_line(&mut self, line: &str) -> Result<(), Ended> {
         let v2 = self.texts.flavour == Flavour::V2;
         let after_banner = std::mem::take(&mut self.just_saw_banner);
         let page_size = self.page_size();
@@ -118,12 +118,13 @@ impl<'a> Menu<'a> {
 
     fn page_size(&self) -> usize {
         let automatic = usize::from(self.terminal.size.rows).saturating_sub(PAGE_MARGIN);
-        self.shared.setup.settings.page_size.unwrap_or(automatic).max(1)
+        self.shared.settings.page_size.unwrap_or(automatic).max(1)
     }
 
     async fn show_banner(&mut self) -> Result<(), Ended> {
-        (self.prompt, self.just_saw_banner) = ("Opt> ", true);
-        self.terminal.write(self.texts.banner(&self.shared.setup.settings.username)).await
+        self.prompt = "Opt> ";
+        self.just_saw_banner = true;
+        self.terminal.write(self.texts.banner(&self.shared.settings.user.name)).await
     }
 
     /// The choice sticks to the user's later logins.

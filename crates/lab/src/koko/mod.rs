@@ -23,7 +23,7 @@ use crate::state::Shared;
 /// Returns the exit status that precedes the channel's close, if there is one.
 pub(crate) async fn serve(shared: &Arc<Shared>, mut terminal: Terminal) -> Option<u32> {
     if !terminal.negotiate().await.ok()? {
-        if shared.setup.settings.flavour == Flavour::V2 {
+        if shared.settings.flavour == Flavour::V2 {
             let _ = terminal.write("No PTY requested.\n").await;
         }
         return Some(0);

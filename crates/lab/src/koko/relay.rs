@@ -46,7 +46,7 @@ pub(super) async fn run(
             },
             approved = filter.verdict() => filter.on_verdict(approved),
             () = wake_at(alarm) => filter.on_alarm(),
-            () = &mut exited => break filter.say(pty.last_output()),
+            _ = &mut exited => break filter.say(pty.last_output()),
             slot = output.reserve(), if is_sending => {
                 slot.map_err(|_| Ended::Closed)?.send(filter.to_client.pop_front().unwrap_or_default());
             }

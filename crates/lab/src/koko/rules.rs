@@ -13,8 +13,6 @@ pub enum RuleAction {
     Review,
     /// Asks `y` or `n`.
     NotifyAndWarn,
-    /// Lets the command through with nothing shown.
-    Warn,
 }
 
 pub(crate) struct Rules(Vec<(Regex, RuleAction)>);
@@ -59,10 +57,11 @@ mod tests {
 
     #[test]
     fn words_phrases_and_patterns_match_as_in_jumpserver() {
-        let rules = [("^ls", Warn), ("rm", Reject), ("systemctl stop", Review)].map(|(text, act)| (text.into(), act));
+        let rules =
+            [("^ls", NotifyAndWarn), ("rm", Reject), ("systemctl stop", Review)].map(|(text, act)| (text.into(), act));
         let rules = Rules::compile(&rules).unwrap();
         assert_eq!(rules.judge("ls; RM x"), Some((Reject, "RM")));
-        assert_eq!(rules.judge("ls firmware"), Some((Warn, "ls")));
+        assert_eq!(rules.judge("ls firmware"), Some((NotifyAndWarn, "ls")));
         assert_eq!(rules.judge("sudo systemctl   stop x"), Some((Review, "systemctl   stop")));
         assert_eq!(rules.judge("echo ls"), None);
     }

@@ -6,23 +6,19 @@ use super::texts::bold;
 
 pub(super) struct Column {
     label: &'static str,
-    sizing: Sizing,
-}
-
-enum Sizing {
-    /// As wide as its contents, up to a limit, whatever the terminal's width.
-    Contents { max: usize },
-    /// Grows and shrinks with the terminal.
-    Elastic { min: usize, max: usize },
+    min: usize,
+    max: usize,
+    /// Grows and shrinks with the terminal. Any other column is as wide as its contents, within its limits.
+    is_elastic: bool,
 }
 
 impl Column {
     pub fn fixed(label: &'static str, max: usize) -> Self {
-        Self { label, sizing: Sizing::Contents { max } }
+        Self { label, min: label.len(), max, is_elastic: false }
     }
 
     pub fn elastic(label: &'static str, min: usize, max: usize) -> Self {
-        Self { label, sizing: Sizing::Elastic { min, max } }
+        Self { label, min, max, is_elastic: true }
     }
 
     /// Shrinks no further than its label, and grows without limit.
@@ -45,11 +41,7 @@ pub(super) fn render(columns: &[Column], rows: &[Vec<String>], terminal_width: u
 
 fn plan_widths(columns: &[Column], rows: &[Vec<String>], terminal_width: usize) -> Vec<usize> {
     let natural = |(at, column): (usize, &Column)| {
-        let contents = rows.iter().map(|row| row[at].len()).max().unwrap_or(0);
-        match column.sizing {
-            Sizing::Contents { max } => contents.clamp(column.label.len(), max),
-            Sizing::Elastic { min, max } => contents.clamp(min, max),
-        }
+        rows.iter().map(|row| row[at].len()).max().unwrap_or(0).clamp(column.min, column.max)
     };
     let mut widths: Vec<usize> = columns.iter().enumerate().map(natural).collect();
     let wanted = terminal_width.saturating_sub(3 * columns.len() + 1);
@@ -57,12 +49,13 @@ fn plan_widths(columns: &[Column], rows: &[Vec<String>], terminal_width: usize) 
     // The elastic columns take turns, a cell at a time. KoKo's order is random; ours is left to right.
     loop {
         let before = total;
-        for (column, width) in columns.iter().zip(&mut widths) {
-            let Sizing::Elastic { min, max } = column.sizing else { continue };
-            if total < wanted && *width < max {
-                (*width, total) = (*width + 1, total + 1);
-            } else if total > wanted && *width > min {
-                (*width, total) = (*width - 1, total - 1);
+        for (column, width) in columns.iter().zip(&mut widths).filter(|(column, _)| column.is_elastic) {
+            if total < wanted && *width < column.max {
+                *width += 1;
+                total += 1;
+            } else if total > wanted && *width > column.min {
+                *width -= 1;
+                total -= 1;
             }
         }
         if total == before {

@@ -68,7 +68,11 @@ impl Terminal {
         let mut has_pty = false;
         loop {
             match self.event().await? {
-                Event::Pty { term, size } => (self.term, self.size, has_pty) = (term, size, true),
+                Event::Pty { term, size } => {
+                    self.term = term;
+                    self.size = size;
+                    has_pty = true;
+                }
                 Event::Resize(size) => self.size = size,
                 Event::Shell => return Ok(has_pty),
                 Event::Exec => return Ok(false),

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use russh::server::{Auth, ChannelOpenHandle, Handler, Msg, PublicKeyOffer, Response, Session, VerifiedPublicKey};
 use russh::{Channel, ChannelId, ChannelOpenFailure, ChannelWriteHalf, Error, Pty};
 use tokio::sync::{Semaphore, mpsc};
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::link::Link;
 use super::login::Login;
@@ -23,7 +23,8 @@ struct OpenChannel {
     number: usize,
     events: mpsc::UnboundedSender<Event>,
     input_room: Arc<Semaphore>,
-    closed: CancellationToken,
+    /// Dropping it closes the channel.
+    closed: DropGuard,
 }
 
 pub(super) struct Connection {
@@ -44,17 +45,11 @@ impl Connection {
     }
 }
 
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.channels.values().for_each(|channel| channel.closed.cancel());
-    }
-}
-
 impl Handler for Connection {
     type Error = Error;
 
     async fn authentication_banner(&mut self) -> Result<Option<String>, Error> {
-        Ok((self.shared.setup.settings.flavour == Flavour::V4).then(|| "Welcome to JumpServer SSH Server\n".into()))
+        Ok((self.shared.settings.flavour == Flavour::V4).then(|| "Welcome to JumpServer SSH Server\n".into()))
     }
 
     async fn auth_none(&mut self, _user: &str) -> Result<Auth, Error> {
@@ -89,8 +84,8 @@ impl Handler for Connection {
         reply: ChannelOpenHandle,
         _: &mut Session,
     ) -> Result<(), Error> {
-        self.channels.retain(|_, channel| !channel.closed.is_cancelled());
-        if self.shared.setup.settings.channel_cap.is_some_and(|cap| self.channels.len() >= cap) {
+        self.channels.retain(|_, channel| !channel.closed.token().is_cancelled());
+        if self.shared.settings.channel_cap.is_some_and(|cap| self.channels.len() >= cap) {
             reply.reject(ChannelOpenFailure::Other { code: 1, reason: "too many sessions".into() }).await;
             return Ok(());
         }
@@ -103,7 +98,8 @@ impl Handler for Connection {
         });
         let closed = self.shared.shutdown.child_token();
         let input_room = Arc::new(Semaphore::new(UNREAD_INPUT_CAP));
-        self.channels.insert(channel.id(), OpenChannel { number, events, input_room, closed: closed.clone() });
+        let open = OpenChannel { number, events, input_room, closed: closed.clone().drop_guard() };
+        self.channels.insert(channel.id(), open);
         // The read half is dropped: its queue would stall the whole connection when one channel stops reading.
         let (_, writer) = channel.split();
         tokio::spawn(run_channel(self.shared.clone(), number, inbox, writer, closed));
@@ -163,7 +159,7 @@ impl Handler for Connection {
             Ok(room) => self.tell(id, Event::Input { bytes: Bytes::copy_from_slice(data), _room: room }),
             Err(_) => {
                 tracing::warn!("the lab closes a channel with more than {UNREAD_INPUT_CAP} bytes of unread input");
-                channel.closed.cancel();
+                channel.closed.token().cancel();
             }
         }
         self.shared.update(|state| {
@@ -180,9 +176,7 @@ impl Handler for Connection {
     }
 
     async fn channel_close(&mut self, id: ChannelId, _: &mut Session) -> Result<(), Error> {
-        if let Some(channel) = self.channels.remove(&id) {
-            channel.closed.cancel();
-        }
+        self.channels.remove(&id);
         Ok(())
     }
 }

@@ -80,7 +80,7 @@ struct OneWay<'a> {
 
 impl OneWay<'_> {
     async fn run(self, mut source: impl AsyncRead + Unpin, mut sink: impl AsyncWrite + Unpin) -> io::Result<()> {
-        let delay = self.shared.setup.settings.round_trip / 2;
+        let delay = self.shared.settings.round_trip / 2;
         let mut buffer = vec![0; READ_SIZE];
         if delay.is_zero() {
             while let count @ 1.. = source.read(&mut buffer).await? {

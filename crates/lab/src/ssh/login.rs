@@ -45,10 +45,10 @@ impl Login {
     }
 
     pub fn password(&mut self, user: &str, password: &str) -> Auth {
-        if self.shared.setup.settings.key_and_password && !self.key_is_proven {
+        if self.shared.settings.key_and_password && !self.key_is_proven {
             return demand(MethodKind::PublicKey);
         }
-        self.first_factor(user, password == self.shared.setup.settings.password)
+        self.first_factor(user, password == self.shared.settings.user.password)
     }
 
     /// An unknown key spends an attempt as soon as it is offered; a known one when its signature arrives.
@@ -57,7 +57,7 @@ impl Login {
     }
 
     pub fn key_proven(&mut self, user: &str, key: &PublicKey) -> Auth {
-        if self.shared.setup.settings.key_and_password && self.knows(key) {
+        if self.shared.settings.key_and_password && self.knows(key) {
             self.key_is_proven = true;
             return demand(MethodKind::Password);
         }
@@ -65,21 +65,21 @@ impl Login {
     }
 
     fn knows(&self, key: &PublicKey) -> bool {
-        self.shared.setup.authorized_keys.iter().any(|known| known.key_data() == key.key_data())
+        self.shared.authorized_keys.iter().any(|known| known.key_data() == key.key_data())
     }
 
     fn first_factor(&mut self, user: &str, secret_is_right: bool) -> Auth {
-        let setup = &self.shared.setup;
+        let settings = &self.shared.settings;
         let passed = self.shared.update(|state| {
-            let passed = secret_is_right && user == setup.settings.username && state.failed_logins < LOCKOUT_FAILURES;
+            let passed = secret_is_right && user == settings.user.name && state.failed_logins < LOCKOUT_FAILURES;
             state.login_attempts += 1;
             state.failed_logins = if passed { 0 } else { state.failed_logins + 1 };
             passed
         });
         if !passed {
-            return self.refuse(setup.settings.key_and_password && !self.key_is_proven);
+            return self.refuse(settings.key_and_password && !self.key_is_proven);
         }
-        self.stage = match (&setup.totp, setup.settings.login_review) {
+        self.stage = match (&self.shared.totp, settings.login_review) {
             (Some(_), _) => self.mfa_start(),
             (None, true) => Stage::Review,
             (None, false) => return Auth::Accept,
@@ -88,12 +88,12 @@ impl Login {
     }
 
     fn mfa_start(&self) -> Stage {
-        if self.shared.setup.settings.mfa_menu { Stage::MfaMenu { tries: 0 } } else { Stage::MfaCode { method: "OTP" } }
+        if self.shared.settings.mfa_menu { Stage::MfaMenu { tries: 0 } } else { Stage::MfaCode { method: "OTP" } }
     }
 
     pub fn refuse(&self, partial_success: bool) -> Auth {
         let methods = match self.stage {
-            Stage::FirstFactor => first_factors(self.shared.setup.settings.flavour),
+            Stage::FirstFactor => first_factors(self.shared.settings.flavour),
             _ => MethodSet::from(&[MethodKind::KeyboardInteractive][..]),
         };
         Auth::Reject { proceed_with_methods: Some(methods), partial_success }
@@ -101,7 +101,7 @@ impl Login {
 
     /// A keyboard-interactive step: its start when there is no answer, else the answer to the last question.
     pub async fn interactive(&mut self, user: &str, answer: Option<String>) -> Auth {
-        if user != self.shared.setup.settings.username {
+        if user != self.shared.settings.user.name {
             return self.refuse(false);
         }
         let Some(answer) = answer else { return self.question() };
@@ -115,7 +115,7 @@ impl Login {
     }
 
     fn question(&self) -> Auth {
-        let settings = &self.shared.setup.settings;
+        let settings = &self.shared.settings;
         let (instructions, prompt) = match self.stage {
             Stage::FirstFactor => return self.refuse(false),
             Stage::MfaMenu { .. } => {
@@ -126,7 +126,7 @@ impl Login {
             Stage::Review => ("Please wait for your admin to confirm.", "Do you want to continue [Y/n]? : ".into()),
         };
         Auth::Partial {
-            name: settings.username.clone().into(),
+            name: settings.user.name.clone().into(),
             instructions: instructions.into(),
             prompts: vec![(prompt.into(), true)].into(),
         }
@@ -145,7 +145,7 @@ impl Login {
     }
 
     fn check_code(&mut self, code: &str) -> Auth {
-        let step = self.shared.setup.totp.as_ref().and_then(|totp| totp.step_of(code));
+        let step = self.shared.totp.as_ref().and_then(|totp| totp.step_of(code));
         let passed = self.shared.update(|state| {
             let fresh = step.filter(|step| !state.used_totp_steps.contains(step));
             state.mfa_attempts += 1;
@@ -155,7 +155,7 @@ impl Login {
         if !passed {
             self.stage = self.mfa_start();
             self.refuse(false)
-        } else if self.shared.setup.settings.login_review {
+        } else if self.shared.settings.login_review {
             self.stage = Stage::Review;
             self.question()
         } else {

@@ -43,7 +43,9 @@ pub(crate) fn generate_host_key(kind: HostKey) -> Result<PrivateKey, LabError> {
 pub(crate) async fn listen(listener: TcpListener, shared: Arc<Shared>) {
     while let Some(accepted) = shared.shutdown.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((socket, _)) => drop(tokio::spawn(serve(socket, shared.clone()))),
+            Ok((socket, _)) => {
+                tokio::spawn(serve(socket, shared.clone()));
+            }
             Err(error) => {
                 // Out of descriptors, most likely: retrying at once would spin.
                 tracing::warn!(%error, "the lab cannot accept a connection");
@@ -81,7 +83,7 @@ fn config(shared: &Shared) -> Arc<Config> {
         kex::EXTENSION_SUPPORT_AS_SERVER,
         kex::EXTENSION_OPENSSH_STRICT_KEX_AS_SERVER,
     ];
-    let flavour = shared.setup.settings.flavour;
+    let flavour = shared.settings.flavour;
     let version = if flavour == Flavour::V4 { "SSH-2.0-JumpServer" } else { "SSH-2.0-Go" };
     Arc::new(Config {
         server_id: SshId::Standard(version.into()),

@@ -6,7 +6,7 @@ use aws_lc_rs::hmac;
 
 use crate::LabError;
 
-pub(crate) const STEP_SECONDS: u64 = 30;
+const STEP_SECONDS: u64 = 30;
 /// Each way: JumpServer's two steps.
 const TOLERANCE_SECONDS: u64 = 60;
 
@@ -16,10 +16,10 @@ pub(crate) struct Totp {
 }
 
 impl Totp {
-    pub fn new(base32_secret: &str, step_seconds: u64) -> Result<Self, LabError> {
+    pub fn new(base32_secret: &str, step_seconds: Option<u64>) -> Result<Self, LabError> {
         let letters = base32_secret.replace([' ', '='], "").to_ascii_uppercase();
-        let secret = data_encoding::BASE32_NOPAD.decode(letters.as_bytes());
-        let secret = secret.map_err(|error| LabError::TotpSecret(error.to_string()))?;
+        let secret = data_encoding::BASE32_NOPAD.decode(letters.as_bytes())?;
+        let step_seconds = step_seconds.unwrap_or(STEP_SECONDS).max(1);
         Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &secret), step_seconds })
     }
 
@@ -52,7 +52,7 @@ mod tests {
 
     #[test]
     fn codes_match_the_rfc_vectors() {
-        let totp = Totp::new("gezd gnbv gy3t qojq GEZDGNBVGY3TQOJQ", STEP_SECONDS).unwrap();
+        let totp = Totp::new("gezd gnbv gy3t qojq GEZDGNBVGY3TQOJQ", None).unwrap();
         assert_eq!(totp.code(59 / STEP_SECONDS), "287082");
         assert_eq!(totp.code(1_111_111_109 / STEP_SECONDS), "081804");
     }

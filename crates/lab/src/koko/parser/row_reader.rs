@@ -22,8 +22,8 @@ pub(super) struct RowReader {
 
 impl RowReader {
     pub fn new() -> Self {
-        let (screen, (unfinished, typed, prompt)) = (Screen::new(CarriageReturn::StaysInRow), Default::default());
-        Self { screen, unfinished, stopped: false, typing: false, typed, prompt }
+        let screen = Screen::new(CarriageReturn::StaysInRow);
+        Self { screen, unfinished: Vec::new(), stopped: false, typing: false, typed: Vec::new(), prompt: String::new() }
     }
 
     pub fn see_output(&mut self, piece: &[u8]) {

@@ -106,7 +106,9 @@ impl Screen {
                     *chars = rest.chars();
                 }
             }
-            Some('(' | ')') => drop(chars.next()),
+            Some('(' | ')') => {
+                chars.next();
+            }
             _ => {}
         }
         Some(())
@@ -122,7 +124,10 @@ impl Screen {
             ('C', _) => self.column = MAX_COLUMNS.min(self.column + count),
             ('D', _) => self.column = self.column.saturating_sub(count),
             ('G', _) => self.column = count - 1,
-            ('H', _) => (self.row, self.column) = (last_row.min(count - 1), 0),
+            ('H', _) => {
+                self.row = last_row.min(count - 1);
+                self.column = 0;
+            }
             // KoKo takes "erase the whole row" for "erase the whole screen".
             ('J' | 'K', 2) => *self = Self { erased: true, ..Self::new(self.carriage_return) },
             ('J', 0) => {
@@ -130,8 +135,12 @@ impl Screen {
                 self.rows.truncate(self.row + 1);
             }
             ('K', 0) => cells.truncate(at),
-            ('P', _) => drop(cells.drain(at..length.min(at + count))),
-            ('@', _) if length + count <= MAX_COLUMNS => drop(cells.splice(at..at, std::iter::repeat_n(' ', count))),
+            ('P', _) => {
+                cells.drain(at..length.min(at + count));
+            }
+            ('@', _) if length + count <= MAX_COLUMNS => {
+                cells.splice(at..at, std::iter::repeat_n(' ', count));
+            }
             _ => {}
         }
     }
