@@ -11,17 +11,14 @@ use super::tokens::inert_len;
 const MAX_LOGIN_BYTES: usize = 256;
 const NETWORKS: &[&str] = &["tcp(", "tcp4(", "tcp6(", "unix(", "cloudsql(", "("];
 
+#[derive(Default)]
 pub(super) struct DsnScanner {
-    reading: Reading,
+    pub reading: Reading,
     /// Where the next `@` can be.
-    position: usize,
+    pub position: usize,
 }
 
 impl DsnScanner {
-    pub fn new(reading: Reading) -> Self {
-        Self { reading, position: 0 }
-    }
-
     /// Adds the passwords in the new text, and says from where a later one may start.
     pub fn scan(&mut self, text: Text<'_>, spans: &mut Vec<Span>) -> usize {
         let len = text.bytes.len();
@@ -41,10 +38,6 @@ impl DsnScanner {
         }
         self.position = len;
         if text.complete { len } else { self.password_start(text, len).unwrap_or(len) }
-    }
-
-    pub fn forget(&mut self, count: usize) {
-        self.position -= count;
     }
 
     /// What follows the first `user:` in the word that ends at `end`. Paths and line numbers from `grep` are no users.

@@ -244,7 +244,9 @@ pub(super) fn looks_random(value: &[u8]) -> bool {
         let (mut letters, mut changes, mut was_lower) = (0, 0, false);
         while let Some(byte) = rest.get(letters).filter(|byte| byte.is_ascii_alphabetic()) {
             let is_lower = byte.is_ascii_lowercase();
-            (letters, changes, was_lower) = (letters + 1, changes + usize::from(was_lower && !is_lower), is_lower);
+            letters += 1;
+            changes += usize::from(was_lower && !is_lower);
+            was_lower = is_lower;
         }
         let mut len = letters + rest[letters..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         if letters > 0 && len - letters > 3 || changes > 1 && changes * 4 >= letters || letters > 30 {

@@ -92,8 +92,9 @@ pub(super) fn next(text: Text<'_>, index: usize) -> Scan<Option<usize>> {
 }
 
 impl Indent {
-    /// Where the text of the line at `line` starts, if it is indented further than this one, or its end if it is empty.
-    pub fn deeper(self, text: Text<'_>, line: usize) -> Scan<Option<usize>> {
+    /// Where the text of the line after `end` starts, if it is indented further than this one, or its end if it is empty.
+    pub fn deeper_line(self, text: Text<'_>, end: usize) -> Scan<Option<usize>> {
+        let Some(line) = next(text, end)? else { return Ok(None) };
         let margin = text.skip(line, self.margin.into(), |byte| !is_line_end(byte))?;
         // A line number has gained a digit.
         let grown = usize::from(text.before(margin).is_ascii_digit() && matches!(text.at(margin)?, b':' | b'-'));

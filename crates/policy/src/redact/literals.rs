@@ -38,19 +38,15 @@ impl fmt::Debug for Secrets {
     }
 }
 
+#[derive(Default)]
 pub(super) struct LiteralScanner {
-    secrets: Secrets,
     /// For each secret, where its next occurrence can start.
     cursors: Vec<usize>,
 }
 
 impl LiteralScanner {
-    pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, cursors: Vec::new() }
-    }
-
-    pub fn scan(&mut self, text: Text<'_>, shown: usize, spans: &mut Vec<Span>) -> usize {
-        let (finders, bytes) = (self.secrets.finders(), text.bytes);
+    pub fn scan(&mut self, secrets: &Secrets, text: Text<'_>, shown: usize, spans: &mut Vec<Span>) -> usize {
+        let (finders, bytes) = (secrets.finders(), text.bytes);
         self.cursors.resize(finders.len(), shown);
         for (finder, cursor) in finders.iter().zip(&mut self.cursors) {
             let secret = finder.needle();

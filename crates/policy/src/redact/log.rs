@@ -29,7 +29,7 @@ impl Redactor {
         spans.extend(self.spans(line, Reading::Log));
         spans.extend(long_tokens(line));
         scan::merge(&mut spans);
-        scan::replace(line, &spans, placeholder)
+        scan::replace(line, &spans, Kind::into)
     }
 
     /// Masks consecutive cleaned lines. A private key that is never closed takes every line after it.
@@ -52,19 +52,6 @@ impl Redactor {
     }
 }
 
-fn placeholder(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Secret => "<secret>",
-        Kind::PrivateKey => PRIVATE_KEY,
-        Kind::Credentials => "<credentials>",
-        Kind::Jwt => "<jwt>",
-        Kind::AwsKey => "<aws-key>",
-        Kind::GithubToken => "<github-token>",
-        Kind::SlackToken => "<slack-token>",
-        Kind::Token => "<token>",
-    }
-}
-
 fn is_base64_line(line: &str, min_len: usize) -> bool {
     let line = line.trim_ascii();
     line.len() >= min_len && line.bytes().all(is_base64)
@@ -72,7 +59,7 @@ fn is_base64_line(line: &str, min_len: usize) -> bool {
 
 fn markers(line: &str) -> impl Iterator<Item = (Marker, Span)> {
     let mut position = 0;
-    std::iter::from_fn(move || pem::next_marker(Text::new(line, true), &mut position).ok().flatten())
+    std::iter::from_fn(move || pem::next_marker(Text::new(line.as_bytes(), true), &mut position).ok().flatten())
 }
 
 /// Each key that begins in `line`, up to its END or the end of the line.
@@ -101,8 +88,8 @@ fn keys_across(lines: &[impl AsRef<str>]) -> Vec<std::ops::Range<usize>> {
                     let above = lines[keys.last().map_or(0, |key| key.end)..index].iter().rev().enumerate();
                     // The last line of a body can be of any length.
                     let min_len = |distance| if distance == 0 { 1 } else { MIN_KEY_LINE_BYTES };
-                    index
-                        - above.take_while(|(distance, line)| is_base64_line(line.as_ref(), min_len(*distance))).count()
+                    let body = above.take_while(|(distance, line)| is_base64_line(line.as_ref(), min_len(*distance)));
+                    index - body.count()
                 });
                 keys.push(start..index + 1);
             }

@@ -97,7 +97,7 @@ impl Redactor {
     /// The secrets in a complete text, in order and apart from each other.
     fn spans(&self, text: &str, reading: Reading) -> Vec<Span> {
         let mut spans = Vec::new();
-        Scanners::new(self.secrets.clone(), reading).scan(Text::new(text, true), 0, &mut spans);
+        Scanners::new(reading).scan(&self.secrets, Text::new(text.as_bytes(), true), 0, &mut spans);
         scan::merge(&mut spans);
         spans
     }

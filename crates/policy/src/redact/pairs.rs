@@ -138,8 +138,7 @@ pub(super) fn below_name(site: &mut Site<'_, '_>, start: usize, indent: Indent) 
     if !is_line_end(text.at(start)?) {
         return block(text, start, indent);
     }
-    let Some(next) = line::next(text, start)? else { return Ok(None) };
-    let Some(start) = indent.deeper(text, next)? else { return Ok(None) };
+    let Some(start) = indent.deeper_line(text, start)? else { return Ok(None) };
     let word = text.holding(start).run(start, MAX_WORD_BYTES, is_visible)?;
     let (end, around) = (start + word.len(), site.around_line());
     match word {
@@ -172,8 +171,7 @@ pub(super) fn element_text(
     if let Some(indent) = line::start(text, tag)
         && is_line_end(text.at(start)?)
     {
-        let Some(next) = line::next(text, start)? else { return Ok(None) };
-        let Some(start) = indent.deeper(text, next)? else { return Ok(None) };
+        let Some(start) = indent.deeper_line(text, start)? else { return Ok(None) };
         let is_text = text.at(start)? != b'<';
         return if is_text { Value::at(text, start, Extent::Element, around, certainty) } else { Ok(None) };
     }
@@ -206,7 +204,7 @@ pub(super) fn before_name(site: &mut Site<'_, '_>) -> Scan<Option<Value>> {
     if held.at(last)? == b'\n' {
         last = held.skip(last + 1, MAX_GAP_BYTES, in_item)?;
     }
-    let item = Text::part(&text.bytes[..last.min(text.bytes.len())]);
+    let item = Text::new(&text.bytes[..last.min(text.bytes.len())], true);
     let mut from = value_end;
     while let Some((trigger, name, name_end)) = triggers::find(item.bytes, from) {
         if let Trigger::Name(stem) = trigger

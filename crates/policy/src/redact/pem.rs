@@ -32,7 +32,7 @@ pub(super) enum Marker {
 
 #[derive(Default)]
 pub(super) struct PemScanner {
-    position: usize,
+    pub position: usize,
     /// Inside a key: the bytes since its last material.
     gap: Option<usize>,
 }
@@ -41,14 +41,6 @@ impl PemScanner {
     pub fn scan(&mut self, text: Text<'_>, spans: &mut Vec<Span>) -> usize {
         let decided = self.run(text, spans).map_or_else(|Wait(hold)| hold, |()| text.bytes.len());
         if text.complete { decided } else { orphan_hold(text).map_or(decided, |hold| hold.min(decided)) }
-    }
-
-    pub fn forget(&mut self, count: usize) {
-        self.position -= count;
-    }
-
-    pub fn resumes_at(&self) -> usize {
-        self.position
     }
 
     fn run(&mut self, text: Text<'_>, spans: &mut Vec<Span>) -> Scan<()> {
@@ -75,7 +67,8 @@ impl PemScanner {
             let text = text.holding(start);
             let end = text.skip(start, MAX_RUN_BYTES, is_base64)?;
             if text.follows(start, &["-----"]) && &text.bytes[start..end] == b"END" {
-                (self.position, self.gap) = (end, None);
+                self.position = end;
+                self.gap = None;
                 return Ok(());
             }
             (end, is_key_material(text, start, end)?)

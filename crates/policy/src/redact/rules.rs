@@ -8,11 +8,11 @@ use super::triggers::{self, MAX_TRIGGER_BYTES, Trigger};
 use super::value::{Then, Value};
 use super::{assignment, chinese, code, pairs, sql};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct RuleScanner {
     reading: Reading,
     /// Where the next trigger can start.
-    position: usize,
+    pub position: usize,
     /// The value being masked, which is read before any further trigger.
     value: Option<Value>,
     shell: ShellContext,
@@ -47,10 +47,6 @@ impl RuleScanner {
         if let Some(value) = &mut self.value {
             value.position -= count;
         }
-    }
-
-    pub fn resumes_at(&self) -> usize {
-        self.position
     }
 
     fn run(&mut self, text: Text<'_>, spans: &mut Vec<Span>) -> Scan<()> {
@@ -90,9 +86,13 @@ impl RuleScanner {
             if ended.is_ok() && matches!(value.then, Then::Nothing) {
                 return Ok(());
             }
-            match ended.and_then(|()| value.following(text)).inspect_err(|_| self.value = Some(*value))? {
-                Some(next) => *value = next,
-                None => return Ok(()),
+            match ended.and_then(|()| value.following(text)) {
+                Ok(Some(next)) => *value = next,
+                Ok(None) => return Ok(()),
+                Err(wait) => {
+                    self.value = Some(*value);
+                    return Err(wait);
+                }
             }
         }
     }
@@ -113,7 +113,7 @@ impl RuleScanner {
             Trigger::Value => pairs::before_name(&mut site),
             Trigger::Connect => code::argument(&mut site, end, 2),
             Trigger::Row(row) => row.secret(&mut site, end),
-            Trigger::Vendor(vendor) => vendor.token(text, start),
+            Trigger::Vendor(vendor) => vendor.token(text, start, end),
             Trigger::Hash => tokens::hash(&mut site, end),
             Trigger::Webhook => Ok(Some(tokens::webhook(end))),
             Trigger::Scheme => tokens::after_scheme(text, (start, end), self.reading),
@@ -135,7 +135,8 @@ impl RuleScanner {
             }
             Trigger::Evaluator if !is_word(text.before(start)) => {
                 self.shell.advance(text, start);
-                (self.shell.program, self.shell.evaluates_again) = (None, true);
+                self.shell.program = None;
+                self.shell.evaluates_again = true;
                 Ok(None)
             }
             Trigger::Program(_) | Trigger::Evaluator => Ok(None),

@@ -13,17 +13,20 @@ pub(super) const LOOKBEHIND_BYTES: usize = 10 << 10;
 pub(super) const MAX_WORD_BYTES: usize = 128;
 
 /// What kind of text is being read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Reading {
     /// Text that a shell may run. A value ends where the shell would end it, so no further command is hidden.
     Command,
     /// What a program printed. A value ends where its format ends it.
+    #[default]
     Output,
     /// The same, and a setting with a secret's name in its own is masked too.
     Log,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Its name, such as `<aws-key>`, is the placeholder in logs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", prefix = "<", suffix = ">")]
 pub(super) enum Kind {
     Secret,
     PrivateKey,
@@ -59,13 +62,8 @@ pub(super) struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub fn new(text: &'a str, complete: bool) -> Self {
-        Self { bytes: text.as_bytes(), complete, hold: text.len() }
-    }
-
-    /// The start of a text, read as if nothing followed.
-    pub fn part(bytes: &'a [u8]) -> Self {
-        Self { bytes, complete: true, hold: bytes.len() }
+    pub fn new(bytes: &'a [u8], complete: bool) -> Self {
+        Self { bytes, complete, hold: bytes.len() }
     }
 
     /// The same text, for a decision that may mask from `start`.
@@ -182,16 +180,22 @@ pub(super) fn position(bytes: &[u8], accept: impl Fn(u8) -> bool) -> Option<usiz
 pub(super) struct Bytes([bool; 256]);
 
 impl Bytes {
-    pub const fn alphanumeric_and(mut others: &[u8]) -> Self {
-        let (mut set, mut byte) = ([false; 256], 0u8);
-        while byte < 128 {
-            set[byte as usize] = byte.is_ascii_alphanumeric();
-            byte += 1;
-        }
-        while let [other, rest @ ..] = others {
-            (set[*other as usize], others) = (true, rest);
+    pub const fn of(mut bytes: &[u8]) -> Self {
+        let mut set = [false; 256];
+        while let [byte, rest @ ..] = bytes {
+            set[*byte as usize] = true;
+            bytes = rest;
         }
         Self(set)
+    }
+
+    pub const fn alphanumeric_and(others: &[u8]) -> Self {
+        let (mut set, mut byte) = (Self::of(others), 0u8);
+        while byte < 128 {
+            set.0[byte as usize] |= byte.is_ascii_alphanumeric();
+            byte += 1;
+        }
+        set
     }
 
     pub fn has(&self, byte: u8) -> bool {
@@ -240,6 +244,7 @@ pub(super) struct Hold {
     pub prefix: Option<usize>,
 }
 
+#[derive(Default)]
 pub(super) struct Scanners {
     literals: LiteralScanner,
     pem: PemScanner,
@@ -248,18 +253,13 @@ pub(super) struct Scanners {
 }
 
 impl Scanners {
-    pub fn new(secrets: Secrets, reading: Reading) -> Self {
-        Self {
-            literals: LiteralScanner::new(secrets),
-            pem: PemScanner::default(),
-            dsn: DsnScanner::new(reading),
-            rules: RuleScanner::new(reading),
-        }
+    pub fn new(reading: Reading) -> Self {
+        Self { dsn: DsnScanner { reading, position: 0 }, rules: RuleScanner::new(reading), ..Self::default() }
     }
 
     /// Adds the spans in the text that is new since the last call; the text before `shown` is beyond masking.
-    pub fn scan(&mut self, text: Text<'_>, shown: usize, spans: &mut Vec<Span>) -> Hold {
-        let secret = self.literals.scan(text, shown, spans).min(self.pem.scan(text, spans));
+    pub fn scan(&mut self, secrets: &Secrets, text: Text<'_>, shown: usize, spans: &mut Vec<Span>) -> Hold {
+        let secret = self.literals.scan(secrets, text, shown, spans).min(self.pem.scan(text, spans));
         let secret = secret.min(self.dsn.scan(text, spans));
         let hold = self.rules.scan(text, spans);
         Hold { secret: hold.secret.min(secret), ..hold }
@@ -268,14 +268,14 @@ impl Scanners {
     /// Prepares for the first `count` bytes of the text to be removed.
     pub fn forget(&mut self, text: Text<'_>, count: usize) {
         self.literals.forget(count);
-        self.pem.forget(count);
-        self.dsn.forget(count);
+        self.pem.position -= count;
+        self.dsn.position -= count;
         self.rules.forget(text, count);
     }
 
     /// The earliest offset at which a scanner resumes.
     pub fn resumes_at(&self) -> usize {
-        self.pem.resumes_at().min(self.rules.resumes_at())
+        self.pem.position.min(self.rules.position)
     }
 }
 

@@ -1,19 +1,12 @@
 //! Follows just enough shell syntax to know, at a place in a line, the open quote and the program being run.
 
 use super::flags::Program;
-use super::scan::{self, Reading, Text, is_quote};
+use super::scan::{self, Bytes, Reading, Text, is_quote};
 use super::value::Surroundings;
 
 const SHORT_BYTES: usize = 48;
 
-static SYNTAX: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0u8);
-    while byte < 128 {
-        table[byte as usize] = matches!(byte, b'\n' | b'\\' | b';' | b'|' | b'&' | b'"' | b'\'');
-        byte += 1;
-    }
-    table
-};
+static SYNTAX: Bytes = Bytes::of(b"\n\\;|&\"'");
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct ShellContext {
@@ -42,8 +35,8 @@ impl ShellContext {
                 self.position += 1;
                 continue;
             }
-            let is_syntax = |byte: u8| SYNTAX[usize::from(byte)];
-            let Some(offset) = scan::position(&text.bytes[self.position..target], is_syntax) else { break };
+            let ahead = &text.bytes[self.position..target];
+            let Some(offset) = scan::position(ahead, |byte| SYNTAX.has(byte)) else { break };
             let index = self.position + offset;
             let byte = text.bytes[index];
             self.position = index + 1;

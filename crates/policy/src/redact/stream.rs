@@ -4,13 +4,14 @@ use std::fmt;
 
 use super::MASK;
 use super::literals::Secrets;
-use super::scan::{self, LOOKBEHIND_BYTES, Reading, Scanners, Span, Text};
+use super::scan::{self, LOOKBEHIND_BYTES, Scanners, Span, Text};
 
 /// A large push is scanned in pieces of this size, so that the window stays small.
 const PIECE_BYTES: usize = 64 << 10;
 
 /// Gives the same text as [`redact_output`](super::Redactor::redact_output) however the input is cut, and holds back only
 /// what may still turn out to be a secret.
+#[derive(Default)]
 pub struct RedactStream {
     secrets: Secrets,
     scanners: Scanners,
@@ -29,17 +30,7 @@ pub struct RedactStream {
 
 impl RedactStream {
     pub(super) fn new(secrets: Secrets) -> Self {
-        let scanners = Scanners::new(secrets.clone(), Reading::Output);
-        Self {
-            secrets,
-            scanners,
-            window: String::new(),
-            shown: 0,
-            in_mask: false,
-            spans: Vec::new(),
-            holds_secret: false,
-            masked: 0,
-        }
+        Self { secrets, ..Self::default() }
     }
 
     /// Appends to `out` all that is decided once `text` is added.
@@ -78,7 +69,8 @@ impl RedactStream {
     }
 
     fn advance(&mut self, complete: bool, out: &mut String) {
-        let hold = self.scanners.scan(Text::new(&self.window, complete), self.shown, &mut self.spans);
+        let text = Text::new(self.window.as_bytes(), complete);
+        let hold = self.scanners.scan(&self.secrets, text, self.shown, &mut self.spans);
         let decided = hold.prefix.map_or(hold.secret, |prefix| prefix.min(hold.secret));
         scan::merge(&mut self.spans);
         let ready = self.spans.partition_point(|span| span.start <= decided);
@@ -88,11 +80,13 @@ impl RedactStream {
                 out.push_str(MASK);
                 self.masked += 1;
             }
-            (self.shown, self.in_mask) = (self.shown.max(span.end), true);
+            self.shown = self.shown.max(span.end);
+            self.in_mask = true;
         }
         if decided > self.shown {
             out.push_str(&self.window[self.shown..decided]);
-            (self.shown, self.in_mask) = (decided, false);
+            self.shown = decided;
+            self.in_mask = false;
         }
         self.holds_secret = hold.secret < self.window.len() || !self.spans.is_empty();
     }
@@ -103,11 +97,12 @@ impl RedactStream {
             return;
         }
         let count = self.window.floor_char_boundary(surplus);
-        self.scanners.forget(Text::new(&self.window, false), count);
+        self.scanners.forget(Text::new(self.window.as_bytes(), false), count);
         self.window.drain(..count);
         self.shown -= count;
         for span in &mut self.spans {
-            (span.start, span.end) = (span.start.saturating_sub(count), span.end.saturating_sub(count));
+            span.start = span.start.saturating_sub(count);
+            span.end = span.end.saturating_sub(count);
         }
     }
 }

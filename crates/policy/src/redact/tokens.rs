@@ -12,49 +12,32 @@ const MIN_CREDENTIAL_BYTES: usize = 8;
 const MAX_PROSE_BYTES: usize = 20;
 
 pub(super) struct Vendor {
-    pub prefix: &'static str,
+    pub prefixes: &'static [&'static str],
     kind: Kind,
     /// The fewest bytes after the prefix.
     min_len: usize,
 }
 
-const fn vendor(prefix: &'static str, kind: Kind, min_len: usize) -> Vendor {
-    Vendor { prefix, kind, min_len }
-}
-
 pub(super) const VENDORS: &[Vendor] = &[
-    vendor("eyJ", Kind::Jwt, 1),
-    vendor("AKIA", Kind::AwsKey, 16),
-    vendor("ASIA", Kind::AwsKey, 16),
-    vendor("ghp_", Kind::GithubToken, 30),
-    vendor("gho_", Kind::GithubToken, 30),
-    vendor("ghu_", Kind::GithubToken, 30),
-    vendor("ghs_", Kind::GithubToken, 30),
-    vendor("ghr_", Kind::GithubToken, 30),
-    vendor("github_pat_", Kind::GithubToken, 30),
-    vendor("xoxa-", Kind::SlackToken, 10),
-    vendor("xoxb-", Kind::SlackToken, 10),
-    vendor("xoxp-", Kind::SlackToken, 10),
-    vendor("xoxr-", Kind::SlackToken, 10),
-    vendor("xoxs-", Kind::SlackToken, 10),
-    vendor("glpat-", Kind::Token, 20),
-    vendor("sk-ant-", Kind::Token, 20),
-    vendor("sk-proj-", Kind::Token, 20),
-    vendor("sk_live_", Kind::Token, 20),
-    vendor("rk_live_", Kind::Token, 20),
-    vendor("glsa_", Kind::Token, 30),
-    vendor("hvs.", Kind::Token, 24),
-    vendor("AIza", Kind::Token, 35),
-    vendor("dckr_pat_", Kind::Token, 20),
+    Vendor { kind: Kind::Jwt, min_len: 1, prefixes: &["eyJ"] },
+    Vendor { kind: Kind::AwsKey, min_len: 16, prefixes: &["AKIA", "ASIA"] },
+    Vendor { kind: Kind::GithubToken, min_len: 30, prefixes: &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"] },
+    Vendor { kind: Kind::SlackToken, min_len: 10, prefixes: &["xoxa-", "xoxb-", "xoxp-", "xoxr-", "xoxs-"] },
+    Vendor { kind: Kind::Token, min_len: 20, prefixes: &["glpat-", "sk-ant-", "sk-proj-", "sk_live_", "rk_live_"] },
+    Vendor { kind: Kind::Token, min_len: 30, prefixes: &["glsa_"] },
+    Vendor { kind: Kind::Token, min_len: 24, prefixes: &["hvs."] },
+    Vendor { kind: Kind::Token, min_len: 35, prefixes: &["AIza"] },
+    Vendor { kind: Kind::Token, min_len: 20, prefixes: &["dckr_pat_"] },
 ];
 
 impl Vendor {
-    /// The token whose prefix, in some case, is at `start`.
-    pub fn token(&self, text: Text<'_>, start: usize) -> Scan<Option<Value>> {
-        if !self.can_start_at(text, start) || !text.bytes[start..].starts_with(self.prefix.as_bytes()) {
+    /// The token whose prefix, in some case, is at `start..body`.
+    pub fn token(&self, text: Text<'_>, start: usize, body: usize) -> Scan<Option<Value>> {
+        let is_in_same_case = |prefix: &&str| text.bytes.get(start..body) == Some(prefix.as_bytes());
+        if !self.can_start_at(text, start) || !self.prefixes.iter().any(is_in_same_case) {
             return Ok(None);
         }
-        let (text, body) = (text.holding(start), start + self.prefix.len());
+        let text = text.holding(start);
         let accept: fn(u8) -> bool = match self.kind {
             Kind::AwsKey => |byte| byte.is_ascii_uppercase() || byte.is_ascii_digit(),
             Kind::Jwt => |byte| is_word(byte) || byte == b'.',
@@ -89,24 +72,25 @@ fn has_jwt_parts(text: Text<'_>, header: usize) -> Scan<bool> {
 pub(super) fn unfinished_prefix(text: Text<'_>, earliest: usize) -> Option<usize> {
     let len = text.bytes.len();
     (text.skip_back(len, len.saturating_sub(earliest), is_key)..len).find(|&start| {
-        let begun = |vendor: &Vendor| text.ends_inside(start, vendor.prefix.as_bytes());
+        let begun = |vendor: &Vendor| vendor.prefixes.iter().any(|prefix| text.ends_inside(start, prefix.as_bytes()));
         !text.before(start).is_ascii_alphanumeric() && VENDORS.iter().any(begun)
     })
 }
 
 /// The credential after `Bearer ` or `Basic `, found at `start..end`.
-pub(super) fn after_scheme(text: Text<'_>, (start, end): (usize, usize), level: Reading) -> Scan<Option<Value>> {
+pub(super) fn after_scheme(text: Text<'_>, (start, end): (usize, usize), reading: Reading) -> Scan<Option<Value>> {
     fn accept(byte: u8) -> bool {
         is_base64(byte) || matches!(byte, b'.' | b'_' | b'~' | b'-')
     }
     // In `MODE=basic ./deploy.sh` the next word is a command.
-    let is_assigned = level != Reading::Log && text.before(start) == b'=' && !text.follows(start, &["authorization="]);
+    let is_assigned =
+        reading != Reading::Log && text.before(start) == b'=' && !text.follows(start, &["authorization="]);
     if text.before(start).is_ascii_alphanumeric() || is_assigned {
         return Ok(None);
     }
     let first = text.skip(end, MIN_CREDENTIAL_BYTES, is_blank)?;
     let word = &text.bytes[first..text.holding(first).skip(first, MAX_PROSE_BYTES, accept)?];
-    let is_prose = level != Reading::Log
+    let is_prose = reading != Reading::Log
         && word.len() < MAX_PROSE_BYTES
         && word.iter().skip(1).all(|byte| matches!(byte, b'a'..=b'z' | b'.' | b'-' | b'/'));
     Ok((word.len() >= MIN_CREDENTIAL_BYTES && !is_prose).then_some(Value::secret(first, Shape::Run(accept))))
@@ -137,7 +121,7 @@ pub(super) fn webhook(start: usize) -> Value {
 }
 
 /// The password in the URL whose `://` ends at `user`, or a token in place of the user. In logs, the user too.
-pub(super) fn url_credentials(text: Text<'_>, user: usize, level: Reading) -> Scan<Option<Span>> {
+pub(super) fn url_credentials(text: Text<'_>, user: usize, reading: Reading) -> Scan<Option<Span>> {
     static USER: Bytes = Bytes::alphanumeric_and(b"-_.~%!$()*+,=@#?{}\\");
     let colon = text.skip(user, MAX_FIELD_BYTES, |byte| USER.has(byte) || !byte.is_ascii());
     let name = text.holding(user).run(user, MAX_FIELD_BYTES, |byte| byte.is_ascii_alphanumeric())?;
@@ -149,7 +133,7 @@ pub(super) fn url_credentials(text: Text<'_>, user: usize, level: Reading) -> Sc
         return Ok(None);
     }
     let (start, text) = (colon + 1, text.holding(colon + 1));
-    let in_word = |byte: u8| byte > b' ' && byte != b'"' && (level != Reading::Command || !b"'`<>".contains(&byte));
+    let in_word = |byte: u8| byte > b' ' && byte != b'"' && (reading != Reading::Command || !b"'`<>".contains(&byte));
     let mut rest = text.run(start, MAX_FIELD_BYTES, |byte| in_word(byte) && byte != b'/')?;
     // What is neither a port nor a variable is a password with a slash in it.
     let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
@@ -159,7 +143,7 @@ pub(super) fn url_credentials(text: Text<'_>, user: usize, level: Reading) -> Sc
         rest = &word[..memchr::memchr(b'@', word).map_or(0, |at| at + 1)];
     }
     let Some(len) = memchr::memrchr(b'@', rest).filter(|&len| len > 0) else { return Ok(None) };
-    let (start_of_mask, len) = match level {
+    let (start_of_mask, len) = match reading {
         Reading::Log => (user, len),
         _ if is_variable(&rest[..len]) => return Ok(None),
         Reading::Output => (start, len),

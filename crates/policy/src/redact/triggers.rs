@@ -36,108 +36,58 @@ pub(super) enum Trigger {
 /// Matched in any case, and with the classes of [`matches`]. No trigger may contain another, or their order would
 /// depend on how the text is cut. Words that start with common letters, as `community` and `connect` do, are listed
 /// by their ends, which stop the search less often.
-const WORDS: &[(&str, Trigger)] = &[
-    ("pass", Trigger::Name(Stem::Pass)),
-    ("pwd", Trigger::Name(Stem::Pwd)),
-    ("pw~", Trigger::Name(Stem::Pw)),
-    ("secret", Trigger::Name(Stem::Secret)),
-    ("token", Trigger::Name(Stem::Token)),
-    ("auth", Trigger::Name(Stem::Auth)),
-    ("credential", Trigger::Name(Stem::Credential)),
-    ("creds", Trigger::Name(Stem::Credential)),
-    ("cookie", Trigger::Name(Stem::Cookie)),
-    ("key", Trigger::Name(Stem::Key)),
-    ("sessionid", Trigger::Name(Stem::Session)),
-    ("session_id", Trigger::Name(Stem::Session)),
-    ("session-id", Trigger::Name(Stem::Session)),
-    ("psk", Trigger::Name(Stem::Psk)),
-    ("munity", Trigger::Name(Stem::Community)),
-    ("salt", Trigger::Name(Stem::Salt)),
-    ("pepper", Trigger::Name(Stem::Salt)),
-    ("encrypt~", Trigger::Name(Stem::Encrypt)),
-    ("sig=", Trigger::Name(Stem::Signature)),
-    ("signature=", Trigger::Name(Stem::Signature)),
-    ("rconfigjson", Trigger::Name(Stem::DockerConfig)),
-    ("密码", Trigger::ChineseName),
-    ("密碼", Trigger::ChineseName),
-    ("口令", Trigger::ChineseName),
-    ("密钥", Trigger::ChineseName),
-    ("秘钥", Trigger::ChineseName),
-    ("私钥", Trigger::ChineseName),
-    ("令牌", Trigger::ChineseName),
-    ("授权码", Trigger::ChineseName),
-    ("value=\"", Trigger::Value),
-    ("value='", Trigger::Value),
-    ("- value:", Trigger::Value),
-    ("\"value\"", Trigger::Value),
-    (":####:", Trigger::Row(Row::Pgpass)),
-    (":#####:", Trigger::Row(Row::Pgpass)),
-    (":*:", Trigger::Row(Row::Pgpass)),
-    ("\" \"", Trigger::Row(Row::QuotedUser)),
-    (" * ", Trigger::Row(Row::Ppp)),
-    (" pptpd ", Trigger::Row(Row::Ppp)),
-    (" l2tpd ", Trigger::Row(Row::Ppp)),
-    ("[smtp", Trigger::Row(Row::MailRelay)),
-    (":587 ", Trigger::Row(Row::MailRelay)),
-    (":465 ", Trigger::Row(Row::MailRelay)),
-    ("]:25 ", Trigger::Row(Row::MailRelay)),
-    (" on ", Trigger::Row(Row::RedisUser)),
-    ("login=", Trigger::Row(Row::SquidLogin)),
-    ("$user#", Trigger::Row(Row::NagiosMacro)),
-    (": eap ", Trigger::Row(Row::Ipsec)),
-    (": ntlm ", Trigger::Row(Row::Ipsec)),
-    ("add_user ", Trigger::Row(Row::RabbitUser)),
-    (":ommy", Trigger::Row(Row::RsyslogDatabase)),
-    (":ompg", Trigger::Row(Row::RsyslogDatabase)),
-    ("monitor ", Trigger::Row(Row::UpsMonitor)),
-    (" user_", Trigger::Row(Row::JaasUser)),
-    ("m2sec", Trigger::Row(Row::Directive(2))),
-    ("psink ", Trigger::Row(Row::Directive(1))),
-    ("2sink ", Trigger::Row(Row::Directive(1))),
-    ("msink ", Trigger::Row(Row::Directive(1))),
-    ("nguser ", Trigger::Row(Row::Directive(1))),
-    ("allow ", Trigger::Row(Row::Login)),
-    ("gister => ", Trigger::Row(Row::Login)),
-    ("md5 ", Trigger::Row(Row::NumberedKey)),
-    ("sha1 ", Trigger::Row(Row::NumberedKey)),
-    ("clear-text=", Trigger::Row(Row::Field)),
-    ("sonar.login", Trigger::Row(Row::Field)),
-    ("_connect(", Trigger::Connect),
-    ("getconnection(", Trigger::Connect),
-    ("sqli(", Trigger::Connect),
-    ("pdo(", Trigger::Connect),
-    ("pbkdf2.sha512.", Trigger::Hash),
-    ("createuser ", Trigger::Row(Row::SnmpUser)),
-    ("n openvpn ", Trigger::Row(Row::OpenVpnKey)),
-    ("$#$", Trigger::Hash),
-    ("$y$", Trigger::Hash),
-    ("$2?$", Trigger::Hash),
-    ("$apr1$", Trigger::Hash),
-    ("$argon2", Trigger::Hash),
-    ("sha}", Trigger::Hash),
-    ("-256$", Trigger::Hash),
-    ("hooks.slack.com/services/", Trigger::Webhook),
-    ("discord.com/api/webhooks/", Trigger::Webhook),
-    ("/bot/v2/hook/", Trigger::Webhook),
-    ("telegram.org/bot", Trigger::Webhook),
-    (" -?", Trigger::Flag),
+const WORDS: &[(Trigger, &[&str])] = &[
+    (Trigger::Name(Stem::Pass), &["pass"]),
+    (Trigger::Name(Stem::Pwd), &["pwd"]),
+    (Trigger::Name(Stem::Pw), &["pw~"]),
+    (Trigger::Name(Stem::Secret), &["secret"]),
+    (Trigger::Name(Stem::Token), &["token"]),
+    (Trigger::Name(Stem::Auth), &["auth"]),
+    (Trigger::Name(Stem::Credential), &["credential", "creds"]),
+    (Trigger::Name(Stem::Cookie), &["cookie"]),
+    (Trigger::Name(Stem::Key), &["key"]),
+    (Trigger::Name(Stem::Session), &["sessionid", "session_id", "session-id"]),
+    (Trigger::Name(Stem::Psk), &["psk"]),
+    (Trigger::Name(Stem::Community), &["munity"]),
+    (Trigger::Name(Stem::Salt), &["salt", "pepper"]),
+    (Trigger::Name(Stem::Encrypt), &["encrypt~"]),
+    (Trigger::Name(Stem::Signature), &["sig=", "signature="]),
+    (Trigger::Name(Stem::DockerConfig), &["rconfigjson"]),
+    (Trigger::ChineseName, &["密码", "密碼", "口令", "密钥", "秘钥", "私钥", "令牌", "授权码"]),
+    (Trigger::Value, &["value=\"", "value='", "- value:", "\"value\""]),
+    (Trigger::Row(Row::Pgpass), &[":####:", ":#####:", ":*:"]),
+    (Trigger::Row(Row::QuotedUser), &["\" \""]),
+    (Trigger::Row(Row::Ppp), &[" * ", " pptpd ", " l2tpd "]),
+    (Trigger::Row(Row::MailRelay), &["[smtp", ":587 ", ":465 ", "]:25 "]),
+    (Trigger::Row(Row::RedisUser), &[" on "]),
+    (Trigger::Row(Row::SquidLogin), &["login="]),
+    (Trigger::Row(Row::NagiosMacro), &["$user#"]),
+    (Trigger::Row(Row::Ipsec), &[": eap ", ": ntlm "]),
+    (Trigger::Row(Row::RabbitUser), &["add_user "]),
+    (Trigger::Row(Row::RsyslogDatabase), &[":ommy", ":ompg"]),
+    (Trigger::Row(Row::UpsMonitor), &["monitor "]),
+    (Trigger::Row(Row::JaasUser), &[" user_"]),
+    (Trigger::Row(Row::Directive(2)), &["m2sec"]),
+    (Trigger::Row(Row::Directive(1)), &["psink ", "2sink ", "msink ", "nguser "]),
+    (Trigger::Row(Row::Login), &["allow ", "gister => "]),
+    (Trigger::Row(Row::NumberedKey), &["md5 ", "sha1 "]),
+    (Trigger::Row(Row::Field), &["clear-text=", "sonar.login"]),
+    (Trigger::Connect, &["_connect(", "getconnection(", "sqli(", "pdo("]),
+    (Trigger::Hash, &["pbkdf2.sha512.", "$#$", "$y$", "$2?$", "$apr1$", "$argon2", "sha}", "-256$"]),
+    (Trigger::Row(Row::SnmpUser), &["createuser "]),
+    (Trigger::Row(Row::OpenVpnKey), &["n openvpn "]),
+    (
+        Trigger::Webhook,
+        &["hooks.slack.com/services/", "discord.com/api/webhooks/", "/bot/v2/hook/", "telegram.org/bot"],
+    ),
     // Nagios puts `!` between a plugin and its arguments.
-    ("!-?", Trigger::Flag),
-    ("eval ", Trigger::Evaluator),
-    ("ssh ", Trigger::Evaluator),
-    ("watch ", Trigger::Evaluator),
-    ("bearer ", Trigger::Scheme),
-    ("basic ", Trigger::Scheme),
-    ("://", Trigger::Url),
-    ("identified ", Trigger::Identified),
-    ("sqlplus ", Trigger::OracleLogin),
-    ("expdp ", Trigger::OracleLogin),
-    ("impdp ", Trigger::OracleLogin),
-    ("sqlldr ", Trigger::OracleLogin),
-    ("rman target ", Trigger::OracleLogin),
-    (":thin:", Trigger::OracleLogin),
-    ("nnect ", Trigger::OracleConnect),
-    ("onn ", Trigger::OracleConnect),
+    (Trigger::Flag, &[" -?", "!-?"]),
+    (Trigger::Evaluator, &["eval ", "ssh ", "watch "]),
+    (Trigger::Scheme, &["bearer ", "basic "]),
+    (Trigger::Url, &["://"]),
+    (Trigger::Identified, &["identified "]),
+    (Trigger::OracleLogin, &["sqlplus ", "expdp ", "impdp ", "sqlldr ", "rman target ", ":thin:"]),
+    (Trigger::OracleConnect, &["nnect ", "onn "]),
 ];
 
 /// Whether `byte` fits a trigger's `pattern`, in which a space is a blank, `#` a digit, `?` a letter or a dash, and `~`
@@ -183,20 +133,20 @@ struct Table {
     entries: [Entry; MAX_ENTRIES],
 }
 
-const fn trigger(index: usize) -> (&'static str, Trigger) {
+/// One of the [`COUNT`] triggers, with its words.
+const fn trigger(index: usize) -> (Trigger, &'static [&'static str]) {
     if index < WORDS.len() {
         WORDS[index]
     } else if index < WORDS.len() + VENDORS.len() {
         let vendor = &VENDORS[index - WORDS.len()];
-        (vendor.prefix, Trigger::Vendor(vendor))
+        (Trigger::Vendor(vendor), vendor.prefixes)
     } else {
         let program = &PROGRAMS[index - WORDS.len() - VENDORS.len()];
-        (program.name, Trigger::Program(program))
+        (Trigger::Program(program), std::slice::from_ref(&program.name))
     }
 }
 
-const fn entry(index: usize) -> Entry {
-    let (word, meaning) = trigger(index);
+const fn entry(word: &'static str, meaning: Trigger) -> Entry {
     let word = word.as_bytes();
     let (mut entry, mut place) = (Entry { word, meaning, bits: 0, mask: 0, is_proof: word.len() <= 8, next: 0 }, 0);
     while place < word.len() && place < 8 {
@@ -221,10 +171,14 @@ const fn slot(folded: u64) -> usize {
 }
 
 static TABLE: Table = {
-    let mut table = Table { slots: [0; 1 << SLOT_BITS], entries: [entry(0); MAX_ENTRIES] };
+    let mut table = Table { slots: [0; 1 << SLOT_BITS], entries: [entry("", Trigger::Flag); MAX_ENTRIES] };
     let (mut index, mut used) = (0, 0);
     while index < COUNT {
-        table.add(entry(index), 0, 0, used + 1, &mut used);
+        let (meaning, mut words) = trigger(index);
+        while let [word, rest @ ..] = words {
+            table.add(entry(word, meaning), 0, 0, used + 1, &mut used);
+            words = rest;
+        }
         index += 1;
     }
     table
@@ -255,7 +209,8 @@ impl Table {
             copy += 1;
         }
         if copy > *used {
-            (*used, self.entries[copy]) = (copy, Entry { next, ..entry });
+            *used = copy;
+            self.entries[copy] = Entry { next, ..entry };
         }
         self.slots[slot] = copy as u8;
     }
@@ -323,7 +278,7 @@ mod tests {
 
     #[test]
     fn every_trigger_is_found_and_contains_no_other() {
-        let words: Vec<&str> = (0..COUNT).map(|index| trigger(index).0).collect();
+        let words: Vec<&str> = (0..COUNT).flat_map(|index| trigger(index).1).copied().collect();
         for word in &words {
             assert!((3..=MAX_TRIGGER_BYTES).contains(&word.len()), "{word}");
             let sample = word.to_uppercase().replace('#', "7").replace('?', "q").replace('~', "=");

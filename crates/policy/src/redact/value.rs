@@ -5,8 +5,8 @@ use super::harmless;
 use super::line::{self, Indent};
 use super::names::Certainty;
 use super::scan::{
-    self, Bytes, Kind, MAX_WORD_BYTES, Reading, Scan, Text, Wait, is_blank, is_key, is_line_end, is_quote, is_visible,
-    is_word,
+    self, Bytes, Kind, MAX_WORD_BYTES, Reading, Scan, Text, Wait, is_base64, is_blank, is_key, is_line_end, is_quote,
+    is_visible, is_word,
 };
 use super::shell::ShellContext;
 
@@ -152,9 +152,8 @@ impl Value {
         let around = Surroundings { evaluates_again: around.evaluates_again || seen.evaluates_again, ..seen };
         // In `NAME=password: wipe` the next word is a command.
         let blanks = text.skip_back(start, MAX_WORD_BYTES, is_blank);
-        let word = &text.bytes[text
-            .skip_back(blanks, MAX_WORD_BYTES, |byte| is_visible(byte) && !is_quote(byte) && !is_operator(byte))
-            ..blanks];
+        let in_word = |byte: u8| is_visible(byte) && !is_quote(byte) && !is_operator(byte);
+        let word = &text.bytes[text.skip_back(blanks, MAX_WORD_BYTES, in_word)..blanks];
         let name = word.iter().take_while(|&&byte| is_word(byte) && byte != b'-').count();
         if blanks < start
             && name > 0
@@ -220,22 +219,19 @@ impl Value {
             }
             Then::Cookie => None,
             Then::Line(indent) => {
-                let Some(next) = line::next(text, end)? else { return Ok(None) };
-                let Some(start) = indent.deeper(text, next)? else { return Ok(None) };
+                let Some(start) = indent.deeper_line(text, end)? else { return Ok(None) };
                 // A key's BEGIN and END lines say what was masked.
-                if text.holding(start).has(start, "-----")? {
-                    let end = text
-                        .holding(start)
-                        .skip(start, MAX_NAME_BYTES, |byte| byte.is_ascii_uppercase() || b" -".contains(&byte))?;
-                    return Ok(Some(whole_line(end)));
+                let held = text.holding(start);
+                if held.has(start, "-----")? {
+                    let in_marker = |byte: u8| byte.is_ascii_uppercase() || b" -".contains(&byte);
+                    return Ok(Some(whole_line(held.skip(start, MAX_NAME_BYTES, in_marker)?)));
                 }
                 Some(whole_line(start))
             }
             Then::KeyLine => {
                 let Some(next) = line::next(text, end)? else { return Ok(None) };
                 let end = text.holding(next).skip(next, MAX_SUBSTITUTION_BYTES, |byte| !is_line_end(byte))?;
-                let start =
-                    text.skip_back(end, end - next, |byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+                let start = text.skip_back(end, end - next, is_base64);
                 // A line of a key has an even length, so an odd one starts with the `+` of `diff`.
                 (start < end).then(|| whole_line(start + usize::from(text.bytes[start] == b'+') * ((end - start) % 2)))
             }
