@@ -1,4 +1,4 @@
-//! Quotes text as one word for a POSIX shell.
+//! Quotes text as one word for a POSIX shell, and finds where quoted text ends.
 
 pub fn always(text: &str) -> String {
     if text.is_empty() {
@@ -12,6 +12,16 @@ pub fn always(text: &str) -> String {
 pub fn if_needed(text: &str) -> String {
     let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-,:@".contains(c));
     if is_plain { text.to_owned() } else { always(text) }
+}
+
+/// A pattern for `find` and `split`: one of `wanted` that no backslash escapes.
+pub(crate) fn unescaped<const N: usize>(wanted: [char; N]) -> impl FnMut(char) -> bool {
+    let mut escaped = false;
+    move |c| {
+        let found = !escaped && wanted.contains(&c);
+        escaped = !escaped && c == '\\';
+        found
+    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 //! Where the rules do not say how an option is read, both readings are kept, so that a mistake can only raise a verdict.
 
 use super::arg::{Arg, HOLES, Spread};
-use crate::rules::model::{Arity, Node, Trait};
+use crate::rules::model::{Action, Arity, Node, Style, Trait};
 use crate::wildcard::Syntax;
 
 #[derive(Debug)]
@@ -67,6 +67,10 @@ impl<'a> Call<'a> {
         self.path.iter().any(|node| node.traits.contains(&wanted))
     }
 
+    pub(super) fn has_style(&self, wanted: Style) -> bool {
+        self.path.iter().any(|node| node.styles.contains(&wanted))
+    }
+
     fn scan(&mut self) {
         let mut rest = self.args;
         let mut options_ended = false;
@@ -75,13 +79,13 @@ impl<'a> Call<'a> {
         let mut spread = false;
         let last_dashes = self.args.iter().rposition(|arg| arg.is("--"));
         if let [first, after @ ..] = rest
-            && self.has(Trait::Bare)
+            && self.has_style(Style::Bare)
             && first.literal().is_some_and(|text| !text.starts_with('-'))
         {
             rest = self.bare_options(first, after);
         }
         while let [arg, after @ ..] = rest {
-            if self.node.alias().is_some() {
+            if self.node.actions.iter().any(|action| matches!(action, Action::As(_))) {
                 break;
             }
             let is_option = !options_ended && arg.text.len() > 1 && arg.text.starts_with('-');
@@ -91,7 +95,7 @@ impl<'a> Call<'a> {
                 rest = after;
                 continue;
             }
-            if is_option && !(self.has(Trait::DashVerbs) && self.find_verb(arg).is_some()) {
+            if is_option && !(self.has_style(Style::DashVerbs) && self.find_verb(arg).is_some()) {
                 let takes_next = self.option(arg, after.first(), false);
                 spread |= arg.spread != Spread::One;
                 rest = after;
@@ -122,11 +126,11 @@ impl<'a> Call<'a> {
             spread |= arg.spread != Spread::One;
             if self.node.verbs.is_empty() || self.unknown_verb.is_some() {
                 self.operands.push(arg);
-                options_ended |= self.has(Trait::Ordered);
+                options_ended |= self.has_style(Style::Ordered);
             } else {
                 self.shifted |= spread || self.hidden_options;
                 self.enter_verb(arg);
-                options_ended |= self.node.verbs.is_empty() && self.has(Trait::Operands);
+                options_ended |= self.node.verbs.is_empty() && self.has_style(Style::Operands);
             }
             rest = after;
         }
@@ -135,7 +139,7 @@ impl<'a> Call<'a> {
     }
 
     fn find_verb(&self, arg: &Arg) -> Option<&'static Node> {
-        let ignore_case = self.has(Trait::NoCase);
+        let ignore_case = self.has_style(Style::NoCase);
         let named = |name: &&str| match (arg.literal(), name.split_once('[')) {
             (None, _) => *name == "*",
             (Some(word), Some((stem, tail))) => {
@@ -156,7 +160,8 @@ impl<'a> Call<'a> {
         match self.find_verb(arg) {
             Some(verb) => {
                 self.path.push(verb);
-                (self.node, self.verb) = (verb, Some(arg));
+                self.node = verb;
+                self.verb = Some(arg);
             }
             None => {
                 self.unknown_verb = Some(arg);
@@ -175,7 +180,7 @@ impl<'a> Call<'a> {
     }
 
     fn arity(&self, name: &str) -> Option<Arity> {
-        let words = self.has(Trait::Words);
+        let words = self.has_style(Style::Words);
         let mut declared = self.path.iter().rev().flat_map(|node| &node.options);
         declared.find(|(pattern, _)| same_option(pattern, name, words)).map(|(_, arity)| *arity)
     }
@@ -195,7 +200,7 @@ impl<'a> Call<'a> {
     fn option(&mut self, arg: &Arg, next: Option<&Arg>, doubtful: bool) -> bool {
         self.hidden_options |= arg.spread == Spread::Arbitrary;
         let known = arg.prefix().len();
-        if arg.text.starts_with("--") || self.has(Trait::Words) {
+        if arg.text.starts_with("--") || self.has_style(Style::Words) {
             let (name, attached) =
                 arg.text.split_once('=').map_or((&*arg.text, None), |(name, value)| (name, Some(value)));
             self.hidden_options |= name.len() > known;
@@ -231,7 +236,7 @@ impl<'a> Call<'a> {
         let arity = self.arity(&name);
         let takes_next = arity == Some(Arity::Value) && attached.is_none();
         let value = match arity {
-            Some(Arity::Flag) if name.len() == 2 && !self.has(Trait::Words) => None,
+            Some(Arity::Flag) if name.len() == 2 && !self.has_style(Style::Words) => None,
             Some(Arity::Flag | Arity::Optional) => attached,
             Some(Arity::Value) | None => attached.or_else(|| next.cloned()),
         };
@@ -254,13 +259,13 @@ impl<'a> Call<'a> {
 
     /// Whether `option` is one of `names`. `suspicious` also counts abbreviations and doubtful words.
     pub(super) fn is_one_of(&self, option: &Opt, names: &[&str], suspicious: bool) -> bool {
-        let words = self.has(Trait::Words);
+        let words = self.has_style(Style::Words);
         let abbreviates = |name: &str| {
             option.name.len() > 2
                 && name.starts_with(&option.name)
                 && !option.declared
                 && !words
-                && !self.has(Trait::Exact)
+                && !self.has_style(Style::Exact)
         };
         (suspicious || !option.doubtful)
             && names.iter().any(|name| same_option(name, &option.name, words) || (suspicious && abbreviates(name)))

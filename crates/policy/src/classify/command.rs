@@ -4,8 +4,8 @@ use super::arg::{Arg, HOLES, Spread, Truth};
 use super::call::Call;
 use super::downloads::Code;
 use super::line::{Judge, Stream};
-use super::{operator, verdict};
-use crate::rules::model::{Action, Node, Run, Trait};
+use super::{Analyser, operator, verdict};
+use crate::rules::model::{Action, Node, Run, Style, Trait};
 use crate::wildcard::Syntax;
 use crate::{Risk, Verdict, rules};
 
@@ -108,7 +108,8 @@ impl Judge<'_> {
                     self.depth -= 1;
                 }
                 Action::Interprets(_) | Action::As(_) => {}
-                Action::Analyse(analyse) => match analyse.0(self, &call, input) {
+                Action::Analyse(Analyser::Judges(analyse)) => analyse(self, &call, input),
+                Action::Analyse(Analyser::Describes(analyse)) => match analyse(self, &call, input) {
                     Stream::Unknown => {}
                     known => output = known,
                 },
@@ -126,7 +127,7 @@ impl Judge<'_> {
         }
         // The last stand-in is a number, which cannot hold a separator.
         let may_separate = |arg: &&Arg| arg.text.contains([';', '\n']) || arg.text.contains(&HOLES[..2]);
-        if call.has(Trait::Reparsed) && call.operands.iter().any(may_separate) {
+        if call.has_style(Style::Reparsed) && call.operands.iter().any(may_separate) {
             let found =
                 verdict(Risk::Unknown, "syntax.opaque", format!("{tool}: an operand could hold a second command"));
             self.own.raise(found.hinted("Give one command, written out, without `;` or a line break"));
@@ -216,7 +217,7 @@ impl Judge<'_> {
                     verdict(Risk::Unknown, "expansion.network", reason).hinted("Write the value out, in quotes"),
                 );
             }
-        } else if !call.has(Trait::NamesOnly) && call.node.run().is_none() {
+        } else if !call.has(Trait::Names) && call.node.run().is_none() {
             call.operands.iter().for_each(|operand| self.reads(operand));
             // A client's `--key` or `--kubeconfig` is used, not shown.
             if call.verb.is_none() {
@@ -265,7 +266,7 @@ fn asks_for_information(program: &Node, args: &[Arg]) -> bool {
 
 /// Nothing but known verbs and then `--help`.
 fn asks_for_help_on_verb(call: &Call) -> bool {
-    call.has(Trait::VerbHelp)
+    call.has_style(Style::Help)
         && call.args.len() == call.path.len()
         && call.args.last().is_some_and(|last| last.is("--help"))
         && !call.shifted

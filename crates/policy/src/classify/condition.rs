@@ -3,7 +3,7 @@
 use super::arg::{Arg, Spread, Truth};
 use super::call::Call;
 use super::paths;
-use crate::rules::model::{Pattern, Patterns, Position, Term, Test, Trait};
+use crate::rules::model::{Pattern, Patterns, Position, Style, Term, Test, Trait};
 
 impl Call<'_> {
     /// `raises` says that the condition holding makes the verdict worse, which decides how doubt is counted.
@@ -66,7 +66,7 @@ impl Call<'_> {
         let is_url = arg.glob && self.has(Trait::Network) && arg.prefix().contains('/') && !arg.has_holes();
         let arg = if is_url { &Arg::new(arg.text.as_str()) } else { arg };
         let each = patterns.any.iter().map(|pattern| match pattern {
-            Pattern::Glob(pattern) => arg.matches(pattern, self.has(Trait::NoCase)),
+            Pattern::Glob(pattern) => arg.matches(pattern, self.has_style(Style::NoCase)),
             Pattern::Class(class) => paths::in_class(*class, arg, directory),
         });
         Truth::any(each).negated_if(patterns.inverted)

@@ -26,11 +26,6 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// For a line that was not read at all.
-    pub(super) fn only(verdict: Verdict) -> Self {
-        Self { parts: vec![verdict.clone()], verdict, opens_shell: false, commands: 0, reach: Reach::ANY }
-    }
-
     /// The reason and rule of each part. The first has no risk before it, since that is the line's own.
     pub fn reason(&self) -> String {
         let mut text = format!("{} (rule {})", self.verdict.reason, self.verdict.rule_id);

@@ -18,7 +18,7 @@ const SOCKETS: [&str; 3] = ["/dev/tcp/*", "/dev/udp/*", "/dev/sctp/*"];
 
 /// What is known about the text flowing out of a command or into one.
 #[derive(Debug, Clone, Default)]
-pub(super) enum Stream {
+pub(crate) enum Stream {
     #[default]
     Terminal,
     Unknown,
@@ -78,7 +78,7 @@ pub(crate) struct Judge<'a> {
     /// Variables whose value is certain at this point.
     pub(super) known: Vec<(String, Arg)>,
     /// A known variable was set again, perhaps in a loop, so the values used so far cannot be trusted.
-    rebound: bool,
+    pub(super) rebound: bool,
     tracking: Tracking,
     /// An enclosing command has input, which a nested list inherits. Which of its commands gets which part is unknown.
     pub(super) inherits_input: bool,
@@ -336,11 +336,6 @@ impl<'a> Judge<'a> {
     fn forget(&mut self, name: &str, value: &Arg) {
         let still_holds = |old: &Arg| old.text == NUMBER.to_string() && value.is_number();
         self.rebound |= self.known.iter().any(|(known, old)| known == name && !still_holds(old));
-    }
-
-    /// A file may have set any variable.
-    pub(super) fn forget_all(&mut self) {
-        self.rebound |= !self.known.is_empty();
     }
 
     pub(super) fn remember(&mut self, name: &str, value: Arg) {

@@ -57,7 +57,8 @@ impl Classifier {
         if command.len() > MAX_LENGTH {
             let reason = format!("the command has {} bytes, and at most {MAX_LENGTH} are analysed", command.len());
             let found = verdict(Risk::Unknown, "syntax.too-long", reason).hinted("Split it into shorter commands");
-            return Findings::only(found);
+            let parts = vec![found.clone()];
+            return Findings { verdict: found, parts, opens_shell: false, commands: 0, reach: Reach::ANY };
         }
         Judge::line(&self.rules, command).finish()
     }

@@ -1,6 +1,7 @@
 //! What a path or name stands for: a disk, a system directory, a credential file.
 
 use super::arg::{ANY, Arg, Spread, Truth};
+use crate::path::components;
 use crate::rules::model::Class;
 use crate::wildcard::Syntax;
 use crate::words::Words;
@@ -57,16 +58,9 @@ static LIFELINES: Words = Words::new(
 /// Resolves `.`, `..` and repeated slashes; a relative path is placed under `directory` when that is known.
 pub(super) fn normalise(path: &str, directory: &str) -> String {
     let base = if path.starts_with(['/', '~', ANY]) { "" } else { directory };
-    let mut parts = Vec::new();
-    for part in base.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop(),
-            _ => parts.push(part),
-        }
-    }
+    let whole = if base.is_empty() { path } else { &[base, path].join("/") };
     let root = if path.starts_with('/') || base.starts_with('/') { "/" } else { "" };
-    format!("{root}{}", parts.join("/"))
+    format!("{root}{}", components(whole).join("/"))
 }
 
 fn is_device(path: &str) -> bool {

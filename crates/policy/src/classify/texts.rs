@@ -6,7 +6,7 @@ use super::command::hint;
 use super::downloads::Code;
 use super::line::{Judge, Stream};
 use super::verdict;
-use crate::rules::model::{Language, Position, Source};
+use crate::rules::model::{Language, Source};
 use crate::{Risk, query};
 
 pub const INSTEAD_OF_SHELL: &str = "Give each command with the switch, as `sudo -u USER COMMAND` or \
@@ -30,16 +30,11 @@ impl Judge<'_> {
         // Each text is a list of words, which only Redis keeps apart.
         let mut texts: Vec<Vec<&Arg>> = Vec::new();
         for source in sources {
-            let operands = call.operands.iter().copied();
             match source {
                 Source::Option(names) => texts.extend(call.values(names).map(|value| vec![value])),
                 Source::Joined => texts.extend((!call.operands.is_empty()).then(|| call.operands.clone())),
-                Source::EachFrom(first) => texts.extend(operands.skip(*first).map(|arg| vec![arg])),
-                Source::Operand(Position::Any) => texts.extend(operands.map(|arg| vec![arg])),
-                Source::Operand(Position::Index(index)) => {
-                    texts.extend(call.operands.get(*index).map(|arg| vec![*arg]))
-                }
-                Source::Operand(Position::Last) => texts.extend(call.operands.last().map(|arg| vec![*arg])),
+                Source::EachFrom(first) => texts.extend(call.operands.iter().skip(*first).map(|arg| vec![*arg])),
+                Source::Operand(index) => texts.extend(call.operands.get(*index).map(|arg| vec![*arg])),
                 Source::Stdin => {}
             }
         }

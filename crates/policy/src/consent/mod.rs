@@ -41,11 +41,14 @@ impl Subject {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Approver {
     /// A person, in the client's own dialog.
+    #[strum(serialize = "elicitation")]
     Dialog,
     /// A person, with `castellan approve`.
+    #[strum(serialize = "cli")]
     Terminal,
     /// A person, in the console.
     Console,
@@ -57,13 +60,7 @@ pub enum Approver {
 impl Approver {
     /// The audit's `approvedBy`.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Dialog => "elicitation",
-            Self::Terminal => "cli",
-            Self::Console => "console",
-            Self::Confirm => "confirm",
-            Self::Judge => "judge",
-        }
+        self.into()
     }
 }
 

@@ -6,14 +6,11 @@ const MAX_BRACED_BYTES: usize = 512;
 
 /// Turns `[:alpha:]` and the like into a range of everything, so that the colons do not split the word.
 pub(super) fn without_classes(text: &str) -> String {
-    const CLASSES: [&str; 13] = [
-        "alnum", "alpha", "ascii", "blank", "digit", "graph", "lower", "print", "punct", "space", "upper", "word",
-        "xdigit",
-    ];
+    const CLASSES: &str = "alnum alpha ascii blank digit graph lower print punct space upper word xdigit";
     if !text.contains("[:") {
         return text.to_owned();
     }
-    CLASSES.iter().fold(text.to_owned(), |text, class| text.replace(&format!("[:{class}:]"), ANY_CLASS))
+    CLASSES.split(' ').fold(text.to_owned(), |text, class| text.replace(&format!("[:{class}:]"), ANY_CLASS))
 }
 
 const ANY_CLASS: &str = "\u{1}";

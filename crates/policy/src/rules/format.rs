@@ -2,10 +2,11 @@
 
 use std::cmp::Ordering;
 use std::iter::Peekable;
+use std::str::FromStr;
 
 use super::model::*;
 use crate::Risk;
-use crate::query::Dialect;
+use crate::quote::unescaped;
 
 type Read<T> = Result<T, String>;
 
@@ -20,8 +21,8 @@ fn lines(mut text: Text) -> impl Iterator<Item = Line> {
     let logical = std::iter::from_fn(move || {
         let continued = |at: usize| text[..at].ends_with(" \\");
         let end = text.match_indices('\n').find(|(at, _)| !continued(*at)).map_or(text.len(), |(at, _)| at + 1);
-        let line;
-        (line, text) = text.split_at(end);
+        let line = &text[..end];
+        text = &text[end..];
         (!line.is_empty()).then_some(line)
     });
     logical.filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#')).map(|line| {
@@ -98,16 +99,11 @@ fn setting(node: &mut Node, line: &Line) -> Read<()> {
         ("info", rest) => node.info.extend(words(rest)),
         ("paths", rest) => node.directories.extend(words(rest)),
         ("hint", rest) => node.hint = Some(rest),
-        ("strict", "") => node.traits.push(Trait::Strict),
-        ("network", "") => node.traits.push(Trait::Network),
-        ("names", "") => node.traits.push(Trait::NamesOnly),
-        ("downloads", "") => node.traits.push(Trait::Downloads),
-        ("saves", "") => node.traits.push(Trait::Saves),
-        ("switches-user", "") => node.traits.push(Trait::SwitchesUser),
+        (keyword, "") if let Ok(switch) = keyword.parse() => node.traits.push(switch),
         ("interprets", rest) => node.actions.push(Action::Interprets(words(rest).collect())),
         ("prints", "numbers") => node.prints = Some(Prints::Numbers),
         ("prints", "names") => node.prints = Some(Prints::Names),
-        ("style", rest) => node.traits.extend(words(rest).map(style).collect::<Read<Vec<_>>>()?),
+        ("style", rest) => node.styles.append(&mut words(rest).map(|word| named(word, "style")).collect::<Read<_>>()?),
         ("run", rest) => node.actions.push(Action::Run(run(rest)?)),
         ("as", program) => node.actions.push(Action::As(program)),
         ("analyse", name) => {
@@ -123,32 +119,16 @@ fn setting(node: &mut Node, line: &Line) -> Read<()> {
     Ok(())
 }
 
-fn style(word: Text) -> Read<Trait> {
-    Ok(match word {
-        "words" => Trait::Words,
-        "exact" => Trait::Exact,
-        "ordered" => Trait::Ordered,
-        "bare" => Trait::Bare,
-        "nocase" => Trait::NoCase,
-        "dashverbs" => Trait::DashVerbs,
-        "help" => Trait::VerbHelp,
-        "operands" => Trait::Operands,
-        "reparsed" => Trait::Reparsed,
-        _ => return Err(format!("unknown style `{word}`")),
-    })
+/// The variant that `word` names.
+fn named<T: FromStr>(word: &str, what: &str) -> Read<T> {
+    word.parse().map_err(|_| format!("unknown {what} `{word}`"))
 }
 
 fn language(word: Text) -> Read<Language> {
     Ok(match word {
-        "mysql" => Language::Sql(Dialect::MySql),
-        "postgres" => Language::Sql(Dialect::Postgres),
-        "hana" => Language::Sql(Dialect::Hana),
-        "oracle" => Language::Sql(Dialect::Oracle),
-        "sqlite" => Language::Sql(Dialect::Sqlite),
-        "sql" => Language::Sql(Dialect::Generic),
         "redis" => Language::Redis,
         "mongo" => Language::Mongo,
-        _ => return Err(format!("unknown query kind `{word}`")),
+        _ => Language::Sql(named(word, "query kind")?),
     })
 }
 
@@ -176,7 +156,8 @@ fn sources(text: Text) -> Read<Vec<Source>> {
             "args" => Source::Joined,
             _ if word.starts_with('-') => Source::Option(alternatives(word)),
             _ if word.starts_with("args") => Source::EachFrom(number(&word[4..])?.saturating_sub(1)),
-            _ => Source::Operand(position(word)?),
+            _ if word.starts_with("arg") => Source::Operand(number(&word[3..])?.saturating_sub(1)),
+            _ => return Err(format!("`{word}` is neither an option nor an operand")),
         })
     };
     words(text).map(source).collect()
@@ -191,15 +172,8 @@ fn position(word: &str) -> Read<Position> {
     }
 }
 
-/// Splits at each `|` that is not escaped.
 fn alternatives(text: Text) -> Vec<Text> {
-    let mut escaped = false;
-    let separator = |c| {
-        let splits = c == '|' && !escaped;
-        escaped = c == '\\' && !escaped;
-        splits
-    };
-    text.split(separator).collect()
+    text.split(unescaped(['|'])).collect()
 }
 
 fn term(word: Text) -> Read<Term> {
@@ -238,7 +212,7 @@ fn term(word: Text) -> Read<Term> {
 fn pattern(text: Text) -> Read<Pattern> {
     let is_class = |name: &&str| name.len() > 1 && name.bytes().all(|byte| byte.is_ascii_lowercase());
     match text.strip_prefix('@').filter(is_class) {
-        Some(name) => name.parse().map(Pattern::Class).map_err(|_| format!("unknown class `{text}`")),
+        Some(name) => named(name, "class").map(Pattern::Class),
         None => Ok(Pattern::Glob(text)),
     }
 }

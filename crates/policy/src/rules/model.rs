@@ -16,6 +16,7 @@ pub(crate) struct Node {
     /// Where the vendor installs the program, besides the system's directories.
     pub directories: Vec<Text>,
     pub traits: Vec<Trait>,
+    pub styles: Vec<Style>,
     pub prints: Option<Prints>,
     pub actions: Vec<Action>,
     pub verbs: Vec<Node>,
@@ -26,10 +27,6 @@ pub(crate) struct Node {
 impl Node {
     pub fn run(&self) -> Option<Run> {
         self.actions.iter().find_map(|action| if let Action::Run(run) = action { Some(*run) } else { None })
-    }
-
-    pub fn alias(&self) -> Option<Text> {
-        self.actions.iter().find_map(|action| if let Action::As(program) = action { Some(*program) } else { None })
     }
 }
 
@@ -53,25 +50,33 @@ pub(crate) enum Arity {
     Optional,
 }
 
-/// Switches that a node passes down to its verbs and forms.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Switches that a node passes down to its verbs and forms. Each is a keyword of the rules.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Trait {
     Strict,
     Network,
-    NamesOnly,
+    /// The program shows the names of files, and none of their contents.
+    Names,
+    Downloads,
+    Saves,
+    SwitchesUser,
+}
+
+/// How a program reads its arguments, as the words after `style` say. It is passed down too.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Style {
     Words,
     Exact,
     Ordered,
     Bare,
     NoCase,
     DashVerbs,
-    VerbHelp,
+    Help,
     Reparsed,
     /// No option is read after the last verb.
     Operands,
-    Downloads,
-    Saves,
-    SwitchesUser,
 }
 
 /// What is known about a command's output.
@@ -110,7 +115,7 @@ pub(crate) enum Language {
 #[derive(Debug)]
 pub(crate) enum Source {
     Option(Vec<Text>),
-    Operand(Position),
+    Operand(usize),
     Joined,
     EachFrom(usize),
     Stdin,

@@ -241,7 +241,10 @@ impl Scanner<'_> {
                 }
                 b'\\' => document.quoted = true,
                 _ if quote == Some(byte) => quote = None,
-                b'\'' | b'"' if quote.is_none() => (quote, document.quoted) = (Some(byte), true),
+                b'\'' | b'"' if quote.is_none() => {
+                    quote = Some(byte);
+                    document.quoted = true;
+                }
                 _ => document.end.push(byte),
             }
         }

@@ -45,7 +45,8 @@ impl Splitter {
 
     fn end_command(&mut self) {
         self.end_word();
-        (self.redirected, self.names_document) = (false, false);
+        self.redirected = false;
+        self.names_document = false;
         self.current.off_terminal |= self.in_array || self.current.piped;
         if !self.current.words.is_empty() || !self.current.outputs.is_empty() {
             self.fragments.push(std::mem::take(&mut self.current));
@@ -138,12 +139,8 @@ pub(crate) fn has_fork_bomb(text: &str) -> bool {
     let dense: String = text.chars().filter(|c| !c.is_whitespace()).collect();
     dense.match_indices("(){").take(16).any(|(at, _)| {
         let mut calls = dense[at + 3..].split(['|', '&']);
-        calls.next().is_some_and(|name| {
-            !name.is_empty()
-                && dense[..at].ends_with(name)
-                && calls.next().is_some_and(|next| {
-                    next.trim_end_matches([';', '}']) == name || next.starts_with(&format!("{name};"))
-                })
-        })
+        let (Some(name), Some(next)) = (calls.next(), calls.next()) else { return false };
+        let is_repeated = || next.trim_end_matches([';', '}']) == name || next.starts_with(&format!("{name};"));
+        !name.is_empty() && dense[..at].ends_with(name) && is_repeated()
     })
 }

@@ -30,25 +30,14 @@ pub(crate) struct Command {
 
 #[derive(Debug)]
 pub(crate) enum Body {
-    Simple {
-        assignments: Vec<(String, Word)>,
-        words: Vec<Word>,
-    },
+    /// `NAME=value program argument…`; either part may be missing.
+    Simple { assignments: Vec<(String, Word)>, words: Vec<Word> },
     /// A group, subshell, `if`, `while`, `until` or `case`: the words it expands and the lists it may run.
-    Compound {
-        words: Vec<Word>,
-        lists: Vec<List>,
-    },
-    For {
-        name: String,
-        items: Vec<Word>,
-        list: List,
-    },
+    Compound { words: Vec<Word>, lists: Vec<List> },
+    /// `for name in items`.
+    For { name: String, items: Vec<Word>, list: List },
     /// `((…))`, or a counting `for` loop: the three expressions of its head, and its list.
-    Counting {
-        steps: Vec<Arithmetic>,
-        list: List,
-    },
+    Counting { steps: Vec<Arithmetic>, list: List },
 }
 
 #[derive(Debug, Default)]
@@ -70,32 +59,20 @@ pub(crate) enum Redirect {
 
 #[derive(Debug)]
 pub(crate) enum Part {
-    Text {
-        text: String,
-        quoted: bool,
-    },
-    Variable {
-        name: String,
-        quoted: bool,
-    },
+    /// Characters that stand for themselves, or for a pattern if they are not quoted.
+    Text { text: String, quoted: bool },
+    /// `$name` or `${name}`.
+    Variable { name: String, quoted: bool },
     /// `${name:-0}`: a variable with a number to fall back on.
-    OrNumber {
-        name: String,
-        quoted: bool,
-    },
+    OrNumber { name: String, quoted: bool },
     /// `${name:-operand}` and other forms that only transform a value.
-    Derived {
-        operand: String,
-        quoted: bool,
-    },
+    Derived { operand: String, quoted: bool },
     /// `$'…'`, undecoded. dash reads it as `$` and a plain quotation.
     Escapes(String),
     /// `$((…))` over these operands, or a special parameter that is always a number.
     Number(Vec<Part>),
-    Substitution {
-        list: List,
-        quoted: bool,
-    },
+    /// `$(…)` or backticks.
+    Substitution { list: List, quoted: bool },
     /// `<(…)`.
     Process(List),
 }

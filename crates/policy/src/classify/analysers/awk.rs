@@ -4,12 +4,13 @@ use crate::Risk;
 use crate::classify::arg::{Arg, NUMBER, Truth};
 use crate::classify::call::Call;
 use crate::classify::line::{Judge, Stream};
+use crate::quote::unescaped;
 
 const HINT: &str =
     "Use a literal program that only prints, pass values with -v, and put comparisons after print in brackets";
 
-pub(super) fn awk(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
-    let Some((program, files)) = call.operands.split_first() else { return Stream::Unknown };
+pub(super) fn awk(judge: &mut Judge, call: &Call, _: &Stream) {
+    let Some((program, files)) = call.operands.split_first() else { return };
     let text = program.text.replace(NUMBER, "1");
     if program.glob || Arg::new(text.as_str()).has_holes() {
         judge.report(call, Risk::Unknown, "part of the program comes from an expansion", HINT);
@@ -25,18 +26,16 @@ pub(super) fn awk(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
     }
     match effect {
         Ok(files) => files.into_iter().for_each(|path| judge.reads(&Arg::new(path))),
-        Err(Effect::Writes(Some(path))) => {
+        Err(Effect::Writes(path)) => {
             judge.report(call, Risk::Modify, "redirects its output to a file", HINT);
-            judge.writes(&Arg::new(path));
+            path.into_iter().for_each(|path| judge.writes(&Arg::new(path)));
         }
-        Err(Effect::Writes(None)) => judge.report(call, Risk::Modify, "redirects its output to a file", HINT),
         Err(Effect::Runs(command)) => {
             judge.report(call, Risk::Unknown, "the program runs commands or opens files by computed names", HINT);
             command.into_iter().for_each(|command| judge.nested_script(&Arg::new(command)));
         }
         Err(Effect::Unclear) => judge.report(call, Risk::Unknown, "the program could not be read with certainty", HINT),
     }
-    Stream::Unknown
 }
 
 enum Effect<'a> {
@@ -80,8 +79,8 @@ fn read(program: &str) -> Result<Vec<&str>, Effect<'_>> {
             _ if ["||", "&&", "++", "--", "\\\n"].iter().any(|pair| rest.starts_with(pair)) => 2,
             _ => c.len_utf8(),
         };
-        let token;
-        (token, rest) = rest.split_at(length);
+        let token = &rest[..length];
+        rest = &rest[length..];
         let operand = || string(rest.trim_start_matches([' ', '>', '(']));
         // Only a lone string is a known name; anything after it would be concatenated.
         let lone = |text: &&str| {
@@ -89,24 +88,18 @@ fn read(program: &str) -> Result<Vec<&str>, Effect<'_>> {
                 .get(text.len() + 2..)
                 .is_some_and(|after| after.trim_start_matches(' ').starts_with([')', ';', '}', '\n']))
         };
+        // Letters after a number may be its exponent or hex digits, and so hide the start of a name.
+        let follows_number = is_word(c) && previous.starts_with(|c: char| c.is_ascii_digit() || c == '.');
+        let is_suffix = |name: &&str| token.ends_with(name) && token != *name;
         match token {
             " " | "\t" | "\\\n" => continue,
             _ if c == '#' => continue,
             "|" => return Err(Effect::Runs(operand())),
-            _ if is_word(c)
-                && token.ends_with("system")
-                && (token == "system" || previous.starts_with(|c: char| c.is_ascii_digit() || c == '.')) =>
-            {
+            _ if token == "system" || (follows_number && token.ends_with("system")) => {
                 return Err(Effect::Runs(operand()));
             }
             "@" | "\\" | "ARGV" | "SYMTAB" | "extension" => return Err(Effect::Runs(None)),
-            _ if is_word(c)
-                && previous.starts_with(|c: char| c.is_ascii_digit() || c == '.')
-                && token.len() > 5
-                && ["print", "printf", "getline", "ARGV"]
-                    .iter()
-                    .any(|name| token.ends_with(name) && token != *name) =>
-            {
+            _ if follows_number && token.len() > 5 && ["print", "printf", "getline", "ARGV"].iter().any(is_suffix) => {
                 return Err(Effect::Unclear);
             }
             "print" | "printf" => printing = Some(brackets.len()),
@@ -116,15 +109,13 @@ fn read(program: &str) -> Result<Vec<&str>, Effect<'_>> {
                 path => return Err(Effect::Writes(path)),
             },
             "<" if getting.is_some_and(|depth| brackets.len() <= depth) => {
-                files.push(
-                    operand()
-                        .filter(lone)
-                        .filter(|path| !path.starts_with("/inet") && !path.contains('\\'))
-                        .ok_or(Effect::Runs(None))?,
-                );
+                let is_plain_file = |path: &&str| !path.starts_with("/inet") && !path.contains('\\');
+                files.push(operand().filter(lone).filter(is_plain_file).ok_or(Effect::Runs(None))?);
             }
-            ";" | "}" => (printing, getting) = (None, None),
-            "\n" if slash != Slash::Regex && brackets.is_empty() => (printing, getting) = (None, None),
+            _ if matches!(token, ";" | "}") || (token == "\n" && slash != Slash::Regex && brackets.is_empty()) => {
+                printing = None;
+                getting = None;
+            }
             "(" | "[" => brackets.push(BEFORE_CONDITION.contains(&previous)),
             _ => {}
         }
@@ -144,12 +135,7 @@ fn read(program: &str) -> Result<Vec<&str>, Effect<'_>> {
 /// The inside of the string that `text` starts with.
 fn string(text: &str) -> Option<&str> {
     let inside = text.strip_prefix('"')?;
-    let mut escaped = false;
-    let end = inside.find(|c| {
-        let ends = !escaped && (c == '"' || c == '\n');
-        escaped = !escaped && c == '\\';
-        ends
-    })?;
+    let end = inside.find(unescaped(['"', '\n']))?;
     inside[end..].starts_with('"').then(|| &inside[..end])
 }
 
@@ -162,8 +148,11 @@ fn regex_length(text: &str) -> Option<usize> {
             [] | [b'\n', ..] => return None,
             [b'\\', ..] => at += 1,
             [b'/', ..] => return (open == 0).then_some(at + 1),
-            [b'[', b'^', b']', ..] if open == 0 => (at, open) = (at + 2, 1),
-            [b'[', b']', ..] if open == 0 => (at, open) = (at + 1, 1),
+            // A `]` that comes first is a member.
+            [b'[', b'^', b']', ..] | [b'[', b']', ..] if open == 0 => {
+                at += if bytes[at + 1] == b'^' { 2 } else { 1 };
+                open = 1;
+            }
             [b'[', next, ..] if open == 0 || *next == b':' => open += 1,
             [b']', ..] => open = open.saturating_sub(1),
             _ => {}

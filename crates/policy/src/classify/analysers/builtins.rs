@@ -7,19 +7,17 @@ use crate::classify::line::{Judge, Stream};
 use crate::classify::paths;
 use crate::rules::model::Prints;
 
-pub(super) fn cd(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
+pub(super) fn cd(judge: &mut Judge, call: &Call, _: &Stream) {
     judge.directory = paths::normalise(call.operands.first().map_or("~", |target| &target.text), &judge.directory);
     if judge.directory.len() > 256 {
         judge.directory.clear();
     }
-    Stream::Unknown
 }
 
-pub(super) fn command(judge: &mut Judge, call: &Call, input: &Stream) -> Stream {
+pub(super) fn command(judge: &mut Judge, call: &Call, input: &Stream) {
     if !call.has_option(&["-v", "-V"]) {
         judge.command(&call.args[call.args.len() - call.operands.len()..], input);
     }
-    Stream::Unknown
 }
 
 pub(super) fn echo(_: &mut Judge, call: &Call, _: &Stream) -> Stream {
@@ -32,18 +30,17 @@ pub(super) fn echo(_: &mut Judge, call: &Call, _: &Stream) -> Stream {
     if plain { Stream::Text(Arg::joined(call.args.iter())) } else { Stream::Unknown }
 }
 
-pub(super) fn eval(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
+pub(super) fn eval(judge: &mut Judge, call: &Call, _: &Stream) {
     judge.nested_script(&Arg::joined(call.args.iter()));
-    Stream::Unknown
 }
 
-pub(super) fn source(judge: &mut Judge, _: &Call, _: &Stream) -> Stream {
-    judge.forget_all();
-    Stream::Unknown
+pub(super) fn source(judge: &mut Judge, _: &Call, _: &Stream) {
+    // The file may set any variable.
+    judge.rebound |= !judge.known.is_empty();
 }
 
 /// `export` and `unset`.
-pub(super) fn export(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
+pub(super) fn export(judge: &mut Judge, call: &Call, _: &Stream) {
     for operand in &call.operands {
         match operand.text.split_once('=') {
             // Older shells split the value into further assignments.
@@ -52,7 +49,6 @@ pub(super) fn export(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
             None => judge.assign(&operand.text, &Arg::new(ANY)),
         }
     }
-    Stream::Unknown
 }
 
 /// `head`, `tail` and `sort` pass on whole lines, so numbers stay numbers.
@@ -71,7 +67,7 @@ pub(super) fn tr(_: &mut Judge, call: &Call, input: &Stream) -> Stream {
     if deletes && input.is_numbers() { Stream::Shaped(Prints::Numbers) } else { Stream::Unknown }
 }
 
-pub(super) fn kill(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
+pub(super) fn kill(judge: &mut Judge, call: &Call, _: &Stream) {
     let targets = match call.args {
         [option, _, targets @ ..] if option.is("-s") || option.is("-n") => targets,
         [option, targets @ ..] if option.text.starts_with('-') => targets,
@@ -83,12 +79,11 @@ pub(super) fn kill(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
     } else if !sends && targets.iter().any(|target| !target.is_number() && !call.has_option(&["-l", "-L"])) {
         judge.expansion_in_doubt(call);
     }
-    Stream::Unknown
 }
 
-pub(super) fn printf(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
+pub(super) fn printf(judge: &mut Judge, call: &Call, _: &Stream) {
     let args = if call.args.first().is_some_and(|first| first.is("--")) { &call.args[1..] } else { call.args };
-    let [format, values @ ..] = args else { return Stream::Unknown };
+    let [format, values @ ..] = args else { return };
     let is_option = |text: &str| args.len() == call.args.len() && text.starts_with('-') && !text.starts_with("--");
     let conversions = format.literal().filter(|text| !is_option(text)).and_then(conversions);
     let safe = match conversions {
@@ -109,7 +104,6 @@ pub(super) fn printf(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
         let reason = "this form can assign a variable or evaluate its arguments";
         judge.report(call, Risk::Unknown, reason, "Use a literal format with %s, and no -v");
     }
-    Stream::Unknown
 }
 
 /// For each value that the format consumes, whether zsh and ksh evaluate it as arithmetic. `None` for `%n` and the unusual.
@@ -131,18 +125,17 @@ fn conversions(format: &str) -> Option<Vec<bool>> {
     Some(numeric)
 }
 
-pub(super) fn read(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
+pub(super) fn read(judge: &mut Judge, call: &Call, _: &Stream) {
     judge.assign("REPLY", &Arg::new(ANY));
     for name in call.operands.iter().filter(|name| !name.is("_")) {
         judge.assign(&name.text, &Arg::new(ANY));
     }
-    Stream::Unknown
 }
 
 const COMPARISONS: [&str; 6] = ["-eq", "-ne", "-lt", "-le", "-gt", "-ge"];
 
 /// `test`, `[` and `[[`.
-pub(super) fn test(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
+pub(super) fn test(judge: &mut Judge, call: &Call, _: &Stream) {
     let args = match (call.tool, call.args) {
         ("test", args) => Some(args),
         ("[", [args @ .., last]) if last.is("]") => Some(args),
@@ -153,7 +146,6 @@ pub(super) fn test(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
         let reason = "an operand could be evaluated as a variable name or as arithmetic, which can run code";
         judge.report(call, Risk::Unknown, reason, "Quote expansions, and compare text with = or !=");
     }
-    Stream::Unknown
 }
 
 fn is_plain_test(args: &[Arg], unsplit: bool) -> bool {

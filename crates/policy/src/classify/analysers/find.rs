@@ -113,11 +113,10 @@ fn in_bulk_if(bulk: bool, judge: &mut Judge, run: impl FnOnce(&mut Judge)) {
 }
 
 /// `rm` on the paths that `find` or `xargs` supplies, however many wrappers stand between them.
-pub(super) fn delete(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
+pub(super) fn delete(judge: &mut Judge, call: &Call, _: &Stream) {
     if judge.in_bulk && call.operands.iter().any(|path| path.has_holes() && !paths::is_scratch(path)) {
         judge.report(call, Risk::Dangerous, BULK_DELETE, "List the files first, then delete them by name");
     }
-    Stream::Unknown
 }
 
 fn could_be_action(arg: &Arg) -> bool {
@@ -154,14 +153,13 @@ fn across_tree(judge: &mut Judge, mut command: Vec<Arg>) {
     judge.guess(|judge| _ = judge.command(&command, &Stream::Unknown));
 }
 
-pub(super) fn xargs(judge: &mut Judge, call: &Call, input: &Stream) -> Stream {
+pub(super) fn xargs(judge: &mut Judge, call: &Call, input: &Stream) {
     let bounded = match input {
         _ if call.has_option(&["-a", "--arg-file"]) => false,
         Stream::Text(names) => names.literal().is_some(),
         other => matches!(other, Stream::Scratch),
     };
     in_bulk_if(!bounded, judge, |judge| run_on_input(judge, call, input));
-    Stream::Unknown
 }
 
 fn run_on_input(judge: &mut Judge, call: &Call, input: &Stream) {

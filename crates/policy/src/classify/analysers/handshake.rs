@@ -4,7 +4,7 @@ use crate::Risk;
 use crate::classify::call::Call;
 use crate::classify::line::{Judge, Stream};
 
-pub(super) fn handshake(judge: &mut Judge, call: &Call, input: &Stream) -> Stream {
+pub(super) fn handshake(judge: &mut Judge, call: &Call, input: &Stream) {
     let silent = match input {
         Stream::Terminal => true,
         Stream::Text(text) => matches!(text.text.trim(), "" | "Q" | "QUIT" | "quit"),
@@ -13,5 +13,4 @@ pub(super) fn handshake(judge: &mut Judge, call: &Call, input: &Stream) -> Strea
     if !silent {
         judge.report(call, Risk::Unknown, "sends its input to the server", "Give it no input, with </dev/null");
     }
-    Stream::Unknown
 }

@@ -15,41 +15,44 @@ use super::line::{Judge, Stream};
 use super::verdict;
 use crate::Risk;
 
-/// Raises the judge's verdict, and says what is known about the command's output.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Analyser(pub(super) fn(&mut Judge, &Call, &Stream) -> Stream);
+pub(crate) enum Analyser {
+    /// Raises the judge's verdict.
+    Judges(fn(&mut Judge, &Call, &Stream)),
+    /// May do the same, and says what is known about the command's output.
+    Describes(fn(&mut Judge, &Call, &Stream) -> Stream),
+}
 
 pub(crate) fn analyser(name: &str) -> Option<Analyser> {
-    Some(Analyser(match name {
-        "awk" => awk::awk,
-        "sed" => sed::sed,
-        "find" => find::find,
-        "xargs" => find::xargs,
-        "delete" => find::delete,
-        "handshake" => handshake::handshake,
-        "rman" => rman::rman,
-        "runuser" => runuser::runuser,
-        "build" => build,
-        "cd" => builtins::cd,
-        "command" => builtins::command,
-        "echo" => builtins::echo,
-        "eval" => builtins::eval,
-        "export" => builtins::export,
-        "filter" => builtins::filter,
-        "kill" => builtins::kill,
-        "printf" => builtins::printf,
-        "read" => builtins::read,
-        "source" => builtins::source,
-        "test" => builtins::test,
-        "tr" => builtins::tr,
+    Some(match name {
+        "awk" => Analyser::Judges(awk::awk),
+        "sed" => Analyser::Judges(sed::sed),
+        "find" => Analyser::Describes(find::find),
+        "xargs" => Analyser::Judges(find::xargs),
+        "delete" => Analyser::Judges(find::delete),
+        "handshake" => Analyser::Judges(handshake::handshake),
+        "rman" => Analyser::Judges(rman::rman),
+        "runuser" => Analyser::Describes(runuser::runuser),
+        "build" => Analyser::Judges(build),
+        "cd" => Analyser::Judges(builtins::cd),
+        "command" => Analyser::Judges(builtins::command),
+        "echo" => Analyser::Describes(builtins::echo),
+        "eval" => Analyser::Judges(builtins::eval),
+        "export" => Analyser::Judges(builtins::export),
+        "filter" => Analyser::Describes(builtins::filter),
+        "kill" => Analyser::Judges(builtins::kill),
+        "printf" => Analyser::Judges(builtins::printf),
+        "read" => Analyser::Judges(builtins::read),
+        "source" => Analyser::Judges(builtins::source),
+        "test" => Analyser::Judges(builtins::test),
+        "tr" => Analyser::Describes(builtins::tr),
         _ => return None,
-    }))
+    })
 }
 
 /// A build runs the scripts of whatever directory it is in.
-fn build(judge: &mut Judge, _: &Call, _: &Stream) -> Stream {
+fn build(judge: &mut Judge, _: &Call, _: &Stream) {
     judge.runs_code(Code::File(&Arg::default()));
-    Stream::Unknown
 }
 
 impl Judge<'_> {

@@ -6,10 +6,10 @@ use crate::classify::line::{Judge, Stream};
 
 const HINT: &str = "LIST, REPORT and SHOW in a here-document only read";
 
-pub(super) fn rman(judge: &mut Judge, call: &Call, input: &Stream) -> Stream {
+pub(super) fn rman(judge: &mut Judge, call: &Call, input: &Stream) {
     let Stream::Text(script) = input else {
         judge.report(call, Risk::Unknown, "takes commands that cannot be checked", HINT);
-        return Stream::Unknown;
+        return;
     };
     if script.literal().is_none() || script.text.contains(['@', '&', '#']) {
         judge.report(call, Risk::Unknown, "takes commands that cannot be checked", HINT);
@@ -27,5 +27,4 @@ pub(super) fn rman(judge: &mut Judge, call: &Call, input: &Stream) -> Stream {
         };
         judge.report(call, risk, reason, HINT);
     }
-    Stream::Unknown
 }

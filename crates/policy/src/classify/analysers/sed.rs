@@ -7,7 +7,7 @@ use crate::classify::line::{Judge, Stream};
 
 const HINT: &str = "Use a literal script that only prints: p, d, s and the like, without w or e";
 
-pub(super) fn sed(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
+pub(super) fn sed(judge: &mut Judge, call: &Call, _: &Stream) {
     let mut scripts: Vec<&Arg> = call.values(&["-e", "--expression"]).collect();
     if scripts.is_empty() {
         scripts.extend(call.operands.first());
@@ -23,7 +23,6 @@ pub(super) fn sed(judge: &mut Judge, call: &Call, _: &Stream) -> Stream {
         reader.reads.iter().for_each(|path| judge.reads(&Arg::new(*path)));
         reader.writes.iter().for_each(|path| judge.writes(&Arg::new(*path)));
     }
-    Stream::Unknown
 }
 
 struct Reader<'a> {
@@ -44,8 +43,8 @@ impl<'a> Reader<'a> {
     }
 
     fn until(&mut self, ends: &[char]) -> &'a str {
-        let taken;
-        (taken, self.rest) = self.rest.split_at(self.rest.find(ends).unwrap_or(self.rest.len()));
+        let (taken, rest) = self.rest.split_at(self.rest.find(ends).unwrap_or(self.rest.len()));
+        self.rest = rest;
         taken.trim()
     }
 
@@ -116,7 +115,8 @@ impl<'a> Reader<'a> {
                 '[' if self.rest.starts_with(':') => {
                     let (name, rest) = self.rest[1..].split_once(":]")?;
                     name.bytes().all(|byte| byte.is_ascii_lowercase()).then_some(())?;
-                    (self.rest, after_class) = (rest, true);
+                    self.rest = rest;
+                    after_class = true;
                 }
                 '[' if self.rest.starts_with(['.', '=']) => return None,
                 // BusyBox also lets a backslash hide the closing bracket.

@@ -1,5 +1,7 @@
 //! Tokens of the small part of JavaScript that the MongoDB analyser follows.
 
+use crate::quote::unescaped;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Token<'a> {
     Name(&'a str),
@@ -59,16 +61,8 @@ pub(super) fn tokens(script: &str) -> Vec<Token<'_>> {
 }
 
 fn closing(text: &str, quote: char) -> Option<usize> {
-    let mut characters = text.char_indices().skip(1);
-    while let Some((at, character)) = characters.next() {
-        match character {
-            '\\' => drop(characters.next()),
-            '\n' | '\r' => return None,
-            _ if character == quote => return Some(at),
-            _ => {}
-        }
-    }
-    None
+    let end = 1 + text[1..].find(unescaped([quote, '\n', '\r']))?;
+    text[end..].starts_with(quote).then_some(end)
 }
 
 fn closes_classes(pattern: &str) -> bool {

@@ -12,7 +12,8 @@ use self::lexer::{Backslash, Piece};
 use super::{MAX_QUERY_BYTES, too_long, verdict};
 use crate::{Risk, Verdict};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Dialect {
     MySql,
     Postgres,
@@ -20,6 +21,7 @@ pub(crate) enum Dialect {
     Oracle,
     Sqlite,
     /// Any other client. Syntax on which vendors disagree is not READ.
+    #[strum(serialize = "sql")]
     Generic,
 }
 
@@ -44,14 +46,12 @@ pub(crate) fn sql(text: &str, dialect: Dialect) -> Vec<Verdict> {
 }
 
 fn judge(text: &str, dialect: Dialect, backslash: Backslash) -> Vec<Verdict> {
-    let found: Vec<Verdict> = lexer::split(text, dialect, backslash)
-        .into_iter()
-        .map(|piece| match piece {
-            Piece::Statement(tokens) => statement::judge(&tokens, dialect),
-            Piece::Client(line) => client::judge(line, dialect),
-            Piece::Doubt(why) => unknown("sql.opaque", why),
-        })
-        .collect();
+    let judge_piece = |piece| match piece {
+        Piece::Statement(tokens) => statement::judge(&tokens, dialect),
+        Piece::Client(line) => client::judge(line, dialect),
+        Piece::Doubt(why) => unknown("sql.opaque", why),
+    };
+    let found: Vec<Verdict> = lexer::split(text, dialect, backslash).into_iter().map(judge_piece).collect();
     if found.is_empty() { vec![unknown("sql.empty", "there is no statement to judge")] } else { found }
 }
 
