@@ -81,7 +81,7 @@ fn plain(value: &Value) -> String {
 }
 
 /// Harnesses add and drop fields from one version to the next, so a missing one reads as empty.
-trait Lenient {
+pub(crate) trait Lenient {
     fn text(&self) -> &str;
     /// `None` if empty.
     fn some_text(&self) -> Option<String>;

@@ -21,7 +21,7 @@ use crate::{HarnessError, lock};
 
 /// Takes in what the program writes.
 pub(super) trait Listener: Send + 'static {
-    fn hear(&mut self, peer: &Peer, message: Value);
+    fn receive(&mut self, peer: &Peer, message: Value);
     fn ended(&mut self, reason: &str);
 }
 
@@ -87,7 +87,7 @@ impl Running {
             let (mut reading, mut messages) = (reading, std::pin::pin!(messages));
             reading.reason = loop {
                 match messages.next().await {
-                    Some(Ok(message)) => reading.listener.hear(&reading.peer, message),
+                    Some(Ok(message)) => reading.listener.receive(&reading.peer, message),
                     Some(Err(problem)) => break problem,
                     None => break process.exit().await.1,
                 }

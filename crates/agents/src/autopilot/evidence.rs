@@ -6,7 +6,7 @@ use castellan_policy::redact::Redactor;
 use serde_json::{Value, json};
 
 use super::Claim;
-use crate::adapters::files;
+use crate::adapters::{Lenient, files};
 use crate::hooks::HookReport;
 
 /// How much of a transcript is read, however large it is.
@@ -40,10 +40,7 @@ fn said(entry: &Value) -> Option<String> {
     let message =
         [&entry["message"], &entry["payload"], entry].into_iter().find(|message| message["role"].is_string())?;
     let role = message["role"].as_str().filter(|role| matches!(*role, "user" | "assistant"))?;
-    let text = match &message["content"] {
-        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n"),
-        content => content.as_str()?.to_owned(),
-    };
+    let text = message["content"].prose();
     (!text.is_empty()).then(|| format!("{role}: {text}\n\n"))
 }
 

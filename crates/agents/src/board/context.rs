@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use castellan_policy::consent::visible;
+use indexmap::IndexSet;
 use serde_json::json;
 
 use super::participants::Shown;
@@ -20,7 +21,7 @@ impl Board {
     pub(super) fn news(
         &mut self,
         author: &Author,
-        boards: &[&str],
+        boards: &IndexSet<&str>,
         written: &[Place],
         reshow: Duration,
         now: Time,
@@ -30,11 +31,8 @@ impl Board {
         for board in boards {
             let (signature, overview) = self.overview(author, board, now);
             let participant = self.participant(author, board, now);
-            if !participant
-                .shown
-                .as_ref()
-                .is_some_and(|shown| shown.signature == signature && now.since(shown.at) < reshow)
-            {
+            let is_fresh = |shown: &Shown| shown.signature == signature && now.since(shown.at) < reshow;
+            if !participant.shown.as_ref().is_some_and(is_fresh) {
                 participant.shown = Some(Shown { signature, at: now });
                 lines.extend(overview);
             }

@@ -127,11 +127,9 @@ impl HostBoard {
         let named = named.join("; ");
 
         // A call that began before the warning, such as the rest of a batch, does not count as having seen it.
-        let heard = self.warnings.iter().filter(|warning| warning.concerns(wanted) && warning.at < asking.arrived);
-        let latest = &latest.id;
-        let mut covering = heard
-            .filter(|warning| warning.known.contains(latest) || warning.call.as_ref() == Some(&asking.fingerprint));
-        if covering.next().is_some() {
+        let mut seen = self.warnings.iter().filter(|warning| warning.concerns(wanted) && warning.at < asking.arrived);
+        if seen.any(|warning| warning.known.contains(&latest.id) || warning.call.as_ref() == Some(&asking.fingerprint))
+        {
             return OthersChanges::Known(named);
         }
         let warning = Warning {

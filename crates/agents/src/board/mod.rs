@@ -82,7 +82,7 @@ impl Board {
     /// Forgets what has expired.
     pub fn prune(&mut self, now: Time) {
         self.notes.retain(|note| note.expires_at > now);
-        self.participants.retain(|participant| participant.is_remembered(now));
+        self.participants.retain(|participant| now.since(participant.last_seen) < participants::REMEMBERED_FOR);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Author, Board, BoardError, Place, Time, shortened};
@@ -119,14 +120,8 @@ fn relative(places: &[Place], board: &str) -> Result<Vec<String>, BoardError> {
     if places.len() > MAX_PATHS {
         return Err(BoardError::Invalid(format!("a note takes up to {MAX_PATHS} paths; name their directory instead")));
     }
-    let mut paths = Vec::new();
-    for place in places {
-        let path = place.relative_to(board)?;
-        if !paths.contains(&path) {
-            paths.push(path);
-        }
-    }
-    Ok(paths)
+    let paths: IndexSet<String> = places.iter().map(|place| place.relative_to(board)).collect::<Result<_, _>>()?;
+    Ok(paths.into_iter().collect())
 }
 
 impl Board {

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Author, Board, Draft, Kind, Note, Place, Source, Time, Timing};
 
 /// A session that has been silent for longer is left off the roster, since not every session reports its end.
 const ACTIVE_FOR: Duration = Duration::from_mins(30);
-const REMEMBERED_FOR: Duration = Duration::from_hours(24);
+pub(super) const REMEMBERED_FOR: Duration = Duration::from_hours(24);
 /// Past these limits, the oldest entry is dropped.
 const MAX_PARTICIPANTS: usize = 1000;
 const MAX_LEASES: usize = 2000;
@@ -33,12 +34,6 @@ pub(super) struct Shown {
     pub at: Time,
 }
 
-impl Participant {
-    pub(super) fn is_remembered(&self, now: Time) -> bool {
-        now.since(self.last_seen) < REMEMBERED_FOR
-    }
-}
-
 impl Board {
     /// The sessions that were active lately.
     pub fn roster(&self, now: Time) -> impl Iterator<Item = &Participant> {
@@ -54,17 +49,12 @@ impl Board {
         timing: Timing,
         now: Time,
     ) -> Option<String> {
-        let mut boards = vec![home];
-        for place in written {
-            if !boards.contains(&place.board.as_str()) {
-                boards.push(&place.board);
-            }
-        }
+        let mut boards = IndexSet::from([home]);
+        boards.extend(written.iter().map(|place| place.board.as_str()));
         for board in &boards {
             self.participant(author, board, now).last_seen = now;
-            for lease in
-                self.notes.iter_mut().filter(|note| is_lease_of(note, &author.session_id) && note.cwd == *board)
-            {
+            let is_own = |note: &&mut Note| is_lease_of(note, &author.session_id) && note.cwd == *board;
+            for lease in self.notes.iter_mut().filter(is_own) {
                 lease.updated_at = now;
                 lease.expires_at = now.plus(timing.lease);
             }

@@ -26,11 +26,6 @@ pub enum Event {
 impl Event {
     pub const ALL: [Self; 6] =
         [Self::SessionStart, Self::UserPromptSubmit, Self::PreToolUse, Self::PostToolUse, Self::Stop, Self::SessionEnd];
-
-    /// Whether the model gets to read what the hook adds.
-    pub fn takes_context(self) -> bool {
-        !matches!(self, Self::Stop | Self::SessionEnd)
-    }
 }
 
 /// The parts of a hook's input that are needed. File contents and commands are left out.
@@ -124,7 +119,8 @@ pub struct Output {
 impl Output {
     pub fn to_json(&self, event: Event) -> Value {
         let mut output = json!({});
-        if event.takes_context() && !self.context.is_empty() {
+        // After these two events the model does not get to read what the hook adds.
+        if !matches!(event, Event::Stop | Event::SessionEnd) && !self.context.is_empty() {
             output["hookSpecificOutput"] =
                 json!({"hookEventName": event, "additionalContext": self.context.join("\n\n")});
         }

@@ -1,6 +1,6 @@
 //! What all of a user's Castellan processes must agree on: stop holds, deferred text, chosen models and names.
 //!
-//! Each fact is a file of its own, which appears and disappears in one step, so only names need a lock.
+//! Each is a file of its own, which appears and disappears in one step, so only names need a lock.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -25,11 +25,11 @@ const DEFERRED_LIFETIME: Duration = Duration::from_hours(24);
 pub(super) struct Ledger(PathBuf);
 
 /// One short text that is there or not.
-pub(super) struct Fact(PathBuf);
+pub(super) struct StoredText(PathBuf);
 
 /// Deferred text that has been taken out, and so can be sent by nobody else.
 #[derive(Default)]
-pub(super) struct Taken(Vec<(PathBuf, String)>);
+pub(super) struct DeferredTexts(Vec<(PathBuf, String)>);
 
 impl Ledger {
     pub fn new(directory: &Path) -> Self {
@@ -40,22 +40,22 @@ impl Ledger {
         self.0.join(kind).join(digest(&parts.join("\0")))
     }
 
-    pub fn hold(&self, session: &SessionKey) -> Fact {
-        Fact(self.path("holds", &[&session.harness, &session.id]))
+    pub fn hold(&self, session: &SessionKey) -> StoredText {
+        StoredText(self.path("holds", &[&session.harness, &session.id]))
     }
 
     /// The model that the session's next turn is to use.
-    pub fn next_model(&self, session: &SessionKey) -> Fact {
-        Fact(self.path("models", &[&session.harness, &session.id]))
+    pub fn next_model(&self, session: &SessionKey) -> StoredText {
+        StoredText(self.path("models", &[&session.harness, &session.id]))
     }
 
-    pub fn default_model(&self, harness: &str) -> Fact {
-        Fact(self.path("models", &[harness]))
+    pub fn default_model(&self, harness: &str) -> StoredText {
+        StoredText(self.path("models", &[harness]))
     }
 
     /// The id of the session that was created under a name.
-    pub fn name(&self, harness: &str, cwd: &str, name: &str) -> Fact {
-        Fact(self.path("names", &[harness, cwd, name]))
+    pub fn name(&self, harness: &str, cwd: &str, name: &str) -> StoredText {
+        StoredText(self.path("names", &[harness, cwd, name]))
     }
 
     fn mailbox(&self, session: &SessionKey) -> PathBuf {
@@ -79,18 +79,18 @@ impl Ledger {
         blocking::run(move |_| Ok(waiting(&mailbox)?.len())).await
     }
 
-    pub async fn take_deferred(&self, session: &SessionKey) -> Result<Taken> {
+    pub async fn take_deferred(&self, session: &SessionKey) -> Result<DeferredTexts> {
         let mailbox = self.mailbox(session);
         // Of two processes that read a file, only one can remove it.
         let take = |path: PathBuf| {
             let text = fs::read_to_string(&path).ok()?;
             fs::remove_file(&path).ok().map(|()| (path, text))
         };
-        blocking::run(move |_| Ok(Taken(waiting(&mailbox)?.into_iter().filter_map(take).collect()))).await
+        blocking::run(move |_| Ok(DeferredTexts(waiting(&mailbox)?.into_iter().filter_map(take).collect()))).await
     }
 }
 
-impl Taken {
+impl DeferredTexts {
     /// Oldest first.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(_, text)| text.as_str())
@@ -102,7 +102,7 @@ impl Taken {
     }
 }
 
-impl Fact {
+impl StoredText {
     pub async fn get(&self) -> Result<Option<String>> {
         Ok(unless_absent(tokio::fs::read_to_string(&self.0).await)?)
     }
@@ -116,7 +116,7 @@ impl Fact {
         Ok(unless_absent(tokio::fs::remove_file(&self.0).await).map(drop)?)
     }
 
-    /// Keeps every process from this fact until the file is dropped.
+    /// Keeps every process from this text until the file is dropped.
     pub async fn lock(&self) -> Result<File> {
         let path = self.0.with_extension("lock");
         blocking::run(move |_| {

@@ -66,11 +66,11 @@ impl Agents {
     pub async fn find_or_create(&self, name: &Name) -> Result<Named> {
         let (agents, name) = (self.clone(), name.clone());
         // A task of its own, so that a caller who gives up cannot leave a session whose name was never recorded.
-        let task = tokio::spawn(async move { agents.settle(&name).await });
+        let task = tokio::spawn(async move { agents.find_or_create_locked(&name).await });
         task.await.map_err(|error| AgentError::Storage(error.to_string()))?
     }
 
-    async fn settle(&self, name: &Name) -> Result<Named> {
+    async fn find_or_create_locked(&self, name: &Name) -> Result<Named> {
         let (harness, entry) = (self.harness(&name.harness)?, self.0.ledger.name(&name.harness, &name.cwd, &name.name));
         // Calls of this process wait here, so that only one of them takes up a thread.
         let _turn = self.lock(&SessionKey::new(&name.harness, format!("{}\0{}", name.cwd, name.name))).await;

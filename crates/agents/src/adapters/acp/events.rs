@@ -17,7 +17,7 @@ const MAX_KEPT_BYTES: usize = 2 << 20;
 pub(super) struct Events(pub Arc<Live<AcpState>>);
 
 impl Listener for Events {
-    fn hear(&mut self, peer: &Peer, message: Value) {
+    fn receive(&mut self, peer: &Peer, message: Value) {
         let Some(message) = peer.take_answer(message) else { return };
         let (params, id) = (&message["params"], &message["id"]);
         let session = params["sessionId"].text();

@@ -25,16 +25,8 @@ use crate::{
 
 /// Past this the process that has been idle longest is ended. Its session can be resumed.
 const MAX_PROCESSES: usize = 16;
-const STREAM_JSON: [&str; 8] = [
-    "-p",
-    "--input-format",
-    "stream-json",
-    "--output-format",
-    "stream-json",
-    "--verbose",
-    "--permission-prompt-tool",
-    "stdio",
-];
+const STREAM_JSON: &str =
+    "-p --input-format stream-json --output-format stream-json --verbose --permission-prompt-tool stdio";
 const MODES: [&str; 6] = ["default", "acceptEdits", "plan", "bypassPermissions", "dontAsk", "auto"];
 /// It takes full model names too.
 const MODEL_ALIASES: [&str; 4] = ["default", "sonnet", "opus", "haiku"];
@@ -103,7 +95,7 @@ impl Claude {
         let file = read_files(move || Ok(store.file_of(&stored_id))).await?;
         let mut command = process::command(&self.command, &self.live.context);
         let how = if file.is_some() { "--resume" } else { "--session-id" };
-        command.args(STREAM_JSON).arg(format!("{how}={id}")).current_dir(&session.cwd);
+        command.args(STREAM_JSON.split(' ')).arg(format!("{how}={id}")).current_dir(&session.cwd);
         command.args(self.flags(id).iter().map(|(flag, value)| format!("{flag}={value}")));
 
         let turns = StreamState { process: rand::random(), is_stopping: false };

@@ -31,7 +31,7 @@ impl Events {
 }
 
 impl Listener for Events {
-    fn hear(&mut self, peer: &Peer, message: Value) {
+    fn receive(&mut self, peer: &Peer, message: Value) {
         let (live, id, request, response) = (&self.live, &self.id, &message["request"], &message["response"]);
         match message["type"].text() {
             "control_response" => {

@@ -19,7 +19,7 @@ const ELICITATION: &str = "mcpServer/elicitation/request";
 pub(super) struct Events(pub Arc<Live<Thread>>);
 
 impl Listener for Events {
-    fn hear(&mut self, peer: &Peer, message: Value) {
+    fn receive(&mut self, peer: &Peer, message: Value) {
         match peer.take_answer(message) {
             Some(request) if request.get("id").is_some() => self.asked(peer, request),
             Some(notification) => self.notified(notification["method"].text(), &notification["params"]),

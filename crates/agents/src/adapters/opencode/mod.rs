@@ -3,12 +3,13 @@
 mod client;
 mod turn;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use client::Client;
 use futures::FutureExt;
 use futures::future::join_all;
+use indexmap::IndexSet;
 use jiff::{SignedDuration, Timestamp};
 use reqwest::{Method, Url};
 use secrecy::SecretString;
@@ -105,12 +106,8 @@ impl OpenCode {
         let mut records: Vec<_> = sessions.items().iter().map(|session| self.record(session)).collect();
         records.sort_by_key(|record| std::cmp::Reverse(record.last_activity));
         let recent = records.iter().filter(|record| Timestamp::now().duration_since(record.last_activity) < RECENT);
-        let mut seen = HashSet::new();
-        let directories: Vec<String> = recent
-            .map(|record| record.cwd.clone())
-            .filter(|cwd| seen.insert(cwd.clone()))
-            .take(MAX_DIRECTORIES)
-            .collect();
+        let mut directories: IndexSet<String> = recent.map(|record| record.cwd.clone()).collect();
+        directories.truncate(MAX_DIRECTORIES);
         let activities = join_all(directories.iter().map(|directory| self.activity(directory))).await;
         for (directory, activity) in directories.iter().zip(activities) {
             let Ok(activity) = activity else { continue };

@@ -23,7 +23,7 @@ pub(super) struct Events {
 }
 
 impl Listener for Events {
-    fn hear(&mut self, peer: &Peer, message: Value) {
+    fn receive(&mut self, peer: &Peer, message: Value) {
         if message.is_object() {
             let client = format!("castellan-{}", std::process::id());
             let _ =
@@ -38,7 +38,7 @@ impl Listener for Events {
             ERROR => peer.answered(id, Err(HarnessError::Refused(payload["message"].text().to_owned()))),
             CANCELLED => peer.answered(id, Err(HarnessError::NoAnswer("it cancelled the request".to_owned()))),
             EVENT if payload["type"] == "permission.request" => self.asked(&payload["request"]),
-            EVENT => self.happened(&payload["event"]),
+            EVENT => self.notified(&payload["event"]),
             _ => {}
         }
     }
@@ -56,7 +56,7 @@ impl Events {
         self.live.ask(session, "tool", plain(request), request["toolName"].some_text(), request.clone());
     }
 
-    fn happened(&self, event: &Value) {
+    fn notified(&self, event: &Value) {
         let payload = &event["payload"];
         self.live.update(event["sessionId"].text(), |entry| match event["type"].text() {
             "turn.started" => {
