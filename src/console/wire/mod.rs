@@ -17,7 +17,7 @@ mod audit;
 mod live;
 mod settings;
 #[cfg(test)]
-mod typescript;
+mod tests;
 
 pub use self::agents::*;
 pub use self::audit::*;
