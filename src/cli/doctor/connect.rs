@@ -19,8 +19,6 @@ use crate::config::{Config, Flags};
 /// A wildcard can enable hundreds of SSH hosts.
 const MAX_TARGETS_TRIED: usize = 16;
 
-type Step = Result<Check, Check>;
-
 pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Result<(), Box<dyn std::error::Error>> {
     let terminated = serve::termination()?;
     let waiting_for_all = |config: &mut Config| {
@@ -58,16 +56,20 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
 
 /// Stops at the first step that fails.
 async fn bastion(login: &BastionLogin, conversation: &Conversation, report: &mut Checklist) -> io::Result<()> {
-    let mut passes = |step: Step| {
-        let passed = step.is_ok();
-        report.add(step.unwrap_or_else(|failed| failed)).map(|()| passed)
+    let mut passes = |check: Check| {
+        let passed = check.verdict != Verdict::Fail;
+        report.add(check).map(|()| passed)
     };
-    let addresses = match look_up(login).await {
-        Ok(addresses) => addresses,
-        Err(failed) => return passes(Err(failed)).map(drop),
+    let found = in_time(login, lookup_host((login.host.trim_matches(['[', ']']), login.port))).await;
+    let addresses: Vec<SocketAddr> = match found {
+        Ok(addresses) => addresses.collect(),
+        Err(error) => {
+            let check = Verdict::Fail.of("name lookup", format!("{}: {error}", login.host));
+            return report.add(check.fix("check `host`, which takes no scheme or port, and whether you need a VPN"));
+        }
     };
     let listed: Vec<String> = addresses.iter().map(|address| address.ip().to_string()).collect();
-    let _ = passes(Ok(Verdict::Ok.of("name lookup", format!("{} is {}", login.host, listed.join(", ")))))?
+    let _ = passes(Verdict::Ok.of("name lookup", format!("{} is {}", login.host, listed.join(", "))))?
         && passes(reach(login, &addresses).await)?
         && passes(host_key(login).await)?
         && passes(log_in(login, conversation).await)?
@@ -76,21 +78,12 @@ async fn bastion(login: &BastionLogin, conversation: &Conversation, report: &mut
     Ok(())
 }
 
-async fn look_up(login: &BastionLogin) -> Result<Vec<SocketAddr>, Check> {
-    let found = in_time(login, lookup_host((login.host.trim_matches(['[', ']']), login.port))).await;
-    found.map(Iterator::collect).map_err(|error| {
-        Verdict::Fail
-            .of("name lookup", format!("{}: {error}", login.host))
-            .fix("check `host`, which takes no scheme or port, and whether you need a VPN")
-    })
-}
-
-async fn reach(login: &BastionLogin, addresses: &[SocketAddr]) -> Step {
+async fn reach(login: &BastionLogin, addresses: &[SocketAddr]) -> Check {
     match in_time(login, TcpStream::connect(addresses)).await.and_then(|stream| stream.peer_addr()) {
-        Ok(address) => Ok(Verdict::Ok.of("tcp", format!("{address} accepts connections"))),
-        Err(error) => Err(Verdict::Fail
+        Ok(address) => Verdict::Ok.of("tcp", format!("{address} accepts connections")),
+        Err(error) => Verdict::Fail
             .of("tcp", format!("port {}: {error}", login.port))
-            .fix("check `port` (KoKo's is usually 2222), and any firewall or VPN on the way")),
+            .fix("check `port` (KoKo's is usually 2222), and any firewall or VPN on the way"),
     }
 }
 
@@ -100,53 +93,53 @@ async fn in_time<T>(login: &BastionLogin, step: impl Future<Output = io::Result<
         .unwrap_or_else(|_| Err(io::Error::other("no answer within connectTimeout")))
 }
 
-async fn host_key(login: &BastionLogin) -> Step {
+async fn host_key(login: &BastionLogin) -> Check {
     match login.check_host_key().await {
-        Ok(fingerprint) if login.pinned.is_some() => {
-            Ok(Verdict::Ok.of("host key", format!("{fingerprint}, as pinned")))
-        }
-        Ok(fingerprint) => Ok(Verdict::Ok.of("host key", format!("{fingerprint}, the first key seen there"))),
-        Err(error @ (ConnectError::Network { .. } | ConnectError::TimedOut)) => Err(Verdict::Fail
+        Ok(fingerprint) if login.pinned.is_some() => Verdict::Ok.of("host key", format!("{fingerprint}, as pinned")),
+        Ok(fingerprint) => Verdict::Ok.of("host key", format!("{fingerprint}, the first key seen there")),
+        Err(error @ (ConnectError::Network { .. } | ConnectError::TimedOut)) => Verdict::Fail
             .of("ssh handshake", error)
-            .fix("`port` must be KoKo's SSH port, usually 2222, and not the web page's")),
-        Err(error) => Err(Verdict::Fail.of("host key", error)),
+            .fix("`port` must be KoKo's SSH port, usually 2222, and not the web page's"),
+        Err(error) => Verdict::Fail.of("host key", error),
     }
 }
 
-async fn log_in(login: &BastionLogin, conversation: &Conversation) -> Step {
+async fn log_in(login: &BastionLogin, conversation: &Conversation) -> Check {
     let resetting = login.clone();
-    blocking::run(move |_| LoginGuard::reset(&resetting))
-        .await
-        .map_err(|error| Verdict::Fail.of("login", format!("the count of failed logins cannot be cleared: {error}")))?;
+    if let Err(error) = blocking::run(move |_| LoginGuard::reset(&resetting)).await {
+        return Verdict::Fail.of("login", format!("the count of failed logins cannot be cleared: {error}"));
+    }
     match conversation.log_in(&conversation.begin_call(CallOptions::default())).await {
-        Ok(()) => Ok(Verdict::Ok.of("login", format!("accepted as {}", login.username))),
-        Err(failure) if failure.code == Code::AuthFailed => Err(Verdict::Fail
+        Ok(()) => Verdict::Ok.of("login", format!("accepted as {}", login.username)),
+        Err(failure) if failure.code == Code::AuthFailed => Verdict::Fail
             .of("login", failure.message)
-            .fix("correct that before trying again: seven failures lock the user out for 30 minutes")),
-        Err(failure) => Err(failed("login", failure)),
+            .fix("correct that before trying again: seven failures lock the user out for 30 minutes"),
+        Err(failure) => failed("login", failure),
     }
 }
 
-async fn menu(conversation: &Conversation) -> Step {
+async fn menu(conversation: &Conversation) -> Check {
     match conversation.connect(&conversation.begin_call(CallOptions::default())).await {
-        Ok(()) => Ok(Verdict::Ok.of("menu", "KoKo's menu appeared")),
-        Err(failure) => Err(failed("menu", failure)
-            .fix("use KoKo's SSH port and a plain user name; for a server that is no JumpServer, use --ssh instead")),
+        Ok(()) => Verdict::Ok.of("menu", "KoKo's menu appeared"),
+        Err(failure) => failed("menu", failure)
+            .fix("use KoKo's SSH port and a plain user name; for a server that is no JumpServer, use --ssh instead"),
     }
 }
 
-async fn listing(conversation: &Conversation) -> Step {
+async fn listing(conversation: &Conversation) -> Check {
     let assets = conversation.assets(&conversation.begin_call(CallOptions::default()), true, "doctor --connect").await;
-    let listing = assets.and_then(|assets| assets.bastion_failure.map_or(Ok(assets.listing), Err));
-    let listing = listing.map_err(|failure| failed("listing", failure))?;
+    let listing = match assets.and_then(|assets| assets.bastion_failure.map_or(Ok(assets.listing), Err)) {
+        Ok(listing) => listing,
+        Err(failure) => return failed("listing", failure),
+    };
     let count = listing.assets.iter().filter(|asset| !Target::parse(&asset.name).is_direct()).count();
-    Ok(match (listing.complete, count) {
+    match (listing.complete, count) {
         (true, 0) => Verdict::Warn.of("listing", "no assets").fix("ask the bastion's administrator to grant you some"),
-        (true, count) => Verdict::Ok.of("listing", format!("{count} asset(s)")),
-        (false, count) => {
+        (true, _) => Verdict::Ok.of("listing", format!("{count} asset(s)")),
+        (false, _) => {
             Verdict::Warn.of("listing", format!("{count} asset(s) were read, which is not what KoKo counted"))
         }
-    })
+    }
 }
 
 /// Opens a shell on each named target, or else on those that need no bastion.

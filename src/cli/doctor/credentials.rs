@@ -7,13 +7,11 @@ use crate::cli::variable;
 use crate::config::Config;
 use crate::server::bastion_login;
 
-pub async fn checks(config: &Config) -> Vec<Check> {
-    let first = match &config.credentials.key {
+pub async fn first_factor(config: &Config) -> Check {
+    match &config.credentials.key {
         Some(source) => key(config, source).await,
         None => password(config),
-    };
-    let second = config.credentials.codes.as_ref().map(second_factor);
-    [first].into_iter().chain(second).collect()
+    }
 }
 
 fn password(config: &Config) -> Check {
@@ -44,7 +42,7 @@ async fn key(config: &Config, source: &KeySource) -> Check {
     }
 }
 
-fn second_factor(source: &CodeSource) -> Check {
+pub fn second_factor(source: &CodeSource) -> Check {
     let detail = match source {
         CodeSource::Totp(_) => "codes are made from the secret of",
         CodeSource::Command(_) => "codes come from",

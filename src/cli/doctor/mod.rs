@@ -130,7 +130,8 @@ async fn checks(config: &Config) -> Vec<Check> {
         checks.push(Verdict::Ok.of("connection", "no bastion is configured, and this set-up needs none"));
     } else {
         checks.push(connection(config));
-        checks.extend(credentials::checks(config).await);
+        checks.push(credentials::first_factor(config).await);
+        checks.extend(config.credentials.codes.as_ref().map(credentials::second_factor));
     }
     checks.extend([risk_judge(config), audit_sink(config)]);
     checks.extend([writable("baseline store", &config.baselines_dir), host_keys(config), ops_console(config)]);

@@ -36,7 +36,7 @@ impl JsonDocument {
 
 impl Document for JsonDocument {
     fn value(&self) -> Value {
-        read_object(&self.object)
+        self.object.to_serde_value().unwrap_or_default()
     }
 
     fn set(&mut self, path: &[&str], value: &Value) -> Result<(), String> {
@@ -53,7 +53,7 @@ impl Document for JsonDocument {
             }
             Some(member) => match (member.array_value(), value) {
                 (Some(list), Value::Array(items)) => set_items(&list, items),
-                _ if member.value().is_some_and(|old| read(&old) == *value) => {}
+                _ if member.to_serde_value().as_ref() == Some(value) => {}
                 _ => member.set_value(input(value)),
             },
         }
@@ -77,7 +77,7 @@ fn set_items(list: &CstArray, items: &[Value]) {
             None => {
                 list.append(input(item));
             }
-            Some(old) if read(&old) == *item => {}
+            Some(old) if old.to_serde_value().as_ref() == Some(item) => {}
             Some(old) => match old.as_string_lit() {
                 Some(text) => {
                     text.replace_with(input(item));
@@ -90,26 +90,6 @@ fn set_items(list: &CstArray, items: &[Value]) {
         }
     }
     old.for_each(CstNode::remove);
-}
-
-fn read_object(object: &CstObject) -> Value {
-    let members = object.properties().into_iter();
-    Value::Object(members.filter_map(|member| Some((member.decoded_name()?, read(&member.value()?)))).collect())
-}
-
-/// The parser's own depth limit bounds this recursion.
-fn read(node: &CstNode) -> Value {
-    if let Some(object) = node.as_object() {
-        read_object(&object)
-    } else if let Some(list) = node.as_array() {
-        list.elements().iter().map(read).collect()
-    } else if let Some(text) = node.as_string_lit() {
-        text.decoded_value().ok().into()
-    } else {
-        let literal = node.to_string();
-        // `+1` and `.5` are numbers too.
-        literal.parse().unwrap_or_else(|_| literal.parse::<f64>().ok().into())
-    }
 }
 
 fn input(value: &Value) -> CstInputValue {
