@@ -6,7 +6,7 @@ mod console;
 #[cfg(unix)]
 mod control;
 mod coordination;
-pub mod judge;
+mod judge;
 mod login;
 mod machine;
 mod mcp;

@@ -102,7 +102,7 @@ pub fn credentials(config: &Config, questions: Option<PendingQuestions>) -> Cred
 
 /// A person's answer to a login's question, or with `None` their refusal. The audit learns that it came, and no more.
 pub async fn answer(server: &Server, id: &str, answer: Option<SecretString>) -> Result<AnswerOutcome, AnswerError> {
-    let questions = &server.core().settings().questions;
+    let questions = server.questions();
     let ask = questions.list().into_iter().find(|question| question.id == id).ok_or(AnswerError::NotOpen)?.ask;
     let outcome = match &answer {
         Some(answer) => questions.hand_over(id, answer).map(Some)?,

@@ -87,16 +87,18 @@ fn children_of_other_sessions() -> Vec<rustix::process::Pid> {
     let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
     let lists: String =
         threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+    // Read from `/proc`, since a session that began outside our PID namespace has no id that `getsid` could give.
+    let session_of = |process| stat_field(process, 3);
     let own_session = session_of("self");
     let children = lists.split_whitespace().filter(|child| session_of(child) != own_session);
     children.filter_map(|child| rustix::process::Pid::from_raw(child.parse().ok()?)).collect()
 }
 
-/// Read from `/proc`, since a session that began outside our PID namespace has no id that `getsid` could give.
+/// A number from `/proc/<process>/stat`, by its place after the process's name. Blocks.
 #[cfg(target_os = "linux")]
-fn session_of(process: &str) -> Option<u32> {
-    // The process's name comes first, and may hold any byte.
+pub fn stat_field(process: &str, index: usize) -> Option<u32> {
+    // The name may hold any byte.
     let stat = std::fs::read(format!("/proc/{process}/stat")).ok()?;
     let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(after_name).ok()?.split_whitespace().nth(3)?.parse().ok()
+    str::from_utf8(after_name).ok()?.split_whitespace().nth(index)?.parse().ok()
 }

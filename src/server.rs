@@ -2,16 +2,14 @@
 
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, Weak};
 
-use castellan_actors::{Advice, Advisor, Code, Conversation, Core, Failure, Routes, Settings};
+use castellan_actors::{Advisor, Code, Conversation, Core, Failure, Routes, Settings};
 use castellan_audit::AuditSettings;
-use castellan_policy::Verdict;
 use castellan_policy::gate::{Gate, Machine};
 use castellan_policy::quote;
 use castellan_policy::redact::Redactor;
 use castellan_system::blocking;
 use castellan_transport::BastionLogin;
 use castellan_transport::asking::PendingQuestions;
-use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -54,7 +52,8 @@ impl Server {
         login.config.warnings.iter().skip(config.warnings.len()).for_each(|warning| tracing::warn!("{warning}"));
         let mut settings = settings(&login.config, redactor);
         if is_demo {
-            (settings.routes, settings.ssh.hosts) = Default::default();
+            settings.routes = Routes::default();
+            settings.ssh.hosts.clear();
         }
         settings.gate.machine = (is_demo || settings.has_direct_routes()).then(|| Machine {
             own_files: machine::own_files(&config),
@@ -111,7 +110,7 @@ impl Server {
     pub async fn switch_account(&self, account: Option<Account>) -> Result<(), Failure> {
         let (login, core) = (self.login_as(account).await, self.core());
         login.config.secrets().iter().for_each(|secret| core.settings().redactor.add_secret(secret));
-        core.switch_login(bastion_login(&login.config, Some(core.settings().questions.clone()))).await?;
+        core.switch_login(bastion_login(&login.config, Some(self.questions().clone()))).await?;
         // The same names may stand for other hosts there.
         self.0.topology.send_replace(None);
         *self.0.login.write().unwrap_or_else(PoisonError::into_inner) = login;
@@ -133,7 +132,10 @@ impl Server {
         if !self.config().console.enabled {
             return None;
         }
-        let started = Console::start(self).await.inspect_err(|error| tracing::warn!("{error}"));
+        let started = Console::start(self).await;
+        if let Err(error) = &started {
+            tracing::warn!("{error}");
+        }
         let reference = started.as_ref().map(Arc::downgrade);
         let _ = self.0.console.set(reference.map_err(|error| Failure::new(Code::Failed, error.to_string())));
         started.ok()
@@ -148,6 +150,11 @@ impl Server {
 
     pub fn core(&self) -> &Core {
         &self.0.core
+    }
+
+    /// The questions that logins wait on.
+    pub fn questions(&self) -> &PendingQuestions {
+        &self.core().settings().questions
     }
 
     pub fn agents(&self) -> Result<&castellan_agents::Agents, Failure> {
@@ -253,10 +260,8 @@ pub fn bastion_login(config: &Config, questions: Option<PendingQuestions>) -> Re
         return Err(Failure::new(Code::ConfigIncomplete, message).fact("missing", missing));
     };
     if !config.enabled {
-        return Err(Failure::new(
-            Code::Disabled,
-            "the bastion is switched off by `enabled: false` in the configuration",
-        ));
+        let message = "the bastion is switched off by `enabled: false` in the configuration";
+        return Err(Failure::new(Code::Disabled, message));
     }
     Ok(BastionLogin {
         host,
@@ -270,13 +275,4 @@ pub fn bastion_login(config: &Config, questions: Option<PendingQuestions>) -> Re
         connect_timeout: config.connect_timeout,
         keepalive: BastionLogin::DEFAULT_KEEPALIVE,
     })
-}
-
-impl Advisor for Judge {
-    fn advise<'a>(&'a self, command: &'a str, verdict: &'a Verdict) -> BoxFuture<'a, Option<Advice>> {
-        Box::pin(async move {
-            let opinion = self.consult(command, verdict).await?;
-            Some(Advice { allow: opinion.auto_allow, note: opinion.note })
-        })
-    }
 }

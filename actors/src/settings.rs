@@ -122,7 +122,7 @@ pub trait Advisor: Send + Sync {
     fn advise<'a>(&'a self, command: &'a str, verdict: &'a Verdict) -> BoxFuture<'a, Option<Advice>>;
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Advice {
     pub allow: bool,
     pub note: String,

@@ -58,7 +58,7 @@ pub async fn read_answer(ask: &Ask) -> io::Result<Option<SecretString>> {
 
 /// Answers this process's own logins from its terminal, until dropped. Without a terminal, they fail at once.
 pub fn attend(server: &Server) -> Option<AbortOnDropHandle<()>> {
-    let questions = server.core().settings().questions.clone();
+    let questions = server.questions().clone();
     let is_present = cfg!(unix) && has_person();
     questions.set_audience(if is_present { Audience::Present } else { Audience::Nobody });
     let (server, mut changes) = (server.clone(), questions.changes());

@@ -1,18 +1,15 @@
 //! The page's buttons: stopping, which any link may do, and answering approvals.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use castellan_actors::{Conversation, Ending, Interruption, JobState};
 use castellan_audit::{AuditOperation, AuditResult};
 use castellan_policy::consent::{self, Approver};
 use futures::future::join_all;
 use serde::Deserialize;
 
-use super::Console;
 use super::error::{Answer, ApiError, Posted, Problem};
 use super::wire::{Closed, DONE, Done, Interrupted, JobStopped};
+use super::{Console, ConsoleState};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,76 +38,59 @@ impl Console {
     }
 }
 
-/// A page that goes away drops its request, and that must not leave an action half done or unaudited.
-pub async fn to_the_end<T: Send + 'static>(action: impl Future<Output = Answer<T>> + Send + 'static) -> Answer<T> {
-    tokio::spawn(action).await.unwrap_or_else(|error| Err(Problem::Failed.because(error)))
-}
-
-pub async fn interrupt(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer<Interrupted> {
+pub async fn interrupt(console: ConsoleState, Posted(which): Posted<Which>) -> Answer<Interrupted> {
     let conversations = console.chosen(which.session_id.as_deref())?;
-    to_the_end(async move {
-        let by_person =
-            |conversation: &Conversation| conversation.audit_entry(None, AuditOperation::Interrupt).by_person();
-        let outcomes =
-            join_all(conversations.iter().map(|conversation| conversation.interrupt(by_person(conversation)))).await;
-        let (mut stopped, mut jobs) = (Vec::new(), 0);
-        // The only failure is that there was no session to interrupt.
-        for outcome in outcomes.into_iter().flatten() {
-            if let Interruption::Foreground(stopped_jobs) | Interruption::Jobs(stopped_jobs) = outcome {
-                jobs += stopped_jobs.iter().filter(|job| job.id().is_some()).count();
-                stopped.extend(stopped_jobs);
-            }
+    let by_person = |conversation: &Conversation| conversation.audit_entry(None, AuditOperation::Interrupt).by_person();
+    let outcomes =
+        join_all(conversations.iter().map(|conversation| conversation.interrupt(by_person(conversation)))).await;
+    let (mut stopped, mut jobs) = (Vec::new(), 0);
+    // The only failure is that there was no session to interrupt.
+    for outcome in outcomes.into_iter().flatten() {
+        if let Interruption::Foreground(stopped_jobs) | Interruption::Jobs(stopped_jobs) = outcome {
+            jobs += stopped_jobs.iter().filter(|job| job.id().is_some()).count();
+            stopped.extend(stopped_jobs);
         }
-        let verified = !stopped.is_empty() && stopped.iter().all(|job| job.state() != JobState::Lost);
-        Ok(Json(Interrupted { interrupted: !stopped.is_empty(), verified, jobs_stopped: jobs }))
-    })
-    .await
+    }
+    let verified = !stopped.is_empty() && stopped.iter().all(|job| job.state() != JobState::Lost);
+    Ok(Json(Interrupted { interrupted: !stopped.is_empty(), verified, jobs_stopped: jobs }))
 }
 
-pub async fn close(State(console): State<Arc<Console>>, Posted(which): Posted<Which>) -> Answer<Closed> {
+pub async fn close(console: ConsoleState, Posted(which): Posted<Which>) -> Answer<Closed> {
     if which.all == which.session_id.is_some() {
         return Err(Problem::InvalidArgument.because("give either sessionId or all:true"));
     }
     let conversations = console.chosen(which.session_id.as_deref())?;
-    to_the_end(async move {
-        join_all(conversations.iter().map(|conversation| {
-            conversation.close(Some(conversation.audit_entry(None, AuditOperation::Close).by_person()))
-        }))
-        .await;
-        Ok(Json(Closed { closed: conversations.len() }))
-    })
-    .await
+    let by_person = |conversation: &Conversation| conversation.audit_entry(None, AuditOperation::Close).by_person();
+    join_all(conversations.iter().map(|conversation| conversation.close(Some(by_person(conversation))))).await;
+    Ok(Json(Closed { closed: conversations.len() }))
 }
 
-pub async fn stop_job(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<JobStopped> {
+pub async fn stop_job(console: ConsoleState, Posted(ById { id }): Posted<ById>) -> Answer<JobStopped> {
     let found = console
         .chosen(None)?
         .into_iter()
         .find_map(|conversation| Some((conversation.jobs().get(&id).ok()?, conversation)));
     let (job, conversation) = found.ok_or_else(|| Problem::NotFound.because("this instance has no such job"))?;
-    to_the_end(async move {
-        if job.ending().is_none() {
-            let result = if job.stop().await == JobState::Lost { AuditResult::Unverified } else { AuditResult::Ok };
-            let entry = conversation.audit_entry(None, AuditOperation::Interrupt).by_person();
-            let entry = entry.target(Some(job.target())).command(Some(job.command()));
-            conversation.record(entry, Ending::Done(result)).written_or_late().await;
-        }
-        Ok(Json(JobStopped { stopped: job.state() != JobState::Lost, state: job.state() }))
-    })
-    .await
+    if job.ending().is_none() {
+        let result = if job.stop().await == JobState::Lost { AuditResult::Unverified } else { AuditResult::Ok };
+        let entry = conversation.audit_entry(None, AuditOperation::Interrupt).by_person();
+        let entry = entry.target(Some(job.target())).command(Some(job.command()));
+        conversation.record(entry, Ending::Done(result)).written_or_late().await;
+    }
+    Ok(Json(JobStopped { stopped: job.state() != JobState::Lost, state: job.state() }))
 }
 
-pub async fn approve(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
-    to_the_end(answer(console, id, consent::Answer::Approved(Approver::Console))).await
+pub async fn approve(console: ConsoleState, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
+    answer(&console, &id, consent::Answer::Approved(Approver::Console)).await
 }
 
-pub async fn deny(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
-    to_the_end(answer(console, id, consent::Answer::Denied(Approver::Console))).await
+pub async fn deny(console: ConsoleState, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
+    answer(&console, &id, consent::Answer::Denied(Approver::Console)).await
 }
 
-async fn answer(console: Arc<Console>, id: String, answer: consent::Answer) -> Answer<Done> {
+async fn answer(console: &Console, id: &str, answer: consent::Answer) -> Answer<Done> {
     for conversation in console.chosen(None)? {
-        if conversation.answer_approval(&id, answer).await?.is_some() {
+        if conversation.answer_approval(id, answer).await?.is_some() {
             return Ok(Json(DONE));
         }
     }

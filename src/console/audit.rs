@@ -1,10 +1,8 @@
 //! The audit log's routes. All reading, and the writing of JSON for it, happens off the server's thread.
 
 use std::io;
-use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use castellan_audit::{self as audit, Archived, Cursor, VerifyError};
 use castellan_system::blocking;
@@ -14,7 +12,7 @@ use serde_json::Value;
 
 use super::error::{Answer, ApiError, Asked, Problem};
 use super::wire::{AuditPage, Chain, ChainStatus, Entries, Finding};
-use super::{Console, time};
+use super::{Console, ConsoleState, time};
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
@@ -26,7 +24,7 @@ pub fn unreadable(console: &Console, error: &io::Error) -> ApiError {
 }
 
 async fn read(
-    console: Arc<Console>,
+    console: ConsoleState,
     read: impl FnOnce(&Console) -> io::Result<Response> + Send + 'static,
 ) -> Result<Response, ApiError> {
     blocking::run(move |_| read(&console).map_err(|error| unreadable(&console, &error))).await
@@ -40,7 +38,7 @@ pub struct PageQuery {
     after: Option<u64>,
 }
 
-pub async fn page(State(console): State<Arc<Console>>, Asked(query): Asked<PageQuery>) -> Result<Response, ApiError> {
+pub async fn page(console: ConsoleState, Asked(query): Asked<PageQuery>) -> Result<Response, ApiError> {
     let cursor = match (query.before, query.after) {
         (None, None) => Cursor::Newest,
         (Some(offset), None) => Cursor::Before(offset),
@@ -74,10 +72,7 @@ pub struct EntriesQuery {
 }
 
 /// Paging by index, within a window of the newest records.
-pub async fn entries(
-    State(console): State<Arc<Console>>,
-    Asked(query): Asked<EntriesQuery>,
-) -> Result<Response, ApiError> {
+pub async fn entries(console: ConsoleState, Asked(query): Asked<EntriesQuery>) -> Result<Response, ApiError> {
     read(console, move |console| {
         let limit = query.limit.unwrap_or(DEFAULT_WINDOW).clamp(1, MAX_WINDOW);
         let window = audit::tail(&console.config().audit_path, limit.max(DEFAULT_WINDOW), None)?;
@@ -97,11 +92,11 @@ pub async fn entries(
     .await
 }
 
-pub async fn stats(State(console): State<Arc<Console>>) -> Result<Response, ApiError> {
+pub async fn stats(console: ConsoleState) -> Result<Response, ApiError> {
     read(console, |console| Ok(Json(console.tally()?.stats(&console.config().time_zone)).into_response())).await
 }
 
-pub async fn chain(State(console): State<Arc<Console>>) -> Answer<Chain> {
+pub async fn chain(console: ConsoleState) -> Answer<Chain> {
     let found = match blocking::run(move |_| audit::verify(&console.config().audit_path)).await {
         Ok(found) => found,
         Err(VerifyError::NoLog(_)) => audit::Verification::default(),
@@ -130,6 +125,6 @@ pub async fn chain(State(console): State<Arc<Console>>) -> Answer<Chain> {
     }))
 }
 
-pub async fn archive(State(console): State<Arc<Console>>) -> Answer<Archived> {
+pub async fn archive(console: ConsoleState) -> Answer<Archived> {
     Ok(Json(console.server.core().archive_audit().await?))
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use castellan_system::blocking;
@@ -34,60 +34,49 @@ struct Entry {
     token_expires_at: Value,
 }
 
-#[derive(Clone)]
-pub struct Discovery(PathBuf);
-
-impl Discovery {
-    pub fn new(config: &Config) -> Self {
-        let beside_audit = config.audit_path.parent().unwrap_or(Path::new("."));
-        Self(config.isolated_in.as_deref().unwrap_or(beside_audit).join("consoles"))
-    }
-
-    fn file(&self, pid: u32) -> PathBuf {
-        self.0.join(format!("{pid}.json"))
-    }
-
-    fn write(&self, entry: &Entry) -> io::Result<()> {
-        Draft::new(&self.file(entry.report.pid), serde_json::to_vec(entry)?)?.replace()
-    }
-
-    /// Removes the stale files on the way.
-    fn living(&self) -> Vec<InstanceInfo> {
-        let files = fs::read_dir(&self.0).into_iter().flatten().flatten().take(MAX_FILES);
-        let mut reports: Vec<InstanceInfo> = files.filter_map(|file| self.read(&file.path())).collect();
-        reports.sort_by_key(|report| report.pid);
-        reports
-    }
-
-    fn read(&self, path: &Path) -> Option<InstanceInfo> {
-        let reader = io::BufReader::new(File::open(path).ok()?.take(MAX_FILE_BYTES));
-        let entry = serde_json::from_reader(reader).ok().filter(|entry: &Entry| self.file(entry.report.pid) == path)?;
-        if Timestamp::now().duration_since(entry.heartbeat_at.parse().ok()?) > STALE_AFTER {
-            let _ = fs::remove_file(path);
-            return None;
-        }
-        Some(entry.report)
-    }
+fn folder(config: &Config) -> PathBuf {
+    let beside_audit = config.audit_path.parent().unwrap_or(Path::new("."));
+    config.isolated_in.as_deref().unwrap_or(beside_audit).join("consoles")
 }
 
-pub async fn look_around(console: &Console) {
-    let discovery = console.discovery.clone();
-    let living = blocking::run(move |_| discovery.living()).await;
+fn file(folder: &Path, pid: u32) -> PathBuf {
+    folder.join(format!("{pid}.json"))
+}
+
+/// Removes the file if it is stale. Blocks.
+fn read(folder: &Path, path: &Path) -> Option<InstanceInfo> {
+    let reader = io::BufReader::new(File::open(path).ok()?.take(MAX_FILE_BYTES));
+    let entry = serde_json::from_reader(reader).ok().filter(|entry: &Entry| file(folder, entry.report.pid) == path)?;
+    if Timestamp::now().duration_since(entry.heartbeat_at.parse().ok()?) > STALE_AFTER {
+        let _ = fs::remove_file(path);
+        return None;
+    }
+    Some(entry.report)
+}
+
+pub async fn read_all(console: &Console) {
+    let folder = folder(console.config());
+    let mut living: Vec<InstanceInfo> = blocking::run(move |_| {
+        let files = fs::read_dir(&folder).into_iter().flatten().flatten().take(MAX_FILES);
+        files.filter_map(|file| read(&folder, &file.path())).collect()
+    })
+    .await;
+    living.sort_by_key(|report| report.pid);
     console.instances.discovered.send_if_modified(|known| std::mem::replace(known, living) != *known);
 }
 
 /// Keeps this process's file until the console stops. Never cancelled, so that no write can follow the removal.
 pub async fn announce(console: Arc<Console>) {
     let mut binding = console.instances.binding.subscribe();
+    let own_file = file(&folder(console.config()), console.pid);
     while !console.stopping.is_cancelled() {
-        let expires = *console.view_expiry.lock().unwrap_or_else(PoisonError::into_inner);
-        let (heartbeat_at, token_expires_at) = (time(Timestamp::now()), expires.map(time).into());
+        let (heartbeat_at, token_expires_at) = (time(Timestamp::now()), console.view_expiry.borrow().map(time).into());
         let entry = Entry { version: 1, report: console.refresh_report().await, heartbeat_at, token_expires_at };
-        let discovery = console.discovery.clone();
-        if let Err(error) = blocking::run(move |_| discovery.write(&entry)).await {
+        let path = own_file.clone();
+        if let Err(error) = blocking::run(move |_| Draft::new(&path, serde_json::to_vec(&entry)?)?.replace()).await {
             tracing::debug!("cannot write the console's discovery file: {error}");
         }
-        look_around(&console).await;
+        read_all(&console).await;
         // An instance without peers learns of another's rotation here, and closes the sockets that it ended.
         console.keyring.current().await;
         tokio::select! {
@@ -96,6 +85,5 @@ pub async fn announce(console: Arc<Console>) {
             () = tokio::time::sleep(HEARTBEAT) => {}
         }
     }
-    let file = console.discovery.file(console.pid);
-    let _ = blocking::run(move |_| fs::remove_file(file)).await;
+    let _ = blocking::run(move |_| fs::remove_file(own_file)).await;
 }

@@ -9,10 +9,12 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use castellan_actors::{Code, Failure};
+use castellan_agents::AgentError;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::wire;
+pub use super::wire::ApiError;
+use crate::tools::agents::{codes, failure};
 
 pub const MAX_BODY_BYTES: usize = 64 * 1024;
 
@@ -44,7 +46,7 @@ pub enum Problem {
 
 impl Problem {
     pub fn because(self, message: impl Display) -> ApiError {
-        ApiError { problem: self, message: message.to_string() }
+        ApiError { ok: false, error: self, message: message.to_string() }
     }
 
     fn status(self) -> StatusCode {
@@ -69,24 +71,28 @@ impl Problem {
     }
 }
 
-#[derive(Debug)]
-pub struct ApiError {
-    problem: Problem,
-    message: String,
-}
-
 impl From<Failure> for ApiError {
     fn from(failure: Failure) -> Self {
-        let problem = if failure.code == Code::AuditUnavailable { Problem::AuditUnavailable } else { Problem::Failed };
+        let problem = match failure.code {
+            Code::AuditUnavailable => Problem::AuditUnavailable,
+            Code::Disabled | codes::AGENT_NOT_FOUND => Problem::NotFound,
+            Code::InvalidArgument => Problem::InvalidArgument,
+            _ => Problem::Failed,
+        };
         problem.because(failure.message)
+    }
+}
+
+impl From<AgentError> for ApiError {
+    fn from(error: AgentError) -> Self {
+        failure(error).into()
     }
 }
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let body = axum::Json(wire::ApiError { ok: false, error: self.problem, message: self.message });
-        let mut response = (self.problem.status(), body).into_response();
-        if self.problem == Problem::TokenExpired {
+        let mut response = (self.error.status(), axum::Json(&self)).into_response();
+        if self.error == Problem::TokenExpired {
             response.headers_mut().insert("x-console-token-expired", HeaderValue::from_static("1"));
         }
         response

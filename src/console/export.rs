@@ -1,10 +1,8 @@
 //! The audit log as a download, streamed a page at a time.
 
 use std::io;
-use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use castellan_audit::{self as audit, Cursor};
@@ -14,28 +12,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Console;
+use super::ConsoleState;
 use super::audit::unreadable;
 use super::error::{ApiError, Asked};
 
 const RECORDS_PER_CHUNK: usize = 500;
-const COLUMNS: [&str; 15] = [
-    "timestamp",
-    "operation",
-    "actor",
-    "target",
-    "hostname",
-    "risk",
-    "result",
-    "exitCode",
-    "durationMs",
-    "toolCallId",
-    "batchId",
-    "taskId",
-    "riskJudge",
-    "refusalReason",
-    "redactedCommand",
-];
+const CSV_HEADER: &str = "timestamp,operation,actor,target,hostname,risk,result,exitCode,durationMs,toolCallId,\
+                          batchId,taskId,riskJudge,refusalReason,redactedCommand";
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -52,11 +35,11 @@ pub struct Export {
     filter: Option<String>,
 }
 
-pub async fn export(State(console): State<Arc<Console>>, Asked(export): Asked<Export>) -> Result<Response, ApiError> {
+pub async fn export(console: ConsoleState, Asked(export): Asked<Export>) -> Result<Response, ApiError> {
     let (extension, media_type, mut start) = match export.format {
         Format::Jsonl => ("jsonl", "application/x-ndjson; charset=utf-8", String::new()),
         // The byte order mark makes spreadsheets read it as UTF-8.
-        Format::Csv => ("csv", "text/csv; charset=utf-8", format!("\u{feff}{}\r\n", COLUMNS.join(","))),
+        Format::Csv => ("csv", "text/csv; charset=utf-8", format!("\u{feff}{CSV_HEADER}\r\n")),
     };
     let first = chunk(console.clone(), export.clone(), 0).await.map_err(|error| unreadable(&console, &error))?;
     let (text, offset) = first.unwrap_or_default();
@@ -69,7 +52,7 @@ pub async fn export(State(console): State<Arc<Console>>, Asked(export): Asked<Ex
 }
 
 /// The text from `offset` on and where it ends, or `None` at the end of the log.
-async fn chunk(console: Arc<Console>, export: Export, offset: u64) -> io::Result<Option<(String, u64)>> {
+async fn chunk(console: ConsoleState, export: Export, offset: u64) -> io::Result<Option<(String, u64)>> {
     blocking::run(move |_| {
         let path = &console.config().audit_path;
         let page = audit::page(path, Cursor::After(offset), RECORDS_PER_CHUNK, export.filter.as_deref())?;
@@ -91,7 +74,7 @@ fn row(record: &Value) -> String {
         ("redactedCommand", Value::Null) => &record["command"],
         (_, value) => value,
     };
-    COLUMNS.map(|column| cell(value(column))).join(",") + "\r\n"
+    CSV_HEADER.split(',').map(|column| cell(value(column))).collect::<Vec<_>>().join(",") + "\r\n"
 }
 
 /// Text is always quoted, and gets an apostrophe where a spreadsheet would take it for a formula.

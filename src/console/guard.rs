@@ -1,9 +1,7 @@
 //! What every request must pass: Host and Origin, then for the API a token, then the choice of instance.
 
-use std::sync::Arc;
-
 use axum::Extension;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -11,7 +9,8 @@ use serde::Deserialize;
 
 use super::error::{ApiError, Asked, Problem};
 use super::keys::{Grant, Refusal, Role};
-use super::{Console, relay};
+use super::{ConsoleState, relay};
+use crate::server::terminal_command;
 
 const TOKEN_HEADER: &str = "x-console-token";
 
@@ -65,7 +64,7 @@ pub struct Addressing {
 }
 
 pub async fn token_and_instance(
-    State(console): State<Arc<Console>>,
+    console: ConsoleState,
     Asked(Addressing { token, inst, boot }): Asked<Addressing>,
     mut request: Request,
     next: Next,
@@ -84,16 +83,21 @@ pub async fn token_and_instance(
 }
 
 pub async fn operator_only(
-    State(console): State<Arc<Console>>,
-    Extension(pass): Extension<VerifiedToken>,
+    console: ConsoleState,
+    Extension(verified): Extension<VerifiedToken>,
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    if pass.grant.role != Role::Operator {
-        let command = console.operator_command();
+    if verified.grant.role != Role::Operator {
+        let command = terminal_command(console.config(), "console");
         return Err(Problem::OperatorRequired.because(format!("this needs the operator link, which `{command}` gives")));
     }
     Ok(next.run(request).await)
+}
+
+/// A page that goes away drops its request, and that must not leave an action half done or unaudited.
+pub async fn run_to_the_end(request: Request, next: Next) -> Result<Response, ApiError> {
+    tokio::spawn(next.run(request)).await.map_err(|error| Problem::Failed.because(error))
 }
 
 impl From<Refusal> for ApiError {
@@ -105,11 +109,5 @@ impl From<Refusal> for ApiError {
                 Problem::TokenExpired.because("the link has expired; `castellan console` gives a new one")
             }
         }
-    }
-}
-
-impl Console {
-    pub(super) fn operator_command(&self) -> String {
-        crate::server::terminal_command(self.config(), "console")
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{any, get, post};
 use axum::serve::Listener;
+use axum::{Json, Router};
 use castellan_system::descriptors;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -18,8 +18,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::error::{ApiError, MAX_BODY_BYTES, Problem};
 use super::{
-    Console, MAX_SOCKETS, actions, agents, audit, export, guard, instances, page, peers, questions, settings, socket,
-    state,
+    Console, ConsoleState, MAX_SOCKETS, actions, agents, audit, export, guard, instances, page, peers, questions,
+    settings, socket, state,
 };
 
 /// Past this, connections are dropped, so that a flood cannot use up the descriptors that shells need.
@@ -44,15 +44,22 @@ fn routes(console: Arc<Console>) -> Router {
         .route("/api/agents/autopilot", post(agents::actions::switch))
         .route("/api/agents/choose", post(agents::actions::choose))
         .route_layer(from_fn_with_state(console.clone(), guard::operator_only));
+    let buttons = Router::new()
+        .route("/api/interrupt", post(actions::interrupt))
+        .route("/api/sessions/close", post(actions::close))
+        .route("/api/jobs/stop", post(actions::stop_job))
+        .route("/api/agents/stop", post(agents::actions::stop))
+        .merge(operator)
+        .route_layer(from_fn(guard::run_to_the_end));
     let api = Router::new()
         .route("/api/ws", get(socket::open))
         .route("/api/access", get(state::get_access))
         .route("/api/instances", get(instances::get))
-        .route("/api/sessions", get(state::get_sessions))
-        .route("/api/jobs", get(state::get_jobs))
-        .route("/api/approvals", get(state::get_approvals))
-        .route("/api/questions", get(questions::get))
-        .route("/api/supervision", get(state::get_supervision))
+        .route("/api/sessions", get(async |console: ConsoleState| Json(state::sessions(&console))))
+        .route("/api/jobs", get(async |console: ConsoleState| Json(state::jobs(&console).await)))
+        .route("/api/approvals", get(async |console: ConsoleState| Json(state::approvals(&console).await)))
+        .route("/api/questions", get(async |console: ConsoleState| Json(console.server.questions().list())))
+        .route("/api/supervision", get(async |console: ConsoleState| Json(console.server.core().supervision())))
         .route("/api/terminal", get(state::get_terminal))
         .route("/api/assets", get(state::get_assets))
         .route("/api/topology", get(state::get_topology))
@@ -62,14 +69,10 @@ fn routes(console: Arc<Console>) -> Router {
         .route("/api/entries", get(audit::entries))
         .route("/api/stats", get(audit::stats))
         .route("/api/settings", get(settings::get))
-        .route("/api/interrupt", post(actions::interrupt))
-        .route("/api/sessions/close", post(actions::close))
-        .route("/api/jobs/stop", post(actions::stop_job))
         .route("/api/agents", get(agents::views::roster))
         .route("/api/agents/conversation", get(agents::views::conversation))
         .route("/api/agents/board", get(agents::views::board))
-        .route("/api/agents/stop", post(agents::actions::stop))
-        .merge(operator)
+        .merge(buttons)
         .route("/api/{*unknown}", any(async || Problem::NotFound.because("there is no such route")))
         .route_layer(from_fn_with_state(console.clone(), guard::token_and_instance));
     Router::new()

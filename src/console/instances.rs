@@ -1,18 +1,16 @@
 //! Where this process stands among its user's others, and what it knows of them.
 
-use castellan_actors::Event;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::State;
+use castellan_actors::Event;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::state;
-use super::{Console, discovery, time, wire};
+use super::{Console, ConsoleState, discovery, state, time, wire};
 
 /// The least time between two reports to the other instances.
 const REPORT_PAUSE: Duration = Duration::from_millis(250);
@@ -46,15 +44,6 @@ impl Binding {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Summary {
-    state: String,
-    target: Option<String>,
-    sessions: usize,
-    approvals: usize,
-}
-
 /// An instance as it describes itself, to its peers and in its discovery file.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -64,7 +53,7 @@ pub struct InstanceInfo {
     pub port: u16,
     pub role: String,
     pub started_at: String,
-    pub summary: Summary,
+    pub summary: wire::Summary,
     /// These two only count, so that peers know when to look at the shared files again.
     pub audit_writes: u64,
     pub rotations: u64,
@@ -90,7 +79,7 @@ impl Instances {
         *self.binding.borrow()
     }
 
-    pub fn stand(&self, port_role: PortRole) {
+    pub fn set_role(&self, port_role: PortRole) {
         self.binding.send_if_modified(|binding| std::mem::replace(&mut binding.port_role, port_role) != port_role);
     }
 
@@ -107,11 +96,11 @@ impl Console {
     pub(super) async fn refresh_report(&self) -> InstanceInfo {
         let (sessions, approvals) = (self.server.core().conversations(), state::approvals(self).await.len());
         let latest = sessions.iter().map(|conversation| conversation.status()).min_by_key(|status| status.idle_for);
-        let summary = Summary {
+        let summary = wire::Summary {
             state: latest.as_ref().map_or("DISCONNECTED", |status| status.state.as_str()).to_owned(),
             target: latest.and_then(|status| status.place).map(|place| place.target),
             sessions: sessions.len(),
-            approvals: approvals + super::questions::open(self).len(),
+            approvals: approvals + self.server.questions().list().len(),
         };
         let binding = *self.instances.binding.borrow();
         let report = InstanceInfo {
@@ -138,7 +127,6 @@ impl Console {
         let all = relayed.chain(discovered.iter().filter(is_listed).map(|report| (report, false)));
         let rows = all.map(|(report, relayed)| {
             let InstanceInfo { pid, boot_id, port, role, started_at, summary, .. } = report.clone();
-            let Summary { state, target, sessions, approvals } = summary;
             let age_ms =
                 started_at.parse().map_or(0, |started| Timestamp::now().duration_since(started).as_millis() as i64);
             let url = match relayed {
@@ -146,21 +134,7 @@ impl Console {
                 false => format!("http://127.0.0.1:{port}/"),
             };
             let is_self = pid == self.pid;
-            wire::Instance {
-                pid,
-                boot_id,
-                port,
-                role,
-                started_at,
-                age_ms,
-                is_self,
-                state,
-                target,
-                sessions,
-                approvals,
-                relayed,
-                url,
-            }
+            wire::Instance { pid, boot_id, port, role, started_at, age_ms, is_self, summary, relayed, url }
         });
         wire::Instances {
             self_pid: self.pid,
@@ -171,9 +145,9 @@ impl Console {
     }
 }
 
-pub async fn get(State(console): State<Arc<Console>>) -> Json<wire::Instances> {
+pub async fn get(console: ConsoleState) -> Json<wire::Instances> {
     console.refresh_report().await;
-    discovery::look_around(&console).await;
+    discovery::read_all(&console).await;
     Json(console.instances_view())
 }
 

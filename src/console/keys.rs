@@ -5,8 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use castellan_policy::redact::Redactor;
-use castellan_system::blocking;
-use castellan_system::clock;
+use castellan_system::{blocking, clock};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -218,9 +217,9 @@ impl Keyring {
 
     fn adopt(&self, keys: Keys) {
         if *self.known.borrow() != keys {
-            [&keys.view, &keys.operator, &keys.peer]
-                .iter()
-                .for_each(|key| self.redactor.add_secret(&hex::encode(key.0)));
+            for key in [&keys.view, &keys.operator, &keys.peer] {
+                self.redactor.add_secret(&hex::encode(key.0));
+            }
         }
         self.known.send_if_modified(|known| std::mem::replace(known, keys) != *known);
     }

@@ -1,6 +1,5 @@
 //! The two links that are given out: the model's, which watches and stops, and the operator's.
 
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use castellan_system::clock;
@@ -35,7 +34,7 @@ pub(super) fn expiry_after(lifetime: Option<Duration>) -> Option<Timestamp> {
 
 impl Console {
     pub async fn view_link(&self) -> Link {
-        let expires = *self.view_expiry.lock().unwrap_or_else(PoisonError::into_inner);
+        let expires = *self.view_expiry.borrow();
         let token = self.keyring.current().await.token(Grant { role: Role::View, expires });
         let instance = if self.config().console.stable_url { format!("inst={}&", self.pid) } else { String::new() };
         Link { url: format!("{}?{instance}token={token}", self.address().await), expires }
@@ -48,24 +47,15 @@ impl Console {
         Link { url: format!("{}#token={token}", self.address().await), expires }
     }
 
-    /// Ends every view link, and renews the model's. The model cannot lock the operator out.
-    pub async fn rotate_view_links(&self) -> Result<(), StoreError> {
-        self.rotate(Role::View).await
-    }
-
-    pub async fn revoke_all_links(&self) -> Result<(), StoreError> {
-        self.rotate(Role::Operator).await
-    }
-
     /// What stands in the way of links that last.
     pub fn key_problem(&self) -> Option<String> {
         Some(format!("console links last only as long as this process, because {}", self.keyring.problem()?))
     }
 
-    async fn rotate(&self, up_to: Role) -> Result<(), StoreError> {
+    /// Ends every view link and renews the model's. Only `Role::Operator` ends the operator's links too.
+    pub async fn rotate_links(&self, up_to: Role) -> Result<(), StoreError> {
         self.keyring.rotate(up_to).await?;
-        *self.view_expiry.lock().unwrap_or_else(PoisonError::into_inner) =
-            expiry_after(self.config().console.token_ttl);
+        self.view_expiry.send_replace(expiry_after(self.config().console.token_ttl));
         self.instances.announce_rotation();
         Ok(())
     }

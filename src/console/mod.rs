@@ -34,16 +34,18 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::discovery::Discovery;
 use self::instances::{Binding, Instances, PortRole};
 use self::keys::Keyring;
-pub use self::keys::{check as check_keys, revoke as revoke_keys};
+pub use self::keys::{Role, check as check_keys, revoke as revoke_keys};
 pub use self::page::MISSING as MISSING_PAGE;
 use crate::config::{Config, ConsoleSettings};
 use crate::server::Server;
 
 /// Open WebSockets: pages, relayed pages and followers together.
 const MAX_SOCKETS: usize = 256;
+
+/// How a route gets the console.
+type ConsoleState = axum::extract::State<Arc<Console>>;
 
 pub struct Console {
     server: Server,
@@ -52,10 +54,9 @@ pub struct Console {
     started_at: Timestamp,
     keyring: Keyring,
     /// When the model's link stops working.
-    view_expiry: Mutex<Option<Timestamp>>,
+    view_expiry: watch::Sender<Option<Timestamp>>,
     hints: hint::Hints,
     instances: Instances,
-    discovery: Discovery,
     tally: Mutex<tally::Tally>,
     settings_changed: watch::Sender<()>,
     /// Held from reading the account store until the login matches it.
@@ -94,10 +95,9 @@ impl Console {
             boot_id: format!("{:016x}", rand::random::<u64>()),
             started_at: Timestamp::now(),
             keyring: Keyring::in_directory(config.private_dir(), server.core().settings().redactor.clone()),
-            view_expiry: Mutex::new(links::expiry_after(token_ttl)),
+            view_expiry: watch::Sender::new(links::expiry_after(token_ttl)),
             hints: hint::Hints::default(),
             instances: Instances::new(Binding { port_role, port }),
-            discovery: Discovery::new(config),
             tally: Mutex::default(),
             settings_changed: watch::Sender::default(),
             changing_accounts: tokio::sync::Mutex::default(),

@@ -1,18 +1,15 @@
 //! The page's files, as `build.rs` embedded them. They hold no token and nothing about this process.
 
-use std::sync::Arc;
-
-use axum::extract::State;
 use axum::http::{Uri, header};
 use axum::response::{Html, IntoResponse, Response};
 
-use super::Console;
+use super::ConsoleState;
 use super::error::{ApiError, Problem};
 
 // `FILES`, and `MISSING`: why there are none.
 include!(concat!(env!("OUT_DIR"), "/page.rs"));
 
-pub async fn file(State(console): State<Arc<Console>>, uri: Uri) -> Result<Response, ApiError> {
+pub async fn file(console: ConsoleState, uri: Uri) -> Result<Response, ApiError> {
     let name = if uri.path() == "/" { "/index.html" } else { uri.path() };
     if name == "/index.html" {
         // A page for another instance tells that one itself, by opening its socket.

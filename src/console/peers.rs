@@ -8,8 +8,8 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::extract::WebSocketUpgrade;
 use axum::extract::ws::{self, WebSocket};
-use axum::extract::{State, WebSocketUpgrade};
 use axum::response::Response;
 use futures::{SinkExt, StreamExt};
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ use tokio_tungstenite::tungstenite::protocol::{Message, WebSocketConfig};
 
 use super::error::{ApiError, Problem};
 use super::instances::{Binding, InstanceInfo, PortRole};
-use super::{Console, bind, http};
+use super::{Console, ConsoleState, bind, http};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a link waits for the owner to answer before it names this process's own port instead.
@@ -53,12 +53,12 @@ enum Note {
     },
 }
 
-enum Wire {
+enum PeerSocket {
     ToFollower(Box<WebSocket>),
     ToOwner(Box<WebSocketStream<TcpStream>>),
 }
 
-impl Wire {
+impl PeerSocket {
     async fn send(&mut self, note: Note) -> Option<()> {
         let text = serde_json::to_string(&note).ok()?;
         match self {
@@ -86,10 +86,7 @@ fn claim(side: &str, port: u16, nonce: &str) -> String {
     format!("{side} {port} {nonce}")
 }
 
-pub async fn receive_follower(
-    State(console): State<Arc<Console>>,
-    upgrade: WebSocketUpgrade,
-) -> Result<Response, ApiError> {
+pub async fn receive_follower(console: ConsoleState, upgrade: WebSocketUpgrade) -> Result<Response, ApiError> {
     let Binding { port_role, port } = *console.instances.binding.borrow();
     if port_role != PortRole::Owner || !console.config().console.stable_url {
         return Err(Problem::NotFound.because("this instance takes no followers"));
@@ -97,40 +94,38 @@ pub async fn receive_follower(
     let permit = console.admit_socket()?;
     let upgrade = upgrade.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES);
     Ok(upgrade.on_upgrade(async move |socket| {
-        let mut wire = Wire::ToFollower(Box::new(socket));
-        if let Ok(Some(first)) = timeout(HANDSHAKE_TIMEOUT, admit(&console, &mut wire, port)).await {
+        let mut peer = PeerSocket::ToFollower(Box::new(socket));
+        if let Ok(Some(first)) = timeout(HANDSHAKE_TIMEOUT, admit(&console, &mut peer, port)).await {
             let (pid, boot_id) = (first.pid, first.boot_id.clone());
-            console.stopping.run_until_cancelled(lead(&console, &mut wire, first)).await;
-            console
-                .instances
-                .peers
-                .send_modify(|peers| peers.retain(|_, peer| (peer.pid, &peer.boot_id) != (pid, &boot_id)));
+            console.stopping.run_until_cancelled(lead(&console, &mut peer, first)).await;
+            let is_another = |other: &InstanceInfo| other.pid != pid || other.boot_id != boot_id;
+            console.instances.peers.send_modify(|peers| peers.retain(|_, other| is_another(other)));
         }
         drop(permit);
     }))
 }
 
-async fn admit(console: &Console, wire: &mut Wire, port: u16) -> Option<InstanceInfo> {
-    let Note::Hello { nonce: theirs } = wire.next().await? else { return None };
+async fn admit(console: &Console, peer: &mut PeerSocket, port: u16) -> Option<InstanceInfo> {
+    let Note::Hello { nonce: theirs } = peer.next().await? else { return None };
     let (key, ours) = (console.keyring.current().await.peer, nonce());
-    wire.send(Note::Challenge { proof: key.sign(&claim("owner", port, &theirs)), nonce: ours.clone() }).await?;
-    let Note::Proof { proof } = wire.next().await? else { return None };
-    let Note::InstanceInfo { report } = wire.next().await? else { return None };
+    peer.send(Note::Challenge { proof: key.sign(&claim("owner", port, &theirs)), nonce: ours.clone() }).await?;
+    let Note::Proof { proof } = peer.next().await? else { return None };
+    let Note::InstanceInfo { report } = peer.next().await? else { return None };
     key.signed(&claim("follower", port, &ours), &proof).then_some(report)
 }
 
-async fn lead(console: &Console, wire: &mut Wire, first: InstanceInfo) -> Option<()> {
+async fn lead(console: &Console, peer: &mut PeerSocket, first: InstanceInfo) -> Option<()> {
     let enter =
-        |report: InstanceInfo| console.instances.peers.send_modify(|peers| drop(peers.insert(report.pid, report)));
+        |report: InstanceInfo| console.instances.peers.send_modify(|peers| peers.extend([(report.pid, report)]));
     enter(first);
     console.refresh_report().await;
     let (mut own, mut peers) = (console.instances.own.subscribe(), console.instances.peers.subscribe());
     loop {
         let mut reports = vec![own.borrow_and_update().clone()];
         reports.extend(peers.borrow_and_update().values().cloned());
-        wire.send(Note::Roster { reports }).await?;
+        peer.send(Note::Roster { reports }).await?;
         tokio::select! {
-            note = wire.next() => {
+            note = peer.next() => {
                 let Note::InstanceInfo { report } = note? else { return None };
                 notice_rotation(console, &report).await;
                 enter(report);
@@ -153,13 +148,13 @@ pub async fn follow_or_take_over(console: Arc<Console>) {
     let waiting = console.clone();
     console.spawn(async move {
         if timeout(PATIENCE_FOR_LINKS, waiting.instances.settled_binding()).await.is_err() {
-            waiting.instances.stand(PortRole::Alone);
+            waiting.instances.set_role(PortRole::Alone);
         }
     });
     let mut pause = FIRST_RETRY;
     loop {
-        if let Ok(Some(mut wire)) = timeout(HANDSHAKE_TIMEOUT, join(&console, port)).await {
-            follow(&console, &mut wire).await;
+        if let Ok(Some(mut peer)) = timeout(HANDSHAKE_TIMEOUT, join(&console, port)).await {
+            follow(&console, &mut peer).await;
             console.instances.peers.send_modify(BTreeMap::clear);
             pause = FIRST_RETRY;
         }
@@ -169,35 +164,35 @@ pub async fn follow_or_take_over(console: Arc<Console>) {
         }
         // The first miss may only mean that the port is changing hands.
         if pause > FIRST_RETRY {
-            console.instances.stand(PortRole::Alone);
+            console.instances.set_role(PortRole::Alone);
         }
         tokio::time::sleep(pause).await;
         pause = (pause * 4).min(SLOWEST_RETRY);
     }
 }
 
-async fn join(console: &Console, port: u16) -> Option<Wire> {
+async fn join(console: &Console, port: u16) -> Option<PeerSocket> {
     let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.ok()?;
     stream.set_nodelay(true).ok()?;
     let limits =
         WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE_BYTES)).max_frame_size(Some(MAX_MESSAGE_BYTES));
     let address = format!("ws://127.0.0.1:{port}/peer");
     let (socket, _) = tokio_tungstenite::client_async_with_config(address, stream, Some(limits)).await.ok()?;
-    let (mut wire, ours) = (Wire::ToOwner(Box::new(socket)), nonce());
-    wire.send(Note::Hello { nonce: ours.clone() }).await?;
-    let Note::Challenge { proof, nonce: theirs } = wire.next().await? else { return None };
+    let (mut peer, ours) = (PeerSocket::ToOwner(Box::new(socket)), nonce());
+    peer.send(Note::Hello { nonce: ours.clone() }).await?;
+    let Note::Challenge { proof, nonce: theirs } = peer.next().await? else { return None };
     let key = console.keyring.current().await.peer;
     key.signed(&claim("owner", port, &ours), &proof).then_some(())?;
-    wire.send(Note::Proof { proof: key.sign(&claim("follower", port, &theirs)) }).await?;
-    Some(wire)
+    peer.send(Note::Proof { proof: key.sign(&claim("follower", port, &theirs)) }).await?;
+    Some(peer)
 }
 
-async fn follow(console: &Console, wire: &mut Wire) -> Option<()> {
+async fn follow(console: &Console, peer: &mut PeerSocket) -> Option<()> {
     let mut own = console.instances.own.subscribe();
-    wire.send(Note::InstanceInfo { report: console.refresh_report().await }).await?;
+    peer.send(Note::InstanceInfo { report: console.refresh_report().await }).await?;
     loop {
         tokio::select! {
-            note = wire.next() => {
+            note = peer.next() => {
                 let Note::Roster { mut reports } = note? else { return None };
                 reports.retain(|report| report.pid != console.pid);
                 for report in &reports {
@@ -205,11 +200,11 @@ async fn follow(console: &Console, wire: &mut Wire) -> Option<()> {
                 }
                 console.instances.peers.send_replace(reports.into_iter().map(|report| (report.pid, report)).collect());
                 // Only now can the owner relay to this process.
-                console.instances.stand(PortRole::Follower);
+                console.instances.set_role(PortRole::Follower);
             }
             _ = own.changed() => {
                 let report = own.borrow_and_update().clone();
-                wire.send(Note::InstanceInfo { report }).await?;
+                peer.send(Note::InstanceInfo { report }).await?;
             }
         }
     }

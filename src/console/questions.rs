@@ -1,16 +1,13 @@
-//! The questions that logins wait on. Any link sees them, and only the operator's answers.
-
-use std::sync::Arc;
+//! The operator's answers to the questions that logins wait on.
 
 use axum::Json;
-use axum::extract::State;
-use castellan_transport::asking::{AnswerError, AnswerOutcome, OpenQuestion};
+use castellan_transport::asking::{AnswerError, AnswerOutcome};
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::Console;
-use super::actions::{ById, to_the_end};
+use super::actions::ById;
 use super::error::{Answer, Posted, Problem};
+use super::{Console, ConsoleState};
 use crate::login;
 
 #[derive(Deserialize)]
@@ -19,27 +16,16 @@ pub struct Given {
     answer: String,
 }
 
-pub fn open(console: &Console) -> Vec<OpenQuestion> {
-    console.server.core().settings().questions.list()
+pub async fn answer(console: ConsoleState, Posted(Given { id, answer }): Posted<Given>) -> Answer<AnswerOutcome> {
+    settle(&console, &id, Some(answer.into())).await
 }
 
-pub async fn get(State(console): State<Arc<Console>>) -> Json<Vec<OpenQuestion>> {
-    Json(open(&console))
+pub async fn decline(console: ConsoleState, Posted(ById { id }): Posted<ById>) -> Answer<AnswerOutcome> {
+    settle(&console, &id, None).await
 }
 
-pub async fn answer(
-    State(console): State<Arc<Console>>,
-    Posted(Given { id, answer }): Posted<Given>,
-) -> Answer<AnswerOutcome> {
-    to_the_end(settle(console, id, Some(answer.into()))).await
-}
-
-pub async fn decline(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<AnswerOutcome> {
-    to_the_end(settle(console, id, None)).await
-}
-
-async fn settle(console: Arc<Console>, id: String, answer: Option<SecretString>) -> Answer<AnswerOutcome> {
-    match login::answer(&console.server, &id, answer).await {
+async fn settle(console: &Console, id: &str, answer: Option<SecretString>) -> Answer<AnswerOutcome> {
+    match login::answer(&console.server, id, answer).await {
         Ok(outcome) => Ok(Json(outcome)),
         Err(error @ AnswerError::NotOpen) => Err(Problem::NotFound.because(error)),
         Err(error @ AnswerError::Unfit(_)) => Err(Problem::InvalidArgument.because(error)),

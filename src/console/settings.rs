@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use castellan_system::blocking;
 use castellan_system::private_file::load_json;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::Console;
-use super::actions::{ById, to_the_end};
+use super::actions::ById;
 use super::error::{Answer, ApiError, Posted, Problem};
-use super::wire::{self, DONE, Done, Integrity, PasswordState, StoreHealth, TabSource};
+use super::wire::{self, DONE, Done, Integrity, StoreHealth, TabSource};
+use super::{Console, ConsoleState};
 use crate::config::Config;
 use crate::store::accounts::{Account, AccountError, Accounts, Details, Password, PasswordChange};
 use crate::store::preferences::{ALWAYS_VISIBLE, Preferences, TABS};
@@ -24,7 +22,7 @@ use crate::tools::Toolset;
 
 const CONNECTION_KEYS: [&str; 4] = ["host", "port", "username", "password"];
 
-pub async fn get(State(console): State<Arc<Console>>) -> Json<wire::Settings> {
+pub async fn get(console: ConsoleState) -> Json<wire::Settings> {
     let login = console.server.login();
     let view = move || {
         let config = &login.config;
@@ -71,17 +69,9 @@ fn known_hosts(path: &Path) -> wire::KnownHosts {
 
 fn accounts(console: &Console, active_profile_id: Option<String>) -> wire::Accounts {
     let store = Accounts::in_directory(console.config().private_dir());
-    let (accounts, health) = with_health(store.path(), store.list());
-    let rows = accounts.into_iter().map(|Account { id, details, password, created_at, updated_at }| {
-        let password = match password {
-            Password::None => PasswordState::None,
-            Password::Saved(_) => PasswordState::Saved,
-            Password::Unusable => PasswordState::Unusable,
-        };
-        wire::Account { id, details, password, created_at, updated_at }
-    });
+    let (profiles, health) = with_health(store.path(), store.list());
     let allow_credential_write = console.may_write_accounts().is_ok();
-    wire::Accounts { health, profiles: rows.collect(), active_profile_id, allow_credential_write }
+    wire::Accounts { health, profiles, active_profile_id, allow_credential_write }
 }
 
 fn tabs(config: &Config) -> wire::Tabs {
@@ -108,7 +98,7 @@ pub struct TabSwitch {
 }
 
 pub async fn switch_tab(
-    State(console): State<Arc<Console>>,
+    console: ConsoleState,
     Posted(TabSwitch { id, hidden }): Posted<TabSwitch>,
 ) -> Answer<wire::TabSwitched> {
     if !TABS.contains(&id.as_str()) {
@@ -144,10 +134,7 @@ pub struct Save {
     password: Option<Value>,
 }
 
-pub async fn save_account(
-    State(console): State<Arc<Console>>,
-    Posted(save): Posted<Save>,
-) -> Answer<wire::AccountSaved> {
+pub async fn save_account(console: ConsoleState, Posted(save): Posted<Save>) -> Answer<wire::AccountSaved> {
     console.may_write_accounts()?;
     let password = match save.password {
         None => PasswordChange::Keep,
@@ -156,21 +143,17 @@ pub async fn save_account(
         Some(Value::String(password)) => PasswordChange::Set(password.into()),
         Some(_) => return Err(Problem::InvalidArgument.because("password must be a string or null")),
     };
-    to_the_end(async move {
-        let _alone = console.changing_accounts.lock().await;
-        let account =
-            console.change_accounts(move |store| store.save(save.id.as_deref(), save.details, password)).await?;
-        if let Password::Saved(password) = &account.password {
-            console.server.core().settings().redactor.add_secret(password.expose_secret());
-        }
-        let id = account.id.clone();
-        if console.server.login().account_id.as_ref() == Some(&id) {
-            console.server.update_account(account).await?;
-            console.settings_changed.send_replace(());
-        }
-        Ok(Json(wire::AccountSaved { done: DONE, id }))
-    })
-    .await
+    let _alone = console.changing_accounts.lock().await;
+    let account = console.change_accounts(move |store| store.save(save.id.as_deref(), save.details, password)).await?;
+    if let Password::Saved(password) = &account.password {
+        console.server.core().settings().redactor.add_secret(password.expose_secret());
+    }
+    let id = account.id.clone();
+    if console.server.login().account_id.as_ref() == Some(&id) {
+        console.server.update_account(account).await?;
+        console.settings_changed.send_replace(());
+    }
+    Ok(Json(wire::AccountSaved { done: DONE, id }))
 }
 
 #[derive(Deserialize)]
@@ -180,31 +163,22 @@ pub struct Activate {
     id: Option<String>,
 }
 
-pub async fn activate_account(
-    State(console): State<Arc<Console>>,
-    Posted(Activate { id }): Posted<Activate>,
-) -> Answer<Done> {
-    to_the_end(async move {
-        let _alone = console.changing_accounts.lock().await;
-        let account = console.change_accounts(move |store| store.activate(id.as_deref())).await?;
-        console.switch_account(account).await?;
-        Ok(Json(DONE))
-    })
-    .await
+pub async fn activate_account(console: ConsoleState, Posted(Activate { id }): Posted<Activate>) -> Answer<Done> {
+    let _alone = console.changing_accounts.lock().await;
+    let account = console.change_accounts(move |store| store.activate(id.as_deref())).await?;
+    console.switch_account(account).await?;
+    Ok(Json(DONE))
 }
 
-pub async fn remove_account(State(console): State<Arc<Console>>, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
+pub async fn remove_account(console: ConsoleState, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
     console.may_write_accounts()?;
-    to_the_end(async move {
-        let _alone = console.changing_accounts.lock().await;
-        let is_in_use = console.server.login().account_id.as_ref() == Some(&id);
-        console.change_accounts(move |store| store.remove(&id)).await?;
-        if is_in_use {
-            console.switch_account(None).await?;
-        }
-        Ok(Json(DONE))
-    })
-    .await
+    let _alone = console.changing_accounts.lock().await;
+    let is_in_use = console.server.login().account_id.as_ref() == Some(&id);
+    console.change_accounts(move |store| store.remove(&id)).await?;
+    if is_in_use {
+        console.switch_account(None).await?;
+    }
+    Ok(Json(DONE))
 }
 
 impl Console {

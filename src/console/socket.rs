@@ -1,12 +1,11 @@
 //! The page's one WebSocket. Each feed keeps its own place and waits for room, so a stalled page only falls behind.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
+use axum::extract::WebSocketUpgrade;
 use axum::extract::ws::{CloseFrame, Message, WebSocket};
-use axum::extract::{State, WebSocketUpgrade};
 use axum::response::Response;
 use castellan_actors::Event;
 use castellan_system::clock;
@@ -17,11 +16,11 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, broadcast, watch};
 use tokio::time::{sleep, timeout};
 
-use super::Console;
 use super::error::{ApiError, MAX_BODY_BYTES};
 use super::guard::VerifiedToken;
 use super::state::{self, next_event, next_event_or_output};
 use super::wire::{ClientMessage, ServerMessage, Topic};
+use super::{Console, ConsoleState};
 
 const FRAME_BYTES: usize = 64 * 1024;
 /// The first frame after a lull goes at once. Later ones gather for this long, which also leaves the thread to commands.
@@ -33,13 +32,13 @@ const TOKEN_ENDED: u16 = 4403;
 
 /// Each feed ends, with `None`, when the page has gone.
 struct Viewer {
-    console: Arc<Console>,
+    console: ConsoleState,
     sink: Mutex<SplitSink<WebSocket, Message>>,
 }
 
 pub async fn open(
-    State(console): State<Arc<Console>>,
-    Extension(pass): Extension<VerifiedToken>,
+    console: ConsoleState,
+    Extension(verified): Extension<VerifiedToken>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, ApiError> {
     let permit = console.admit_socket()?;
@@ -48,13 +47,13 @@ pub async fn open(
     Ok(upgrade.on_upgrade(async move |socket| {
         let (sink, stream) = socket.split();
         let viewer = Viewer { console, sink: Mutex::new(sink) };
-        viewer.console.stopping.run_until_cancelled(viewer.attend(stream, &pass)).await;
+        viewer.console.stopping.run_until_cancelled(viewer.serve(stream, &verified)).await;
         drop(permit);
     }))
 }
 
 impl Viewer {
-    async fn attend(&self, stream: SplitStream<WebSocket>, pass: &VerifiedToken) -> Option<()> {
+    async fn serve(&self, stream: SplitStream<WebSocket>, verified: &VerifiedToken) -> Option<()> {
         let (console, events) = (&self.console, self.console.server.core().events());
         // Subscribed before `hello`, so that what the page fetches after it cannot be older than these.
         let (audit, assets, topology) = (events.audit(), events.listing(), console.server.last_topology());
@@ -62,10 +61,10 @@ impl Viewer {
         let quiet = watch::Sender::new(());
         let agents = console.server.agents().map_or_else(|_| quiet.subscribe(), |agents| agents.changes());
         let board = console.server.coordination().map_or_else(|_| quiet.subscribe(), |board| board.changes());
-        self.send(ServerMessage::Hello { access: state::access(console, pass.grant) }).await?;
+        self.send(ServerMessage::Hello { access: state::access(console, verified.grant) }).await?;
         tokio::select! {
             biased;
-            () = self.token_ended(pass) => {}
+            () = self.token_ended(verified) => {}
             _ = self.terminal(stream) => return None,
             _ = self.state() => return None,
             _ = self.command_endings(endings) => return None,
@@ -86,10 +85,10 @@ impl Viewer {
         self.sink.lock().await.send(Message::text(text)).await.ok()
     }
 
-    async fn token_ended(&self, pass: &VerifiedToken) {
+    async fn token_ended(&self, verified: &VerifiedToken) {
         let mut keys = self.console.keyring.changes();
-        while keys.borrow_and_update().verify(&pass.token).is_ok() {
-            clock::timeout(pass.grant.time_left(), keys.changed()).await;
+        while keys.borrow_and_update().verify(&verified.token).is_ok() {
+            clock::timeout(verified.grant.time_left(), keys.changed()).await;
         }
     }
 
@@ -140,14 +139,14 @@ impl Viewer {
     }
 
     /// Sends the message that `read` gives whenever it differs from the last. `read` also gives the wait for a change.
-    async fn part<C: Future>(&self, read: impl AsyncFn(&Console) -> (C, ServerMessage)) -> Option<()> {
+    async fn send_changes<C: Future>(&self, read: impl AsyncFn(&Console) -> (C, ServerMessage)) -> Option<()> {
         let mut sent = Value::Null;
         loop {
             let (change, message) = read(&self.console).await;
-            let essence = without_clocks(json!(message));
-            if essence != sent {
+            let content = without_clocks(json!(message));
+            if content != sent {
                 self.send(message).await?;
-                sent = essence;
+                sent = content;
             }
             sleep(STATE_PAUSE).await;
             change.await;
@@ -155,27 +154,27 @@ impl Viewer {
     }
 
     async fn state(&self) -> Option<()> {
-        let sessions = self.part(async |console| {
+        let sessions = self.send_changes(async |console| {
             (next_event_or_output(console, |_| false), ServerMessage::Sessions { sessions: state::sessions(console) })
         });
-        let jobs = self.part(async |console| {
+        let jobs = self.send_changes(async |console| {
             let change = next_event_or_output(console, |event| matches!(event, Event::JobsChanged));
             (change, ServerMessage::Jobs { jobs: state::jobs(console).await })
         });
-        let approvals = self.part(async |console| {
+        let approvals = self.send_changes(async |console| {
             let change = next_event(console, |event| matches!(event, Event::ApprovalsChanged));
             let approvals = state::approvals(console).await;
             (select(change, state::first_lapse(&approvals).boxed()), ServerMessage::Approvals { approvals })
         });
-        let questions = self.part(async |console| {
-            let change = next_change(console.server.core().settings().questions.changes());
-            (change, ServerMessage::Questions { questions: super::questions::open(console) })
+        let questions = self.send_changes(async |console| {
+            let change = next_change(console.server.questions().changes());
+            (change, ServerMessage::Questions { questions: console.server.questions().list() })
         });
-        let audit_loss = self.part(async |console| {
+        let audit_loss = self.send_changes(async |console| {
             let change = next_change(console.server.core().audit_losses().changes());
             (change, ServerMessage::AuditLoss { audit_loss: state::audit_loss(console) })
         });
-        let supervision = self.part(async |console| {
+        let supervision = self.send_changes(async |console| {
             let change = next_event(console, |event| matches!(event, Event::ActorsChanged));
             (change, ServerMessage::Supervision { supervision: console.server.core().supervision() })
         });
@@ -206,10 +205,10 @@ impl Viewer {
         let (mut discovered, mut sent, mut audited) = (instances.discovered.subscribe(), Value::Null, None);
         loop {
             let view = self.console.instances_view();
-            let essence = without_clocks(json!(view));
-            if essence != sent {
+            let content = without_clocks(json!(view));
+            if content != sent {
                 self.send(ServerMessage::Instances { instances: view }).await?;
-                sent = essence;
+                sent = content;
             }
             // Every instance writes to the same log.
             let writes: u64 =

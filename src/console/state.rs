@@ -3,11 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
 use axum::{Extension, Json};
-use castellan_actors::{Conversation, Event, Job, PendingApproval, Supervision, millis};
-use castellan_system::blocking;
-use castellan_system::clock;
+use castellan_actors::{Conversation, Event, Job, PendingApproval, millis};
+use castellan_system::{blocking, clock};
 use castellan_terminal::koko::Asset;
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
@@ -19,7 +17,8 @@ use super::error::Asked;
 use super::guard::VerifiedToken;
 use super::keys::Grant;
 use super::wire::{self, ListingHealth};
-use super::{Console, time};
+use super::{Console, ConsoleState, time};
+use crate::server::terminal_command;
 use crate::store::baselines;
 
 const TAIL_CHARS: usize = 400;
@@ -60,7 +59,7 @@ pub fn access(console: &Console, grant: Grant) -> wire::Access {
         gateway: console.server.core().settings().gateway(),
         time_zone: config.time_zone_name.clone(),
         scrollback: config.terminal_scrollback,
-        operator_command: console.operator_command(),
+        operator_command: terminal_command(config, "console"),
     }
 }
 
@@ -147,27 +146,8 @@ pub fn first_lapse(approvals: &[PendingApproval]) -> impl Future<Output = ()> + 
     }
 }
 
-pub async fn get_access(
-    State(console): State<Arc<Console>>,
-    Extension(pass): Extension<VerifiedToken>,
-) -> Json<wire::Access> {
-    Json(access(&console, pass.grant))
-}
-
-pub async fn get_sessions(State(console): State<Arc<Console>>) -> Json<Vec<wire::Session>> {
-    Json(sessions(&console))
-}
-
-pub async fn get_jobs(State(console): State<Arc<Console>>) -> Json<Vec<wire::Job>> {
-    Json(jobs(&console).await)
-}
-
-pub async fn get_approvals(State(console): State<Arc<Console>>) -> Json<Vec<PendingApproval>> {
-    Json(approvals(&console).await)
-}
-
-pub async fn get_supervision(State(console): State<Arc<Console>>) -> Json<Supervision> {
-    Json(console.server.core().supervision())
+pub async fn get_access(console: ConsoleState, Extension(verified): Extension<VerifiedToken>) -> Json<wire::Access> {
+    Json(access(&console, verified.grant))
 }
 
 #[derive(Deserialize)]
@@ -176,10 +156,7 @@ pub struct Since {
     since: Option<i64>,
 }
 
-pub async fn get_terminal(
-    State(console): State<Arc<Console>>,
-    Asked(Since { since }): Asked<Since>,
-) -> Json<wire::Terminals> {
+pub async fn get_terminal(console: ConsoleState, Asked(Since { since }): Asked<Since>) -> Json<wire::Terminals> {
     let with_events = |conversation: &Conversation| {
         let oldest = conversation.mirror().last_seq().saturating_sub(TERMINAL_EVENTS as u64);
         let events = conversation.mirror().since(oldest.max(since.unwrap_or(0).try_into().unwrap_or(0))).0;
@@ -188,12 +165,12 @@ pub async fn get_terminal(
     Json(wire::Terminals { sessions: conversations(&console).iter().map(with_events).collect() })
 }
 
-pub async fn get_topology(State(console): State<Arc<Console>>) -> Json<Arc<Value>> {
+pub async fn get_topology(console: ConsoleState) -> Json<Arc<Value>> {
     let last = console.server.last_topology().borrow().clone();
     Json(last.unwrap_or_else(|| Arc::new(json!(wire::Topology::default()))))
 }
 
-pub async fn get_assets(State(console): State<Arc<Console>>) -> Json<wire::Assets> {
+pub async fn get_assets(console: ConsoleState) -> Json<wire::Assets> {
     let direct = console.server.core().direct_assets().await.0;
     Json(blocking::run(move |_| assets(&console, &direct)).await)
 }

@@ -16,9 +16,8 @@ use serde::{Deserialize, Serialize};
 use tokio::net::UnixStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::listener::{Listening, listen_in};
 use super::{folder, peer, wire};
-use crate::coordination::{self, autopilot, hooks};
+use crate::coordination::{autopilot, hooks};
 use crate::server::Server;
 
 const MAX_REQUEST_BYTES: u64 = 4 << 20;
@@ -39,18 +38,7 @@ enum HookRequest {
     Changed,
 }
 
-/// Listens only with the toolset on.
-pub fn listen(server: &Server) -> Option<Listening> {
-    server.coordination().ok()?;
-    let (directory, server) = (coordination::directory(server.config()), server.clone());
-    let listening = listen_in(&directory, move |stream| serve(stream, server.clone()));
-    if let Err(error) = &listening {
-        tracing::warn!("hooks cannot reach this server: no socket in {}: {error}", directory.display());
-    }
-    listening.ok()
-}
-
-async fn serve(mut stream: UnixStream, server: Server) -> io::Result<()> {
+pub(super) async fn serve(mut stream: UnixStream, server: Server) -> io::Result<()> {
     peer::require_same_user(&stream)?;
     match wire::within_patience(wire::receive(&mut stream, MAX_REQUEST_BYTES)).await? {
         HookRequest::Observe { event, author } => {

@@ -4,11 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio::net::{UnixListener, UnixStream};
+use tokio::net::UnixStream;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{ControlRequest, ControlResponse, folder, hooks, peer, respond, wire};
+use crate::coordination;
 use crate::server::Server;
 
 /// More connections wait to be accepted.
@@ -28,48 +29,47 @@ impl Drop for Listening {
     }
 }
 
-/// A server works without its sockets, so a failure is only a warning.
+/// A server works without its sockets, so a failure is only a warning. Hooks are heard only with their toolset on.
 pub fn listen(server: &Server) -> Vec<Listening> {
-    let (data_dir, own) = (&server.config().data_dir, server.clone());
-    let control = listen_in(data_dir, move |stream| wire::within_patience(serve(stream, own.clone())));
+    let (data_dir, hooks_dir) = (&server.config().data_dir, coordination::directory(server.config()));
+    let control = listen_in(data_dir, server, |stream, server| wire::within_patience(serve(stream, server)));
     if let Err(error) = &control {
         let data_dir = data_dir.display();
         tracing::warn!("`castellan approve` cannot reach this server: no control socket in {data_dir}: {error}");
     }
-    control.into_iter().chain(hooks::listen(server)).collect()
+    let hooks = server.coordination().is_ok().then(|| listen_in(&hooks_dir, server, hooks::serve));
+    if let Some(Err(error)) = &hooks {
+        tracing::warn!("hooks cannot reach this server: no socket in {}: {error}", hooks_dir.display());
+    }
+    control.into_iter().chain(hooks.into_iter().flatten()).collect()
 }
 
-pub(super) fn listen_in<Serving: Future<Output = io::Result<()>> + Send + 'static>(
+fn listen_in<Serving: Future<Output = io::Result<()>> + Send + 'static>(
     directory: &Path,
-    serve: impl Fn(UnixStream) -> Serving + Send + 'static,
+    server: &Server,
+    serve: fn(UnixStream, Server) -> Serving,
 ) -> io::Result<Listening> {
     let (listener, socket) = folder::bind(directory)?;
-    let accepting = tokio::spawn(accept(listener, directory.to_owned(), socket.clone(), serve));
+    let (directory, own, server) = (directory.to_owned(), socket.clone(), server.clone());
+    let accepting = tokio::spawn(async move {
+        // Connecting removes the sockets of servers that were killed.
+        for other in folder::sockets(&directory).await.unwrap_or_default() {
+            if other != own {
+                let _ = folder::connect(&other).await;
+            }
+        }
+        let mut connections = JoinSet::new();
+        loop {
+            tokio::select! {
+                Some(_) = connections.join_next() => {}
+                accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
+                    Ok((stream, _)) => {connections.spawn(serve(stream, server.clone()));}
+                    Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
+                },
+            }
+        }
+    });
     Ok(Listening { socket, _accepting: AbortOnDropHandle::new(accepting) })
-}
-
-async fn accept<Serving: Future<Output = io::Result<()>> + Send + 'static>(
-    listener: UnixListener,
-    directory: PathBuf,
-    own: PathBuf,
-    serve: impl Fn(UnixStream) -> Serving,
-) {
-    // Connecting removes the sockets of servers that were killed.
-    for socket in folder::sockets(&directory).await.unwrap_or_default() {
-        if socket != own {
-            let _ = folder::connect(&socket).await;
-        }
-    }
-    let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((stream, _)) => {connections.spawn(serve(stream));}
-                Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
-            },
-        }
-    }
 }
 
 async fn serve(mut stream: UnixStream, server: Server) -> io::Result<()> {

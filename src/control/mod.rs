@@ -20,6 +20,7 @@ pub use listener::listen;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::console::Role;
 use crate::login;
 use crate::server::Server;
 
@@ -97,21 +98,21 @@ async fn respond(server: &Server, request: ControlRequest) -> Result<ControlResp
         }
         ControlRequest::Approve { id } => answer(server, id, Answer::Approved(Approver::Terminal)).await,
         ControlRequest::Deny { id } => answer(server, id, Answer::Denied(Approver::Terminal)).await,
-        ControlRequest::Questions => {
-            Ok(ControlResponse::Questions { questions: server.core().settings().questions.list() })
-        }
+        ControlRequest::Questions => Ok(ControlResponse::Questions { questions: server.questions().list() }),
         ControlRequest::Answer { id, answer } => {
             let outcome = login::answer(server, id, answer.clone()).await;
-            Ok(ControlResponse::Answered {
-                outcome: outcome.map_err(|error| Failure::new(Code::Failed, error.to_string()))?,
-            })
+            let outcome = outcome.map_err(|error| Failure::new(Code::Failed, error.to_string()))?;
+            Ok(ControlResponse::Answered { outcome })
         }
         ControlRequest::ConsoleLink { lifetime } => {
             Ok(ControlResponse::ConsoleLink { url: server.console()?.operator_link(*lifetime).await.url })
         }
         ControlRequest::RevokeConsoleLinks => {
             if let Ok(console) = server.console() {
-                console.revoke_all_links().await.map_err(|error| Failure::new(Code::Failed, error.to_string()))?;
+                console
+                    .rotate_links(Role::Operator)
+                    .await
+                    .map_err(|error| Failure::new(Code::Failed, error.to_string()))?;
             }
             Ok(ControlResponse::Done)
         }

@@ -40,10 +40,7 @@ pub async fn require_outsider(stream: &UnixStream) -> io::Result<()> {
 
 #[cfg(target_os = "linux")]
 async fn parent_of(pid: u32) -> Option<u32> {
-    // The process's name comes first, and may hold any byte.
-    let stat = castellan_system::blocking::run(move |_| std::fs::read(format!("/proc/{pid}/stat"))).await.ok()?;
-    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
+    castellan_system::blocking::run(move |_| crate::machine::stat_field(&pid.to_string(), 1)).await
 }
 
 #[cfg(not(target_os = "linux"))]

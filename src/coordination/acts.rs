@@ -42,15 +42,10 @@ impl Act {
     }
 
     pub async fn record(self, ending: Ending) {
-        let entry = self
-            .conversation
-            .audit_entry(None, self.operation.into())
-            .target(Some(&self.target))
-            .command(Some(&self.text));
-        self.conversation
-            .record(if self.asker == Asker::Person { entry.by_person() } else { entry }, ending)
-            .written()
-            .await;
+        let entry = self.conversation.audit_entry(None, self.operation.into());
+        let entry = entry.target(Some(&self.target)).command(Some(&self.text));
+        let entry = if self.asker == Asker::Person { entry.by_person() } else { entry };
+        self.conversation.record(entry, ending).written().await;
     }
 
     /// For an action that lets an agent do more. It is audited on disk first, and `requireAudit` can refuse it.

@@ -136,7 +136,7 @@ pub(super) async fn stopped(server: &Server, report: &HookReport) -> Result<Outp
     }
 }
 
-/// In doubt it is.
+/// A session whose state cannot be read counts as held.
 async fn is_held(server: &Server, author: &Author) -> bool {
     match (server.agents(), hooks::session_key(author)) {
         (Ok(agents), Some(session)) => agents.is_held(&session).await.unwrap_or(true),

@@ -67,13 +67,12 @@ impl Coordination {
 
     fn entry(&self, change: &HostChange) -> Change {
         let Identity { key: conversation, label: who } = self.identity(&change.conversation);
-        let (host, account) = ((&change.host).into(), change.host.account.clone());
         Change {
             id: change.id.clone(),
             conversation,
             who,
-            host,
-            account,
+            host: (&change.host).into(),
+            account: change.host.account.clone(),
             command: change.command.clone(),
             at: Time::now(),
         }

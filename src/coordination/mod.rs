@@ -46,13 +46,12 @@ pub fn directory(config: &Config) -> PathBuf {
 impl Coordination {
     /// `None` while the toolset is off. Touches no file.
     pub fn of(config: &Config, redactor: &Redactor) -> Option<Arc<Self>> {
-        config.has(Toolset::Agents).then(|| Arc::new(Self::new(config, redactor.clone())))
-    }
-
-    fn new(config: &Config, redactor: Redactor) -> Self {
+        if !config.has(Toolset::Agents) {
+            return None;
+        }
         let (settings, directory) = (config.agents.coordination.clone(), directory(config));
         let changes = watch::Sender::default();
-        Self {
+        Some(Arc::new(Self {
             anonymous: OnceLock::new(),
             board: Shared::new(&directory, "board.json", &changes),
             hosts: Shared::new(&directory, "hosts.json", &changes),
@@ -61,8 +60,8 @@ impl Coordination {
             judge: settings.judge.clone().map(Model::new),
             changes,
             settings,
-            redactor,
-        }
+            redactor: redactor.clone(),
+        }))
     }
 
     /// Fires when any process has written one of the files.

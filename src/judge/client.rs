@@ -26,8 +26,6 @@ pub(super) struct Client {
 pub(super) enum Failure {
     #[error("no answer in time")]
     Timeout(#[from] tokio::time::error::Elapsed),
-    #[error("cannot set up the HTTP client")]
-    Setup(#[from] tokio::task::JoinError),
     #[error(transparent)]
     Http(reqwest::Error),
     #[error("status {0}")]

@@ -10,9 +10,11 @@ mod network;
 mod tests;
 mod veto;
 
+use castellan_actors::{Advice, Advisor};
 use castellan_policy::redact::Redactor;
 use castellan_policy::{Risk, Verdict};
 use castellan_system::clock;
+use futures::future::BoxFuture;
 
 use self::cache::Cache;
 use self::client::Client;
@@ -27,14 +29,6 @@ pub struct Judge {
     redactor: Redactor,
     redact_network: bool,
     auto_allow: AutoAllow,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Opinion {
-    /// The command may run without a person's approval.
-    pub auto_allow: bool,
-    /// One line for the prompt and the audit's `riskJudge`. It holds no text from the judge or the command.
-    pub note: String,
 }
 
 impl Judge {
@@ -52,8 +46,9 @@ impl Judge {
         })
     }
 
-    /// Asks about an UNKNOWN command. For any other risk nothing is sent.
-    pub async fn consult(&self, command: &str, verdict: &Verdict) -> Option<Opinion> {
+    /// Asks about an UNKNOWN command. For any other risk nothing is sent. The note, which goes to the prompt and the
+    /// audit, holds no text from the judge or the command.
+    async fn consult(&self, command: &str, verdict: &Verdict) -> Option<Advice> {
         if verdict.risk != Risk::Unknown || command.len() > MAX_COMMAND_BYTES {
             return None;
         }
@@ -62,32 +57,36 @@ impl Judge {
         let cached = self.cache.get(&sent, clock::now());
         let assessment = match cached {
             Some(assessment) => assessment,
-            None => {
-                let answer = self.client.ask(&sent).await;
-                let assessment = match answer {
-                    Ok(assessment) => assessment,
-                    Err(error) => {
-                        tracing::debug!("risk judge: {error}");
-                        return None;
-                    }
-                };
-                self.cache.insert(&sent, assessment, clock::now());
-                assessment
-            }
+            None => match self.client.ask(&sent).await {
+                Ok(assessment) => {
+                    self.cache.insert(&sent, assessment, clock::now());
+                    assessment
+                }
+                Err(error) => {
+                    tracing::debug!("risk judge: {error}");
+                    return None;
+                }
+            },
         };
         // Different commands can mask to the same text, so vetoes are never cached.
         let obstacle = self.auto_allow.enabled.then(|| match veto::find(command, &sent, verdict) {
             Some(veto) => Some(veto.to_string()),
             None => assessment.shortfall(&self.auto_allow),
         });
-        let auto_allow = obstacle == Some(None);
-        let mut note = format!("{} · {assessment}", if auto_allow { "AUTO_ALLOWED" } else { "ADVISORY" });
+        let allow = obstacle == Some(None);
+        let mut note = format!("{} · {assessment}", if allow { "AUTO_ALLOWED" } else { "ADVISORY" });
         if cached.is_some() {
             note += " · cached";
         }
         if let Some(reason) = obstacle.flatten() {
             note += &format!(" · not auto-allowed: {reason}");
         }
-        Some(Opinion { auto_allow, note })
+        Some(Advice { allow, note })
+    }
+}
+
+impl Advisor for Judge {
+    fn advise<'a>(&'a self, command: &'a str, verdict: &'a Verdict) -> BoxFuture<'a, Option<Advice>> {
+        Box::pin(self.consult(command, verdict))
     }
 }

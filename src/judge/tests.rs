@@ -87,7 +87,7 @@ fn verdict(risk: Risk, rule_id: &str) -> Verdict {
     Verdict { risk, rule_id: rule_id.into(), reason: String::new(), hint: None }
 }
 
-async fn consult(judge: &Judge, command: &str) -> Option<Opinion> {
+async fn consult(judge: &Judge, command: &str) -> Option<Advice> {
     judge.consult(command, &verdict(Risk::Unknown, "unknown.command")).await
 }
 
@@ -96,7 +96,7 @@ async fn a_harmless_command_goes_out_masked_and_is_allowed() {
     let mock = Mock::answering(&harmless()).await;
     let opinion = consult(&mock.judge(), "shopctl --password=hunter2x status 10.1.2.3").await.unwrap();
     let note = "AUTO_ALLOWED · read-only 0.97 · impact none · risk 1/5 (always safe) · confidence 0.80 · safe 0.85";
-    assert_eq!(opinion, Opinion { auto_allow: true, note: note.into() });
+    assert_eq!(opinion, Advice { allow: true, note: note.into() });
     let (head, body) = &mock.requests()[0];
     assert!(head.starts_with("POST /judge ") && head.contains("authorization: Bearer test-key\r\n"), "{head}");
     assert!(body["state"].as_str().unwrap().ends_with("command:\nshopctl --password=****** status <ip>"), "{body}");
@@ -120,8 +120,8 @@ async fn each_condition_alone_keeps_the_question() {
     ] {
         let mut answer = harmless();
         *answer["answers"].pointer_mut(pointer).unwrap() = value;
-        let Opinion { auto_allow, note } = consult(&Mock::answering(&answer).await.judge(), "shopctl").await.unwrap();
-        assert!(!auto_allow && note.starts_with("ADVISORY · "), "{note}");
+        let Advice { allow, note } = consult(&Mock::answering(&answer).await.judge(), "shopctl").await.unwrap();
+        assert!(!allow && note.starts_with("ADVISORY · "), "{note}");
         assert!(note.ends_with(&format!(" · not auto-allowed: {reason}")), "{note}");
     }
 }
@@ -130,11 +130,11 @@ async fn each_condition_alone_keeps_the_question() {
 async fn a_cached_answer_does_not_carry_its_permission_to_another_command() {
     let mock = Mock::answering(&harmless()).await;
     let judge = mock.judge();
-    assert!(consult(&judge, "shopctl --token='abc123'").await.unwrap().auto_allow);
+    assert!(consult(&judge, "shopctl --token='abc123'").await.unwrap().allow);
     let hidden = consult(&judge, "shopctl --token='a; purge'").await.unwrap();
-    assert!(!hidden.auto_allow && hidden.note.contains(" · cached · not auto-allowed: masking"), "{hidden:?}");
+    assert!(!hidden.allow && hidden.note.contains(" · cached · not auto-allowed: masking"), "{hidden:?}");
     let opaque = judge.consult("shopctl --token='abc123'", &verdict(Risk::Unknown, "syntax.opaque")).await;
-    assert!(!opaque.unwrap().auto_allow);
+    assert!(!opaque.unwrap().allow);
     assert_eq!(mock.requests().len(), 1);
 }
 
@@ -147,8 +147,8 @@ async fn switches_turn_off_what_they_name() {
     settings.auto_allow.enabled = false;
     let judge = judge(&settings).unwrap();
     for _ in 0..2 {
-        let Opinion { auto_allow, note } = consult(&judge, "shopctl 10.1.2.3").await.unwrap();
-        assert!(!auto_allow && note.starts_with("ADVISORY") && note.ends_with("safe 0.85"), "{note}");
+        let Advice { allow, note } = consult(&judge, "shopctl 10.1.2.3").await.unwrap();
+        assert!(!allow && note.starts_with("ADVISORY") && note.ends_with("safe 0.85"), "{note}");
     }
     assert!(mock.requests()[1].1["state"].as_str().unwrap().ends_with("shopctl 10.1.2.3"));
 }

@@ -33,10 +33,13 @@ pub struct Details {
     pub username: String,
 }
 
-#[derive(Debug, Clone)]
+/// Its JSON is only the name of the variant.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "PasswordState"))]
 pub enum Password {
+    Saved(#[serde(skip)] SecretString),
     None,
-    Saved(SecretString),
     /// Stored, but it does not decrypt.
     Unusable,
 }
@@ -48,9 +51,12 @@ pub enum PasswordChange {
     Set(SecretString),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Account {
     pub id: String,
+    #[serde(flatten)]
     pub details: Details,
     pub password: Password,
     /// Epoch milliseconds.

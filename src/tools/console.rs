@@ -8,7 +8,7 @@ use castellan_audit::AuditOperation;
 use super::Context;
 use super::reply::{Reply, Standard};
 use super::schema::NoArguments;
-use crate::console::Console;
+use crate::console::{Console, Role};
 use crate::server::{Server, terminal_command};
 
 /// The console, if this conversation's model may have its link. The link shows and stops every conversation.
@@ -27,7 +27,7 @@ pub async fn rotate_token(context: Context, _: NoArguments) -> Result<Reply, Fai
         Code::PermissionDenied => failure,
         _ => Failure { code: Code::ConsoleNotRunning, ..failure },
     })?;
-    console.rotate_view_links().await.map_err(|error| Failure::new(Code::Failed, error.to_string()))?;
+    console.rotate_links(Role::View).await.map_err(|error| Failure::new(Code::Failed, error.to_string()))?;
     let entry = context.conversation.audit_entry(Some(&context.call), AuditOperation::RotateToken);
     context.conversation.record(entry, Ending::OK).written().await;
     let rotated = Standard::ok("every earlier view link has stopped working; give the user this one");

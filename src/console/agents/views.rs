@@ -1,20 +1,15 @@
 //! What the Agents tab shows.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use castellan_actors::Failure;
 use castellan_agents::autopilot::AutopilotState;
 use castellan_agents::board::{Filter, Source, Time};
 use castellan_agents::{Listing, SessionKey, Transcript, excerpt};
 use serde_json::Value;
 
-use super::refusal;
 use crate::console::error::{Answer, Asked};
-use crate::console::{Console, wire};
+use crate::console::{ConsoleState, wire};
 use crate::coordination::autopilot;
-use crate::tools::agents::failure;
 
 const MAX_SESSIONS: usize = 200;
 const MAX_MESSAGES: usize = 100;
@@ -22,9 +17,9 @@ const MAX_MESSAGE_CHARS: usize = 8000;
 const MAX_NOTES: usize = 200;
 const MAX_HOST_CHANGES: usize = 50;
 
-pub async fn roster(State(console): State<Arc<Console>>) -> Answer<wire::Roster> {
-    let agents = console.server.agents().map_err(refusal)?;
-    let Listing { sessions, failures } = agents.list(None).await.map_err(failure).map_err(refusal)?;
+pub async fn roster(console: ConsoleState) -> Answer<wire::Roster> {
+    let agents = console.server.agents()?;
+    let Listing { sessions, failures } = agents.list(None).await?;
     let shown =
         sessions.iter().enumerate().filter(|(index, session)| *index < MAX_SESSIONS || session.status.is_busy());
     let failures =
@@ -37,12 +32,9 @@ pub async fn roster(State(console): State<Arc<Console>>) -> Answer<wire::Roster>
     }))
 }
 
-pub async fn conversation(
-    State(console): State<Arc<Console>>,
-    Asked(session): Asked<SessionKey>,
-) -> Answer<wire::Conversation> {
-    let agents = console.server.agents().map_err(refusal)?;
-    let record = agents.find(&session.id, Some(&session.harness)).await.map_err(failure).map_err(refusal)?;
+pub async fn conversation(console: ConsoleState, Asked(session): Asked<SessionKey>) -> Answer<wire::Conversation> {
+    let agents = console.server.agents()?;
+    let record = agents.find(&session.id, Some(&session.harness)).await?;
     // The record's description may be cut, and a person must see all that they allow.
     let permission = match record.permission_details {
         Some(request) => agents.permission(&session, &request.id).await.ok(),
@@ -59,8 +51,8 @@ pub async fn conversation(
 }
 
 /// A file that cannot be read costs only its own part.
-pub async fn board(State(console): State<Arc<Console>>) -> Answer<Value> {
-    let coordination = console.server.coordination().map_err(refusal)?;
+pub async fn board(console: ConsoleState) -> Answer<Value> {
+    let coordination = console.server.coordination()?;
     let board = coordination.read_board(|board| {
         let mut notes = board.list(&Filter::default());
         notes.sort_by_key(|note| (note.source == Source::Hook, std::cmp::Reverse(note.created_at)));
@@ -88,7 +80,8 @@ pub async fn board(State(console): State<Arc<Console>>) -> Answer<Value> {
 }
 
 fn or_empty<T: Default>(read: Result<T, Failure>, problems: &mut Vec<String>) -> T {
-    read.map_err(|failure| problems.push(failure.message)).unwrap_or_default()
+    problems.extend(read.as_ref().err().map(|failure| failure.message.clone()));
+    read.unwrap_or_default()
 }
 
 fn piloted(session: &AutopilotState) -> wire::Piloted {

@@ -98,15 +98,23 @@ wire_types! {
         pub age_ms: i64,
         #[serde(rename = "self")]
         pub is_self: bool,
+        #[serde(flatten)]
+        pub summary: Summary,
+        /// True: reach it with `inst=`. False (`stableUrl: false`): only a plain link to `url`, with no token.
+        pub relayed: bool,
+        pub url: String,
+    }
+
+    /// Instances also tell each other this, and write it in their discovery files.
+    #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+    #[serde(default)]
+    pub struct Summary {
         #[cfg_attr(test, ts(as = "ShellState"))]
         pub state: String,
         pub target: Option<String>,
         pub sessions: usize,
         /// Approvals and logins' questions that wait there.
         pub approvals: usize,
-        /// True: reach it with `inst=`. False (`stableUrl: false`): only a plain link to `url`, with no token.
-        pub relayed: bool,
-        pub url: String,
     }
 
     /// One conversation.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Done;
 use crate::config::Setting;
-use crate::store::accounts::Details;
+use crate::store::accounts::Account;
 
 wire_types! {
     pub struct Settings {
@@ -48,19 +48,6 @@ wire_types! {
         /// False refuses save and remove; activate still works.
         pub allow_credential_write: bool,
     }
-
-    pub struct Account {
-        pub id: String,
-        #[serde(flatten)]
-        pub details: Details,
-        pub password: PasswordState,
-        /// Epoch milliseconds.
-        pub created_at: i64,
-        pub updated_at: i64,
-    }
-
-    /// `unusable` is saved, but cannot be decrypted.
-    pub enum PasswordState { Saved, None, Unusable }
 
     pub struct AccountSaved {
         #[serde(flatten)]
