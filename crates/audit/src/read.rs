@@ -79,7 +79,8 @@ pub fn page(path: impl AsRef<Path>, cursor: Cursor, limit: usize, filter: Option
     Ok(Page { restarted, ..page })
 }
 
-fn open(path: &Path) -> io::Result<Option<(File, u64)>> {
+/// The file and its length, if there is one.
+pub(super) fn open(path: &Path) -> io::Result<Option<(File, u64)>> {
     match File::open(path) {
         Ok(file) => file.metadata().map(|metadata| Some((file, metadata.len()))),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::archive::Archive;
 use super::chain::{Chain, Hash, Seal};
 use super::lines::Forward;
-use super::{AuditOperation, Damage, Finding, Location, OpenIntent, Verification};
+use super::{AuditOperation, Damage, Finding, Location, OpenIntent, Verification, read};
 
 const MAX_FINDINGS: usize = 100;
 const MAX_OPEN_INTENTS: usize = 100_000;
@@ -54,10 +54,7 @@ pub fn verify(path: impl AsRef<Path>) -> Result<Verification, VerifyError> {
 fn snapshot(path: &Path) -> io::Result<(Vec<Archive>, Option<File>)> {
     loop {
         let archives = Archive::list(path)?;
-        let live = match File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            opened => Some(opened?),
-        };
+        let live = read::open(path)?.map(|(file, _)| file);
         if Archive::list(path)? == archives {
             return Ok((archives, live));
         }
