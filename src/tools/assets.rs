@@ -115,7 +115,7 @@ fn answer(
         text.extend(context.cap.map(|_| format!("\n--- rawText ---\n{raw_text}")));
         structured["rawText"] = raw_text.into();
     }
-    Reply::ok(text, structured)
+    Reply::new(text, structured)
 }
 
 fn row(asset: &Asset) -> String {

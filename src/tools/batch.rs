@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::commands::{CommandView, command_timeout, compile, fit_outputs};
-use super::reply::{Standard, error_json, fields_of, nested_error};
+use super::reply::{error_json, fields_of, nested_error};
 use super::schema::{ANY_LENGTH, HostArguments};
 use super::{Context, Reply, echo};
 
@@ -62,8 +62,8 @@ fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars
     // Non-zero exits alone are not a failure of the tool.
     let worst = report.failures.iter().find(|(code, _)| *code != Code::CommandExitNonzero).or(report.failures.first());
     let head = match worst {
-        None => Standard::ok(message),
-        Some(&(code, _)) => Standard::failed(conversation, &Failure::new(code, message)),
+        None => Reply::ok(message),
+        Some(&(code, _)) => Reply::failed(conversation, &Failure::new(code, message)),
     };
     // The bastion is named if it was on the way to any of them.
     let nearest =
@@ -78,7 +78,6 @@ fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars
         .field("results", rows)
         .section(&alerts)
         .output(&report.text)
-        .finish()
 }
 
 fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Result<Plan, Failure> {

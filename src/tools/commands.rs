@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::reply::{Reply, Standard, fields_of, present_fields};
+use super::reply::{Reply, fields_of, present_fields};
 use super::schema::{ANY_LENGTH, HostArguments};
 use super::{Context, echo, invalid_arguments};
 use crate::config::Config;
@@ -61,9 +61,7 @@ async fn execute(context: Context, shell: ShellChoice, arguments: CommandArgumen
         Command { text: command, timeout: command_timeout(context.config(), timeout), budget: compile(budget)? };
     let conversation = &context.conversation;
     let result = conversation.run_step(&context.call, Plan::single(shell, Step::Run(command))).await?;
-    Ok(fit_outputs(&context, 1, |max_chars| {
-        CommandView::within(conversation, &result, max_chars).reply(conversation).finish()
-    }))
+    Ok(fit_outputs(&context, 1, |max_chars| CommandView::within(conversation, &result, max_chars).reply(conversation)))
 }
 
 /// A reply about so many `commands`. For a client with a limit, their outputs are shortened alike until it fits:
@@ -208,10 +206,10 @@ impl CommandView {
         fields
     }
 
-    pub fn reply(&self, conversation: &Conversation) -> Standard {
+    pub fn reply(&self, conversation: &Conversation) -> Reply {
         let mut reply = match &self.failure {
-            Some(failure) => Standard::failed(conversation, failure),
-            None => Standard::ok(self.message.as_str()),
+            Some(failure) => Reply::failed(conversation, failure),
+            None => Reply::ok(self.message.as_str()),
         };
         if let Some(note) = &self.judge_note {
             reply = reply.text_line("riskJudge", note);

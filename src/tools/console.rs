@@ -6,7 +6,7 @@ use castellan_actors::{Code, Conversation, Ending, Failure};
 use castellan_audit::AuditOperation;
 
 use super::Context;
-use super::reply::{Reply, Standard};
+use super::reply::Reply;
 use super::schema::NoArguments;
 use crate::console::{Console, Role};
 use crate::server::{Server, terminal_command};
@@ -30,17 +30,17 @@ pub async fn rotate_token(context: Context, _: NoArguments) -> Result<Reply, Fai
     console.rotate_links(Role::View).await.map_err(|error| Failure::new(Code::Failed, error.to_string()))?;
     let entry = context.conversation.audit_entry(Some(&context.call), AuditOperation::RotateToken);
     context.conversation.record(entry, Ending::OK).written().await;
-    let rotated = Standard::ok("every earlier view link has stopped working; give the user this one");
-    Ok(link_lines(rotated, &context).await.session_lines(&context.conversation).finish())
+    let rotated = Reply::ok("every earlier view link has stopped working; give the user this one");
+    Ok(link_lines(rotated, &context).await.session_lines(&context.conversation))
 }
 
-pub(super) async fn link_lines(standard: Standard, Context { server, conversation, .. }: &Context) -> Standard {
+pub(super) async fn link_lines(reply: Reply, Context { server, conversation, .. }: &Context) -> Reply {
     let link = match shown_to(server, conversation) {
         Ok(console) => Some(console.view_link().await),
         Err(_) => None,
     };
     let expired = link.as_ref().is_some_and(|link| link.has_expired());
-    standard
+    reply
         .line("consoleUrl", link.as_ref().map(|link| link.url.as_str()))
         .field("consoleTokenTtlMinutes", server.config().console.token_ttl.map_or(0, |ttl| ttl.as_secs() / 60))
         .field("consoleTokenExpiresAt", link.as_ref().and_then(|link| link.expires_at()))

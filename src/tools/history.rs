@@ -73,7 +73,7 @@ pub async fn snapshot(context: Context, arguments: SnapshotArguments) -> Result<
         "ok": true, "state": state, "target": target, "hostname": hostname, "permissionMode": mode, "lastSeq": last_seq,
         "nextSeq": next_seq, "events": records.len(), "shown": shown, "truncated": truncated, "output": body,
     });
-    Ok(Reply::ok(text, structured))
+    Ok(Reply::new(text, structured))
 }
 
 fn is_continued_output(record: &TerminalRecord, shell: &str) -> bool {
@@ -134,7 +134,7 @@ pub async fn audit(context: Context, AuditArguments { limit, filter }: AuditArgu
         "stoppedEarly": tail.stopped_early, "timeZone": config.time_zone_name, "entries": tail.records,
         "viewer": viewer,
     });
-    Ok(context.within_limits(Reply::ok(text, structured), "audit", "entries").await)
+    Ok(context.within_limits(Reply::new(text, structured), "audit", "entries").await)
 }
 
 /// One line whatever the record holds, so that a command cannot forge the record after it.

@@ -137,7 +137,7 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
         "stderrDroppedChars": errors.map(|errors| errors.dropped), "pending": Some(held).filter(|held| !held.is_empty()),
     }));
     let verdict = present_fields(ended.map(|view| json!({"commandStatus": view.status, "delivery": view.delivery})));
-    Ok(Reply::ok(text, fields.chain(output_flags(&stats)).chain(verdict).collect()))
+    Ok(Reply::new(text, fields.chain(output_flags(&stats)).chain(verdict).collect()))
 }
 
 /// The output, and standard error if that is kept apart. A search leaves the reader's place in both alone.

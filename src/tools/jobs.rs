@@ -10,7 +10,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::commands::{CommandView, fit_outputs, shown_note};
-use super::reply::Standard;
 use super::schema::{ANY_LENGTH, HostArguments, NoArguments};
 use super::{Context, Reply, echo};
 
@@ -38,7 +37,7 @@ pub async fn start(context: Context, arguments: StartArguments) -> Result<Reply,
     let (view, job) = (CommandView::of(conversation, &result), &result.job);
     if view.failure.is_some() && job.state() != JobState::Exited {
         return Ok(fit_outputs(&context, 1, |max_chars| {
-            CommandView::within(conversation, &result, max_chars).reply(conversation).finish()
+            CommandView::within(conversation, &result, max_chars).reply(conversation)
         }));
     }
     let id = job.id().unwrap_or_default();
@@ -46,10 +45,10 @@ pub async fn start(context: Context, arguments: StartArguments) -> Result<Reply,
         "job {id} started, for at most {}; read it with jumpserver_job_read",
         humantime::format_duration(timeout)
     );
-    Ok(job_lines(Standard::ok(message), conversation, job).field("delivery", view.delivery.as_str()).finish())
+    Ok(job_lines(Reply::ok(message), conversation, job).field("delivery", view.delivery.as_str()))
 }
 
-fn job_lines(reply: Standard, conversation: &Conversation, job: &Job) -> Standard {
+fn job_lines(reply: Reply, conversation: &Conversation, job: &Job) -> Reply {
     reply
         .state_lines(conversation, job.state().as_str(), Some(job.target()))
         .line("target", Some(job.target()))
@@ -79,16 +78,16 @@ pub async fn stop(context: Context, StopArguments { job_id }: StopArguments) -> 
     let conversation = &context.conversation;
     let job = conversation.jobs().get(&job_id)?;
     let head = match job.stop().await {
-        JobState::Exited => Standard::ok(format!("job {job_id} had ended by itself")),
+        JobState::Exited => Reply::ok(format!("job {job_id} had ended by itself")),
         JobState::Lost => {
             let message = format!(
                 "job {job_id} is lost: its shell was not verified again, and the remote process may have survived"
             );
-            Standard::failed(conversation, &Failure::new(Code::CommandStateUnknown, message))
+            Reply::failed(conversation, &Failure::new(Code::CommandStateUnknown, message))
         }
-        _ => Standard::ok(format!("job {job_id} is stopped")),
+        _ => Reply::ok(format!("job {job_id} is stopped")),
     };
-    Ok(job_lines(head, conversation, &job).notes(&ending_notes(conversation, &job)).finish())
+    Ok(job_lines(head, conversation, &job).notes(&ending_notes(conversation, &job)))
 }
 
 pub async fn list(context: Context, _: NoArguments) -> Result<Reply, Failure> {
@@ -111,7 +110,7 @@ pub async fn list(context: Context, _: NoArguments) -> Result<Reply, Failure> {
         })
     });
     let rows: Value = rows.collect();
-    Ok(Reply::ok(text, json!({"ok": true, "count": jobs.len(), "jobs": rows})))
+    Ok(Reply::new(text, json!({"ok": true, "count": jobs.len(), "jobs": rows})))
 }
 
 pub async fn interrupt(context: Context, _: NoArguments) -> Result<Reply, Failure> {
@@ -134,7 +133,7 @@ pub async fn interrupt(context: Context, _: NoArguments) -> Result<Reply, Failur
     };
     let stopped: Vec<String> =
         stopped_jobs.iter().map(|job| format!("{}: {}", job.target(), job.state().as_str())).collect();
-    Ok(Standard::ok(message)
+    Ok(Reply::ok(message)
         .session_lines(conversation)
         .line("stopped", Some(stopped.join(", ")).filter(|stopped| !stopped.is_empty()))
         .field("interrupted", stopped_jobs.iter().any(|job| job.state() != JobState::Exited))
@@ -142,6 +141,5 @@ pub async fn interrupt(context: Context, _: NoArguments) -> Result<Reply, Failur
         .field("mode", mode)
         .field("jobId", jobs.first().and_then(|job| job.id()))
         .field("jobState", jobs.first().map(|job| job.state().as_str()))
-        .field("jobsStopped", jobs.len())
-        .finish())
+        .field("jobsStopped", jobs.len()))
 }

@@ -170,10 +170,11 @@ impl Tool {
         // A text that is JSON must stay JSON, and the console that the hint links to needs the permission `read`.
         let is_json = self.answers_in_json || tree.is_some() || arguments["format"] == "json";
         let may_hint = !is_json && grants.holds(Permission::Read);
-        let (for_reply, server, conversation) = (server.clone(), server.clone(), conversation.clone());
+        let server = server.clone();
+        let conversation = conversation.clone();
         let context = Context {
             tool: self,
-            server,
+            server: server.clone(),
             conversation: conversation.clone(),
             call: call.clone(),
             arguments,
@@ -196,7 +197,8 @@ impl Tool {
         let reply = async move {
             let result = AssertUnwindSafe(handled).catch_unwind().await;
             let reply = result.unwrap_or_else(|_| Err(crashed())).unwrap_or_else(|failure| {
-                Reply::failure(&conversation, &for_reply.tools().registry.without_stray_advice(failure))
+                let failure = server.tools().registry.without_stray_advice(failure);
+                Reply::failed(&conversation, &failure).session_lines(&conversation)
             });
             let reply = match last_step {
                 Some(last_step) => last_step(reply).await,
@@ -211,7 +213,7 @@ impl Tool {
                 None => reply,
             };
             let reply = audit_loss::with_warning(reply, &conversation, is_json);
-            if may_hint { console::with_hint(reply, &for_reply, &conversation).await } else { reply }
+            if may_hint { console::with_hint(reply, &server, &conversation).await } else { reply }
         };
         (call, reply.boxed())
     }

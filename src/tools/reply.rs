@@ -2,7 +2,8 @@
 
 use std::fmt::{Display, Write};
 
-use castellan_actors::{Code, Conversation, Failure, Place};
+use castellan_actors::{Code, Conversation, Failure};
+use castellan_facts::ErrorInfo;
 use castellan_terminal::output::{INLINE_CHARS, clip};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -26,12 +27,8 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub(super) fn ok(text: String, structured: Value) -> Self {
+    pub(super) fn new(text: String, structured: Value) -> Self {
         Self { text, structured, is_error: false, is_final: false }
-    }
-
-    pub(super) fn failure(conversation: &Conversation, failure: &Failure) -> Self {
-        Standard::failed(conversation, failure).session_lines(conversation).finish()
     }
 
     /// Whether `castellan call` should exit with 0.
@@ -71,75 +68,60 @@ impl Reply {
 }
 
 /// The standard shape: `ok` or `code:`, a message, labelled lines, and last the output.
-pub(super) struct Standard {
-    text: String,
-    fields: Map<String, Value>,
-    is_error: bool,
-}
-
-impl Standard {
-    pub fn ok(message: impl Into<String>) -> Self {
-        let message = message.into();
-        let fields = Map::from_iter([("ok".to_owned(), true.into()), ("message".to_owned(), message.as_str().into())]);
-        Self { text: format!("ok\n{message}"), fields, is_error: false }
+impl Reply {
+    pub(super) fn ok(message: impl Display) -> Self {
+        Self::new(format!("ok\n{message}"), json!({"ok": true, "message": message.to_string()}))
     }
 
-    pub fn failed(conversation: &Conversation, failure: &Failure) -> Self {
+    pub(super) fn failed(conversation: &Conversation, failure: &Failure) -> Self {
         let error = error_json(conversation, failure);
-        let mut text = format!("code: {}\n{}", failure.code.as_str(), error["message"].as_str().unwrap_or_default());
-        for label in ["detail", "next"] {
-            if let Some(Value::String(line)) = error.get(label) {
-                let _ = write!(text, "\n{label}: {line}");
-            }
+        let text = format!("code: {}\n{}", failure.code.as_str(), error_text(&error, &["detail", "next"]));
+        Self {
+            is_error: failure.code != Code::CommandExitNonzero,
+            ..Self::new(text, json!({"ok": false})).extend(error)
         }
-        let fields = Map::from_iter([("ok".to_owned(), false.into())].into_iter().chain(error));
-        Self { text, fields, is_error: failure.code != Code::CommandExitNonzero }
     }
 
     /// A fact for the structure only.
-    pub fn field(mut self, name: &str, value: impl Into<Value>) -> Self {
-        self.fields.insert(name.to_owned(), value.into());
+    pub(super) fn field(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.structured[name] = value.into();
         self
     }
 
     /// A line for the text only.
-    pub fn text_line(mut self, label: &str, value: impl Display) -> Self {
+    pub(super) fn text_line(mut self, label: &str, value: impl Display) -> Self {
         let _ = write!(self.text, "\n{label}: {value}");
         self
     }
 
     /// A fact for both. If it is absent the structure has null and the text has no line.
-    pub fn line<T: Display + Into<Value>>(self, name: &str, value: Option<T>) -> Self {
+    pub(super) fn line<T: Display + Into<Value>>(self, name: &str, value: Option<T>) -> Self {
         match value {
             Some(value) => self.text_line(name, &value).field(name, value),
             None => self.field(name, Value::Null),
         }
     }
 
-    pub fn state_lines(self, conversation: &Conversation, state: &str, target: Option<&str>) -> Self {
+    pub(super) fn state_lines(self, conversation: &Conversation, state: &str, target: Option<&str>) -> Self {
         self.line("state", Some(state)).line("gateway", conversation.settings().gateway_to(target))
     }
 
-    pub fn place_lines(self, place: Option<&Place>) -> Self {
-        self.line("target", place.map(|place| place.target.as_str()))
-            .line("hostname", place.map(|place| place.host.hostname.as_str()))
-    }
-
-    pub fn session_lines(self, conversation: &Conversation) -> Self {
+    pub(super) fn session_lines(self, conversation: &Conversation) -> Self {
         let status = conversation.status();
         let place = status.place.as_ref();
         self.state_lines(conversation, status.state.as_str(), place.map(|place| place.target.as_str()))
-            .place_lines(place)
+            .line("target", place.map(|place| place.target.as_str()))
+            .line("hostname", place.map(|place| place.host.hostname.as_str()))
             .line("user", place.map(|place| place.host.user.as_str()))
             .field("cwd", place.map(|place| conversation.settings().redactor.redact(&place.cwd).into_owned()))
     }
 
-    pub fn notes(self, notes: &[String]) -> Self {
-        let noted = notes.iter().fold(self, |standard, note| standard.text_line("note", note));
+    pub(super) fn notes(self, notes: &[String]) -> Self {
+        let noted = notes.iter().fold(self, |reply, note| reply.text_line("note", note));
         if notes.is_empty() { noted } else { noted.field("notes", notes) }
     }
 
-    pub fn output(mut self, output: &str) -> Self {
+    pub(super) fn output(mut self, output: &str) -> Self {
         if !output.is_empty() {
             let _ = write!(self.text, "\n--- output ---\n{output}");
         }
@@ -147,7 +129,7 @@ impl Standard {
     }
 
     /// More text, from the start of a line.
-    pub fn section(mut self, text: &str) -> Self {
+    pub(super) fn section(mut self, text: &str) -> Self {
         if !text.is_empty() && !self.text.ends_with('\n') {
             self.text.push('\n');
         }
@@ -155,13 +137,8 @@ impl Standard {
         self
     }
 
-    pub fn extend(mut self, fields: impl Serialize) -> Self {
-        self.fields.extend(fields_of(fields));
-        self
-    }
-
-    pub fn finish(self) -> Reply {
-        Reply { text: self.text, structured: self.fields.into(), is_error: self.is_error, is_final: false }
+    pub(super) fn extend(self, fields: impl IntoIterator<Item = (String, Value)>) -> Self {
+        fields.into_iter().fold(self, |reply, (name, value)| reply.field(&name, value))
     }
 }
 
@@ -178,22 +155,31 @@ pub(super) fn present_fields(result: impl Serialize) -> impl Iterator<Item = (St
     fields_of(result).into_iter().filter(|(_, value)| !value.is_null())
 }
 
-/// `{code, message, detail?, next?, …}`. Messages quote hosts and callers, so they are redacted and abridged here.
-pub(super) fn error_json(conversation: &Conversation, failure: &Failure) -> Map<String, Value> {
+/// Messages quote hosts and callers, so they are redacted and abridged here.
+pub(super) fn error_info(conversation: &Conversation, failure: &Failure) -> ErrorInfo {
     let redactor = &conversation.settings().redactor;
-    let detail = failure.detail.as_ref().map(|detail| Value::from(echo::detail(&redactor.redact(detail))));
-    let mut error = Map::new();
-    error.insert("code".to_owned(), failure.code.as_str().into());
-    error.insert("message".to_owned(), echo::message(&redactor.redact(&failure.message)).into());
-    error.extend(detail.map(|detail| ("detail".to_owned(), detail)));
+    ErrorInfo {
+        detail: failure.detail.as_ref().map(|detail| echo::detail(&redactor.redact(detail)).into_owned()),
+        ..ErrorInfo::new(failure.code.as_str(), echo::message(&redactor.redact(&failure.message)))
+    }
+}
+
+/// `{code, message, detail?, next?, …}`
+pub(super) fn error_json(conversation: &Conversation, failure: &Failure) -> Map<String, Value> {
+    let mut error = fields_of(error_info(conversation, failure));
     error.extend(failure.next.as_ref().map(|next| ("next".to_owned(), next.as_str().into())));
     error.extend(failure.facts.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
     error
 }
 
+/// The error's message, then a line for each of `labels` that it has.
+pub(super) fn error_text(error: &Map<String, Value>, labels: &[&str]) -> String {
+    let part = |name: &str| error.get(name).and_then(Value::as_str);
+    let lines: String = labels.iter().filter_map(|label| Some(format!("\n{label}: {}", part(label)?))).collect();
+    format!("{}{lines}", part("message").unwrap_or_default())
+}
+
 /// A failure inside a larger text: `CODE: message`, then its `detail:` and `next:` lines.
 pub(super) fn nested_error(error: &Map<String, Value>) -> String {
-    let part = |name: &str| error.get(name).and_then(Value::as_str);
-    let labelled = ["detail", "next"].into_iter().filter_map(|label| Some(format!("\n{label}: {}", part(label)?)));
-    format!("{}: {}{}", part("code").unwrap_or("?"), part("message").unwrap_or_default(), labelled.collect::<String>())
+    format!("{}: {}", error.get("code").and_then(Value::as_str).unwrap_or("?"), error_text(error, &["detail", "next"]))
 }

@@ -4,7 +4,7 @@ use castellan_actors::{ARMED_FOR, Destination, Ending, Failure, Place, Plan, She
 use castellan_audit::AuditOperation;
 use castellan_policy::Target;
 
-use super::reply::{Reply, Standard};
+use super::reply::Reply;
 use super::schema::{HostArguments, NoArguments};
 use super::{Context, console};
 use crate::server::missing_connection_keys;
@@ -50,7 +50,7 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
     };
     let running = conversation.jobs().list().iter().filter(|job| job.ending().is_none()).count();
 
-    let standard = Standard::ok(format!("Castellan {}", env!("CARGO_PKG_VERSION")))
+    let reply = Reply::ok(format!("Castellan {}", env!("CARGO_PKG_VERSION")))
         .line("connection", Some(connection))
         .line("credential", Some(credential))
         .text_line("connection host", format_args!("from {}", source("host")))
@@ -80,7 +80,7 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
         )
         .field("demo", context.server.is_demo())
         .field("warnings", config.warnings.clone());
-    Ok(console::link_lines(standard, &context).await.notes(&notes).finish())
+    Ok(console::link_lines(reply, &context).await.notes(&notes))
 }
 
 pub async fn connect(context: Context, _: NoArguments) -> Result<Reply, Failure> {
@@ -96,9 +96,8 @@ pub async fn enter(context: Context, HostArguments { target, account_index }: Ho
     Ok(match entered.and_then(Ending::into_place) {
         Ok(Place { host, .. }) => moved(&context, &format!("entered {host} as {}", host.account)),
         Err(failure) if Target::parse(&target).is_direct() && conversation.status().place.is_none() => {
-            Standard::failed(conversation, &failure)
-                .state_lines(conversation, conversation.status().state.as_str(), Some(&target))
-                .finish()
+            let state = conversation.status().state.as_str();
+            Reply::failed(conversation, &failure).state_lines(conversation, state, Some(&target))
         }
         Err(failure) => return Err(failure),
     })
@@ -135,5 +134,5 @@ pub async fn disarm(context: Context, _: NoArguments) -> Result<Reply, Failure> 
 }
 
 fn moved(context: &Context, message: &str) -> Reply {
-    Standard::ok(message).session_lines(&context.conversation).finish()
+    Reply::ok(message).session_lines(&context.conversation)
 }

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::gate::{GRANT, Id, MODEL, RESTRICT, STOP, SessionArguments, act, read};
-use crate::tools::reply::Standard;
 use crate::tools::{Context, Reply, invalid_arguments};
 
 fn when(applied: Applied) -> &'static str {
@@ -27,10 +26,9 @@ pub(super) async fn stop_agent(context: Context, session: SessionArguments) -> R
         (false, true) => "is not loaded here, so nothing was stopped; a turn that another program runs goes on",
         (false, false) => "had no turn under way",
     };
-    Ok(Standard::ok(format!("{key} {what}. It takes no message until one has humanRequested:true"))
+    Ok(Reply::ok(format!("{key} {what}. It takes no message until one has humanRequested:true"))
         .field("wasRunning", stopped.was_running)
-        .line("deferredMessages", Some(stopped.deferred).filter(|count| *count > 0))
-        .finish())
+        .line("deferredMessages", Some(stopped.deferred).filter(|count| *count > 0)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -64,7 +62,7 @@ pub(super) async fn respond_permission(context: Context, arguments: RespondArgum
     let request = read(&context, agents.permission(&key, id)).await?;
     let action = rule.on_session(&session, format!("{verb} ({id}): {}", request.description));
     act(&context, &action, agents.respond_permission(&key, id, decision)).await?;
-    Ok(Standard::ok(format!("answered {id} of {key}: {verb}")).finish())
+    Ok(Reply::ok(format!("answered {id} of {key}: {verb}")))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -96,7 +94,7 @@ pub(super) async fn set_permissions(context: Context, arguments: PermissionArgum
     let parts: Vec<String> = change.mode.iter().map(|mode| format!("set the mode {mode:?}")).chain(tools).collect();
     let (key, action) = (session.key(), rule.on_session(&session, parts.join(", and ")));
     let applied = act(&context, &action, agents.set_permissions(&key, &change)).await?;
-    Ok(Standard::ok(format!("{key} has these permissions {}", when(applied))).field("applied", json!(applied)).finish())
+    Ok(Reply::ok(format!("{key} has these permissions {}", when(applied))).field("applied", json!(applied)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -115,10 +113,10 @@ pub(super) async fn change_model(context: Context, arguments: ModelArguments) ->
         let harness = harness.as_deref().ok_or_else(|| invalid_arguments("give `harness` or `sessionId`"))?;
         let action = MODEL.on(format!("new {harness} sessions"), None, format!("use the model {model}"));
         act(&context, &action, agents.set_default_model(harness, model)).await?;
-        return Ok(Standard::ok(format!("{harness} sessions that Castellan creates will use {model}")).finish());
+        return Ok(Reply::ok(format!("{harness} sessions that Castellan creates will use {model}")));
     };
     let session = SessionArguments { session_id, harness }.find(&context).await?;
     let (key, action) = (session.key(), MODEL.on_session(&session, format!("use the model {model}")));
     let applied = act(&context, &action, agents.set_model(&key, model)).await?;
-    Ok(Standard::ok(format!("{key} uses {model} {}", when(applied))).field("applied", json!(applied)).finish())
+    Ok(Reply::ok(format!("{key} uses {model} {}", when(applied))).field("applied", json!(applied)))
 }

@@ -12,7 +12,6 @@ use super::codes;
 use super::failure;
 use super::gate::{CREATE, Id, RESUME, SEND, SessionArguments, act, check_hold, clear, finish_sending, read};
 use super::header::{self, Sender};
-use crate::tools::reply::Standard;
 use crate::tools::{Context, Reply, invalid_arguments};
 
 #[derive(Deserialize, JsonSchema, Default)]
@@ -124,7 +123,7 @@ fn new_session(name: &Name) -> String {
     format!("a new {} session named {:?}", name.harness, name.name)
 }
 
-fn identified(reply: Standard, session: &SessionRecord) -> Standard {
+fn identified(reply: Reply, session: &SessionRecord) -> Reply {
     reply
         .line("sessionId", Some(session.id.as_str()))
         .line("harness", Some(session.harness.as_str()))
@@ -145,8 +144,8 @@ pub(super) async fn create_session(context: Context, arguments: NameArguments) -
     };
     let session = act(&context, &CREATE.on(new_session(&name), Some(&name.cwd), "create".to_owned()), create).await?;
     let reply =
-        Standard::ok(format!("created {}", session.key())).field("created", true).field("name", name.name.as_str());
-    Ok(identified(reply, &session).finish())
+        Reply::ok(format!("created {}", session.key())).field("created", true).field("name", name.name.as_str());
+    Ok(identified(reply, &session))
 }
 
 pub(super) async fn resume_agent(context: Context, arguments: ResumeArguments) -> Result<Reply, Failure> {
@@ -161,7 +160,7 @@ pub(super) async fn resume_agent(context: Context, arguments: ResumeArguments) -
     let lifting = check_hold(&context, &key, human_requested == Some(true)).await?;
     let action = RESUME.on_session(&session, format!("resume{lifting}"));
     act(&context, &action, agents.resume(&key, !lifting.is_empty())).await?;
-    Ok(identified(Standard::ok(format!("{key} is ready for a message")), &session).finish())
+    Ok(identified(Reply::ok(format!("{key} is ready for a message")), &session))
 }
 
 pub(super) async fn send_message(context: Context, arguments: SendArguments) -> Result<Reply, Failure> {
@@ -216,13 +215,13 @@ async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Rep
     let receiver = receiver?;
     let is_running = matches!(&receiver, Receiver::Existing(session) if session.status.is_busy());
     if activation == Activation::IfRunning && !is_running {
-        let skipped = Standard::ok("nothing was sent, because that session has no turn under way");
+        let skipped = Reply::ok("nothing was sent, because that session has no turn under way");
         let skipped = skipped.line("delivery", Some("skipped_inactive")).field("activated", false);
         return Ok(match &receiver {
             Receiver::Existing(session) => {
-                identified(skipped, session).field("sessionStatus", session.status.to_string()).finish()
+                identified(skipped, session).field("sessionStatus", session.status.to_string())
             }
-            Receiver::New(_) => skipped.finish(),
+            Receiver::New(_) => skipped,
         });
     }
     let defers = activation == Activation::Defer && !is_running;
@@ -292,16 +291,16 @@ async fn dispatch(context: &Context, arguments: &DeliverArguments) -> Result<Rep
 fn answer(context: &Context, named: &Named, name: Option<&str>, sent: Sent) -> Reply {
     let (Named { session, created }, Sent { delivery, note, reply }) = (named, sent);
     let message = format!("message to {}: {note}", session.key());
-    let standard = match delivery {
+    let head = match delivery {
         Delivery::AcceptedFailed => {
-            Standard::failed(&context.conversation, &Failure::new(codes::AGENT_TURN_FAILED, message))
+            Reply::failed(&context.conversation, &Failure::new(codes::AGENT_TURN_FAILED, message))
         }
-        _ => Standard::ok(message),
+        _ => Reply::ok(message),
     };
     let advice = (delivery != Delivery::Completed)
         .then_some("do not send it again; agent_info and get_transcript show what follows");
     let reply = reply.map(|reply| excerpt(&reply, INLINE_CHARS));
-    identified(standard, session)
+    identified(head, session)
         .line("delivery", Some(delivery.to_string()))
         .line("next", advice)
         .field("created", *created)
@@ -310,5 +309,4 @@ fn answer(context: &Context, named: &Named, name: Option<&str>, sent: Sent) -> R
         .field("activated", delivery != Delivery::Deferred && !session.status.is_busy())
         .field("reply", reply.as_deref())
         .output(reply.as_deref().unwrap_or_default())
-        .finish()
 }

@@ -85,7 +85,7 @@ pub async fn list(context: Context, arguments: ListArguments) -> Result<Reply, F
         format!("ok\n{} live note(s). {DATA_NOTICE}{lines}", notes.len())
     };
     let structured = json!({"ok": true, "notice": DATA_NOTICE, "total": notes.len(), "notes": notes});
-    Ok(context.within_limits(Reply::ok(text, structured), "coordination_note_list", "notes").await)
+    Ok(context.within_limits(Reply::new(text, structured), "coordination_note_list", "notes").await)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -153,7 +153,7 @@ fn places(cwd: &str, paths: &[String]) -> Result<Vec<Place>, BoardError> {
 fn one_note(context: &Context, outcome: &str, note: &Note) -> Result<Reply, Failure> {
     let note = context.server.coordination()?.shown(note);
     let text = format!("ok\n{outcome}. {DATA_NOTICE}\n{}", line(&note));
-    Ok(Reply::ok(text, json!({"ok": true, "notice": DATA_NOTICE, "note": note})))
+    Ok(Reply::new(text, json!({"ok": true, "notice": DATA_NOTICE, "note": note})))
 }
 
 /// One line whatever the note holds, so that it cannot forge the note after it.

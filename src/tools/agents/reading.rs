@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::gate::{Id, SessionArguments, read};
-use crate::tools::reply::Standard;
+use crate::tools::reply::fields_of;
 use crate::tools::{Context, Reply, invalid_arguments};
 
 const TRANSCRIPTS_AT_ONCE: usize = 4;
@@ -94,26 +94,25 @@ pub(super) async fn list_agents(context: Context, filters: Filters) -> Result<Re
     let notes: Vec<String> = listing.failures.iter().map(|(_, error)| error.to_string()).collect();
     let mut shown_filters = context.arguments.clone();
     shown_filters["harness"] = harness.unwrap_or("all").into();
-    let reply = Standard::ok(format!("{} of {total} sessions, newest first", listing.sessions.len()))
+    let reply = Reply::ok(format!("{} of {total} sessions, newest first", listing.sessions.len()))
         .field("sessions", sessions)
         .field("total", total)
         .field("limited", total > filters.limit)
         .field("filters", shown_filters)
         .notes(&notes)
         .output(&rows(&listing.sessions));
-    Ok(context.within_limits(reply.finish(), "list_agents", "sessions").await)
+    Ok(context.within_limits(reply, "list_agents", "sessions").await)
 }
 
 pub(super) async fn agent_info(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
     let (agents, key) = (context.server.agents()?, session.find(&context).await?.key());
     let session = read(&context, agents.info(&key.id, Some(&key.harness))).await?;
-    Ok(Standard::ok(row(&session))
-        .extend(&session)
+    Ok(Reply::ok(row(&session))
+        .extend(fields_of(&session))
         .line("model", session.model.as_deref())
         .field("lastMessage", session.last_message.as_deref())
         .line("held", Some(read(&context, agents.is_held(&key)).await?))
-        .line("deferredMessages", Some(read(&context, agents.count_deferred(&key)).await?).filter(|count| *count > 0))
-        .finish())
+        .line("deferredMessages", Some(read(&context, agents.count_deferred(&key)).await?).filter(|count| *count > 0)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -157,28 +156,26 @@ pub(super) async fn get_transcript(context: Context, arguments: TranscriptArgume
     let partial =
         transcript.partial.then(|| "only the end of this transcript was read, or part of it is damaged".to_owned());
     let found = if text.is_empty() { "nothing found in" } else { "from" };
-    Ok(Standard::ok(format!("{found} {} messages of {key}", transcript.messages.len()))
+    Ok(Reply::ok(format!("{found} {} messages of {key}", transcript.messages.len()))
         .field("text", text.as_str())
         .field("truncated", truncated)
         .field("partial", transcript.partial)
         .notes(partial.as_slice())
-        .output(&text)
-        .finish())
+        .output(&text))
 }
 
 pub(super) async fn export_transcript(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
     let key = session.find(&context).await?.key();
     let export = read(&context, context.server.agents()?.export(&key)).await?;
     let quoted = castellan_policy::quote::always(&export.path.to_string_lossy());
-    Ok(Standard::ok(format!("exported {key} as JSON Lines, redacted"))
+    Ok(Reply::ok(format!("exported {key} as JSON Lines, redacted"))
         .line("path", Some(export.path.display().to_string()))
         .line("manifestPath", Some(export.manifest.display().to_string()))
         .line("complete", Some(export.complete))
         .line("relatives", Some(export.relatives))
         .line("omitted", Some(export.omitted))
         .text_line("slice", format!("tail -n 20 {quoted}"))
-        .text_line("search", format!("grep -n -i WORD {quoted}"))
-        .finish())
+        .text_line("search", format!("grep -n -i WORD {quoted}")))
 }
 
 pub(super) async fn find_parent(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
@@ -188,11 +185,7 @@ pub(super) async fn find_parent(context: Context, session: SessionArguments) -> 
         None => (read(&context, agents.children(&session.key())).await?.is_some(), None),
     };
     let message = parent.as_ref().map_or_else(|| no_relatives(&session, supported, "parent"), row);
-    Ok(Standard::ok(message)
-        .field("session", json!(session))
-        .field("parent", json!(parent))
-        .field("supported", supported)
-        .finish())
+    Ok(Reply::ok(message).field("session", json!(session)).field("parent", json!(parent)).field("supported", supported))
 }
 
 pub(super) async fn list_children(context: Context, session: SessionArguments) -> Result<Reply, Failure> {
@@ -200,8 +193,8 @@ pub(super) async fn list_children(context: Context, session: SessionArguments) -
     let children = read(&context, context.server.agents()?.children(&session.key())).await?;
     let (supported, children) = (children.is_some(), children.unwrap_or_default());
     let message = if children.is_empty() { no_relatives(&session, supported, "children") } else { rows(&children) };
-    let reply = Standard::ok(message).field("session", json!(session)).field("children", json!(children));
-    Ok(context.within_limits(reply.field("supported", supported).finish(), "list_children", "children").await)
+    let reply = Reply::ok(message).field("session", json!(session)).field("children", json!(children));
+    Ok(context.within_limits(reply.field("supported", supported), "list_children", "children").await)
 }
 
 fn no_relatives(session: &SessionRecord, supported: bool, what: &str) -> String {
@@ -220,7 +213,7 @@ pub(super) async fn list_models(context: Context, arguments: ModelsArguments) ->
     let (agents, chosen) = (context.server.agents()?, chosen_harness(arguments.harness.as_deref()));
     let harnesses = chosen.map_or_else(|| agents.harnesses(), |harness| vec![harness.to_owned()]);
     let lists = async { Ok::<_, AgentError>(join_all(harnesses.iter().map(|harness| agents.models(harness))).await) };
-    let (mut reply, mut entries) = (Standard::ok("each harness's models, the default first"), Vec::new());
+    let (mut reply, mut entries) = (Reply::ok("each harness's models, the default first"), Vec::new());
     for (harness, models) in harnesses.iter().zip(read(&context, lists).await?) {
         let (line, entry) = match models {
             Ok(models) => {
@@ -237,5 +230,5 @@ pub(super) async fn list_models(context: Context, arguments: ModelsArguments) ->
         reply = reply.text_line(harness, line);
         entries.push(entry);
     }
-    Ok(context.within_limits(reply.field("harnesses", entries).finish(), "list_models", "harnesses").await)
+    Ok(context.within_limits(reply.field("harnesses", entries), "list_models", "harnesses").await)
 }

@@ -44,7 +44,7 @@ pub async fn audit(context: Context, Arguments { repo_path, include_clean }: Arg
         "ok": true, "total": total, "omitted": omitted, "processesChecked": processes_checked,
         "worktrees": coordination.shown(&worktrees),
     });
-    Ok(context.within_limits(Reply::ok(lines.join("\n"), structured), "audit_worktrees", "worktrees").await)
+    Ok(context.within_limits(Reply::new(lines.join("\n"), structured), "audit_worktrees", "worktrees").await)
 }
 
 fn describe(worktree: &Worktree) -> Vec<String> {

@@ -15,6 +15,7 @@ use super::text;
 use crate::server::Server;
 use crate::tools::Reply;
 use crate::tools::declaration::LastStep;
+use crate::tools::reply::error_text;
 
 const MAX_RESULT_BYTES: usize = 256 * 1024;
 const MAX_ARGUMENTS: usize = 10;
@@ -80,7 +81,5 @@ impl Logged {
 fn reword(reply: &mut Reply) {
     let Some(fields) = reply.structured.as_object_mut() else { return };
     fields.retain(|name, _| !SESSION_FIELDS.contains(&name.as_str()));
-    let part = |name: &str| fields.get(name).and_then(Value::as_str);
-    let labelled = ["code", "detail", "next"].into_iter().filter_map(|name| Some(format!("\n{name}: {}", part(name)?)));
-    reply.text = part("message").unwrap_or_default().to_owned() + &labelled.collect::<String>();
+    reply.text = error_text(fields, &["code", "detail", "next"]);
 }

@@ -103,7 +103,7 @@ async fn diagnose<D: Diagnostic>(context: Context, arguments: Arguments<D>) -> R
         let entry = entry.command(Some(&format!("{} {}", D::NAME, context.arguments)));
         context.conversation.record(entry, Ending::Done(AuditResult::Success)).written().await;
     }
-    Ok(Reply::ok(report.to_string(), report))
+    Ok(Reply::new(report.to_string(), report))
 }
 
 fn prepare(context: &Context, diagnostic: &impl Diagnostic) -> Result<DiagRules, Failure> {

@@ -105,7 +105,7 @@ async fn run_command(context: &Context, target: &str, command: Command) -> Resul
     };
     Ok(fit_outputs(context, 1, |max_chars| {
         let reply = CommandView::within(conversation, &result, max_chars).reply(conversation);
-        reply.field("command", echo::command(result.job.command())).finish()
+        reply.field("command", echo::command(result.job.command()))
     }))
 }
 

@@ -77,7 +77,7 @@ fn list(conversation: &Conversation) -> Reply {
         })
     });
     let rows: Value = rows.collect();
-    Reply::ok(format!("{rows:#}"), json!({"ok": true, "sessions": rows}))
+    Reply::new(format!("{rows:#}"), json!({"ok": true, "sessions": rows}))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -96,7 +96,7 @@ async fn destroy(context: &Context, DestroyArguments { session_id }: DestroyArgu
 fn reply(mut facts: Value, ok: bool) -> Reply {
     let text = format!("{facts:#}");
     facts["ok"] = ok.into();
-    Reply::ok(text, facts)
+    Reply::new(text, facts)
 }
 
 fn in_json(result: Result<Reply, Failure>, context: &Context) -> Result<Reply, Failure> {

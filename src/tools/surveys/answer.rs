@@ -172,7 +172,7 @@ impl Answer {
         };
         extras.job_id = writer.job().id().map(str::to_owned);
         writer.finish("");
-        Reply::ok(text, extras.added_to(structured.value))
+        Reply::new(text, extras.added_to(structured.value))
     }
 
     /// Folds a fleet of any size whose full text would not reach the model.
@@ -197,7 +197,7 @@ impl Answer {
         // It is cut when it is fitted to its client.
         let text = format!("{pruned:#}");
         writer.finish(&text);
-        Reply { is_final: true, ..Reply::ok(text, pruned) }
+        Reply { is_final: true, ..Reply::new(text, pruned) }
     }
 
     fn extras(&self, report: &impl Report) -> Extras {

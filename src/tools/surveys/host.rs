@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use castellan_actors::output::OutputLog;
 use castellan_actors::{Code, Conversation, Ending, Failure, Job, JobState, OpenHost, StepResult, millis};
-use castellan_facts::{ErrorInfo, Ran, Script, Step};
+use castellan_facts::{Ran, Script, Step};
 use castellan_system::blocking;
 
 use super::vetting::Vetting;
-use crate::tools::echo;
+use crate::tools::reply::error_info;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
@@ -95,14 +95,5 @@ pub async fn whole_output(log: &OutputLog) -> std::io::Result<(String, u64)> {
             let omitted = log.stats().chars.saturating_sub(output.chars().count() as u64);
             return Ok((output, omitted));
         }
-    }
-}
-
-/// Messages quote hosts and callers, so they are redacted and abridged.
-pub(super) fn error_info(conversation: &Conversation, failure: &Failure) -> ErrorInfo {
-    let redactor = &conversation.settings().redactor;
-    ErrorInfo {
-        detail: failure.detail.as_ref().map(|detail| echo::detail(&redactor.redact(detail)).into_owned()),
-        ..ErrorInfo::new(failure.code.as_str(), echo::message(&redactor.redact(&failure.message)))
     }
 }

@@ -10,9 +10,9 @@ use castellan_system::blocking;
 
 use super::answer::{Answer, Findings, Format};
 use super::fleet::Fleet;
-use super::host::{Driver, error_info};
+use super::host::Driver;
 use super::vetting::Vetting;
-use crate::tools::reply::Standard;
+use crate::tools::reply::error_info;
 use crate::tools::{Context, Reply};
 
 pub(super) struct Surveyor<'a> {
@@ -108,7 +108,7 @@ async fn gather<S: Script>(
 
 /// Whoever follows the job must learn of the failure too.
 fn fail(conversation: &Conversation, writer: ResultWriter, failure: Failure) -> Failure {
-    writer.finish(&Standard::failed(conversation, &failure).finish().text);
+    writer.finish(&Reply::failed(conversation, &failure).text);
     failure
 }
 
@@ -118,13 +118,12 @@ fn still_running(job: &Job) -> Reply {
     let message = format!(
         "the survey is still running as job {id}. Do not repeat it: its result comes through jumpserver_job_read with wait"
     );
-    Standard::ok(message)
+    Reply::ok(message)
         .line("jobId", Some(id))
         .line("state", Some(job.state().as_str()))
         .field("commandStatus", "RUNNING")
         .line("done", progress.as_ref().map(|progress| progress.done))
         .line("total", progress.map(|progress| progress.total))
-        .finish()
 }
 
 fn crashed() -> Failure {

@@ -37,7 +37,7 @@ impl Tree {
         keep_warnings(&mut pruned, &reply.structured);
         match limits {
             Some(conversation) => within_limits(pruned, conversation, conversation.jobs().finished_writer("-", "tree")),
-            None => Reply::ok(pruned.to_string(), pruned),
+            None => Reply::new(pruned.to_string(), pruned),
         }
     }
 }
@@ -55,5 +55,5 @@ pub fn within_limits(pruned: Value, conversation: &Conversation, writer: ResultW
         (text, cut_fields(pruned, STRUCTURED_LIMIT, Some(&id)))
     };
     writer.finish(&indented);
-    Reply { is_final: true, ..Reply::ok(text, structured) }
+    Reply { is_final: true, ..Reply::new(text, structured) }
 }
