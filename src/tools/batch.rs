@@ -137,7 +137,7 @@ impl BatchText {
         let error = self.add_failure(conversation, &task.target, task.failure.as_ref());
         let commands = task.steps.iter().map(|result| {
             let (view, command) =
-                (CommandView::within(conversation, result, self.max_chars), echo::command(result.job.command()));
+                (CommandView::new(conversation, result, self.max_chars), echo::command(result.job.command()));
             let exit_code = view.exit_code.map_or("?".to_owned(), |code| code.to_string());
             let _ = writeln!(self.text, "$ {command}");
             let _ = write!(

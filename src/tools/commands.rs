@@ -4,7 +4,9 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use castellan_actors::output::{OutputLog, OutputStats};
-use castellan_actors::{Command, Conversation, Ending, Failure, Job, Plan, ShellChoice, Step, StepResult, millis};
+use castellan_actors::{
+    Code, Command, Conversation, Ending, Failure, Job, Plan, ShellChoice, Step, StepResult, millis,
+};
 use castellan_policy::consent::visible;
 use castellan_terminal::output::{Budget, BudgetReport, CompiledBudget, Excerpt};
 use castellan_terminal::shell::Delivery;
@@ -59,9 +61,13 @@ async fn execute(context: Context, shell: ShellChoice, arguments: CommandArgumen
     let CommandArguments { command, timeout, budget } = arguments;
     let command =
         Command { text: command, timeout: command_timeout(context.config(), timeout), budget: compile(budget)? };
+    let result = context.conversation.run_step(&context.call, Plan::single(shell, Step::Run(command))).await?;
+    Ok(command_reply(&context, &result))
+}
+
+pub(super) fn command_reply(context: &Context, result: &StepResult) -> Reply {
     let conversation = &context.conversation;
-    let result = conversation.run_step(&context.call, Plan::single(shell, Step::Run(command))).await?;
-    Ok(fit_outputs(&context, 1, |max_chars| CommandView::within(conversation, &result, max_chars).reply(conversation)))
+    fit_outputs(context, 1, |max_chars| CommandView::new(conversation, result, max_chars).reply(conversation))
 }
 
 /// A reply about so many `commands`. For a client with a limit, their outputs are shortened alike until it fits:
@@ -106,12 +112,8 @@ pub(super) struct CommandView {
 }
 
 impl CommandView {
-    pub fn of(conversation: &Conversation, result: &StepResult) -> Self {
-        Self::within(conversation, result, None)
-    }
-
     /// With `max_chars`, each stream is cut to that, and the command becomes a job if this leaves anything out.
-    pub fn within(conversation: &Conversation, result: &StepResult, max_chars: Option<usize>) -> Self {
+    pub fn new(conversation: &Conversation, result: &StepResult, max_chars: Option<usize>) -> Self {
         let (job, place) = (&result.job, result.job.place());
         let shown = |log: &OutputLog| log.excerpt_within(max_chars.unwrap_or(usize::MAX));
         let (excerpt, errors) = (shown(job.log()), job.errors().map(shown));
@@ -236,6 +238,11 @@ impl CommandView {
         }
         reply.extend(self.fields()).notes(&self.notes).output(&self.excerpt.text).section(&self.errors_section())
     }
+}
+
+/// Why a command did not run to its end. A non-zero exit is not a failure here.
+pub(super) fn failure_of(ending: &Ending) -> Option<Failure> {
+    ending.failure().filter(|failure| failure.code != Code::CommandExitNonzero)
 }
 
 /// A shell's notice about a background job quotes its command.

@@ -28,7 +28,7 @@ pub async fn rotate_token(context: Context, _: NoArguments) -> Result<Reply, Fai
         _ => Failure { code: Code::ConsoleNotRunning, ..failure },
     })?;
     console.rotate_links(Role::View).await.map_err(|error| Failure::new(Code::Failed, error.to_string()))?;
-    let entry = context.conversation.audit_entry(Some(&context.call), AuditOperation::RotateToken);
+    let entry = context.audit_entry(AuditOperation::RotateToken);
     context.conversation.record(entry, Ending::OK).written().await;
     let rotated = Reply::ok("every earlier view link has stopped working; give the user this one");
     Ok(link_lines(rotated, &context).await.session_lines(&context.conversation))

@@ -126,7 +126,8 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
 
     let errors = errors.as_ref();
     let error_report = errors.and_then(|errors| errors.budget.as_ref());
-    let ended = ending.is_some().then(|| CommandView::of(conversation, &StepResult { job: job.clone(), ending }));
+    let ended =
+        ending.is_some().then(|| CommandView::new(conversation, &StepResult { job: job.clone(), ending }, None));
     let fields = present_fields(json!({
         "ok": true, "jobId": arguments.job_id, "state": state.as_str(), "target": job.target(), "command": command,
         "elapsedMs": elapsed, "bytes": stats.bytes, "totalChars": stats.chars, "totalLines": stats.lines, "mode": window.mode,

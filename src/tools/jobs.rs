@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::commands::{CommandView, fit_outputs, shown_note};
+use super::commands::{CommandView, command_reply, failure_of, shown_note};
 use super::schema::{ANY_LENGTH, HostArguments, NoArguments};
 use super::{Context, Reply, echo};
 
@@ -34,11 +34,9 @@ pub async fn start(context: Context, arguments: StartArguments) -> Result<Reply,
     let conversation = &context.conversation;
     let command = Command { text: command, timeout, budget: None };
     let result = conversation.run_step(&context.call, Plan::background(host.destination(), command)).await?;
-    let (view, job) = (CommandView::of(conversation, &result), &result.job);
+    let (view, job) = (CommandView::new(conversation, &result, None), &result.job);
     if view.failure.is_some() && job.state() != JobState::Exited {
-        return Ok(fit_outputs(&context, 1, |max_chars| {
-            CommandView::within(conversation, &result, max_chars).reply(conversation)
-        }));
+        return Ok(command_reply(&context, &result));
     }
     let id = job.id().unwrap_or_default();
     let message = format!(
@@ -59,12 +57,9 @@ fn job_lines(reply: Reply, conversation: &Conversation, job: &Job) -> Reply {
 
 /// Why a job ended, if not by itself, and whatever else its reader should know.
 pub(super) fn ending_notes(conversation: &Conversation, job: &Job) -> Vec<String> {
-    let (failure, notes) = match job.ending() {
-        Some(Ending::Command(report)) => (report.failure(), report.notes()),
-        Some(Ending::Refused(failure)) => (Some(failure), Vec::new()),
-        _ => (None, Vec::new()),
-    };
-    let why = failure.filter(|failure| failure.code != Code::CommandExitNonzero).map(|failure| failure.to_string());
+    let Some(ending) = job.ending() else { return Vec::new() };
+    let notes = if let Ending::Command(report) = &ending { report.notes() } else { Vec::new() };
+    let why = failure_of(&ending).map(|failure| failure.to_string());
     why.iter().chain(&notes).map(|note| shown_note(conversation, note)).collect()
 }
 
@@ -115,12 +110,11 @@ pub async fn list(context: Context, _: NoArguments) -> Result<Reply, Failure> {
 
 pub async fn interrupt(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let conversation = &context.conversation;
-    let (mode, stopped_jobs) =
-        match conversation.interrupt(conversation.audit_entry(Some(&context.call), AuditOperation::Interrupt)).await? {
-            Interruption::Nothing => ("none", Vec::new()),
-            Interruption::Foreground(stopped_jobs) => ("shell", stopped_jobs),
-            Interruption::Jobs(stopped_jobs) => ("job", stopped_jobs),
-        };
+    let (mode, stopped_jobs) = match conversation.interrupt(context.audit_entry(AuditOperation::Interrupt)).await? {
+        Interruption::Nothing => ("none", Vec::new()),
+        Interruption::Foreground(stopped_jobs) => ("shell", stopped_jobs),
+        Interruption::Jobs(stopped_jobs) => ("job", stopped_jobs),
+    };
     let verified = stopped_jobs.iter().all(|job| job.state() != JobState::Lost);
     let jobs: Vec<&Job> = stopped_jobs.iter().filter(|job| job.id().is_some()).collect();
     let message = match (stopped_jobs.len(), verified) {

@@ -41,7 +41,7 @@ mod validate;
 
 use std::panic::AssertUnwindSafe;
 
-use castellan_actors::{Call, CallOptions, Code, Conversation, Dialog, Ending, Failure};
+use castellan_actors::{AuditEntry, Call, CallOptions, Code, Conversation, Dialog, Ending, Failure};
 use castellan_audit::AuditOperation;
 use castellan_system::blocking;
 use futures::FutureExt;
@@ -87,6 +87,14 @@ impl Context {
         self.server.config()
     }
 
+    fn redact(&self, text: &str) -> String {
+        self.conversation.settings().redactor.redact(text).into_owned()
+    }
+
+    fn audit_entry(&self, operation: AuditOperation) -> AuditEntry {
+        self.conversation.audit_entry(Some(&self.call), operation)
+    }
+
     /// For a request that is refused before it has a plan. Gives `failure` back once the audit has it.
     async fn refuse(
         &self,
@@ -95,21 +103,18 @@ impl Context {
         command: Option<&str>,
         failure: Failure,
     ) -> Failure {
-        let entry = self.conversation.audit_entry(Some(&self.call), operation).target(target).command(command);
+        let entry = self.audit_entry(operation).target(target).command(command);
         self.conversation.record(entry, Ending::Refused(failure.clone())).written().await;
         failure
     }
 
     /// Cuts an over-long reply, unless it is still to be pruned, which may make it fit, or to be fitted to its client.
     async fn within_limits(&self, reply: Reply, description: &'static str, rows: &'static str) -> Reply {
-        let conversation = self.conversation.clone();
-        match (&self.tree, self.cap) {
-            (None, None) => {
-                blocking::run_if_large(reply.text.len(), move |_| reply.within_limits(&conversation, description, rows))
-                    .await
-            }
-            _ => reply,
+        if self.tree.is_some() || self.cap.is_some() {
+            return reply;
         }
+        let conversation = self.conversation.clone();
+        blocking::run_if_large(reply.text.len(), move |_| reply.within_limits(&conversation, description, rows)).await
     }
 }
 

@@ -1,8 +1,9 @@
 //! Tools that report on the session or move it: status, connect, enter, leave, close, arm and disarm.
 
-use castellan_actors::{ARMED_FOR, Destination, Ending, Failure, Place, Plan, ShellChoice, Step};
+use castellan_actors::{ARMED_FOR, Ending, Failure, Place, Plan, ShellChoice, Step};
 use castellan_audit::AuditOperation;
 use castellan_policy::Target;
+use serde_json::Value;
 
 use super::reply::Reply;
 use super::schema::{HostArguments, NoArguments};
@@ -15,16 +16,14 @@ const DEMO_NOTICE: &str =
 pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let (login, conversation) = (context.server.login(), &context.conversation);
     let config = &*login.config;
+    let settings = conversation.settings();
     let armed_for = conversation.armed_for().await;
     let (status, missing) = (conversation.status(), missing_connection_keys(config));
     let mut notes = config.warnings.clone();
     // Somebody who has other routes and has set nothing for a bastion does not want one.
-    let without_bastion =
-        conversation.settings().has_direct_routes() && config.host.is_none() && config.username.is_none();
-    let direct = conversation.settings().direct_routes();
-    notes.extend(
-        conversation.settings().bastion.login().err().filter(|_| !without_bastion).map(|failure| failure.message),
-    );
+    let without_bastion = settings.has_direct_routes() && config.host.is_none() && config.username.is_none();
+    let direct = settings.direct_routes();
+    notes.extend(settings.bastion.login().err().filter(|_| !without_bastion).map(|failure| failure.message));
     notes.extend(context.server.is_demo().then(|| DEMO_NOTICE.to_owned()));
     notes.extend(console::trouble(&context).await);
     let lost = conversation.take_news_of_losses().unwrap_or_else(|| context.server.core().audit_losses().now());
@@ -48,6 +47,7 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
         (None, Some(_)) => "env",
         (None, None) => "process",
     };
+    let sources = Value::from_iter(["host", "port", "username", "password"].map(|key| (key, source(key))));
     let running = conversation.jobs().list().iter().filter(|job| job.ending().is_none()).count();
 
     let reply = Reply::ok(format!("Castellan {}", env!("CARGO_PKG_VERSION")))
@@ -62,7 +62,7 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
         .field("connected", status.state.is_live())
         .field("configured", missing.is_empty())
         .field("missing", missing)
-        .field("pwd", status.place.map(|place| conversation.settings().redactor.redact(&place.cwd).into_owned()))
+        .field("pwd", status.place.map(|place| context.redact(&place.cwd)))
         .field("reconnectCount", status.reconnects)
         .field("runningJobs", running)
         .field("auditLostRecords", lost.records)
@@ -71,13 +71,7 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
         .field("version", env!("CARGO_PKG_VERSION"))
         .field("sessionScope", scope)
         .field("sessionId", conversation.id())
-        .field(
-            "sources",
-            ["host", "port", "username", "password"]
-                .map(|key| (key, source(key)))
-                .into_iter()
-                .collect::<serde_json::Value>(),
-        )
+        .field("sources", sources)
         .field("demo", context.server.is_demo())
         .field("warnings", config.warnings.clone());
     Ok(console::link_lines(reply, &context).await.notes(&notes))
@@ -88,16 +82,14 @@ pub async fn connect(context: Context, _: NoArguments) -> Result<Reply, Failure>
     Ok(moved(&context, "connected"))
 }
 
-pub async fn enter(context: Context, HostArguments { target, account_index }: HostArguments) -> Result<Reply, Failure> {
+pub async fn enter(context: Context, host: HostArguments) -> Result<Reply, Failure> {
     let conversation = &context.conversation;
-    let destination = Destination { target: target.trim().to_owned(), account_index };
-    let entered =
-        conversation.perform(&context.call, Plan::single(ShellChoice::EnterFromMenu(destination), Step::Enter)).await;
-    Ok(match entered.and_then(Ending::into_place) {
+    let plan = Plan::single(ShellChoice::EnterFromMenu(host.destination()), Step::Enter);
+    Ok(match conversation.perform(&context.call, plan).await.and_then(Ending::into_place) {
         Ok(Place { host, .. }) => moved(&context, &format!("entered {host} as {}", host.account)),
-        Err(failure) if Target::parse(&target).is_direct() && conversation.status().place.is_none() => {
+        Err(failure) if Target::parse(&host.target).is_direct() && conversation.status().place.is_none() => {
             let state = conversation.status().state.as_str();
-            Reply::failed(conversation, &failure).state_lines(conversation, state, Some(&target))
+            Reply::failed(conversation, &failure).state_lines(conversation, state, Some(&host.target))
         }
         Err(failure) => return Err(failure),
     })
@@ -106,17 +98,12 @@ pub async fn enter(context: Context, HostArguments { target, account_index }: Ho
 pub async fn leave(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let direct = context.conversation.status().place.filter(Place::is_direct);
     context.conversation.perform(&context.call, Plan::single(ShellChoice::Main, Step::Leave)).await?;
-    Ok(moved(
-        &context,
-        &direct.map_or("back at the bastion's menu".to_owned(), |place| format!("left {}", place.target)),
-    ))
+    let message = direct.map_or("back at the bastion's menu".to_owned(), |place| format!("left {}", place.target));
+    Ok(moved(&context, &message))
 }
 
 pub async fn close(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    context
-        .conversation
-        .close(Some(context.conversation.audit_entry(Some(&context.call), AuditOperation::Close)))
-        .await;
+    context.conversation.close(Some(context.audit_entry(AuditOperation::Close))).await;
     Ok(moved(&context, "the session is closed"))
 }
 
@@ -126,10 +113,7 @@ pub async fn arm(context: Context, _: NoArguments) -> Result<Reply, Failure> {
 }
 
 pub async fn disarm(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    context
-        .conversation
-        .close(Some(context.conversation.audit_entry(Some(&context.call), AuditOperation::Disarm)))
-        .await;
+    context.conversation.close(Some(context.audit_entry(AuditOperation::Disarm))).await;
     Ok(moved(&context, "disarmed, and the session is closed"))
 }
 

@@ -69,10 +69,7 @@ pub async fn summarize(
     let asking = async { model.ask(prompt).await.map_err(|error| Failure::new(Code::Failed, error.to_string())) };
     let summary = context.call.bounded(asking).await;
     // A conversation has left this machine, whatever came back.
-    let entry = context
-        .conversation
-        .audit_entry(Some(&context.call), context.tool.name.into())
-        .target(Some(&session.to_string()));
+    let entry = context.audit_entry(context.tool.name.into()).target(Some(&session.to_string()));
     context.conversation.record(entry, Ending::Done(AuditResult::of_success(summary.is_ok()))).written().await;
 
     let summary = coordination.redact(&summary?);

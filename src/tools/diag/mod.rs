@@ -99,7 +99,7 @@ async fn diagnose<D: Diagnostic>(context: Context, arguments: Arguments<D>) -> R
         }
     };
     if target.is_none() {
-        let entry = context.conversation.audit_entry(Some(&context.call), D::NAME.into()).target(Some("local"));
+        let entry = context.audit_entry(D::NAME.into()).target(Some("local"));
         let entry = entry.command(Some(&format!("{} {}", D::NAME, context.arguments)));
         context.conversation.record(entry, Ending::Done(AuditResult::Success)).written().await;
     }

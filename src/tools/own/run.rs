@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::{Action, OperatorTool};
-use crate::tools::commands::{CommandView, command_timeout, fit_outputs};
+use crate::tools::commands::{command_reply, command_timeout};
 use crate::tools::declaration::Handle;
 use crate::tools::schema::{self, COMMA_SEPARATED, HostArguments};
 use crate::tools::surveys::FleetArguments;
@@ -103,10 +103,7 @@ async fn run_command(context: &Context, target: &str, command: Command) -> Resul
         let failure = failure.unwrap_or_else(|| Failure::new(Code::Failed, "the command was not started"));
         return Err(failure.fact("delivery", "not_sent"));
     };
-    Ok(fit_outputs(context, 1, |max_chars| {
-        let reply = CommandView::within(conversation, &result, max_chars).reply(conversation);
-        reply.field("command", echo::command(result.job.command()))
-    }))
+    Ok(command_reply(context, &result).field("command", echo::command(result.job.command())))
 }
 
 /// A client may run a read-only tool without asking, so no value may make such a tool write.

@@ -49,7 +49,7 @@ pub async fn create(context: &Context, arguments: Arguments) -> Result<Reply, Fa
     let destination = Destination { target, account_index: arguments.account_index };
     let options = NamedShellOptions { destination, label, budget: compile(arguments.output_budget)? };
     let (id, place) = context.conversation.open_named_shell(&context.call, options).await?;
-    let cwd = context.conversation.settings().redactor.redact(&place.cwd);
+    let cwd = context.redact(&place.cwd);
     let facts = json!({
         "session_id": id, "target": place.target, "hostname": place.host.hostname, "user": place.host.user, "cwd": cwd,
     });

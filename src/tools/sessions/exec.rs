@@ -41,7 +41,7 @@ pub async fn exec(context: &Context, arguments: Arguments) -> Result<Reply, Fail
     let result = conversation.run_step(&context.call, plan).await?;
 
     if let CommandView { delivery: delivery @ Delivery::NotSent, failure: Some(failure), .. } =
-        CommandView::of(conversation, &result)
+        CommandView::new(conversation, &result, None)
     {
         return Err(failure.fact("delivery", delivery.as_str()));
     }
@@ -49,7 +49,7 @@ pub async fn exec(context: &Context, arguments: Arguments) -> Result<Reply, Fail
 }
 
 fn answer(conversation: &Conversation, result: &StepResult, seconds: u64, max_chars: Option<usize>) -> Reply {
-    let mut view = CommandView::within(conversation, result, max_chars);
+    let mut view = CommandView::new(conversation, result, max_chars);
     if result.job.place().is_some_and(|place| !place.is_direct()) {
         view.notes.push("through a bastion, standard error is merged into stdout".to_owned());
     }

@@ -86,10 +86,8 @@ struct DestroyArguments {
 }
 
 async fn destroy(context: &Context, DestroyArguments { session_id }: DestroyArguments) -> Result<Reply, Failure> {
-    Ok(reply(
-        json!({"destroyed": context.conversation.close_named_shell(&context.call, session_id.trim()).await?}),
-        true,
-    ))
+    let destroyed = context.conversation.close_named_shell(&context.call, session_id.trim()).await?;
+    Ok(reply(json!({"destroyed": destroyed}), true))
 }
 
 /// The text is `facts` alone, as execkit's clients expect it.

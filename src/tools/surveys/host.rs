@@ -8,6 +8,7 @@ use castellan_facts::{Ran, Script, Step};
 use castellan_system::blocking;
 
 use super::vetting::Vetting;
+use crate::tools::commands::failure_of;
 use crate::tools::reply::error_info;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -37,7 +38,7 @@ impl Driver {
                 if written.is_some() { self.command_timeout } else { self.command_timeout.min(PROBE_TIMEOUT) };
             let timeout = timeout.unwrap_or(default).clamp(Duration::from_secs(1), MAX_TIMEOUT);
             let result = host.read(written.unwrap_or(&command), timeout).await;
-            let failure = failure_of(&result);
+            let failure = result.ending.as_ref().and_then(failure_of);
             let probe_timed_out = written.is_none() && failure.as_ref().is_some_and(|f| f.code == Code::CommandTimeout);
             timeouts = if probe_timed_out { timeouts + 1 } else { 0 };
             let (ran, survey) = (self.ran(command, &result, failure).await, self.survey.clone());
@@ -65,11 +66,6 @@ impl Driver {
         }
         Ran { error: failure.map(|failure| error_info(&self.conversation, &failure)), ..ran }
     }
-}
-
-/// Why the command did not run to its end. A non-zero exit is not a failure here.
-pub fn failure_of(result: &StepResult) -> Option<Failure> {
-    result.ending.as_ref()?.failure().filter(|failure| failure.code != Code::CommandExitNonzero)
 }
 
 /// The shell was lost and the host could not be entered again, so each further step would only wait and fail.

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use self::answer::{Findings, Format};
 use self::fleet::Fleet;
 pub(super) use self::fleet::FleetArguments;
-pub(super) use self::host::{failure_of, whole_output};
+pub(super) use self::host::whole_output;
 use self::run::{Gathered, Surveyor};
 use super::schema::{ANY_LENGTH, COMMA_SEPARATED};
 use super::{Context, Reply, invalid_arguments};

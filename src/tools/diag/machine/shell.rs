@@ -10,8 +10,9 @@ use castellan_facts::diag::Files;
 pub use castellan_policy::quote::if_needed as quote;
 
 use super::{Finished, STEP_TIMEOUT, too_large};
+use crate::tools::commands::failure_of;
 use crate::tools::diag::text::Text;
-use crate::tools::surveys::{failure_of, whole_output};
+use crate::tools::surveys::whole_output;
 
 /// The stages of a pipeline that clean lines on the host, where a terminal would take a CR for a line's end and obey
 /// an escape sequence. Not every `sed` can name ESC, so it becomes a CR once the real ones are gone.
@@ -25,7 +26,7 @@ pub const MARK_CONTROLS: &str = r"LC_ALL=C tr '\001-\037\177' '\n'";
 
 /// A pipeline's status is its last stage's, so one of these missing would pass for an empty answer.
 const REQUIRED: &str = "cut env find grep head ls readlink sed stat tail tr wc";
-/// Leaves cap for a pipeline in the 1,000 bytes of a BusyBox line.
+/// Leaves room for a pipeline in the 1,000 bytes of a BusyBox line.
 const MAX_WORDS_BYTES: usize = 600;
 const STATUS_LABEL: &str = "-status-";
 
@@ -150,7 +151,7 @@ impl Output {
 }
 
 async fn output(result: &StepResult) -> Result<Output, Failure> {
-    if let Some(failure) = failure_of(result) {
+    if let Some(failure) = result.ending.as_ref().and_then(failure_of) {
         // Its advice is about tools and arguments that a caller of these may not have.
         return Err(Failure { next: None, ..failure });
     }
