@@ -72,7 +72,8 @@ async fn run(mut context: Context, OperatorTool { action, targets, .. }: &Operat
             if context.arguments["targets"].as_array().is_none_or(Vec::is_empty) {
                 context.arguments["targets"] = json!(targets);
             }
-            surveys::run_runbook(&context, name, runbook, context.parse_arguments()?, None).await
+            let fleet = context.parse_arguments()?;
+            surveys::run_runbook(context, name, runbook, fleet, None).await
         }
     }
 }

@@ -206,12 +206,13 @@ impl Answer {
         Extras { check_failed, stopped, notes: self.notes.clone(), account_choices, next, ..Extras::default() }
     }
 
-    /// A survey that ends in a failure still asks for the accounts it lacked.
-    pub fn with_choices(&self, failure: Failure) -> Failure {
-        match self.account_question() {
-            Some((choices, next)) => failure.fact("accountChoices", choices).next(next),
-            None => failure,
+    /// A survey that ends in a failure still asks for the accounts it lacked, and whoever follows its job is told too.
+    pub fn fail(self, mut failure: Failure, writer: ResultWriter) -> Failure {
+        if let Some((choices, next)) = self.account_question() {
+            failure = failure.fact("accountChoices", choices).next(next);
         }
+        writer.finish(&Reply::failed(&self.conversation, &failure).text);
+        failure
     }
 
     /// The accounts to choose from, and what to do about them.

@@ -41,11 +41,10 @@ pub async fn capture(context: Context, arguments: CaptureArguments) -> Result<Re
         return Err(not_saved(&directory, &name, Error::Exists));
     }
     let fleet = Fleet::chosen(&context, fleet).await?;
-    let mut surveyor = Surveyor::new(&context, "bl", format!("baseline_capture {name}"), None);
+    let mut surveyor = Surveyor::new(context, "bl", format!("baseline_capture {name}"), None);
     surveyor.repeat_with = Some("overwrite:true");
-    let plan = surveyor.vetting.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
-    let scripts = plan.clone();
-    let conclude = move |gathered: Gathered<_>| {
+    let plan = surveyor.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
+    let conclude = move |plan: InspectPlan, gathered: Gathered<_>| {
         if gathered.stopped {
             let message = format!("the capture was stopped, so nothing was saved as {name}");
             return Err(Failure::new(Code::CommandInterrupted, message));
@@ -63,7 +62,7 @@ pub async fn capture(context: Context, arguments: CaptureArguments) -> Result<Re
         })?;
         Ok(Findings::of(baseline.saved(&path.display().to_string())))
     };
-    surveyor.run(fleet, move || scripts.script(), conclude).await
+    surveyor.run(fleet, plan, InspectPlan::script, conclude).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -74,30 +73,27 @@ pub struct CompareArguments {
     #[schemars(extend("enum" = TEXT_OR_JSON))]
     format: Option<Format>,
     #[serde(flatten)]
-    destinations: VisitArguments,
+    visit: VisitArguments,
 }
 
 pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Reply, Failure> {
-    let CompareArguments { name, profile, format, destinations } = arguments;
+    let CompareArguments { name, profile, format, visit } = arguments;
     validate_name(&name).map_err(failure)?;
-    let surveyor = Surveyor::new(&context, "bld", format!("baseline_compare {name}"), format);
     let directory = context.config().baselines_dir.clone();
-    let baseline = blocking::run(move |_| {
-        baselines::load(&directory, &name).map_err(|error| not_loaded(&directory, &name, error))
-    })
-    .await?;
+    let surveyor = Surveyor::new(context, "bld", format!("baseline_compare {name}"), format);
+    let load = move || baselines::load(&directory, &name).map_err(|error| not_loaded(&directory, &name, error));
+    let baseline = blocking::run(move |_| load()).await?;
     let profiles = match profile.filter(|profile| !profile.trim().is_empty()) {
         Some(profile) => Profiles::parse([profile]),
         None => baseline.profiles(),
     };
     let profiles = profiles.map_err(failure)?;
-    let fleet = Fleet::of(&context, baseline.targets(), destinations)?;
-    let plan = surveyor.vetting.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
-    let scripts = plan.clone();
-    let conclude = move |gathered: Gathered<_>| {
+    let fleet = Fleet::of(&surveyor.context, baseline.targets(), visit)?;
+    let plan = surveyor.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
+    let conclude = move |plan: InspectPlan, gathered: Gathered<_>| {
         Ok(Findings::of(baseline.drift(&plan.report(gathered.hosts, gathered.duration_ms), &now())))
     };
-    surveyor.run(fleet, move || scripts.script(), conclude).await
+    surveyor.run(fleet, plan, InspectPlan::script, conclude).await
 }
 
 /// The first host's error, if every host has one.

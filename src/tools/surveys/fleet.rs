@@ -23,7 +23,7 @@ pub struct FleetArguments {
     /// Adds a configured asset group
     group: Option<String>,
     #[serde(flatten)]
-    destinations: VisitArguments,
+    visit: VisitArguments,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,7 +47,7 @@ pub(super) struct Fleet {
 impl Fleet {
     /// The call's `targets`, then the members of its `group`.
     pub async fn chosen(context: &Context, arguments: FleetArguments) -> Result<Self, Failure> {
-        let mut fleet = Self::of(context, &arguments.targets.unwrap_or_default(), arguments.destinations)?;
+        let mut fleet = Self::of(context, &arguments.targets.unwrap_or_default(), arguments.visit)?;
         if let Some(group) = arguments.group.as_deref().map(str::trim).filter(|group| !group.is_empty()) {
             fleet.add_group(context, group).await?;
         }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use castellan_actors::output::OutputLog;
-use castellan_actors::{Code, Conversation, Ending, Failure, Job, JobState, OpenHost, StepResult, millis};
+use castellan_actors::{Code, Ending, Failure, Job, JobState, OpenHost, StepResult, millis};
 use castellan_facts::{Ran, Script, Step};
 use castellan_system::blocking;
 
-use super::vetting::Vetting;
+use super::run::Surveyor;
 use crate::tools::commands::failure_of;
 use crate::tools::reply::error_info;
 
@@ -19,29 +19,23 @@ const MAX_TIMEOUTS_IN_A_ROW: usize = 3;
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 const READ_CHARS: usize = 64 << 10;
 
-pub(super) struct Driver {
-    pub conversation: Conversation,
-    pub survey: Job,
-    pub vetting: Vetting,
-    pub command_timeout: Duration,
-}
-
-impl Driver {
-    pub async fn drive<S: Script>(&self, mut script: S, host: &mut OpenHost) -> S::Output {
+impl Surveyor {
+    pub async fn run_script<S: Script>(&self, mut script: S, host: &mut OpenHost, survey: &Job) -> S::Output {
+        let command_timeout = self.context.config().command_timeout;
         let mut timeouts = 0;
         while timeouts < MAX_TIMEOUTS_IN_A_ROW
             && host.given_up().is_none()
             && let Some(Step { command, timeout }) = script.next()
         {
-            let written = self.vetting.written(&command);
-            let default =
-                if written.is_some() { self.command_timeout } else { self.command_timeout.min(PROBE_TIMEOUT) };
+            let written = self.written(&command);
+            let default = if written.is_some() { command_timeout } else { command_timeout.min(PROBE_TIMEOUT) };
             let timeout = timeout.unwrap_or(default).clamp(Duration::from_secs(1), MAX_TIMEOUT);
             let result = host.read(written.unwrap_or(&command), timeout).await;
             let failure = result.ending.as_ref().and_then(failure_of);
             let probe_timed_out = written.is_none() && failure.as_ref().is_some_and(|f| f.code == Code::CommandTimeout);
             timeouts = if probe_timed_out { timeouts + 1 } else { 0 };
-            let (ran, survey) = (self.ran(command, &result, failure).await, self.survey.clone());
+            let ran = self.ran(command, &result, failure).await;
+            let survey = survey.clone();
             script = blocking::run(move |cancelled| {
                 script.record(ran, &|| cancelled.is_set() || survey.state() != JobState::Running);
                 script
@@ -64,7 +58,7 @@ impl Driver {
             Ok((output, omitted_chars)) => ran = Ran { output, truncated: omitted_chars > 0, omitted_chars, ..ran },
             Err(error) => failure = Some(Failure::new(Code::Failed, format!("its output could not be read: {error}"))),
         }
-        Ran { error: failure.map(|failure| error_info(&self.conversation, &failure)), ..ran }
+        Ran { error: failure.map(|failure| error_info(&self.context.conversation, &failure)), ..ran }
     }
 }
 

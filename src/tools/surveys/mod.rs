@@ -44,14 +44,13 @@ pub async fn inspect(context: Context, arguments: InspectArguments) -> Result<Re
     let InspectArguments { profile, fleet, format } = arguments;
     let profiles = profiles_or(&profile.unwrap_or_default(), "basic")?;
     let fleet = Fleet::chosen(&context, fleet).await?;
-    let surveyor = Surveyor::new(&context, "ins", format!("inspect {profiles}"), format);
-    let plan = surveyor.vetting.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
-    let scripts = plan.clone();
-    let conclude = move |gathered: Gathered<_>| {
+    let surveyor = Surveyor::new(context, "ins", format!("inspect {profiles}"), format);
+    let plan = surveyor.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
+    let conclude = |plan: InspectPlan, gathered: Gathered<_>| {
         let report = plan.report(gathered.hosts, gathered.duration_ms);
         Ok(Findings { json_heading: Some(report.headline()), ..Findings::of(report) })
     };
-    surveyor.run(fleet, move || scripts.script(), conclude).await
+    surveyor.run(fleet, plan, InspectPlan::script, conclude).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -71,10 +70,11 @@ pub async fn topology(context: Context, arguments: TopologyArguments) -> Result<
     let TopologyArguments { profiles, depth, fleet, format } = arguments;
     let profiles = profiles_or(&profiles.unwrap_or_default(), TOPOLOGY_PROFILES)?;
     let fleet = Fleet::chosen(&context, fleet).await?;
-    let surveyor = Surveyor::new(&context, "topo", format!("topology {profiles}"), format);
-    let plan = surveyor.vetting.plan(|gate| InspectPlan::for_topology(profiles, fleet.len(), gate)).await?;
-    let (scripts, server, group) = (plan.clone(), context.server.clone(), fleet.group.clone());
-    let conclude = move |gathered: Gathered<_>| {
+    let surveyor = Surveyor::new(context, "topo", format!("topology {profiles}"), format);
+    let plan = surveyor.plan(|gate| InspectPlan::for_topology(profiles, fleet.len(), gate)).await?;
+    let server = surveyor.context.server.clone();
+    let group = fleet.group.clone();
+    let conclude = move |plan: InspectPlan, gathered: Gathered<_>| {
         let targets = gathered.hosts.iter().map(|host| host.target.clone()).collect();
         let topology = Topology::new(plan.report(gathered.hosts, gathered.duration_ms), depth.unwrap_or(1));
         if !gathered.stopped {
@@ -83,7 +83,7 @@ pub async fn topology(context: Context, arguments: TopologyArguments) -> Result<
         }
         Ok(Findings { diagram: Some(Topology::mermaid), ..Findings::of(topology) })
     };
-    surveyor.run(fleet, move || scripts.script(), conclude).await
+    surveyor.run(fleet, plan, InspectPlan::script, conclude).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,27 +97,28 @@ pub struct RunbookArguments {
 
 pub async fn profile_run(context: Context, arguments: RunbookArguments) -> Result<Reply, Failure> {
     let RunbookArguments { runbook, fleet, format } = arguments;
-    let known = context.config().runbooks.iter().map(|(name, runbook)| (name, runbook));
+    let server = context.server.clone();
+    let known = server.config().runbooks.iter().map(|(name, runbook)| (name, runbook));
     let (name, runbook) = runbook::find(known, runbook.trim()).map_err(failure)?;
-    run_runbook(&context, name, runbook.clone(), fleet, format).await
+    run_runbook(context, name, runbook.clone(), fleet, format).await
 }
 
 pub(super) async fn run_runbook(
-    context: &Context,
+    context: Context,
     name: &str,
     mut runbook: Runbook,
     fleet: FleetArguments,
     format: Option<Format>,
 ) -> Result<Reply, Failure> {
-    let fleet = Fleet::chosen(context, fleet).await?;
+    let fleet = Fleet::chosen(&context, fleet).await?;
     let mut surveyor = Surveyor::new(context, "rbk", format!("runbook {name}"), format);
     for command in runbook.steps.iter_mut().filter_map(|step| step.command.as_mut()) {
-        *command = surveyor.vetting.mask(command);
+        *command = surveyor.mask(command);
     }
-    let plan = surveyor.vetting.plan(|gate| RunbookPlan::new(name, &runbook, fleet.len(), gate)).await?;
-    let scripts = plan.clone();
-    let conclude = move |gathered: Gathered<_>| Ok(Findings::of(plan.report(gathered.hosts, gathered.duration_ms)));
-    surveyor.run(fleet, move || scripts.script(), conclude).await
+    let plan = surveyor.plan(|gate| RunbookPlan::new(name, &runbook, fleet.len(), gate)).await?;
+    let conclude =
+        |plan: RunbookPlan, Gathered { hosts, duration_ms, .. }| Ok(Findings::of(plan.report(hosts, duration_ms)));
+    surveyor.run(fleet, plan, RunbookPlan::script, conclude).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -137,18 +138,17 @@ pub struct CompareArguments {
 
 pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Reply, Failure> {
     let CompareArguments { command, profile, strip_prefixes, fleet, format } = arguments;
-    let mut surveyor = Surveyor::new(&context, "cmp", "compare".to_owned(), format);
-    let command = command.map(|command| surveyor.vetting.mask(&command));
+    let mut surveyor = Surveyor::new(context, "cmp", "compare".to_owned(), format);
+    let command = command.map(|command| surveyor.mask(&command));
     let prefixes = strip_prefixes.unwrap_or_default();
-    let plan = surveyor.vetting.plan(|gate| ComparePlan::new(command.as_deref(), profile.as_deref(), prefixes, gate));
-    let plan = plan.await?;
-    let fleet = Fleet::chosen(&context, fleet).await?;
+    let plan = surveyor.plan(|gate| ComparePlan::new(command.as_deref(), profile.as_deref(), prefixes, gate)).await?;
+    let fleet = Fleet::chosen(&surveyor.context, fleet).await?;
     if fleet.len() < 2 {
         return Err(invalid_arguments("compare needs at least two different targets"));
     }
-    let scripts = plan.clone();
-    let conclude = move |gathered: Gathered<_>| Ok(Findings::of(plan.report(gathered.hosts, gathered.duration_ms)));
-    surveyor.run(fleet, move || scripts.script(), conclude).await
+    let conclude =
+        |plan: ComparePlan, Gathered { hosts, duration_ms, .. }| Ok(Findings::of(plan.report(hosts, duration_ms)));
+    surveyor.run(fleet, plan, ComparePlan::script, conclude).await
 }
 
 fn profiles_or(names: &[String], default: &str) -> Result<Profiles, Failure> {

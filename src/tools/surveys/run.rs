@@ -1,25 +1,26 @@
 //! A survey from its first host to its answer. It is a task of its own, so that it can outlive its call.
 
+use std::collections::HashMap;
 use std::time::Instant;
 
-use castellan_actors::{
-    Code, Conversation, Destination, Failure, Job, JobState, OpenHost, PlanKind, ResultWriter, Survey, millis, new_id,
-};
+use castellan_actors::{Code, Destination, Failure, Job, JobState, OpenHost, PlanKind, Survey, millis, new_id};
 use castellan_facts::{Host, Report, Script};
 use castellan_system::blocking;
 
 use super::answer::{Answer, Findings, Format};
 use super::fleet::Fleet;
-use super::host::Driver;
-use super::vetting::Vetting;
 use crate::tools::reply::error_info;
 use crate::tools::{Context, Reply};
 
-pub(super) struct Surveyor<'a> {
-    context: &'a Context,
+/// One survey. `vetting.rs` has what it does before any host is entered, and `host.rs` what it does on each.
+pub(super) struct Surveyor {
+    pub context: Context,
+    /// The audit's `batchId`.
+    pub id: String,
     description: String,
     format: Format,
-    pub vetting: Vetting,
+    /// The commands that a person or model wrote, under the masked form that the plan holds.
+    pub written: HashMap<String, String>,
     /// An argument that a repeat of this call needs besides its account choices.
     pub repeat_with: Option<&'static str>,
 }
@@ -31,64 +32,62 @@ pub(super) struct Gathered<T> {
     pub stopped: bool,
 }
 
-impl<'a> Surveyor<'a> {
-    pub fn new(context: &'a Context, id_prefix: &str, description: String, format: Option<Format>) -> Self {
-        let vetting = Vetting::new(context.conversation.clone(), context.call.clone(), new_id(id_prefix));
-        Self { context, description, format: format.unwrap_or_default(), vetting, repeat_with: None }
+impl Surveyor {
+    pub fn new(context: Context, id_prefix: &str, description: String, format: Option<Format>) -> Self {
+        let format = format.unwrap_or_default();
+        Self { context, id: new_id(id_prefix), description, format, written: HashMap::new(), repeat_with: None }
     }
 
-    /// Runs a `script` on each host. `conclude` may block.
-    pub async fn run<S: Script, R: Report>(
+    /// Runs the plan's `script` on each host. `conclude` may block.
+    pub async fn run<P: Send + Sync + 'static, S: Script, R: Report>(
         self,
         fleet: Fleet,
-        script: impl Fn() -> S + Send + Sync + 'static,
-        conclude: impl FnOnce(Gathered<S::Output>) -> Result<Findings<R>, Failure> + Send + 'static,
+        plan: P,
+        script: fn(&P) -> S,
+        conclude: impl FnOnce(P, Gathered<S::Output>) -> Result<Findings<R>, Failure> + Send + 'static,
     ) -> Result<Reply, Failure> {
-        let Self { context, description, format, vetting, repeat_with } = self;
-        let conversation = context.conversation.clone();
-        let mut writer = conversation.jobs().writer(&format!("{} target(s)", fleet.len()), &description);
+        let conversation = self.context.conversation.clone();
+        let mut writer = conversation.jobs().writer(&format!("{} target(s)", fleet.len()), &self.description);
         let job = writer.job().clone();
-        let mut answer = Answer::new(context, format, fleet.notes, repeat_with);
-        let kind = PlanKind::Survey { id: vetting.survey_id.clone(), concurrency: fleet.concurrency };
-        let (survey, answered) = conversation.survey(&context.call, kind, &fleet.destinations, &mut writer).await?;
-        let driver = Driver {
-            conversation: conversation.clone(),
-            survey: job.clone(),
-            vetting,
-            command_timeout: context.config().command_timeout,
-        };
+        let mut answer = Answer::new(&self.context, self.format, fleet.notes, self.repeat_with);
+        let kind = PlanKind::Survey { id: self.id.clone(), concurrency: fleet.concurrency };
+        let (survey, answered) =
+            conversation.survey(&self.context.call, kind, &fleet.destinations, &mut writer).await?;
 
-        let task = context.conversation.spawn(async move {
-            let gathered = gather(survey, fleet.destinations, driver, script, &mut answer).await;
-            blocking::run(move |_| match gathered.and_then(conclude) {
+        let task = conversation.spawn(async move {
+            let gathered = gather(&self, survey, writer.job(), fleet.destinations, || script(&plan), &mut answer).await;
+            blocking::run(move |_| match gathered.and_then(|gathered| conclude(plan, gathered)) {
                 Ok(findings) => Ok(answer.give(&findings, writer)),
-                Err(failure) => Err(fail(&conversation, writer, answer.with_choices(failure))),
+                Err(failure) => Err(answer.fail(failure, writer)),
             })
             .await
         });
         answered.await;
+        let crashed = "the survey failed unexpectedly; the server's log has the details";
         match job.ending().is_some() {
-            true => task.await.unwrap_or_else(|_| Err(crashed())),
+            true => task.await.unwrap_or_else(|_| Err(Failure::new(Code::Failed, crashed))),
             false => Ok(still_running(&job)),
         }
     }
 }
 
 async fn gather<S: Script>(
+    surveyor: &Surveyor,
     survey: Survey,
+    job: &Job,
     destinations: Vec<Destination>,
-    driver: Driver,
-    script: impl Fn() -> S + Send + Sync + 'static,
+    script: impl Fn() -> S + Send + Sync,
     answer: &mut Answer,
 ) -> Result<Gathered<S::Output>, Failure> {
-    let (conversation, began) = (driver.conversation.clone(), Instant::now());
-    let (driver, script) = (&driver, &script);
+    let conversation = &surveyor.context.conversation;
+    let began = Instant::now();
+    let script = &script;
     let at_host = move |mut host: OpenHost| async move {
-        let output = driver.drive(script(), &mut host).await;
+        let output = surveyor.run_script(script(), &mut host, job).await;
         (host.place().host.clone(), output)
     };
     let results = survey.on_each_host(at_host).await?;
-    let stopped = driver.survey.state() == JobState::Stopping;
+    let stopped = job.state() == JobState::Stopping;
     if stopped {
         answer.was_stopped();
     }
@@ -100,16 +99,10 @@ async fn gather<S: Script>(
         Ok((host, output)) => Host { target: destination.target, hostname: Some(host.hostname), result: Ok(output) },
         Err(failure) => {
             answer.not_entered(&destination.target, &failure);
-            Host { target: destination.target, hostname: None, result: Err(error_info(&conversation, &failure)) }
+            Host { target: destination.target, hostname: None, result: Err(error_info(conversation, &failure)) }
         }
     });
     Ok(Gathered { hosts: hosts.collect(), duration_ms: millis(began.elapsed()), stopped })
-}
-
-/// Whoever follows the job must learn of the failure too.
-fn fail(conversation: &Conversation, writer: ResultWriter, failure: Failure) -> Failure {
-    writer.finish(&Reply::failed(conversation, &failure).text);
-    failure
 }
 
 fn still_running(job: &Job) -> Reply {
@@ -124,8 +117,4 @@ fn still_running(job: &Job) -> Reply {
         .field("commandStatus", "RUNNING")
         .line("done", progress.as_ref().map(|progress| progress.done))
         .line("total", progress.map(|progress| progress.total))
-}
-
-fn crashed() -> Failure {
-    Failure::new(Code::Failed, "the survey failed unexpectedly; the server's log has the details")
 }
