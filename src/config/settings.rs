@@ -35,8 +35,9 @@ impl Display for Origin {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Source {
     Flag,
@@ -49,13 +50,7 @@ pub enum Source {
 
 impl Source {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Flag => "flag",
-            Self::Env => "env",
-            Self::Config => "config",
-            Self::Default => "default",
-            Self::Profile => "profile",
-        }
+        self.into()
     }
 }
 

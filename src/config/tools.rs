@@ -1,12 +1,14 @@
 //! The toolsets, and the entries of `tools`. The `tools` module makes tools of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use strum::{Display, EnumIter, EnumString, VariantNames};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Toolset {
     Jumpserver,
     Sessions,
@@ -15,28 +17,13 @@ pub enum Toolset {
 }
 
 impl Toolset {
-    pub const ALL: [Self; 4] = [Self::Jumpserver, Self::Sessions, Self::Diag, Self::Agents];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Jumpserver => "jumpserver",
-            Self::Sessions => "sessions",
-            Self::Diag => "diag",
-            Self::Agents => "agents",
-        }
-    }
-
-    /// The named toolsets, in the order of [`Self::ALL`]. An entry may name several, with commas between them.
+    /// The named toolsets, in the order of their declaration. An entry may name several, with commas between them.
     pub(super) fn named(entries: &[String]) -> Result<Vec<Self>, String> {
         let names = entries.iter().flat_map(|entry| entry.split(',')).map(str::trim).filter(|name| !name.is_empty());
-        let is_named = |toolset: Self, name: &str| toolset.name().eq_ignore_ascii_case(name);
-        if let Some(unknown) = names.clone().find(|name| !Self::ALL.iter().any(|toolset| is_named(*toolset, name))) {
-            return Err(format!(
-                "unknown toolset {unknown:?}; expected any of {}",
-                Self::ALL.map(Self::name).join(", ")
-            ));
-        }
-        Ok(Self::ALL.into_iter().filter(|toolset| names.clone().any(|name| is_named(*toolset, name))).collect())
+        let unknown = |name: &str| format!("unknown toolset {name:?}; expected any of {}", Self::VARIANTS.join(", "));
+        let named: BTreeSet<Self> =
+            names.map(|name| name.parse().map_err(|_| unknown(name))).collect::<Result<_, _>>()?;
+        Ok(Vec::from_iter(named))
     }
 }
 

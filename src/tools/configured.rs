@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::own::{self, Built};
-use super::{Grants, Registry};
+use super::{Grants, Registry, own};
 use crate::config::{Config, ConfigError};
 
 const MAX_OWN_TOOLS: usize = 256;
@@ -40,21 +39,15 @@ fn registry(config: &mut Config) -> Result<Registry, ConfigError> {
     if config.tools.len() > MAX_OWN_TOOLS {
         return Err(config.error("tools", format!("has more than {MAX_OWN_TOOLS} entries")));
     }
-    let mut candidates = Vec::new();
-    let mut adjusted = Vec::new();
-    for (index, definition) in config.tools.iter().enumerate() {
-        match own::build(index, definition, &config.classifier, &config.runbooks) {
-            Ok(Built::New(candidate)) => candidates.push(candidate),
-            Ok(Built::Adjusted(tool)) => adjusted.push((index, tool)),
-            Err(error) => return Err(config.error(&format!("tools[{index}].{}", error.key), error.problem)),
-        }
-    }
+    let built = config.tools.iter().enumerate().map(|(index, definition)| own::build(config, index, definition));
+    let built = built.collect::<Result<Vec<_>, _>>()?;
+    let (candidates, adjusted): (Vec<_>, Vec<_>) = built.into_iter().partition(|entry| entry.tool.is_operator_defined);
     // Another entry of the same name would silently undo an adjustment, which may be a restriction.
-    for &(index, tool) in &adjusted {
-        let mut all = adjusted.iter().copied().chain(candidates.iter().map(|new| (new.index, new.tool)));
-        if let Some((other, _)) = all.find(|(other, namesake)| *other != index && namesake.name == tool.name) {
-            let problem = format!("tools[{other}] is also named {}; make the two one entry", tool.name);
-            return Err(config.error(&format!("tools[{index}].name"), problem));
+    for entry in &adjusted {
+        let mut others = adjusted.iter().chain(&candidates).filter(|other| other.index != entry.index);
+        if let Some(other) = others.find(|other| other.tool.name == entry.tool.name) {
+            let problem = format!("tools[{}] is also named {}; make the two one entry", other.index, other.tool.name);
+            return Err(config.error(&format!("tools[{}].name", entry.index), problem));
         }
     }
     let mut registry = Registry::new(config.toolsets.clone(), config.require_arm);
@@ -62,6 +55,6 @@ fn registry(config: &mut Config) -> Result<Registry, ConfigError> {
         let warning = config.error(&format!("tools[{index}]"), why);
         config.warnings.push(warning.to_string());
     }
-    adjusted.into_iter().for_each(|(_, tool)| registry.adjust(tool));
+    adjusted.into_iter().for_each(|entry| registry.adjust(entry.tool));
     Ok(registry)
 }

@@ -1,47 +1,28 @@
 //! Who may use which tool. This narrows what is offered; the gate still judges every command.
 
+use strum::VariantNames;
+
 use super::Tool;
 
 /// Grants the one tool whose name follows.
 const ONE_TOOL: &str = "tool:";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Permission {
     Read,
     Survey,
     Execute,
     Diag,
     Custom,
+    #[strum(serialize = "agents.read")]
     AgentsRead,
+    #[strum(serialize = "agents.control")]
     AgentsControl,
     Admin,
 }
 
 impl Permission {
-    pub const ALL: [Self; 8] = [
-        Self::Read,
-        Self::Survey,
-        Self::Execute,
-        Self::Diag,
-        Self::Custom,
-        Self::AgentsRead,
-        Self::AgentsControl,
-        Self::Admin,
-    ];
-
-    pub fn id(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Survey => "survey",
-            Self::Execute => "execute",
-            Self::Diag => "diag",
-            Self::Custom => "custom",
-            Self::AgentsRead => "agents.read",
-            Self::AgentsControl => "agents.control",
-            Self::Admin => "admin",
-        }
-    }
-
     fn implies(self, other: Self) -> bool {
         self == other
             || matches!(
@@ -54,18 +35,9 @@ impl Permission {
     }
 }
 
-impl std::str::FromStr for Permission {
-    type Err = PermissionError;
-
-    fn from_str(id: &str) -> Result<Self, Self::Err> {
-        let known = Self::ALL.into_iter().find(|permission| permission.id().eq_ignore_ascii_case(id));
-        known.ok_or_else(|| PermissionError::Unknown(id.to_owned()))
-    }
-}
-
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PermissionError {
-    #[error("unknown permission {0:?}; expected one of {ids}, or {ONE_TOOL}NAME", ids = Permission::ALL.map(Permission::id).join(", "))]
+    #[error("unknown permission {0:?}; expected one of {ids}, or {ONE_TOOL}NAME", ids = Permission::VARIANTS.join(", "))]
     Unknown(String),
     #[error("no tool named {0:?} is offered; check its spelling, and that its toolset is on")]
     NoSuchTool(String),
@@ -91,7 +63,7 @@ impl Grants {
                     let tool = tools.iter().find(|tool| tool.name == name);
                     grants.tools.push(tool.ok_or_else(|| PermissionError::NoSuchTool(name.to_owned()))?.name);
                 }
-                None => grants.permissions.push(id.parse()?),
+                None => grants.permissions.push(id.parse().map_err(|_| PermissionError::Unknown(id.clone()))?),
             }
         }
         Ok(grants)

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use castellan_actors::Code;
 use serde_json::Value;
+use strum::IntoEnumIterator;
 
 use super::validate::{describe, strings};
 use super::{Effect, Needs, Tool, Toolset, agents, diag};
@@ -19,8 +20,8 @@ pub fn markdown() -> String {
          prints the schemas.\n[Results](results.md) describes the answers, [errors](errors.md) the codes, and \
          [shaping the tool list](registry.md) the permissions and `tree`.\n",
     );
-    for toolset in Toolset::ALL {
-        let _ = write!(page, "\n## The `{}` toolset\n", toolset.name());
+    for toolset in Toolset::iter() {
+        let _ = write!(page, "\n## The `{toolset}` toolset\n");
         toolset.tools().iter().for_each(|tool| section(&mut page, tool));
     }
     page
@@ -38,7 +39,7 @@ fn section(page: &mut String, tool: &Tool) {
         Needs::ArmingEnabled => " Listed only with `requireArm`.",
         _ => "",
     };
-    let ids: Vec<_> = tool.permissions.iter().map(|permission| format!("`{}`", permission.id())).collect();
+    let ids: Vec<_> = tool.permissions.iter().map(|permission| format!("`{permission}`")).collect();
     let permission = if ids.is_empty() { "any".to_owned() } else { ids.join(" or ") };
     let _ = write!(page, "\n### {}\n\n{} {effect}{needs} Permission: {permission}.\n", tool.name, tool.about);
     let schema = tool.input_schema();

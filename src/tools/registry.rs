@@ -5,6 +5,7 @@ use std::sync::Arc;
 use castellan_actors::Failure;
 use dashmap::DashMap;
 use serde_json::Value;
+use strum::IntoEnumIterator;
 
 use super::own::Candidate;
 use super::permissions::PermissionError;
@@ -36,14 +37,14 @@ impl Registry {
             Needs::ArmingEnabled => require_arm,
             _ => toolsets.contains(&home) || (tool.follows_jobs && toolsets.contains(&Toolset::Sessions)),
         };
-        let all = Toolset::ALL.into_iter().flat_map(|home| home.tools().iter().map(move |tool| (home, tool)));
+        let all = Toolset::iter().flat_map(|home| home.tools().iter().map(move |tool| (home, tool)));
         let tools = all.filter(|(home, tool)| is_offered(*home, tool)).map(|(_, tool)| tool).collect();
         Self { toolsets, tools, schemas: DashMap::new() }
     }
 
     /// A built-in tool, whether or not its toolset is on.
     pub(super) fn built_in(name: &str) -> Option<&'static Tool> {
-        Toolset::ALL.into_iter().flat_map(Toolset::tools).find(|tool| tool.name == name)
+        Toolset::iter().flat_map(Toolset::tools).find(|tool| tool.name == name)
     }
 
     /// Puts an adjusted tool in place of the one with its name, if that is offered.

@@ -168,6 +168,7 @@ fn suggestion(properties: &Map<String, Value>, name: &str) -> String {
 mod tests {
     use schemars::JsonSchema;
     use serde_json::json;
+    use strum::IntoEnumIterator;
 
     use super::*;
     use crate::tools::{Toolset, schema};
@@ -237,7 +238,7 @@ mod tests {
                 }
             }
         }
-        for tool in Toolset::ALL.into_iter().flat_map(Toolset::tools) {
+        for tool in Toolset::iter().flat_map(Toolset::tools) {
             assert_checked(tool.name, &tool.definition()["inputSchema"]);
         }
     }

@@ -3,19 +3,16 @@
 //! They are made once, at the start, and live as long as the built-in ones, so their parts are leaked.
 
 mod build;
-mod definition;
 mod parameters;
 mod run;
 
 use castellan_facts::runbook::Runbook;
 use castellan_policy::template::Template;
 
-pub use self::build::{Built, build};
-pub use self::definition::DefinitionError;
+pub use self::build::build;
 use super::Tool;
-use crate::config::tools::Definition;
 
-/// A tool that may have to compete for its name.
+/// What an entry of `tools` gives: a new tool, or a built-in one with some attributes changed.
 pub struct Candidate {
     /// Its place in `tools`.
     pub index: usize,
@@ -28,7 +25,7 @@ struct OperatorTool {
     parameters: Vec<parameters::Parameter>,
     action: Action,
     /// The only hosts it may reach. Empty leaves the choice to the caller.
-    targets: &'static [&'static str],
+    targets: Vec<String>,
 }
 
 enum Action {
@@ -46,8 +43,4 @@ enum Action {
 
 fn leaked(text: &str) -> &'static str {
     text.to_owned().leak()
-}
-
-fn all_leaked(texts: &[String]) -> &'static [&'static str] {
-    Vec::from_iter(texts.iter().map(|text| leaked(text))).leak()
 }

@@ -5,26 +5,14 @@ use regex_automata::meta::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{DefinitionError, all_leaked};
+use super::leaked;
 use crate::config::tools::{Parameter as Declared, ParameterType as Type};
 use crate::tools::reply::present_fields;
 use crate::tools::validate;
 
 const DEFAULT_MAX_LENGTH: usize = 256;
-const MAX_PARAMETERS: usize = 32;
 /// Arguments that Castellan itself reads.
-const RESERVED: [&str; 10] = [
-    "target",
-    "targets",
-    "group",
-    "accountIndex",
-    "accountByTarget",
-    "concurrency",
-    "confirm",
-    "conversation",
-    "format",
-    "tree",
-];
+const RESERVED: &str = "target targets group accountIndex accountByTarget concurrency confirm conversation format tree";
 
 pub(super) struct Parameter {
     pub name: String,
@@ -32,23 +20,13 @@ pub(super) struct Parameter {
     pub domain: Domain<'static>,
 }
 
-pub(super) fn declare(parameters: &Map<String, Value>) -> Result<Vec<Parameter>, DefinitionError> {
-    if parameters.len() > MAX_PARAMETERS {
-        return Err(DefinitionError::new("parameters", format!("has more than {MAX_PARAMETERS} entries")));
-    }
-    let declare = |(name, parameter): (&String, &Value)| {
-        parse(name, parameter).map_err(|problem| DefinitionError::new(format!("parameters.{name}"), problem))
-    };
-    parameters.iter().map(declare).collect()
-}
-
-fn parse(name: &str, parameter: &Value) -> Result<Parameter, String> {
+pub(super) fn parse(name: &str, parameter: &Value) -> Result<Parameter, String> {
     if !name.starts_with(|c: char| c.is_ascii_alphabetic())
         || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     {
         return Err("a name is a letter, then letters, digits or _".to_owned());
     }
-    if RESERVED.contains(&name) {
+    if RESERVED.split(' ').any(|reserved| reserved == name) {
         return Err("this name is one of Castellan's own arguments; choose another".to_owned());
     }
     let declared = Declared::deserialize(parameter).map_err(|error| error.to_string())?;
@@ -57,7 +35,9 @@ fn parse(name: &str, parameter: &Value) -> Result<Parameter, String> {
         schema["description"] = declared.description.into();
     }
     let domain = match (declared.kind, &declared.choices) {
-        (Type::String, Some(choices)) => Domain::OneOf(all_leaked(choices)),
+        (Type::String, Some(choices)) => {
+            Domain::OneOf(Vec::from_iter(choices.iter().map(|choice| leaked(choice))).leak())
+        }
         (Type::String, None) => Domain::Text,
         (Type::Integer, _) => Domain::Number,
         (Type::Boolean, _) => Domain::OneOf(&["true", "false"]),

@@ -24,7 +24,7 @@ impl Handle for OperatorTool {
         let (host, fleet) = (schema::of_arguments::<HostArguments>(), schema::of_arguments::<FleetArguments>());
         let (properties, listed) = (&mut schema["properties"], json!({"type": "string", "enum": self.targets}));
         let is_runbook = matches!(self.action, Action::Runbook { .. });
-        match (self.targets, is_runbook) {
+        match (&self.targets[..], is_runbook) {
             ([_], _) => {}
             ([], false) => properties["target"] = host["properties"]["target"].clone(),
             (_, false) => properties["target"] = listed,
@@ -60,7 +60,8 @@ async fn run(mut context: Context, OperatorTool { action, targets, .. }: &Operat
                 timeout: command_timeout(context.config(), *timeout),
                 budget: None,
             };
-            let target = context.arguments["target"].as_str().or(targets.first().copied()).unwrap_or_default().trim();
+            let target =
+                context.arguments["target"].as_str().or(targets.first().map(String::as_str)).unwrap_or_default().trim();
             run_command(&context, target, command).await
         }
         Action::Runbook { name, runbook, templates } => {
@@ -119,12 +120,8 @@ async fn enforce_read_only(context: &Context, target: &str, command: &str) -> Re
     Err(context.refuse(AuditOperation::RunBatchCommand, Some(target), Some(command), failure).await)
 }
 
-/// Nothing is required, so that failures and pruned results fit too.
-pub(super) fn output_schema(is_runbook: bool) -> fn() -> Value {
-    if is_runbook { runbook_schema } else { command_schema }
-}
-
-fn command_schema() -> Value {
+/// Nothing is required, here or for a runbook, so that failures and pruned results fit too.
+pub(super) fn command_schema() -> Value {
     let (text, text_or_null) = (json!({"type": "string"}), json!({"type": ["string", "null"]}));
     json!({"type": "object", "properties": {
         "ok": {"type": "boolean"}, "code": text, "message": text, "command": text,
@@ -135,7 +132,7 @@ fn command_schema() -> Value {
     }})
 }
 
-fn runbook_schema() -> Value {
+pub(super) fn runbook_schema() -> Value {
     let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
     json!({"type": "object", "properties": {
         "ok": flag, "code": text, "message": text, "runbook": text, "checkFailed": flag, "jobId": text,
