@@ -10,7 +10,7 @@ use super::schema::{self, NoArguments};
 use super::{Context, Permission, Reply};
 use crate::server::Server;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub struct Tool {
     pub name: &'static str,
     pub(super) title: &'static str,
@@ -35,6 +35,8 @@ pub struct Tool {
     pub(super) answers_in_json: bool,
     /// It reads or stops a job, so it is offered wherever another tool can give a job's id.
     pub(super) follows_jobs: bool,
+    /// It only ends work, so it is let in when other calls have taken every place.
+    pub(super) only_stops: bool,
     pub(super) is_operator_defined: bool,
     pub(super) handler: &'static dyn Handle,
     /// Sees each call's arguments as they were sent, and gives a last step for its reply, even if that is a refusal.
@@ -49,12 +51,6 @@ pub(super) trait Handle: Sync {
     /// Built when asked for, so that a server that is starting or idle pays nothing for it.
     fn input_schema(&self) -> Value;
     fn handle(&'static self, context: Context) -> BoxFuture<'static, Result<Reply, Failure>>;
-}
-
-impl std::fmt::Debug for dyn Handle {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("handler")
-    }
 }
 
 /// A built-in tool's function. The type of its second parameter declares the tool's arguments.
@@ -115,6 +111,7 @@ impl Tool {
         default_tree: None,
         answers_in_json: false,
         follows_jobs: false,
+        only_stops: false,
         is_operator_defined: false,
         handler: &Handler(|_, _: NoArguments| async { Err(Failure::new(Code::Failed, "this tool has no handler")) }),
         on_call: None,

@@ -23,7 +23,11 @@ impl Toolset {
     }
 }
 
-#[derive(Debug, Clone)]
+/// Whether the built-in tool of this name only ends work. A relay, which has no registry, must know that too.
+pub fn is_stop(name: &str) -> bool {
+    Registry::built_in(name).is_some_and(|tool| tool.only_stops)
+}
+
 pub struct Registry {
     toolsets: Vec<Toolset>,
     tools: Vec<&'static Tool>,

@@ -14,12 +14,6 @@ const JOBS: &[Permission] = &[Permission::Survey, Permission::Custom];
 const SURVEY_TOOL: Tool =
     Tool { default_tree: Some(""), ..tool(Effect::Reads, Needs::Bastion("run-batch-cmd"), SURVEY) };
 
-/// Whether the tool of this name only ends work. A relay, which has no registry, must know that too.
-pub fn is_stop(name: &str) -> bool {
-    ["jumpserver_interrupt", "jumpserver_job_stop", "jumpserver_close", "jumpserver_disarm", "session_destroy"]
-        .contains(&name)
-}
-
 const fn tool(effect: Effect, needs: Needs, permissions: &'static [Permission]) -> Tool {
     Tool { effect, needs, permissions, ..Tool::PLAIN }
 }
@@ -88,6 +82,7 @@ pub static TOOLS: &[Tool] = &[
     Tool {
         name: "jumpserver_close",
         about: "End the session: stop its commands and jobs, and log out.",
+        only_stops: true,
         handler: &Handler(session::close),
         ..tool(Effect::Navigates, Needs::Nothing, SURVEY)
     },
@@ -114,6 +109,7 @@ pub static TOOLS: &[Tool] = &[
     Tool {
         name: "jumpserver_disarm",
         about: "Lock the other tools, stop all jobs and close the session.",
+        only_stops: true,
         handler: &Handler(session::disarm),
         ..tool(Effect::Writes, Needs::ArmingEnabled, &[])
     },
@@ -157,6 +153,7 @@ pub static TOOLS: &[Tool] = &[
     Tool {
         name: "jumpserver_interrupt",
         about: "Stop the foreground command with one Ctrl+C, or else the running jobs.",
+        only_stops: true,
         handler: &Handler(jobs::interrupt),
         ..tool(Effect::Executes, Needs::Nothing, SURVEY)
     },
@@ -178,6 +175,7 @@ pub static TOOLS: &[Tool] = &[
         name: "jumpserver_job_stop",
         about: "Stop a job with one Ctrl+C. Its output stays readable.",
         follows_jobs: true,
+        only_stops: true,
         handler: &Handler(jobs::stop),
         ..tool(Effect::Executes, Needs::Nothing, JOBS)
     },

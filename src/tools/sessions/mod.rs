@@ -64,6 +64,7 @@ pub(super) static TOOLS: &[Tool] = &[
         about: "Stop a session's command, if it has one, and close its shell.",
         effect: Effect::Executes,
         needs: Needs::Nothing,
+        only_stops: true,
         handler: &Handler(|context, arguments| async move { in_json(destroy(&context, arguments).await, &context) }),
         ..SESSIONS
     },
