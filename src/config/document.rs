@@ -1,6 +1,5 @@
 //! From the bytes of a file, however an editor saved them, to its syntax tree.
 
-use std::io;
 use std::path::Path;
 
 use castellan_system::text;
@@ -10,7 +9,7 @@ use jsonc_parser::{CollectOptions, ParseOptions, ast};
 
 use super::ConfigError;
 
-const MAX_FILE_BYTES: u64 = 4 << 20;
+pub(super) const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Extensions with one possible meaning are accepted. Further escapes are not: they would mangle Windows paths.
 pub(crate) const DIALECT: ParseOptions = ParseOptions {
@@ -25,10 +24,6 @@ pub(crate) const DIALECT: ParseOptions = ParseOptions {
     allow_non_finite_numbers: false,
     allow_extended_string_escapes: false,
 };
-
-pub(super) fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
-    text::read_bytes(path, MAX_FILE_BYTES)
-}
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark. The error is the first line that is neither.
 pub(super) fn decode(bytes: &[u8]) -> Result<String, usize> {
@@ -52,7 +47,8 @@ fn last_line(text: &str) -> usize {
 
 /// With LF line ends.
 pub(super) fn read(file: &Path) -> Result<String, ConfigError> {
-    let bytes = read_bounded(file).map_err(|cause| ConfigError::Unreadable { file: file.to_owned(), cause })?;
+    let unreadable = |cause| ConfigError::Unreadable { file: file.to_owned(), cause };
+    let bytes = text::read_bytes(file, MAX_FILE_BYTES).map_err(unreadable)?;
     decode(&bytes).map_err(|line| syntax(file, line, "this is not UTF-8 or UTF-16 text; save the file as UTF-8"))
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use castellan_system::text::read_bytes;
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -82,12 +83,10 @@ impl JudgeSettings {
         if self.api_key.is_none() {
             match self.read_key(loader) {
                 Ok(key) => self.api_key = Some(key),
-                Err(cause) => loader.warn(
-                    "riskJudge.enabled",
-                    format!(
-                        "the judge stays off: the apiKeyEnv variable is unset and apiKeyFile gave no key ({cause})"
-                    ),
-                ),
+                Err(cause) => {
+                    let why = format!("the apiKeyEnv variable is unset and apiKeyFile gave no key ({cause})");
+                    loader.warn("riskJudge.enabled", format!("the judge stays off: {why}"));
+                }
             }
         }
         Ok(())
@@ -95,7 +94,7 @@ impl JudgeSettings {
 
     fn read_key(&self, loader: &Loader<'_>) -> Result<SecretString, String> {
         let file = loader.directories.resolve(&self.api_key_file)?;
-        let bytes = document::read_bounded(&file).map_err(|cause| cause.to_string())?;
+        let bytes = read_bytes(&file, document::MAX_FILE_BYTES).map_err(|cause| cause.to_string())?;
         let text = document::decode(&bytes).map_err(|_| "it is not text".to_owned())?;
         if text.trim().is_empty() { Err("it is empty".to_owned()) } else { Ok(text.trim().into()) }
     }

@@ -40,11 +40,10 @@ const HOMELESS_DATA_DIR: &str = ".castellan";
 impl Config {
     /// Reads the configuration. Creates nothing.
     pub fn load(flags: &Flags, env: Env<'_>) -> Result<Self, ConfigError> {
-        let directories = Directories::new(env, Platform::CURRENT);
-        let (file, named_by) = locate(flags, env, &directories)?;
+        let (file, named_by) = locate(flags, env)?;
         let text = file.as_deref().map(|file| read(file, named_by)).transpose()?.flatten();
         let mut config = build(flags, env, file.as_deref().zip(text.as_deref()))?;
-        config.warnings.extend(unimported_install(&directories, &config.data_dir));
+        config.warnings.extend(unimported_install(env, &config.data_dir));
         Ok(config)
     }
 
@@ -60,7 +59,7 @@ impl Config {
 
     /// The file that [`Config::load`] would read, whether or not it exists.
     pub(crate) fn locate(flags: &Flags, env: Env<'_>) -> Result<Option<PathBuf>, ConfigError> {
-        Ok(locate(flags, env, &Directories::new(env, Platform::CURRENT))?.0)
+        Ok(locate(flags, env)?.0)
     }
 
     /// The names of the environment variables that a server with this configuration reads.
@@ -80,11 +79,8 @@ fn overriding_variables(key: &Key) -> Vec<&str> {
 }
 
 /// The file, and what named it if it is not the default.
-fn locate(
-    flags: &Flags,
-    env: Env<'_>,
-    directories: &Directories,
-) -> Result<(Option<PathBuf>, Option<&'static str>), ConfigError> {
+fn locate(flags: &Flags, env: Env<'_>) -> Result<(Option<PathBuf>, Option<&'static str>), ConfigError> {
+    let directories = &Directories::new(env, Platform::CURRENT);
     let (path, name, origin) = match (&flags.config, non_blank(env, FILE_VARIABLE)) {
         (Some(path), _) => (path.clone(), "--config", Origin::Flag("--config")),
         (None, Some(path)) => (path.into(), FILE_VARIABLE, Origin::Variable(FILE_VARIABLE)),
@@ -110,8 +106,8 @@ fn read(path: &Path, named_by: Option<&'static str>) -> Result<Option<String>, C
     }
 }
 
-fn unimported_install(directories: &Directories, data_dir: &Path) -> Option<String> {
-    let install = directories.home.as_ref()?.join(PREDECESSOR_FOLDER);
+fn unimported_install(env: Env<'_>, data_dir: &Path) -> Option<String> {
+    let install = Directories::new(env, Platform::CURRENT).home?.join(PREDECESSOR_FOLDER);
     (install.is_dir() && !data_dir.join(IMPORT_MARKER).exists()).then(|| {
         format!(
             "{} shows a jumpserver-mcp install that was never imported, so its accounts, host keys and target \

@@ -2,7 +2,6 @@
 //! wording of a failure, and a line in the file that `--audit` names.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use castellan_actors::millis;
@@ -24,36 +23,12 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 /// They describe the conversation's shell, which a diagnostic never uses.
 const SESSION_FIELDS: [&str; 6] = ["state", "gateway", "target", "hostname", "user", "cwd"];
 
-pub struct Logged {
-    tool: &'static str,
-    began: Instant,
-    time: Option<String>,
-    arguments: Map<String, Value>,
-    file: Option<PathBuf>,
-}
-
-impl Logged {
-    pub fn on_call(tool: &'static str, server: &Server, arguments: &Map<String, Value>) -> LastStep {
-        let shortened = |(name, value): (&String, &Value)| {
-            let value = match value {
-                Value::String(string) => text::cut(string, MAX_ARGUMENT_CHARS).into(),
-                Value::Array(_) | Value::Object(_) => text::cut(&value.to_string(), MAX_ARGUMENT_CHARS).into(),
-                scalar => scalar.clone(),
-            };
-            (text::cut(name, MAX_ARGUMENT_CHARS), value)
-        };
-        let logged = Self {
-            tool,
-            began: Instant::now(),
-            time: text::utc(jiff::Timestamp::now().as_second()),
-            arguments: arguments.iter().take(MAX_ARGUMENTS).map(shortened).collect(),
-            file: server.config().diag.audit_path.clone(),
-        };
-        Box::new(|reply| Box::pin(logged.end(reply)))
-    }
-
-    async fn end(self, mut reply: Reply) -> Reply {
-        let Self { tool, began, time, arguments, file } = self;
+pub fn on_call(tool: &'static str, server: &Server, arguments: &Map<String, Value>) -> LastStep {
+    let began = Instant::now();
+    let time = text::utc(jiff::Timestamp::now().as_second());
+    let arguments: Value = arguments.iter().take(MAX_ARGUMENTS).map(shortened).collect();
+    let file = server.config().diag.audit_path.clone();
+    let last_step = move |mut reply: Reply| async move {
         if reply.text.len() > MAX_RESULT_BYTES {
             let message = "the result is over 256 KiB; ask for less, with a lower `lines` or `limit`, or with `tree`";
             reply.structured = json!({"ok": false, "code": codes::RESULT_TOO_LARGE.as_str(), "message": message});
@@ -74,7 +49,17 @@ impl Logged {
             }
         }
         reply
-    }
+    };
+    Box::new(|reply| Box::pin(last_step(reply)))
+}
+
+fn shortened((name, value): (&String, &Value)) -> (String, Value) {
+    let value = match value {
+        Value::String(string) => text::cut(string, MAX_ARGUMENT_CHARS).into(),
+        Value::Array(_) | Value::Object(_) => text::cut(&value.to_string(), MAX_ARGUMENT_CHARS).into(),
+        scalar => scalar.clone(),
+    };
+    (text::cut(name, MAX_ARGUMENT_CHARS), value)
 }
 
 /// Clients of linux-diag-mcp expect a failure's text to begin with its message.

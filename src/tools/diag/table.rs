@@ -1,7 +1,6 @@
 //! The ten tools, with linux-diag-mcp's names, arguments and limits.
 
-use super::logged::Logged;
-use super::{Diagnostic, diagnose, disks, logs, network, overview, processes, systemd};
+use super::{Diagnostic, diagnose, disks, logged, logs, network, overview, processes, systemd};
 use crate::tools::{Effect, Handler, Needs, Permission, Tool, schema};
 
 const fn tool<D: Diagnostic>(title: &'static str, about: &'static str) -> Tool {
@@ -16,7 +15,7 @@ const fn tool<D: Diagnostic>(title: &'static str, about: &'static str) -> Tool {
         default_tree: Some(""),
         answers_in_json: true,
         handler: &Handler(diagnose::<D>),
-        on_call: Some(Logged::on_call),
+        on_call: Some(logged::on_call),
         ..Tool::PLAIN
     }
 }

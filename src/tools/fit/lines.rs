@@ -17,15 +17,15 @@ pub fn lines_within(text: &str, cap: SizeCap) -> String {
         return text.to_owned();
     }
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    let mut choice = KeptLines { lines: &lines, kept: BTreeMap::new(), used: MARKER_BYTES, widest: cap.part(3) };
-    choice.keep_ends(cap.part(4));
+    let mut kept = KeptLines { lines: &lines, kept: BTreeMap::new(), used: MARKER_BYTES, widest: cap.part(3) };
+    kept.keep_ends(cap.part(4));
     for (index, line) in lines.iter().enumerate() {
         if IMPORTANT.iter().any(|start| line.trim_start().starts_with(start)) {
-            choice.keep(index, cap);
+            kept.keep(index, cap);
         }
     }
-    choice.keep_ends(cap);
-    choice.text()
+    kept.keep_ends(cap);
+    kept.text()
 }
 
 struct KeptLines<'a> {
