@@ -278,15 +278,15 @@ at: Time, };
 /**
  * As it describes itself. It may be of another release.
  */
-export type Instance = { pid: number, bootId: string, port: number, role: 'owner' | 'follower', startedAt: string, ageMs: number, self: boolean, state: ShellState, target: string | null, sessions: number,
-/**
- * Approvals and logins' questions that wait there.
- */
-approvals: number,
+export type Instance = { pid: number, bootId: string, port: number, role: 'owner' | 'follower', startedAt: string, ageMs: number, self: boolean,
 /**
  * True: reach it with `inst=`. False (`stableUrl: false`): only a plain link to `url`, with no token.
  */
-relayed: boolean, url: string, };
+relayed: boolean, url: string, state: ShellState, target: string | null, sessions: number,
+/**
+ * Approvals and logins' questions that wait there.
+ */
+approvals: number, };
 
 export type Instances = { selfPid: number, selfPort: number, selfRole: Instance['role'],
 /**
@@ -342,7 +342,7 @@ export type Notice = { title: string, body: string, severity: Severity, at: Time
 export type Participant = { sessionId: string, harness: string | null, cwd: string, lastSeen: Time, };
 
 /**
- * `unusable` is saved, but cannot be decrypted.
+ * Its JSON is only the name of the variant.
  */
 export type PasswordState = "saved" | "none" | "unusable";
 

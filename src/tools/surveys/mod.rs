@@ -7,6 +7,8 @@ mod host;
 mod run;
 mod vetting;
 
+use std::sync::Arc;
+
 use castellan_actors::{Code, Failure};
 use castellan_facts::compare::ComparePlan;
 use castellan_facts::inspect::InspectPlan;
@@ -117,7 +119,7 @@ pub(super) async fn run_runbook(
     }
     let plan = surveyor.plan(|gate| RunbookPlan::new(name, &runbook, fleet.len(), gate)).await?;
     let conclude =
-        |plan: RunbookPlan, Gathered { hosts, duration_ms, .. }| Ok(Findings::of(plan.report(hosts, duration_ms)));
+        |plan: Arc<RunbookPlan>, Gathered { hosts, duration_ms, .. }| Ok(Findings::of(plan.report(hosts, duration_ms)));
     surveyor.run(fleet, plan, RunbookPlan::script, conclude).await
 }
 
@@ -147,7 +149,7 @@ pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Re
         return Err(invalid_arguments("compare needs at least two different targets"));
     }
     let conclude =
-        |plan: ComparePlan, Gathered { hosts, duration_ms, .. }| Ok(Findings::of(plan.report(hosts, duration_ms)));
+        |plan: Arc<ComparePlan>, Gathered { hosts, duration_ms, .. }| Ok(Findings::of(plan.report(hosts, duration_ms)));
     surveyor.run(fleet, plan, ComparePlan::script, conclude).await
 }
 
