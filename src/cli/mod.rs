@@ -152,7 +152,7 @@ async fn run(matches: &ArgMatches) -> Outcome {
         Some(Command::Setup(arguments)) => setup::setup(&flags, demo, arguments, &Cli::command(), matches),
         Some(Command::Import(_)) if demo => Err("the demo keeps no data, so there is nothing to import into".into()),
         Some(Command::Import(arguments)) => import::import(&flags, arguments),
-        Some(Command::Schema) => Ok(print(format_args!("{:#}", config::json_schema())).map(|()| ExitCode::SUCCESS)?),
+        Some(Command::Schema) => Ok(print(config::JSON_SCHEMA.trim_end()).map(|()| ExitCode::SUCCESS)?),
         Some(Command::Completions { shell }) => {
             // Into memory first, because the generator panics when a write fails.
             let mut script = Vec::new();

@@ -9,9 +9,10 @@ use std::time::Duration;
 use castellan_facts::runbook::Runbook;
 use castellan_policy::{ApprovalMode, OperatorRule, PermissionMode};
 use castellan_transport::Fingerprint;
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use secrecy::SecretString;
-use serde::de::{DeserializeOwned, Error as _};
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -195,7 +196,6 @@ pub(super) fn zero_is_never<'de, D: Deserializer<'de>>(time: D) -> Result<Option
 }
 
 /// An object's entries, in the order in which they were written.
-pub(super) fn in_order<'de, D: Deserializer<'de>, T: DeserializeOwned>(map: D) -> Result<Vec<(String, T)>, D::Error> {
-    let convert = |(name, entry)| Ok((name, T::deserialize(entry).map_err(D::Error::custom)?));
-    Map::deserialize(map)?.into_iter().map(convert).collect()
+pub(super) fn in_order<'de, D: Deserializer<'de>, T: Deserialize<'de>>(map: D) -> Result<Vec<(String, T)>, D::Error> {
+    Ok(IndexMap::<String, T>::deserialize(map)?.into_iter().collect())
 }

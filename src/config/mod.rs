@@ -14,6 +14,8 @@ pub(crate) mod directories;
 mod document;
 mod error;
 mod flags;
+#[cfg(test)]
+mod generated;
 pub mod http;
 mod judge;
 mod keys;
@@ -21,8 +23,6 @@ mod load;
 mod loader;
 mod local_zone;
 mod near_miss;
-#[cfg(test)]
-mod reference;
 pub mod routes;
 mod schema;
 mod settings;
@@ -48,7 +48,7 @@ pub use self::flags::Flags;
 pub use self::judge::{AutoAllow, JudgeSettings};
 pub use self::keys::{AssetGroup, Keys};
 pub use self::load::is_bare_host;
-pub use self::schema::json_schema;
+pub use self::schema::JSON_SCHEMA;
 pub use self::settings::{Origin, Setting, Source};
 pub use self::tools::Toolset;
 

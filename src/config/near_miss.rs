@@ -10,9 +10,6 @@ pub(super) fn fold(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// [`is_comment`] as a regular expression.
-pub(super) const COMMENT_PATTERN: &str = "^([_$#/]|comment$)";
-
 /// `_comment`, `$schema`, and keys that were switched off with a leading mark.
 pub(super) fn is_comment(name: &str) -> bool {
     name.starts_with(['_', '$', '#', '/']) || name == "comment"

@@ -1,4 +1,7 @@
-//! What the declared keys say about themselves: the JSON Schema that schemars derives from [`Keys`].
+//! What the declared keys say about themselves: the JSON Schema that schemars derives from `Keys`.
+//!
+//! Deriving it would add a third to the start-up time, so the program reads stored copies, which a test keeps current.
+//! After changing a key, run `CASTELLAN_UPDATE_DOCS=1 cargo test --lib config::generated`.
 //!
 //! A field's doc comment is its description. Each field of [`Key`] is a keyword that it may give in
 //! `#[schemars(extend(…))]`.
@@ -6,18 +9,14 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use schemars::Schema;
-use schemars::generate::SchemaSettings;
-use schemars::transform::{RecursiveTransform, Transform};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::keys::{Keys, in_order};
-use super::near_miss::COMMENT_PATTERN;
+use super::keys::in_order;
 
-/// The keywords that are not JSON Schema's own, and so are not published.
-const OWN_KEYWORDS: [&str; 9] =
-    ["text", "unit", "floor", "cap", "derived", "variable", "restricts", "mistakenFor", "oneSetting"];
+/// A JSON Schema for editors. It describes the canonical spelling; the loader accepts more, such as quoted numbers.
+pub const JSON_SCHEMA: &str = include_str!("../../config.schema.json");
+const DECLARED_KEYS: &str = include_str!("declared_keys.json");
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -114,7 +113,7 @@ impl Key {
     #[expect(clippy::expect_used, reason = "no input reaches it, and every test that loads a configuration does")]
     pub fn root() -> &'static Self {
         static ROOT: LazyLock<Key> =
-            LazyLock::new(|| serde_json::from_value(declared().to_value()).expect("the keys use known keywords"));
+            LazyLock::new(|| serde_json::from_str(DECLARED_KEYS).expect("the keys use known keywords"));
         &ROOT
     }
 
@@ -152,88 +151,4 @@ impl Key {
         };
         format!("{expected}{range}")
     }
-}
-
-fn declared() -> Schema {
-    let settings = SchemaSettings::draft2020_12().with(|settings| {
-        settings.inline_subschemas = true;
-        settings.meta_schema = None;
-    });
-    settings.with_transform(RecursiveTransform(tidy)).into_generator().into_root_schema_for::<Keys>()
-}
-
-/// Turns what schemars says of a Rust type into what holds for the file. A parent comes before its children.
-fn tidy(schema: &mut Schema) {
-    let Some(key) = schema.as_object_mut() else { return };
-    key.retain(|keyword, _| keyword != "format" && keyword != "title");
-    // An `Option` may be left out, but may not be null.
-    if let Some(Value::Array(types)) = key.get("type") {
-        key.insert("type".into(), types.first().cloned().unwrap_or_default());
-    }
-    let is_empty = |value: &Value| [json!(null), json!(""), json!([]), json!({})].contains(value);
-    if key.contains_key("derived") || key.get("default").is_some_and(is_empty) {
-        key.remove("default");
-    }
-    // A `Duration`, which must be above zero unless it gives a minimum.
-    if key.contains_key("unit") && key.remove("properties").is_some() {
-        key.remove("required");
-        if !key.contains_key("minimum") {
-            key.insert("exclusiveMinimum".into(), 0.into());
-        }
-    }
-    if let Some(Value::Array(mut required)) = key.remove("required") {
-        let is_filled_in = |inner: &Value| !is_empty(&inner["default"]) || inner.get("properties").is_some();
-        required.retain(|name| !is_filled_in(&key["properties"][name.as_str().unwrap_or_default()]));
-        key.extend((!required.is_empty()).then(|| ("required".to_owned(), required.into())));
-    }
-    if key.get("additionalProperties") == Some(&Value::Bool(false)) {
-        key.remove("additionalProperties");
-        let fields = key.get_mut("properties").and_then(Value::as_object_mut);
-        fields.into_iter().flatten().for_each(|(_, field)| field["restricts"] = true.into());
-    }
-    if let Some(inside) = ["items", "additionalProperties"].into_iter().find(|inside| key.contains_key(*inside))
-        && let Some(text) = key.remove("text")
-    {
-        key[inside]["text"] = text;
-    }
-    if let Some(Value::String(comment)) = key.remove("description") {
-        let mut sentences = vec![comment.trim_end_matches('.').replace('\n', " ")];
-        sentences.extend(key.get("floor").map(|floor| format!("Raised to at least {floor}")));
-        sentences.extend(key.get("cap").map(|cap| format!("Capped at {cap}")));
-        sentences.extend(key.get("variable").and_then(Value::as_str).map(|name| format!("`{name}` overrides it")));
-        key.insert("description".into(), sentences.join(". ").into());
-    }
-}
-
-/// A JSON Schema for editors. It describes the canonical spelling; the loader accepts more, such as quoted numbers.
-pub fn json_schema() -> Value {
-    let mut schema = declared();
-    RecursiveTransform(publish).transform(&mut schema);
-    schema.insert("$schema".into(), schemars::consts::meta_schemas::DRAFT2020_12.into());
-    schema.insert("title".into(), "Castellan configuration".into());
-    // Serializing puts the keywords in their usual order.
-    json!(schema)
-}
-
-fn publish(schema: &mut Schema) {
-    let Some(key) = schema.as_object_mut() else { return };
-    let word = |keyword| key.get(keyword).and_then(Value::as_str);
-    let unit = word("unit").map(|unit| format!(" ({unit})"));
-    let derived = word("derived").map(|default| format!(". Defaults to {default}"));
-    if word("text") == Some("secret") {
-        key.insert("writeOnly".into(), true.into());
-    }
-    if unit.is_some() {
-        key.insert("type".into(), json!(["number", "string"]));
-    }
-    key.entry("type").or_insert(json!(["string", "number", "boolean"]));
-    if let Some(Value::String(description)) = key.get_mut("description") {
-        description.extend(unit.into_iter().chain(derived));
-    }
-    if key.contains_key("properties") {
-        // An editor then flags the same keys that the loader warns about.
-        key.insert("patternProperties".into(), json!({COMMENT_PATTERN: true}));
-        key.insert("additionalProperties".into(), false.into());
-    }
-    key.retain(|keyword, _| !OWN_KEYWORDS.contains(&keyword.as_str()));
 }

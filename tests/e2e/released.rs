@@ -116,7 +116,7 @@ async fn every_released_key_is_still_accepted() {
     for release in releases() {
         // The schema and the loader's checks come from the same declarations.
         let then = read_json(release.join("config.schema.json"));
-        let broken = narrowings("config", &then, &castellan_mcp::config::json_schema());
+        let broken = narrowings("config", &then, &castellan_mcp::config::JSON_SCHEMA.parse().unwrap());
         assert!(broken.is_empty(), "{}: {broken:#?}", release.display());
 
         let (home, config) = (Home::empty(), defaults(&then));

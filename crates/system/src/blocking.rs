@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use tokio::sync::oneshot;
+use tokio::task::JoinError;
+
 const LARGE_BYTES: usize = 32 << 10;
 
 /// Set once nobody waits for the result. Long work looks at it between steps, and returns anything at all.
@@ -25,13 +28,25 @@ impl Drop for CancelOnDrop {
 
 /// Runs `work` on another thread. Dropping the future sets its flag, and its panic becomes the caller's.
 pub async fn run<T: Send + 'static>(work: impl FnOnce(&Cancelled) -> T + Send + 'static) -> T {
+    let (finish, finished) = oneshot::channel();
+    // Boxed, so that tokio's task code is compiled once and not for every caller.
+    run_boxed(Box::new(move |cancelled| {
+        let _ = finish.send(work(cancelled));
+    }))
+    .await;
+    match finished.await {
+        Ok(result) => result,
+        // The runtime is shutting down, and takes the caller with it.
+        Err(_) => std::future::pending().await,
+    }
+}
+
+async fn run_boxed(work: Box<dyn FnOnce(&Cancelled) + Send>) {
     let cancelled = Arc::new(Cancelled::default());
     let _guard = CancelOnDrop(cancelled.clone());
-    match tokio::task::spawn_blocking(move || work(&cancelled)).await.map_err(|error| error.try_into_panic()) {
-        Ok(result) => result,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and takes the caller with it.
-        Err(Err(_)) => std::future::pending().await,
+    let ended = tokio::task::spawn_blocking(move || work(&cancelled)).await;
+    if let Err(Ok(panic)) = ended.map_err(JoinError::try_into_panic) {
+        std::panic::resume_unwind(panic);
     }
 }
 

@@ -1,9 +1,11 @@
-//! Keeps the manual's table and the committed JSON Schema equal to the declared keys.
+//! Keeps the manual's table and the committed JSON Schemas equal to the declared keys.
+
+mod schemas;
 
 use serde_json::{Value, json};
 
+use self::schemas::{declared, json_schema};
 use super::check::join;
-use super::json_schema;
 use super::schema::Key;
 
 const HEADER: &str = "| Key | Value | Default | Meaning |\n|---|---|---|---|\n";
@@ -32,7 +34,7 @@ fn the_manual_lists_the_declared_keys() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/configuration.md");
     let page = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
     let prose = page.split_once(HEADER).unwrap().0;
-    let expected = format!("{prose}{HEADER}{}", rows("", Key::root()));
+    let expected = format!("{prose}{HEADER}{}", rows("", &serde_json::from_value(declared().to_value()).unwrap()));
     if std::env::var_os("CASTELLAN_UPDATE_DOCS").is_some() {
         std::fs::write(path, expected).unwrap();
     } else {
@@ -41,14 +43,17 @@ fn the_manual_lists_the_declared_keys() {
 }
 
 #[test]
-fn the_committed_schema_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/config.schema.json");
-    let expected = format!("{:#}\n", json_schema());
-    if std::env::var_os("CASTELLAN_UPDATE_DOCS").is_some() {
-        std::fs::write(path, expected).unwrap();
-    } else {
-        let committed = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
-        assert!(committed == expected, "config.schema.json is stale; run this test with CASTELLAN_UPDATE_DOCS=1");
+fn the_committed_schemas_are_current() {
+    for (file, schema) in [("config.schema.json", json_schema()), ("src/config/declared_keys.json", declared().into())]
+    {
+        let path = format!("{}/{file}", env!("CARGO_MANIFEST_DIR"));
+        let expected = format!("{schema:#}\n");
+        if std::env::var_os("CASTELLAN_UPDATE_DOCS").is_some() {
+            std::fs::write(path, expected).unwrap();
+        } else {
+            let committed = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
+            assert!(committed == expected, "{file} is stale; run this test with CASTELLAN_UPDATE_DOCS=1");
+        }
     }
 }
 
@@ -57,7 +62,7 @@ fn a_validator_accepts_the_example_and_refuses_mistakes() {
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
     compiler.add_resource("urn:castellan", json_schema()).unwrap();
     let schema = compiler.compile("urn:castellan", &mut schemas).unwrap();
-    let example: Value = include_str!("../../config.example.json").parse().unwrap();
+    let example: Value = include_str!("../../../config.example.json").parse().unwrap();
     schemas.validate(&example, schema).unwrap();
     for mistake in [
         json!({"port": 0}),
