@@ -22,12 +22,16 @@ const MAX_PATH_BYTES: usize = 4096;
 pub struct OwnFiles {
     home: Option<String>,
     paths: Vec<String>,
+    /// Of each of `paths`.
+    components: Vec<Vec<String>>,
 }
 
 impl OwnFiles {
     /// `paths` are absolute. Everything under them is covered.
     pub fn new(home: Option<String>, paths: impl IntoIterator<Item = String>) -> Self {
-        Self { home, paths: paths.into_iter().filter(|path| !components(path).is_empty()).collect() }
+        let paths: Vec<String> = paths.into_iter().filter(|path| !components(path).is_empty()).collect();
+        let components = paths.iter().map(|path| components(path).into_iter().map(str::to_owned).collect()).collect();
+        Self { home, paths, components }
     }
 
     /// Without `cwd`, names relative to it are not judged.
@@ -37,7 +41,8 @@ impl OwnFiles {
             text = text.replace("${HOME}", "$HOME").replace("$HOME/", "~/").replace("$HOME", home);
         }
         // A path that holds a space or a colon is not one word below.
-        if VARIABLES.iter().any(|name| text.contains(name)) || self.paths.iter().any(|path| holds_path(&text, path)) {
+        let mut short_enough = self.paths.iter().filter(|path| path.len() <= text.len());
+        if VARIABLES.iter().any(|name| text.contains(name)) || short_enough.any(|path| holds_path(&text, path)) {
             return true;
         }
         let is_own = |path: &str| is_usual_place(path) || self.cover(path, reach.matches_names);
@@ -73,12 +78,9 @@ impl OwnFiles {
     }
 
     fn cover(&self, path: &str, wildcards: bool) -> bool {
-        let fits = |(word, name): (&&str, &str)| *word == name || (wildcards && may_expand_to(word, name));
+        let fits = |(word, name): (&&str, &String)| *word == name || (wildcards && may_expand_to(word, name));
         let named = components(path);
-        self.paths
-            .iter()
-            .map(|own| components(own))
-            .any(|own| own.len() <= named.len() && named.iter().zip(own).all(fits))
+        self.components.iter().any(|own| own.len() <= named.len() && named.iter().zip(own).all(fits))
     }
 }
 
