@@ -1,7 +1,8 @@
 //! The supervision tree as it stands, and the restarts it has been through.
 
+use castellan_system::lock;
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 use ractor::{ActorCell, ActorId, ActorStatus};
@@ -77,7 +78,7 @@ impl ActorRegistry {
 
     /// Lists `actor` until the result is dropped.
     pub fn register(&self, actor: &ActorCell, kind: ActorKind, label: &str) -> Registration {
-        self.entries().living.insert(actor.get_id(), (kind, label.to_owned()));
+        lock(&self.entries).living.insert(actor.get_id(), (kind, label.to_owned()));
         self.events.publish(Event::ActorsChanged);
         Registration { registry: self.clone(), actor: actor.get_id() }
     }
@@ -85,7 +86,7 @@ impl ActorRegistry {
     /// `conversation` is the label of the child of Root that the actor is or belongs to.
     pub fn restarted(&self, kind: ActorKind, conversation: &str, reason: &str) {
         let (at, label) = (format!("{:.3}", Timestamp::now()), conversation.to_owned());
-        let mut entries = self.entries();
+        let mut entries = lock(&self.entries);
         *entries.counts.entry((kind, label.clone())).or_default() += 1;
         entries.restarts.push_front(Restart { at, kind, label, reason: reason.to_owned() });
         entries.restarts.truncate(RESTARTS_KEPT);
@@ -93,16 +94,12 @@ impl ActorRegistry {
     }
 
     pub fn forget(&self, conversation: &str) {
-        self.entries().counts.retain(|(_, label), _| label != conversation);
+        lock(&self.entries).counts.retain(|(_, label), _| label != conversation);
     }
 
     pub fn snapshot(&self, root: &ActorCell) -> Supervision {
-        let entries = self.entries();
+        let entries = lock(&self.entries);
         Supervision { root: entries.node(root, ActorKind::Root, "", ""), restarts: entries.restarts.clone() }
-    }
-
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -113,7 +110,7 @@ pub(crate) struct Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.registry.entries().living.remove(&self.actor);
+        lock(&self.registry.entries).living.remove(&self.actor);
         self.registry.events.publish(Event::ActorsChanged);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use ractor::{ActorCell, ActorRef, Message, SupervisionEvent};
 use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
@@ -130,6 +131,11 @@ pub(crate) type Waiting = AbortOnDropHandle<()>;
 
 /// Runs `work` outside the handler. A panic in it ends `actor`, so that its supervisor hears of it.
 pub(crate) fn spawn_for(actor: &ActorCell, work: impl Future<Output = ()> + Send + 'static) -> Waiting {
+    // Boxed, so that tokio's task code is compiled once and not for every caller.
+    spawn_boxed(actor, work.boxed())
+}
+
+fn spawn_boxed(actor: &ActorCell, work: BoxFuture<'static, ()>) -> Waiting {
     let actor = actor.clone();
     let guarded = async move {
         if AssertUnwindSafe(work).catch_unwind().await.is_err() {

@@ -57,6 +57,8 @@ impl Core {
             settings: Arc::new(settings),
             gateway: Slot::default(),
             semaphore: Slot::default(),
+            large_reads: Default::default(),
+            program_starts: Default::default(),
             host_quirks: Default::default(),
             is_abandoned: false.into(),
             events,

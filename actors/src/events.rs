@@ -2,7 +2,7 @@
 //!
 //! A subscriber that falls behind loses events and is told so. The audit therefore has a path of its own.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use castellan_audit::AuditResult;
 use castellan_terminal::koko::Listing;
@@ -73,23 +73,17 @@ pub struct Listed {
     pub at: Timestamp,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Events {
-    events: broadcast::Sender<Event>,
+    /// Made for the first subscriber, since an idle server has no use for its buffer.
+    events: Arc<OnceLock<broadcast::Sender<Event>>>,
     audit_writes: watch::Sender<u64>,
     listing: watch::Sender<Option<Listed>>,
 }
 
-impl Default for Events {
-    fn default() -> Self {
-        let events = broadcast::Sender::new(MAX_UNREAD_EVENTS);
-        Self { events, audit_writes: Default::default(), listing: Default::default() }
-    }
-}
-
 impl Events {
     pub fn subscribe(&self) -> broadcast::Receiver<Event> {
-        self.events.subscribe()
+        self.events.get_or_init(|| broadcast::Sender::new(MAX_UNREAD_EVENTS)).subscribe()
     }
 
     pub fn progress_of(&self, call: &Call) -> ProgressFeed {
@@ -106,7 +100,9 @@ impl Events {
     }
 
     pub(crate) fn publish(&self, event: Event) {
-        let _ = self.events.send(event);
+        if let Some(subscribers) = self.events.get() {
+            let _ = subscribers.send(event);
+        }
     }
 
     pub(crate) fn audit_written(&self) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use castellan_system::pacer::Pacer;
 use tokio_util::task::TaskTracker;
 
 use crate::actor_registry::ActorRegistry;
@@ -23,6 +24,9 @@ pub(crate) struct Services {
     pub ssh: Arc<SshGateways>,
     pub semaphore: Slot<SemaphoreMessage>,
     pub spool: Spool,
+    pub large_reads: Pacer,
+    /// Programs start on the runtime's thread, where no other fork or reaping can come in between.
+    pub program_starts: Pacer,
     pub host_quirks: HostQuirks,
     pub events: Events,
     pub actors: ActorRegistry,

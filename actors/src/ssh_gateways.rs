@@ -1,11 +1,12 @@
 //! One Gateway for each SSH route in use, jump hosts included: started on demand, and stopped when it has been idle.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use castellan_system::clock::{self, Moment};
 use castellan_system::descriptors;
+use castellan_system::lock;
 use castellan_transport::Link;
 use castellan_transport::asking::{Asker, PendingQuestions};
 use castellan_transport::openssh::{OpenSsh, Problem, Route, SshError};
@@ -92,7 +93,7 @@ impl SshGateways {
     }
 
     pub fn release(&self, conversation: &str) {
-        for entry in self.entries().values() {
+        for entry in lock(&self.entries).values() {
             entry.usage.send_if_modified(|usage| usage.conversations.remove(conversation));
         }
     }
@@ -101,7 +102,9 @@ impl SshGateways {
     pub async fn link(self: &Arc<Self>, route: &Arc<Route>, dialling: Dialling) -> Result<Link, SshError> {
         let lease = self.lease(route);
         let answer = async {
-            self.root.ask(|reply| (Arc::clone(&lease.0), reply)).await.ok()?;
+            if lease.0.actor.current().is_none() {
+                self.root.ask(|reply| (Arc::clone(&lease.0), reply)).await.ok()?;
+            }
             let message = match dialling {
                 Dialling::AtOnce => GatewayMessage::Connect,
                 Dialling::AfterPause => GatewayMessage::Reconnect,
@@ -120,12 +123,12 @@ impl SshGateways {
         if !matches!(&result, Err(SshError { problem: Problem::OutOfDescriptors, .. })) {
             return result;
         }
-        release_oldest(&self.entries(), 0);
+        release_oldest(&lock(&self.entries), 0);
         if descriptors::room_returns().await { attempt().await } else { result }
     }
 
     async fn jump_link(self: &Arc<Self>, jump: &Arc<Route>) -> Result<Link, SshError> {
-        let refusal = self.entries().get(jump).and_then(|entry| entry.refusal().clone());
+        let refusal = lock(&self.entries).get(jump).and_then(|entry| lock(&entry.refusal).clone());
         match refusal {
             Some((at, error)) if clock::since(at) < REFUSAL_LIFETIME => Err(error),
             _ => self.link(jump, Dialling::AtOnce).await,
@@ -133,7 +136,7 @@ impl SshGateways {
     }
 
     fn lease(self: &Arc<Self>, route: &Arc<Route>) -> Lease {
-        let mut entries = self.entries();
+        let mut entries = lock(&self.entries);
         if entries.len() > max_idle() && !entries.contains_key(route) {
             release_oldest(&entries, max_idle());
         }
@@ -152,10 +155,6 @@ impl SshGateways {
         });
         entry.usage.send_modify(|usage| usage.leases += 1);
         Lease(Arc::clone(entry))
-    }
-
-    fn entries(&self) -> MutexGuard<'_, HashMap<Arc<Route>, Arc<SshGateway>>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -198,18 +197,14 @@ impl SshGateway {
 
     /// False also if it was retired while its caller waited, since nothing would stop the actor then.
     pub fn needs_actor(self: &Arc<Self>) -> bool {
-        let listed = self.gateways.upgrade().and_then(|gateways| gateways.entries().get(&self.route).cloned());
+        let listed = self.gateways.upgrade().and_then(|gateways| lock(&gateways.entries).get(&self.route).cloned());
         self.actor.current().is_none() && listed.is_some_and(|listed| Arc::ptr_eq(&listed, self))
-    }
-
-    fn refusal(&self) -> MutexGuard<'_, Option<(Moment, SshError)>> {
-        self.refusal.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// False if it has been leased again.
     fn retire(&self) -> bool {
         let Some(gateways) = self.gateways.upgrade() else { return true };
-        let mut entries = gateways.entries();
+        let mut entries = lock(&gateways.entries);
         if self.usage.borrow().leases > 0 {
             return false;
         }
@@ -243,7 +238,7 @@ impl Dial for SshGateway {
                 .as_ref()
                 .err()
                 .filter(|error| matches!(error.problem, Problem::LoginRefused { .. } | Problem::Unconfirmed(_)));
-            *self.refusal() = refusal.map(|error| (clock::now(), error.clone()));
+            *lock(&self.refusal) = refusal.map(|error| (clock::now(), error.clone()));
             result
         }
         .boxed()

@@ -10,7 +10,7 @@ use crate::address::{Address, Waiting, ended_child, send_when_done};
 use crate::call::Call;
 use crate::failure::Failure;
 use crate::semaphore::{Permit, SemaphoreMessage};
-use crate::shell::{Goal, Operation, Shell, ShellContext, Turn, Usage};
+use crate::shell::{Goal, Operation, Shell, ShellContext, ShellRole, Turn};
 
 pub(crate) struct TargetWorker;
 
@@ -135,7 +135,9 @@ impl Actor for TargetWorker {
 impl State {
     async fn enter(&mut self) -> Result<(), Failure> {
         let Assignment { goal, may_free_channels, call, context, .. } = &self.assignment;
-        self.shell.start(context, Usage::Own { may_free_channels: *may_free_channels }, self.myself.get_cell()).await?;
+        self.shell
+            .start(context, ShellRole::Own { may_free_channels: *may_free_channels }, self.myself.get_cell())
+            .await?;
         let (turn, operation) =
             (self.shell.take_turn(call, None), goal.clone().map_or(Operation::Connect, Operation::Reach));
         let entering = async {

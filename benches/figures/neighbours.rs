@@ -39,21 +39,23 @@ fn home() -> Home {
     home
 }
 
-/// Repeats `tool` on a task of its own for as long as `work` takes.
+/// Repeats `tool` for as long as `work` takes. It has a thread of its own, so that only the server can hold it up.
 async fn beside(neighbour: &Arc<Remote>, (tool, arguments): &(&'static str, Value), name: &str, work: impl Future) {
     let (neighbour, tool, arguments, done) = (neighbour.clone(), *tool, arguments.clone(), CancellationToken::new());
     let working = done.clone().drop_guard();
-    let sampling = tokio::spawn(async move {
+    let sample = async move {
         let mut samples = Vec::new();
         while samples.is_empty() || !done.is_cancelled() {
             samples.push(timed(async { neighbour.call(tool, arguments.clone()).await.ok() }).await.0);
             tokio::time::sleep(PAUSE).await;
         }
         samples
-    });
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let sampling = std::thread::spawn(move || runtime.block_on(sample));
     let (took, _) = timed(work).await;
     drop(working);
-    let mut samples = sampling.await.unwrap();
+    let mut samples = sampling.join().unwrap();
     let (median, worst) = (percentile(&mut samples, 50), percentile(&mut samples, 100));
     println!("{name}, {took:.1?}: {tool} median {median:.1?}, worst {worst:.1?} of {}", samples.len());
 }

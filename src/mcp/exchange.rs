@@ -5,11 +5,12 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use castellan_actors::{Call, Conversation, Dialog, Progress, ProgressFeed, Question};
 use castellan_policy::consent::APPROVAL_LIFETIME;
 use castellan_system::clock::{self, Moment};
+use castellan_system::lock;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequest, ElicitRequestParams,
     InputRequest, InputRequiredResult, JsonObject, ProgressNotificationParam, ServerRequest,
@@ -64,21 +65,23 @@ impl Exchange {
         let has_forms = elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
         let (ask, questions) = mpsc::channel(1);
         let dialog = has_forms.then(|| Dialog { questions: ask, ends_request });
-        let arguments = request.arguments.clone().unwrap_or_default();
+        // Copying takes time that grows with the arguments, and only a call that can be parked needs the copy.
+        let identity =
+            (request.name.into_owned(), (has_forms && ends_request).then(|| request.arguments.clone()).flatten());
+        let arguments = request.arguments.unwrap_or_default();
         let (id, grants) = (Some(context.id.to_string()), access.grants.clone());
         let meta = json!(context.meta).as_object().cloned().unwrap_or_default();
         let client = traits_of(context, server.config());
         let (call, reply) =
             tool.call(server, &access.conversation, CallRequest { id, arguments, dialog, grants, meta, client });
         Self {
-            identity: (request.name.into_owned(), request.arguments),
+            identity,
             progress: server.core().events().progress_of(&call),
             call,
             reply: access.conversation.spawn(reply),
             access,
             questions,
             question_ends_request: ends_request,
-
             least_progress: 0.0,
         }
     }
@@ -187,12 +190,8 @@ type Waiting = (Exchange, oneshot::Sender<bool>, Moment);
 pub struct Parked(Arc<Mutex<HashMap<String, Waiting>>>);
 
 impl Parked {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Waiting>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn has_capacity(&self, conversation: &Conversation) -> bool {
-        self.lock().values().filter(|(exchange, ..)| exchange.access.conversation.id() == conversation.id()).count()
+        lock(&self.0).values().filter(|(exchange, ..)| exchange.access.conversation.id() == conversation.id()).count()
             < MAX_PARKED
     }
 
@@ -201,11 +200,11 @@ impl Parked {
         exchange.call.suspend();
         // Just before the question itself lapses, so that no later command of the call runs with nobody listening.
         let lifetime = APPROVAL_LIFETIME.mul_f32(0.99);
-        self.lock().insert(key.clone(), (exchange, answer, clock::now() + lifetime));
+        lock(&self.0).insert(key.clone(), (exchange, answer, clock::now() + lifetime));
         let (parked, expiring) = (self.clone(), key.clone());
         tokio::spawn(async move {
             clock::sleep(lifetime).await;
-            if let Some((exchange, ..)) = parked.lock().remove(&expiring) {
+            if let Some((exchange, ..)) = lock(&parked.0).remove(&expiring) {
                 exchange.call.cancel();
             }
         });
@@ -219,7 +218,7 @@ impl Parked {
         is_own: impl Fn(&CallAccess) -> bool,
     ) -> Result<Option<Exchange>, ErrorData> {
         let Some(key) = &request.request_state else { return Ok(None) };
-        let waiting = match self.lock().entry(key.clone()) {
+        let waiting = match lock(&self.0).entry(key.clone()) {
             Entry::Occupied(parked) if is_own(&parked.get().0.access) && parked.get().2 > clock::now() => {
                 Some(parked.remove())
             }

@@ -3,8 +3,9 @@
 //! The question outlives the call and the channel that met it. Its answer is kept until the conversation closes or the
 //! bastion rejects it, so that jobs, surveys and restarted shells need not ask again.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
+use castellan_system::lock;
 use castellan_terminal::koko::Question;
 use castellan_transport::asking::{Ask, Asker, Kind, OpenQuestion, PendingQuestions, Unanswered};
 use secrecy::{ExposeSecret, SecretString};
@@ -93,7 +94,7 @@ impl AssetAnswers {
             }
             known.send_modify(|known| known.is_asking = false);
         });
-        *self.asking.lock().unwrap_or_else(PoisonError::into_inner) = Some(AbortOnDropHandle::new(task));
+        *lock(&self.asking) = Some(AbortOnDropHandle::new(task));
     }
 }
 

@@ -65,7 +65,9 @@ impl Connector {
     /// can give an `own_shell`.
     pub async fn open_direct(&self, target: &str, own_shell: bool) -> Result<(Terminal, Direct), Failure> {
         let target = Target::parse(target);
-        let Target::Ssh(alias) = target else { return self.open_on_this_machine(target) };
+        let Target::Ssh(alias) = target else {
+            return self.services.program_starts.run(|| self.open_on_this_machine(target)).await;
+        };
         let host = allowed_ssh_host(&self.services, alias).await?;
         self.conversation.tell(ConnectionMessage::UsedDirectRoute);
         let terminal = self.open_ssh_terminal(&host, LOGIN_SIZE, own_shell.then_some(OWN_SHELL)).await?;

@@ -14,7 +14,7 @@ use crate::failure::{Code, Failure};
 use crate::job::{Access, JobActor, JobContext, Started, Submission};
 use crate::plan::{PlanKind, ShellChoice};
 use crate::report::Ending;
-use crate::shell::Usage;
+use crate::shell::ShellRole;
 
 const MAX_RUNNING_JOBS: usize = 8;
 
@@ -31,10 +31,10 @@ impl Actor for ConversationActor {
         conversation: Conversation,
     ) -> Result<State, ActorProcessingErr> {
         let (services, inner) = (conversation.services().clone(), &conversation.0);
-        inner.main_shell.start(&inner.shells, Usage::Main, myself.get_cell()).await?;
+        inner.main_shell.start(&inner.shells, ShellRole::Main, myself.get_cell()).await?;
         let named_shells = inner.status.borrow().named_shells.clone();
         for named in named_shells {
-            named.shell.start(&inner.shells, Usage::Named, myself.get_cell()).await?;
+            named.shell.start(&inner.shells, ShellRole::Named, myself.get_cell()).await?;
         }
         // After a restart, the JobActors in this list have ended with their supervisor.
         inner.status.send_modify(|status| status.running.clear());
@@ -187,11 +187,11 @@ impl State {
     /// Shells do nothing unasked when they start, so a restart cannot loop.
     async fn restart_shell(&self, failed: &ActorCell, reason: &str) -> Result<(), Failure> {
         let named =
-            self.status().named_shells.iter().map(|named| (named.shell.clone(), Usage::Named)).collect::<Vec<_>>();
-        let mut shells = named.into_iter().chain([(self.conversation.0.main_shell.clone(), Usage::Main)]);
-        let Some((shell, usage)) = shells.find(|(shell, _)| shell.is(failed)) else { return Ok(()) };
+            self.status().named_shells.iter().map(|named| (named.shell.clone(), ShellRole::Named)).collect::<Vec<_>>();
+        let mut shells = named.into_iter().chain([(self.conversation.0.main_shell.clone(), ShellRole::Main)]);
+        let Some((shell, role)) = shells.find(|(shell, _)| shell.is(failed)) else { return Ok(()) };
         let services = self.conversation.services();
         services.actors.restarted(ActorKind::Shell, self.conversation.id(), &services.settings.redact(reason));
-        shell.start(&self.conversation.0.shells, usage, self.myself.get_cell()).await
+        shell.start(&self.conversation.0.shells, role, self.myself.get_cell()).await
     }
 }

@@ -8,7 +8,7 @@ use crate::job::{Access, PreparedStep};
 use crate::place::{AccountChoice, Destination, Place};
 use crate::plan::{NamedShellOptions, ShellChoice, StartIn};
 use crate::pty_owner::Readiness;
-use crate::shell::{Goal, Shell, Usage};
+use crate::shell::{Goal, Shell, ShellRole};
 
 const MAX_NAMED_SHELLS: usize = 64;
 
@@ -33,7 +33,7 @@ impl State {
             ShellChoice::SwitchTo(destination @ Destination { target, account_index }) => {
                 self.update(|status| status.sharing.note_asked_for(destination));
                 if account_index.is_none() {
-                    self.status().sharing.check_account_is_plain(target, current.as_ref())?;
+                    self.status().sharing.check_account_is_unambiguous(target, current.as_ref())?;
                 }
                 Access::Shared(Goal::MoveTo(target.clone(), (*account_index).into()))
             }
@@ -77,7 +77,7 @@ impl State {
         };
         let sharing = &self.status().sharing;
         match expected {
-            None => sharing.check_host_is_plain(&place)?,
+            None => sharing.check_host_is_unambiguous(&place)?,
             Some(expected) if !place.answers_to(expected) => {
                 let message = format!("the current target is {}, not {expected}; nothing was sent", place.target);
                 return Err(
@@ -86,7 +86,7 @@ impl State {
             }
             Some(_) => {}
         }
-        sharing.check_account_is_plain(&place.target, Some(&place))?;
+        sharing.check_account_is_unambiguous(&place.target, Some(&place))?;
         Ok(place)
     }
 
@@ -98,7 +98,7 @@ impl State {
     ) -> AccountChoice {
         let chosen = current.filter(|place| place.was_entered_as(target)).and_then(|place| place.account.clone());
         match (account_index, chosen) {
-            (None, Some(account)) if self.status().sharing.check_account_is_plain(target, current).is_ok() => {
+            (None, Some(account)) if self.status().sharing.check_account_is_unambiguous(target, current).is_ok() => {
                 AccountChoice::Same(account)
             }
             _ => (*account_index).into(),
@@ -123,7 +123,7 @@ impl State {
         }
         let id = std::iter::repeat_with(|| new_id("sess")).find(|id| self.conversation.named_shell(id).is_err());
         let shell = Shell::new(&id.unwrap_or_default());
-        shell.start(&self.conversation.0.shells, Usage::Named, self.myself.get_cell()).await?;
+        shell.start(&self.conversation.0.shells, ShellRole::Named, self.myself.get_cell()).await?;
         let named = NamedShell { options: options.clone(), shell: shell.clone(), is_in_review: false };
         self.update(|status| status.named_shells.push(named));
         Ok(shell)

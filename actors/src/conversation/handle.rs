@@ -62,7 +62,7 @@ impl Conversation {
         };
         Self(Arc::new(Inner {
             actor,
-            status: watch::Sender::default(),
+            status: watch::Sender::new(ConversationStatus { last_used: clock::now(), ..Default::default() }),
             connection,
             main_shell: Shell::new(MAIN_SHELL),
             shells: ShellContext { connector, mirror: Mirror::default(), shared_shells },

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use castellan_system::clock::{self, Moment};
+use castellan_system::clock::Moment;
 use ractor::ActorId;
 use tokio_util::sync::CancellationToken;
 
@@ -37,6 +37,7 @@ pub(crate) enum ConversationMessage {
 }
 
 /// Only the actor writes this. Clients read it without waiting, and a restarted actor goes on from it.
+#[derive(Default)]
 pub(crate) struct ConversationStatus {
     pub named_shells: Vec<NamedShell>,
     pub running: Vec<RunningPlan>,
@@ -44,13 +45,6 @@ pub(crate) struct ConversationStatus {
     /// Cancelled by a close, and with it every call that was begun before.
     pub closed: CancellationToken,
     pub(super) sharing: Sharing,
-}
-
-impl Default for ConversationStatus {
-    fn default() -> Self {
-        let (named_shells, running, closed, sharing) = Default::default();
-        Self { named_shells, running, last_used: clock::now(), closed, sharing }
-    }
 }
 
 #[derive(Clone)]
@@ -69,7 +63,7 @@ pub(crate) struct RunningPlan {
 impl RunningPlan {
     /// Whether `interrupt` would stop it. A command that still waits for its turn is left alone.
     pub fn is_at_work(&self) -> bool {
-        self.runs_commands && self.job.ended_at().is_none() && (self.has_own_shells || self.job.status().has_turn)
+        self.is_unfinished_command() && (self.has_own_shells || self.job.status().has_turn)
     }
 
     /// The same, but it also knows of a turn that is still on its way to the JobActor.
@@ -78,7 +72,11 @@ impl RunningPlan {
             Some(shell) => shell.holder().await.is_some_and(|holder| holder == self.job),
             None => false,
         };
-        self.is_at_work() || (holds_turn && self.runs_commands && self.job.ended_at().is_none())
+        self.is_at_work() || (holds_turn && self.is_unfinished_command())
+    }
+
+    fn is_unfinished_command(&self) -> bool {
+        self.runs_commands && self.job.ended_at().is_none()
     }
 
     /// Whether it has, or has asked for, a turn at `shell`.

@@ -28,7 +28,7 @@ impl Sharing {
     }
 
     /// For a command that names no host, and would run at `place`.
-    pub fn check_host_is_plain(&self, place: &Place) -> Result<(), Failure> {
+    pub fn check_host_is_unambiguous(&self, place: &Place) -> Result<(), Failure> {
         if !self.is_shared || self.asked_for.iter().all(|(target, _)| place.answers_to(target)) {
             return Ok(());
         }
@@ -39,7 +39,7 @@ impl Sharing {
     }
 
     /// For a command on `target` that names no account, and would take the current one.
-    pub fn check_account_is_plain(&self, target: &str, current: Option<&Place>) -> Result<(), Failure> {
+    pub fn check_account_is_unambiguous(&self, target: &str, current: Option<&Place>) -> Result<(), Failure> {
         let place = current.filter(|place| place.answers_to(target));
         if !self.is_shared {
             return Ok(());

@@ -171,10 +171,8 @@ impl State {
         for job in commands.map(|step| &step.job).chain(whole.then_some(&self.job)) {
             self.context.jobs.keep(job);
         }
-        for hold in self.shells.values().chain(&self.borrowed) {
-            if let Hold::Held(turn) = hold {
-                turn.holder_became_job();
-            }
+        for turn in self.shells.values().chain(&self.borrowed).filter_map(Hold::turn) {
+            turn.holder_became_job();
         }
     }
 }

@@ -57,6 +57,15 @@ pub(super) enum Hold {
     Held(Turn),
 }
 
+impl Hold {
+    pub fn turn(&self) -> Option<&Turn> {
+        match self {
+            Self::Held(turn) => Some(turn),
+            Self::Asked { .. } => None,
+        }
+    }
+}
+
 pub(crate) struct State {
     pub(super) myself: ActorRef<JobMessage>,
     pub(super) machine: PlanRun,
@@ -87,13 +96,6 @@ impl State {
 
     pub(super) fn input_when_done(&self, work: impl Future<Output = Input> + Send + 'static) -> Waiting {
         send_when_done(&self.myself, work.map(JobMessage::Input))
-    }
-
-    pub(super) fn turn(&self, task: usize) -> Option<&Turn> {
-        match self.shells.get(&task)? {
-            Hold::Held(turn) => Some(turn),
-            Hold::Asked { .. } => None,
-        }
     }
 
     pub(super) fn jobs_changed(&self) {

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use crate::address::{Waiting, restarted};
 use crate::audit_entry::{AuditEntry, is_block};
 use crate::auditor::Recording;
-use crate::change_board::HostChange;
+use crate::change_board::{ChangeBoard, HostChange};
 use crate::events::Event;
 use crate::job_view::{Job, Stage};
 use crate::pty_owner::Capture;
@@ -42,7 +42,7 @@ pub(crate) struct StepOutput {
     budget: Option<CompiledBudget>,
     shell_name: Option<Arc<str>>,
     pub(super) waiting: Option<Waiting>,
-    pub(super) change: Option<Arc<HostChange>>,
+    pub(super) change: Option<(Arc<dyn ChangeBoard>, Arc<HostChange>)>,
     /// The last visit to the board. It is never given up, so that a retraction cannot overtake it.
     pub(super) board_visit: Option<JoinHandle<()>>,
 }
@@ -126,7 +126,7 @@ impl StepOutput {
 
     /// A change counts from its end, and not at all if it was never sent.
     fn settle_change(&mut self, nothing_was_sent: bool) -> Option<JoinHandle<()>> {
-        let (change, board) = (self.change.take()?, self.services.settings.change_board.clone()?);
+        let (board, change) = self.change.take()?;
         let last_visit = OptionFuture::from(self.board_visit.take());
         Some(self.services.tasks.spawn(async move {
             last_visit.await;

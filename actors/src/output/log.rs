@@ -1,10 +1,11 @@
 //! The readers' side of an output.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
 use castellan_system::blocking;
+use castellan_system::lock;
 use castellan_terminal::output::{CompiledBudget, Excerpt, Excerpter, Flags, MAX_READ_CHARS, first_chars};
 use tokio::sync::Notify;
 
@@ -212,7 +213,7 @@ impl OutputLog {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.state)
     }
 }
 

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use castellan_system::pacer::Pacer;
 use castellan_terminal::koko::Menu;
 use castellan_terminal::shell::{LOGIN_COLUMNS, Login, Token};
 use castellan_transport::{Closure, Terminal, TerminalEvent, TerminalOutput};
@@ -20,7 +21,7 @@ use crate::connections::Direct;
 use crate::mirror::{Mirror, ShellEvent};
 use crate::services::Services;
 
-/// After a read of this size the thread looks at its other sockets, which tokio would do only every 61 tasks.
+/// After a read of this size the next waits for the pacer, so that many busy terminals hold others up no more than one.
 const LARGE_READ: usize = 4096;
 /// A timer that fires later than this shows that the process was paused.
 const TIMER_TOLERANCE: Duration = Duration::from_millis(20);
@@ -59,6 +60,7 @@ impl Actor for PtyOwner {
         let mut state = State {
             unread: Some(output),
             reader: None,
+            pacer: services.large_reads.clone(),
             _registration: services.actors.register(&myself, ActorKind::PtyOwner, &name),
             myself,
             input,
@@ -112,13 +114,13 @@ impl Actor for PtyOwner {
     }
 }
 
-async fn read(mut output: TerminalOutput, owner: ActorRef<PtyMessage>) {
+async fn read(mut output: TerminalOutput, owner: ActorRef<PtyMessage>, pacer: Pacer) {
     // The mailbox is unbounded, so reads are let in one at a time.
     let one_read = Arc::new(Semaphore::new(1));
     let mut flooding = false;
     while let Ok(permit) = one_read.clone().acquire_owned().await {
         if flooding {
-            tokio::task::yield_now().await;
+            pacer.wait().await;
         }
         let event = output.next().await;
         flooding = matches!(&event, TerminalEvent::Data(bytes) if bytes.len() >= LARGE_READ);
@@ -132,7 +134,8 @@ async fn read(mut output: TerminalOutput, owner: ActorRef<PtyMessage>) {
 impl State {
     fn start_reading(&mut self) {
         if let Some(output) = self.unread.take() {
-            self.reader = Some(AbortOnDropHandle::new(tokio::spawn(read(output, self.myself.clone()))));
+            self.reader =
+                Some(AbortOnDropHandle::new(tokio::spawn(read(output, self.myself.clone(), self.pacer.clone()))));
         }
     }
 

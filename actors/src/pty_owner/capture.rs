@@ -1,7 +1,8 @@
 //! Where a command's output goes.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use castellan_system::lock;
 use castellan_terminal::Charset;
 use castellan_terminal::shell::Streams;
 
@@ -28,12 +29,12 @@ impl Capture {
     }
 
     pub(super) fn output(&self) -> MutexGuard<'_, OutputWriter> {
-        self.output.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.output)
     }
 
     pub(super) fn errors(&self) -> MutexGuard<'_, OutputWriter> {
         let writer = self.errors.as_ref().map_or(&self.output, |(_, writer)| writer);
-        writer.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(writer)
     }
 
     pub(super) fn set_charset(&self, charset: Charset) {

@@ -18,11 +18,11 @@ const SETTLE_EVERY: Duration = Duration::from_millis(250);
 
 impl State {
     pub(super) fn run(&mut self, run: Run, now: Instant) {
-        let Run { typed, request, output, accepted, started, finished } = run;
+        let Run { typed, limits, output, accepted, started, finished } = run;
         if finished.is_closed() {
             return;
         }
-        match self.begin_typing(&typed, &output, request, now) {
+        match self.begin_typing(&typed, &output, limits, now) {
             Ok(()) => {
                 let _ = accepted.send(());
                 self.running = Some(Running { output, started: Some(started), finished, settle_at: None });
@@ -37,7 +37,7 @@ impl State {
         &mut self,
         typed: &Typed,
         output: &Capture,
-        request: RunLimits,
+        limits: RunLimits,
         now: Instant,
     ) -> Result<(), RunError> {
         let Phase::Shell { framer, host } = &mut self.phase else { return Err(RunError::NotReady) };
@@ -48,7 +48,7 @@ impl State {
             Typed::ReturnTo(directory) => change_directory(directory),
         };
         output.set_charset(framer.charset());
-        framer.run(&text, output.streams(), request, now).map_err(RunError::Untypeable)?;
+        framer.run(&text, output.streams(), limits, now).map_err(RunError::Untypeable)?;
         self.show(ShellEvent::Input { text: self.redactor.redact(&text).into_owned() });
         Ok(())
     }

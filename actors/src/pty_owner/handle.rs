@@ -58,10 +58,10 @@ impl Pty {
         arrival.await.unwrap_or(Err(NavigationError::ChannelClosed))
     }
 
-    pub fn run(&self, typed: Typed, request: RunLimits, output: Capture, started: Reply<()>) -> RunUnderway {
+    pub fn run(&self, typed: Typed, limits: RunLimits, output: Capture, started: Reply<()>) -> RunUnderway {
         let (accept, accepted) = oneshot::channel();
         let (finish, finished) = oneshot::channel();
-        let run = Run { typed, request, output, accepted: accept, started, finished: finish };
+        let run = Run { typed, limits, output, accepted: accept, started, finished: finish };
         let _ = self.actor.cast(PtyMessage::Run(Box::new(run)));
         RunUnderway { accepted, finished }
     }

@@ -94,7 +94,7 @@ pub(crate) enum Typed {
 
 pub(crate) struct Run {
     pub typed: Typed,
-    pub request: RunLimits,
+    pub limits: RunLimits,
     pub output: Capture,
     /// Fired before the first key. If it is dropped instead, nothing was typed.
     pub accepted: Reply<()>,

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use castellan_policy::gate::Host;
 use castellan_policy::redact::Redactor;
+use castellan_system::pacer::Pacer;
 use castellan_terminal::koko::{Asset, Menu};
 use castellan_terminal::shell::{Framer, Login, SHELL_ROWS};
 use castellan_transport::{TerminalInput, TerminalOutput, TerminalSize};
@@ -56,6 +57,7 @@ pub(crate) struct State {
     /// A direct terminal is not read until the Shell waits for its login, so that no failure goes unreported.
     pub unread: Option<TerminalOutput>,
     pub reader: Option<AbortOnDropHandle<()>>,
+    pub pacer: Pacer,
     pub _registration: Registration,
 }
 

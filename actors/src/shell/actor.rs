@@ -28,7 +28,7 @@ const MAX_QUEUED_CALLS: usize = 256;
 const RESTART_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Usage {
+pub(crate) enum ShellRole {
     /// The conversation's own shell. It returns to the bastion's menu unasked after a loss.
     Main,
     Named,
@@ -40,8 +40,8 @@ pub(crate) enum Usage {
 
 impl Shell {
     /// Starts or restarts the actor, at the place that was last published.
-    pub async fn start(&self, context: &ShellContext, usage: Usage, supervisor: ActorCell) -> Result<(), Failure> {
-        let arguments = (self.clone(), context.clone(), usage);
+    pub async fn start(&self, context: &ShellContext, role: ShellRole, supervisor: ActorCell) -> Result<(), Failure> {
+        let arguments = (self.clone(), context.clone(), role);
         let spawned = ShellActor::spawn_linked(None, ShellActor, arguments, supervisor).await;
         self.actor.fill(spawned.map_err(|_| restarted())?.0);
         Ok(())
@@ -61,7 +61,7 @@ struct State {
     myself: ActorRef<ShellMessage>,
     shell: Shell,
     context: ShellContext,
-    usage: Usage,
+    role: ShellRole,
     holder: Option<User>,
     queue: VecDeque<(User, Reply<Result<Turn, Failure>>)>,
     /// `None` while an operation has it.
@@ -75,15 +75,15 @@ struct State {
 impl Actor for ShellActor {
     type Msg = ShellMessage;
     type State = State;
-    type Arguments = (Shell, ShellContext, Usage);
+    type Arguments = (Shell, ShellContext, ShellRole);
 
     async fn pre_start(
         &self,
         myself: ActorRef<ShellMessage>,
         arguments: Self::Arguments,
     ) -> Result<State, ActorProcessingErr> {
-        let (shell, context, usage) = arguments;
-        let is_shared = !matches!(usage, Usage::Own { .. });
+        let (shell, context, role) = arguments;
+        let is_shared = !matches!(role, ShellRole::Own { .. });
         if is_shared {
             context.shared_shells.0.insert(myself.get_id(), shell.clone());
         }
@@ -93,7 +93,7 @@ impl Actor for ShellActor {
             actor: myself.get_cell(),
             context: context.clone(),
             is_shared,
-            may_free_channels: usage != Usage::Own { may_free_channels: false },
+            may_free_channels: role != ShellRole::Own { may_free_channels: false },
             account_prompt: None,
             review: None,
             is_verified: false,
@@ -105,7 +105,7 @@ impl Actor for ShellActor {
             myself,
             shell,
             context,
-            usage,
+            role,
             holder: None,
             queue: VecDeque::new(),
             navigator: Some(Box::new(navigator)),
@@ -245,7 +245,7 @@ impl State {
     }
 
     fn run(&mut self, command: CommandToRun) {
-        let CommandToRun { cleared, request, output, started, finished } = command;
+        let CommandToRun { cleared, limits, output, started, finished } = command;
         let pty = self.shell.status().pty.clone();
         let (Some(pty), Some(place), Some(navigator)) = (pty, self.shell.place(), &mut self.navigator) else {
             let _ = finished.send(Err(failures::link_lost()));
@@ -253,7 +253,7 @@ impl State {
         };
         navigator.may_have_children |= cleared.command().contains('&');
         // Sent from the handler, so that a stop cannot overtake it.
-        let run = pty.run(Typed::Command(cleared), request, output, started);
+        let run = pty.run(Typed::Command(cleared), limits, output, started);
         self.lend_navigator(finished, true, |navigator| navigator.follow(run, place).boxed());
     }
 
@@ -299,7 +299,7 @@ impl State {
         let status = self.shell.status();
         let was_current = status.pty.as_ref().is_some_and(|pty| pty.is(ended));
         // A direct route has no menu to wait at, so the next command opens its shell.
-        if self.usage != Usage::Main
+        if self.role != ShellRole::Main
             || !was_current
             || status.is_on_direct_route()
             || !connector.settings().auto_reconnect

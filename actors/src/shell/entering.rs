@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::failures;
 use super::navigator::{AccountPrompt, Navigator};
-use super::review::{Arrived, Entry};
+use super::review::{Arrived, AssetEntry};
 use crate::connections::ConnectionMessage;
 use crate::failure::{Code, Failure};
 use crate::place::{AccountChoice, Place};
@@ -102,9 +102,9 @@ impl Navigator {
 
     /// `None` if the directory cannot be typed.
     async fn return_to(&mut self, directory: &str) -> Option<Outcome> {
-        let request = RunLimits { timeout: RETURN_TIMEOUT, submit_by: None, approved: false };
+        let limits = RunLimits { timeout: RETURN_TIMEOUT, submit_by: None, approved: false };
         let output = Capture::new(self.connector().services.spool.open(None).0);
-        let run = self.pty()?.run(Typed::ReturnTo(directory.to_owned()), request, output, oneshot::channel().0);
+        let run = self.pty()?.run(Typed::ReturnTo(directory.to_owned()), limits, output, oneshot::channel().0);
         match run.result().await {
             Ok(outcome) => Some(outcome),
             Err(RunError::Untypeable(_)) => None,
@@ -163,10 +163,10 @@ impl Navigator {
             arrival = pty.navigate(Navigation::ChooseAccount(account.index), limit).await;
             chosen = Some(account.clone());
         }
-        self.finish_entry(Entry::new(target, asset, chosen, pty), arrival).await
+        self.finish_entry(AssetEntry::new(target, asset, chosen, pty), arrival).await
     }
 
-    async fn finish_entry(&mut self, mut entry: Entry, arrival: Arrived) -> Result<Place, Failure> {
+    async fn finish_entry(&mut self, mut entry: AssetEntry, arrival: Arrived) -> Result<Place, Failure> {
         let arrival = self.answer_questions(&mut entry, arrival).await?;
         let (target, account) = (entry.target.as_str(), entry.account);
         match arrival {

@@ -78,7 +78,7 @@ pub(crate) enum Reached {
 
 pub(crate) struct CommandToRun {
     pub cleared: Arc<Cleared>,
-    pub request: RunLimits,
+    pub limits: RunLimits,
     pub output: Capture,
     pub started: Reply<()>,
     pub finished: Reply<Result<Ran, Failure>>,
@@ -111,12 +111,12 @@ impl Turn {
     pub fn run(
         &self,
         cleared: Arc<Cleared>,
-        request: RunLimits,
+        limits: RunLimits,
         output: Capture,
     ) -> (oneshot::Receiver<()>, oneshot::Receiver<Result<Ran, Failure>>) {
         let (started, has_started) = oneshot::channel();
         let (finished, has_finished) = oneshot::channel();
-        let command = CommandToRun { cleared, request, output, started, finished };
+        let command = CommandToRun { cleared, limits, output, started, finished };
         let _ = self.shell.cast(ShellMessage::Run(Box::new(command)));
         (has_started, has_finished)
     }

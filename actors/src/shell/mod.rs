@@ -15,7 +15,7 @@ mod operations;
 mod questions;
 mod review;
 
-pub(crate) use actor::Usage;
+pub(crate) use actor::ShellRole;
 pub(crate) use failures::unknown_session;
 pub(crate) use handle::{STOP_TIMEOUT, Shell};
 pub(crate) use idle::SharedShells;

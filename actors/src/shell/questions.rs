@@ -6,7 +6,7 @@ use std::sync::Arc;
 use castellan_terminal::koko::{self, Question};
 
 use super::navigator::Navigator;
-use super::review::{Arrived, Entry, Review};
+use super::review::{Arrived, AssetEntry, Review};
 use crate::connections::{AssetAnswers, ConnectionMessage, input_required};
 use crate::failure::Failure;
 use crate::place::AccountChoice;
@@ -14,7 +14,7 @@ use crate::pty_owner::{Navigation, NavigationError, Readiness};
 
 impl Navigator {
     /// Answers questions until KoKo has none left. Each answer is typed only at the prompt that asks for it.
-    pub async fn answer_questions(&mut self, entry: &mut Entry, mut arrival: Arrived) -> Result<Arrived, Failure> {
+    pub async fn answer_questions(&mut self, entry: &mut AssetEntry, mut arrival: Arrived) -> Result<Arrived, Failure> {
         let settings = self.connector().services.settings.clone();
         while let Err(NavigationError::Question(question)) = &arrival {
             let answers = self.answers_for(entry).await?;
@@ -44,12 +44,12 @@ impl Navigator {
         Ok(arrival)
     }
 
-    async fn answers_for(&self, entry: &Entry) -> Result<Arc<AssetAnswers>, Failure> {
+    async fn answers_for(&self, entry: &AssetEntry) -> Result<Arc<AssetAnswers>, Failure> {
         self.connector().conversation.ask(|reply| ConnectionMessage::AssetAnswers(entry.subject(), reply)).await
     }
 
     /// The entry to `target` that an earlier call left with the reviewer, if its channel is still open.
-    pub fn entry_in_review(&self, target: &str, account: &AccountChoice) -> Option<Entry> {
+    pub fn entry_in_review(&self, target: &str, account: &AccountChoice) -> Option<AssetEntry> {
         let entry = &self.review.as_ref()?.entry;
         let is_same = entry.target == target && account.allows(entry.account.as_ref());
         (is_same && entry.pty.readiness() != Readiness::Closed).then(|| entry.clone())

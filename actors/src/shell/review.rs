@@ -17,7 +17,7 @@ pub(super) type Arrived = Result<Arrival, NavigationError>;
 
 /// One way into an asset, from its account on.
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(super) struct AssetEntry {
     pub target: String,
     pub asset: Asset,
     pub account: Option<Account>,
@@ -27,12 +27,12 @@ pub(super) struct Entry {
 
 /// An entry that waits for the bastion's reviewer. Dropping it gives the wait up.
 pub(super) struct Review {
-    pub entry: Entry,
+    pub entry: AssetEntry,
     pub asker: Asker,
     pub verdict: AbortOnDropHandle<Arrived>,
 }
 
-impl Entry {
+impl AssetEntry {
     pub fn new(target: &str, asset: Asset, account: Option<Account>, pty: Pty) -> Self {
         Self { target: target.to_owned(), asset, account, pty, answered: Vec::new() }
     }
@@ -45,7 +45,7 @@ impl Entry {
 }
 
 impl Review {
-    pub fn open(entry: Entry, asker: Asker, consent: SecretString) -> Self {
+    pub fn open(entry: AssetEntry, asker: Asker, consent: SecretString) -> Self {
         let (pty, notifier, notice) = (entry.pty.clone(), asker.clone(), Ask::new(Kind::Reviewer, &entry.subject()));
         let verdict = tokio::spawn(async move {
             tokio::select! {

@@ -5,6 +5,7 @@ pub mod clock;
 pub mod descriptors;
 pub mod draft;
 pub mod folder;
+pub mod pacer;
 pub mod private_file;
 pub mod text;
 

@@ -6,9 +6,10 @@
 mod link;
 mod upstream;
 
+use castellan_system::lock;
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rmcp::model::JsonRpcMessage;
 use secrecy::SecretString;
@@ -69,10 +70,6 @@ struct Relay {
 }
 
 impl Relay {
-    fn waiting(&self) -> MutexGuard<'_, HashMap<String, CancellationToken>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     async fn take(self: &Arc<Self>, Message { json, typed }: Message) {
         match typed {
             JsonRpcMessage::Request(_) if json["method"] == "initialize" => {
@@ -83,7 +80,7 @@ impl Relay {
             JsonRpcMessage::Notification(_) => {
                 // Hanging up is how a request without a session is cancelled.
                 if json["method"] == "notifications/cancelled"
-                    && let Some(waiting) = self.waiting().remove(&json["params"]["requestId"].to_string())
+                    && let Some(waiting) = lock(&self.waiting).remove(&json["params"]["requestId"].to_string())
                 {
                     waiting.cancel();
                 }
@@ -99,7 +96,7 @@ impl Relay {
         if self.tasks.len() >= if is_stop { MAX_CALLS + MAX_STOPS } else { MAX_CALLS } {
             return self.answer(id, Err(RelayError::NotSent(format!("{MAX_CALLS} calls are already in flight")))).await;
         }
-        self.waiting().insert(id.to_string(), cancelled.clone());
+        lock(&self.waiting).insert(id.to_string(), cancelled.clone());
         // In a session the server acknowledges at once, and waiting for that keeps calls in the order they came.
         let posted = match own_version(&request) {
             None => Some(self.link.request(&request).await),
@@ -112,7 +109,7 @@ impl Relay {
                 None => relay.link.request(&request).await,
             };
             let response = async { posted?.response(&relay.output).await }.await;
-            relay.waiting().remove(&id.to_string());
+            lock(&relay.waiting).remove(&id.to_string());
             // On its own, so that a late cancellation cannot leave half a line on standard output.
             relay.tasks.clone().spawn(async move { relay.answer(id, response).await });
         }));

@@ -8,6 +8,7 @@ use std::time::Duration;
 use castellan_actors::{Code, Conversation, Core, Failure};
 use castellan_audit::AuditOperation;
 use castellan_system::clock::{self, Moment};
+use castellan_system::pacer::Pacer;
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -38,6 +39,8 @@ pub struct HttpConversation {
     pub id: String,
     pub token_name: String,
     pub key: Key,
+    /// Keeps a burst of its requests from holding up other conversations.
+    pub pacer: Pacer,
     /// Started by the first tool call.
     conversation: OnceLock<Conversation>,
     starting: Mutex<()>,
@@ -54,6 +57,7 @@ impl HttpConversation {
             id: format!("{token_name}-{:012x}", rand::random::<u64>() >> 16),
             token_name: token_name.to_owned(),
             key,
+            pacer: Pacer::default(),
             conversation: OnceLock::new(),
             starting: Mutex::default(),
             usage: watch::Sender::new(Usage { leases: 0, last: clock::now() }),

@@ -18,6 +18,7 @@ use rmcp::transport::streamable_http_server::session::local::LocalSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 
+use super::arguments::Arguments;
 use super::conversation::{Cause, Key, Lease};
 use super::conversations::Conversations;
 use super::guard::{Caller, HttpRefusal};
@@ -33,6 +34,8 @@ pub const CONVERSATION_HEADER: &str = "Castellan-Session-Id";
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 /// How long a finished call's answer can be fetched again with `Last-Event-ID`. rmcp keeps every answer meanwhile.
 const ANSWERS_KEPT_FOR: Duration = Duration::from_secs(10);
+
+struct UnknownSession;
 
 pub struct Endpoint {
     service: StreamableHttpService<SharedHandler, LocalSessionManager>,
@@ -73,17 +76,16 @@ impl Endpoint {
         Ok(response)
     }
 
-    async fn refuse_repeat(&self, lease: &Lease, id: &Value, body: &[u8]) -> Response {
-        let request: Value = serde_json::from_slice(body).unwrap_or_default();
+    async fn refuse_repeat(&self, lease: &Lease, id: &Value, arguments: &Arguments) -> Response {
         let failure = match lease.conversation(self.server.core()).await {
-            Ok(conversation) => repeats::refuse(&conversation, request["params"]["arguments"].as_object()).await,
+            Ok(conversation) => repeats::refuse(&conversation, arguments.take().as_ref()).await,
             Err(failure) => failure,
         };
         Json(json!({"jsonrpc": "2.0", "id": id, "result": refusal(&failure)})).into_response()
     }
 
     /// The conversation that the request's headers name. Another token's gets the same error as one that has ended.
-    fn named(&self, caller: &Caller, parts: &mut Parts, id: &Value) -> Result<Option<Lease>, HttpRefusal> {
+    fn named(&self, caller: &Caller, parts: &mut Parts) -> Result<Option<Lease>, UnknownSession> {
         let version = parts.headers.get(HEADER_MCP_PROTOCOL_VERSION);
         if version.is_some_and(|version| version.as_bytes() >= ProtocolVersion::NO_INITIALIZE.as_str().as_bytes()) {
             // These revisions tell servers to ignore it.
@@ -93,10 +95,7 @@ impl Endpoint {
             return Ok(None);
         };
         let key = Key::McpSession(named.to_str().unwrap_or_default().to_owned());
-        self.conversations.find(caller, &key).map(Some).ok_or_else(|| {
-            let message = "this session has ended, or is not this token's; initialize a new one".to_owned();
-            HttpRefusal(StatusCode::NOT_FOUND, RpcError { id: id.clone(), code: UNKNOWN_SESSION, message })
-        })
+        self.conversations.find(caller, &key).map(Some).ok_or(UnknownSession)
     }
 }
 
@@ -106,13 +105,19 @@ pub async fn respond(
     mut parts: Parts,
     mut body: Bytes,
 ) -> Result<Response, HttpRefusal> {
-    let (mut id, mut method) = (Value::Null, Value::Null);
+    let named = endpoint.named(&caller, &mut parts);
+    if let Ok(Some(lease)) = &named {
+        lease.pacer.wait().await;
+    }
+    let (mut id, mut method, mut arguments) = (Value::Null, Value::Null, Arguments::default());
     if parts.method == Method::POST {
         let checked = blocking::run_if_large(body.len(), move |_| {
-            let json = message::parse(&body)?.json;
-            Ok((json["id"].clone(), json["method"].clone(), json.to_string().into()))
+            let mut json = message::parse(&body)?.json;
+            let arguments = Arguments::take_from(&mut json);
+            Ok((json["id"].clone(), json["method"].clone(), arguments, json.to_string().into()))
         });
-        (id, method, body) = checked.await.map_err(|error| HttpRefusal(StatusCode::BAD_REQUEST, error))?;
+        (id, method, arguments, body) = checked.await.map_err(|error| HttpRefusal(StatusCode::BAD_REQUEST, error))?;
+        parts.extensions.insert(arguments.clone());
     }
     let is_initialize = method == "initialize";
     let is_call = method == "tools/call" && !id.is_null();
@@ -125,11 +130,16 @@ pub async fn respond(
         return opened.unwrap_or_else(|error| Err(error.to_string())).map_err(refusal);
     }
 
-    let Some(lease) = endpoint.named(&caller, &mut parts, &id)? else { return Ok(endpoint.forward(parts, body).await) };
+    let named = named.map_err(|UnknownSession| {
+        let message = "this session has ended, or is not this token's; initialize a new one".to_owned();
+        HttpRefusal(StatusCode::NOT_FOUND, RpcError { id: id.clone(), code: UNKNOWN_SESSION, message })
+    });
+    let Some(lease) = named? else { return Ok(endpoint.forward(parts, body).await) };
+
     if is_call && parts.headers.contains_key(HEADER_SESSION_ID) {
         match endpoint.in_flight.claim(&lease.id, &id) {
             Some(claim) => parts.extensions.insert(Arc::new(claim)),
-            None => return Ok(endpoint.refuse_repeat(&lease, &id, &body).await),
+            None => return Ok(endpoint.refuse_repeat(&lease, &id, &arguments).await),
         };
     }
     parts.extensions.insert(lease.clone());

@@ -11,6 +11,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 
+use super::arguments::Arguments;
 use super::conversation::Lease;
 use super::conversations::Conversations;
 use super::guard::Caller;
@@ -68,6 +69,8 @@ impl ServerHandler for SharedHandler {
         let Inner { handler, conversations, .. } = &*self.0;
         let (tool, _room) = handler.admit(&request.name)?;
         let (caller, in_headers) = origin(&context)?;
+        let arguments = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Arguments>());
+        request.arguments = arguments.and_then(Arguments::take);
         let mut named = in_headers.cloned();
         if named.is_none()
             && let Some(key) = handle::take(&mut request)

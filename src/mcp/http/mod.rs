@@ -1,5 +1,6 @@
 //! Streamable HTTP: one long-lived server for many conversations, each bound to a bearer token.
 
+mod arguments;
 mod conversation;
 mod conversations;
 mod endpoint;
@@ -26,7 +27,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use secrecy::ExposeSecret;
 use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -73,7 +74,7 @@ impl Listening {
             io::ErrorKind::AddrInUse => NotListening::Taken(address),
             _ => NotListening::Failed(address, cause),
         };
-        let listener = TcpListener::bind(address).await.map_err(failed)?;
+        let listener = listen(address).map_err(failed)?;
         Ok(Self { address: listener.local_addr().map_err(failed)?, listener, tokens })
     }
 
@@ -122,6 +123,15 @@ impl Listening {
             });
         }
     }
+}
+
+/// With the usual backlog of 128, a burst of connections would be dropped, and tried again only after a second.
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Windows this would let another process take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(MAX_CONNECTIONS as u32)
 }
 
 fn announce(address: SocketAddr) {

@@ -1,11 +1,12 @@
 //! Requests that must not run a second time if a client or a proxy sends them again after a dropped connection.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use castellan_actors::{Code, Conversation, Ending, Failure};
+use castellan_system::lock;
 use rmcp::model::{CallToolRequestParams, RequestId};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 /// At least this many of the latest are remembered, and at most twice as many.
@@ -17,7 +18,8 @@ pub struct Fingerprint([u8; 32]);
 impl Fingerprint {
     /// `sender` is the conversation, or for a request that names none, the token.
     pub fn of(sender: &str, id: &RequestId, request: &CallToolRequestParams) -> Self {
-        Self(Sha256::digest(json!([sender, id, request.name, request.arguments]).to_string()).into())
+        let json = serde_json::to_vec(&(sender, id, &request.name, &request.arguments));
+        Self(Sha256::digest(json.unwrap_or_default()).into())
     }
 }
 
@@ -25,16 +27,12 @@ impl Fingerprint {
 pub struct Repeats(Mutex<[HashSet<Fingerprint>; 2]>);
 
 impl Repeats {
-    fn generations(&self) -> MutexGuard<'_, [HashSet<Fingerprint>; 2]> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn knows(&self, request: Fingerprint) -> bool {
-        self.generations().iter().any(|generation| generation.contains(&request))
+        lock(&self.0).iter().any(|generation| generation.contains(&request))
     }
 
     pub fn remember(&self, request: Fingerprint) {
-        let [newer, older] = &mut *self.generations();
+        let [newer, older] = &mut *lock(&self.0);
         if newer.len() >= REMEMBERED {
             std::mem::swap(newer, older);
             newer.clear();
@@ -43,7 +41,7 @@ impl Repeats {
     }
 
     pub fn forget(&self, request: Fingerprint) {
-        for generation in self.generations().iter_mut() {
+        for generation in lock(&self.0).iter_mut() {
             generation.remove(&request);
         }
     }
@@ -57,20 +55,16 @@ pub struct InFlight(Arc<Mutex<HashSet<String>>>);
 pub struct Claim(InFlight, String);
 
 impl InFlight {
-    fn ids(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn claim(&self, conversation: &str, id: &Value) -> Option<Claim> {
         let key = format!("{conversation} {id}");
-        let is_free = self.ids().insert(key.clone());
+        let is_free = lock(&self.0).insert(key.clone());
         is_free.then(|| Claim(self.clone(), key))
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.0.ids().remove(&self.1);
+        lock(&self.0.0).remove(&self.1);
     }
 }
 

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::protocol::{Context, StepEffect};
 use crate::audit_entry::AuditEntry;
-use crate::change_board::OtherChanges;
+use crate::change_board::{ChangeBoard, OtherChanges};
 use crate::consent::{MAX_SHARED_COMMANDS, Need};
 use crate::failure::{Code, Failure};
 use crate::place::Place;
@@ -86,16 +86,16 @@ impl CommandRun {
         let allowed = cx.settings.gate.check_place(&self.judged, &place.host, &place.cwd);
         allowed.map_err(|refusal| self.blocked(&refusal, &cx.settings, entry))?;
         // The board comes before any approval is asked for or spent.
-        Ok(match self.uses_change_board(cx) {
-            true => {
-                StepEffect::ConsultChangeBoard { host: Box::new(place.host.clone()), is_imminent: self.runs_unasked() }
-            }
-            false => StepEffect::AskIfRequested(Box::new(self.subject(place))),
+        let (host, is_imminent) = (Box::new(place.host.clone()), self.runs_unasked());
+        Ok(match self.change_board(cx) {
+            Some(board) => StepEffect::ConsultChangeBoard { board, host, is_imminent },
+            None => StepEffect::AskIfRequested(Box::new(self.subject(place))),
         })
     }
 
-    pub fn uses_change_board(&self, cx: &Context) -> bool {
-        cx.settings.change_board.is_some() && !matches!(self.risk(), Risk::Read | Risk::PrivilegedRead)
+    /// `None` for a command that only reads.
+    pub fn change_board(&self, cx: &Context) -> Option<Arc<dyn ChangeBoard>> {
+        cx.settings.change_board.clone().filter(|_| !matches!(self.risk(), Risk::Read | Risk::PrivilegedRead))
     }
 
     pub fn on_other_changes(
@@ -126,10 +126,14 @@ impl CommandRun {
 
     pub fn consult_judge(&self, is_requested: bool, cx: &Context) -> Option<StepEffect> {
         let is_confirmed = cx.settings.approval == ApprovalMode::Confirm && cx.confirm;
-        let may_decide = cx.settings.advisor.is_some() && self.risk() == Risk::Unknown && !is_confirmed;
-        (may_decide && !is_requested && self.bastion_question.is_none()).then(|| {
-            StepEffect::ConsultJudge(self.judged.command().to_owned(), Box::new(self.judged.verdict().clone()))
-        })
+        let is_for_a_person = is_requested || self.bastion_question.is_some();
+        let may_decide = self.risk() == Risk::Unknown && !is_confirmed && !is_for_a_person;
+        let advisor = cx.settings.advisor.clone().filter(|_| may_decide)?;
+        Some(StepEffect::ConsultJudge(
+            advisor,
+            self.judged.command().to_owned(),
+            Box::new(self.judged.verdict().clone()),
+        ))
     }
 
     pub fn approval_by_judge(&self, advice: Advice, place: &Place, entry: &mut AuditEntry) -> Option<Approval> {
@@ -177,8 +181,8 @@ impl CommandRun {
         self.tries += 1;
         self.first_typed.get_or_insert(cx.now.time);
         let submit_by = cx.submit_by.map(Instant::into_std);
-        let request = RunLimits { timeout: self.timeout, submit_by, approved: self.is_approved_by_user() };
-        StepEffect::Type(cleared, request, Box::new(entry.clone()))
+        let limits = RunLimits { timeout: self.timeout, submit_by, approved: self.is_approved_by_user() };
+        StepEffect::Type(cleared, limits, Box::new(entry.clone()))
     }
 
     pub fn after_run(&mut self, ran: Ran, cx: &Context, entry: &AuditEntry) -> AfterRun {

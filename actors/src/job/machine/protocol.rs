@@ -10,11 +10,11 @@ use castellan_terminal::shell::{RunLimits, StopCause};
 use tokio::time::Instant;
 
 use crate::audit_entry::AuditEntry;
-use crate::change_board::OtherChanges;
+use crate::change_board::{ChangeBoard, OtherChanges};
 use crate::consent::{ApprovalQuestion, Consent, Need};
 use crate::failure::Failure;
 use crate::report::{ActionReport, Ending};
-use crate::settings::{Advice, Settings};
+use crate::settings::{Advice, Advisor, Settings};
 use crate::shell::{Goal, Operation, Ran, Reached};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -116,12 +116,13 @@ pub(crate) enum TaskEffect {
 pub(crate) enum StepEffect {
     Shell(Operation),
     ConsultChangeBoard {
+        board: Arc<dyn ChangeBoard>,
         host: Box<Host>,
         is_imminent: bool,
     },
     PostChange,
     AskIfRequested(Box<Subject>),
-    ConsultJudge(String, Box<Verdict>),
+    ConsultJudge(Arc<dyn Advisor>, String, Box<Verdict>),
     SeekConsent(Box<Need>),
     /// If the question is sent as the call's answer, the audit first gets a record that approval is pending.
     AskPerson(Box<ApprovalQuestion>, Box<AuditEntry>),

@@ -33,7 +33,7 @@ pub(crate) struct StepRun {
     pub entry: AuditEntry,
     asker: Asker,
     kind: Kind,
-    pub(super) stage: Stage,
+    pub(super) stage: StepStage,
     place: Option<Place>,
     was_interrupted: bool,
 }
@@ -47,7 +47,7 @@ enum Kind {
     Act(Box<Action>),
 }
 
-pub(super) enum Stage {
+pub(super) enum StepStage {
     Preparing,
     /// With the request's id, and what the call answers if its time is up first.
     AskingPerson(String, Box<Failure>),
@@ -84,7 +84,7 @@ impl StepRun {
             }
         };
         let id = StepId(STEPS.fetch_add(1, Ordering::Relaxed));
-        Self { id, entry, asker, kind, stage: Stage::Preparing, place: None, was_interrupted: false }
+        Self { id, entry, asker, kind, stage: StepStage::Preparing, place: None, was_interrupted: false }
     }
 
     pub fn is_command(&self) -> bool {
@@ -96,7 +96,7 @@ impl StepRun {
     }
 
     pub(super) fn is_handed_over(&self) -> bool {
-        matches!(self.stage, Stage::Typing | Stage::Started)
+        matches!(self.stage, StepStage::Typing | StepStage::Started)
     }
 
     /// The checks that need no host.
@@ -160,7 +160,7 @@ impl StepRun {
             StepInput::IntentDeclared(written) => self.intent_declared(written, cx),
             StepInput::ChangePosted => Ok(self.carry_out(cx)),
             StepInput::Started => {
-                self.stage = Stage::Started;
+                self.stage = StepStage::Started;
                 if !cx.is_background {
                     return Ok(Next::Wait);
                 }
@@ -226,7 +226,8 @@ impl StepRun {
             Consent::Ask(question) => {
                 let requests = question.companions.iter().chain([&question.request]);
                 cx.already_asked.extend(requests.map(|request| request.id.clone()));
-                self.stage = Stage::AskingPerson(question.request.id.clone(), Box::new(question.if_unanswered.clone()));
+                self.stage =
+                    StepStage::AskingPerson(question.request.id.clone(), Box::new(question.if_unanswered.clone()));
                 Ok(Next::Do(StepEffect::AskPerson(question, Box::new(self.entry.clone()))))
             }
         }
@@ -279,7 +280,7 @@ impl StepRun {
                 return Err(Failure::new(Code::AuditUnavailable, message).detail(problem));
             }
         }
-        match self.command().is_some_and(|command| command.uses_change_board(cx)) {
+        match self.command().is_some_and(|command| command.change_board(cx).is_some()) {
             true => Ok(Next::Do(StepEffect::PostChange)),
             false => Ok(self.carry_out(cx)),
         }
@@ -302,11 +303,11 @@ impl StepRun {
 
     /// The ending of a step that is given up because of `failure`.
     pub(super) fn given_up(&mut self, failure: Failure, cx: &Context) -> Ending {
-        match (std::mem::replace(&mut self.stage, Stage::Preparing), self.command()) {
-            (Stage::Typing | Stage::Started, Some(command)) => {
+        match (std::mem::replace(&mut self.stage, StepStage::Preparing), self.command()) {
+            (StepStage::Typing | StepStage::Started, Some(command)) => {
                 Ending::Command(Arc::new(CommandReport::lost(command.duration(cx))))
             }
-            (Stage::AskingPerson(id, unanswered), _) if failure.code == Code::CallTimeout => {
+            (StepStage::AskingPerson(id, unanswered), _) if failure.code == Code::CallTimeout => {
                 Ending::Refused(self.unapproved(&id, ApprovalResult::Pending, *unanswered, cx))
             }
             _ => Ending::Refused(failure),

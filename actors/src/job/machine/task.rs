@@ -7,7 +7,7 @@ use castellan_terminal::shell::StopCause;
 use tokio::time::Instant;
 
 use super::protocol::{Context, Effect, Next, StepEffect, StepId, TaskEffect, TaskInput};
-use super::step::{Stage, StepRun};
+use super::step::{StepRun, StepStage};
 use crate::address::restarted;
 use crate::auditor::AUDIT_PATIENCE;
 use crate::call::stopped_unsent;
@@ -100,7 +100,7 @@ impl TaskRun {
     }
 
     pub(super) fn is_typing(&self) -> bool {
-        self.current.as_ref().is_some_and(|step| matches!(step.stage, Stage::Typing))
+        self.current.as_ref().is_some_and(|step| matches!(step.stage, StepStage::Typing))
     }
 
     pub(super) fn has_unpublished_verdicts(&self) -> bool {
@@ -251,15 +251,15 @@ impl TaskRun {
             Ok(Next::Restart) => match self.given_up.clone() {
                 Some(failure) => self.record(step, Ending::Refused(failure), cx),
                 None => {
-                    step.stage = Stage::Preparing;
+                    step.stage = StepStage::Preparing;
                     self.later.push_front(step);
                 }
             },
             Ok(Next::Wait) => self.current = Some(step),
             Ok(Next::Do(effect)) => {
                 match (&effect, &self.access) {
-                    (StepEffect::Type(..), _) => step.stage = Stage::Typing,
-                    (StepEffect::HandToCaller(_) | StepEffect::Arm, _) => step.stage = Stage::Started,
+                    (StepEffect::Type(..), _) => step.stage = StepStage::Typing,
+                    (StepEffect::HandToCaller(_) | StepEffect::Arm, _) => step.stage = StepStage::Started,
                     (StepEffect::AskPerson(..), Access::Own(_)) => self.emit(TaskEffect::ReturnPermit, cx),
                     // No request is open while the person thinks, so the shell is not held meanwhile.
                     (StepEffect::AskPerson(question, _), _) if question.ends_request => self.release_shell(cx),
