@@ -5,7 +5,7 @@ use std::io;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use castellan_audit::{self as audit, Archived, Cursor, VerifyError};
-use castellan_system::blocking;
+use castellan_system::blocking::{self, Cancelled};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -25,9 +25,9 @@ pub fn unreadable(console: &Console, error: &io::Error) -> ApiError {
 
 async fn read(
     console: ConsoleState,
-    read: impl FnOnce(&Console) -> io::Result<Response> + Send + 'static,
+    read: impl FnOnce(&Console, &Cancelled) -> io::Result<Response> + Send + 'static,
 ) -> Result<Response, ApiError> {
-    blocking::run(move |_| read(&console).map_err(|error| unreadable(&console, &error))).await
+    blocking::run(move |cancelled| read(&console, cancelled).map_err(|error| unreadable(&console, &error))).await
 }
 
 #[derive(Deserialize)]
@@ -45,7 +45,7 @@ pub async fn page(console: ConsoleState, Asked(query): Asked<PageQuery>) -> Resu
         (None, Some(offset)) => Cursor::After(offset),
         (Some(_), Some(_)) => return Err(Problem::InvalidArgument.because("give `before` or `after`, not both")),
     };
-    read(console, move |console| {
+    read(console, move |console, _| {
         let (config, limit) = (console.config(), query.limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE));
         let page = audit::page(&config.audit_path, cursor, limit, query.filter.as_deref())?;
         let page = AuditPage {
@@ -73,7 +73,7 @@ pub struct EntriesQuery {
 
 /// Paging by index, within a window of the newest records.
 pub async fn entries(console: ConsoleState, Asked(query): Asked<EntriesQuery>) -> Result<Response, ApiError> {
-    read(console, move |console| {
+    read(console, move |console, cancelled| {
         let limit = query.limit.unwrap_or(DEFAULT_WINDOW).clamp(1, MAX_WINDOW);
         let window = audit::tail(&console.config().audit_path, limit.max(DEFAULT_WINDOW), None)?;
         if query.since.is_none() && query.limit.is_none() {
@@ -81,7 +81,7 @@ pub async fn entries(console: ConsoleState, Asked(query): Asked<EntriesQuery>) -
         }
         let total = match window.total {
             Some(total) => total,
-            None => console.tally()?.records,
+            None => console.tally(cancelled)?.records,
         };
         let first = total.saturating_sub(window.records.len() as u64) as i64;
         let start = query.since.unwrap_or(-1).saturating_add(1).clamp(first, first + window.records.len() as i64);
@@ -93,11 +93,15 @@ pub async fn entries(console: ConsoleState, Asked(query): Asked<EntriesQuery>) -
 }
 
 pub async fn stats(console: ConsoleState) -> Result<Response, ApiError> {
-    read(console, |console| Ok(Json(console.tally()?.stats(&console.config().time_zone)).into_response())).await
+    read(console, |console, cancelled| {
+        Ok(Json(console.tally(cancelled)?.stats(&console.config().time_zone)).into_response())
+    })
+    .await
 }
 
 pub async fn chain(console: ConsoleState) -> Answer<Chain> {
-    let found = match blocking::run(move |_| audit::verify(&console.config().audit_path)).await {
+    let verifying = blocking::run(move |cancelled| audit::verify_until(&console.config().audit_path, cancelled));
+    let found = match verifying.await {
         Ok(found) => found,
         Err(VerifyError::NoLog(_)) => audit::Verification::default(),
         Err(error) => return Err(Problem::AuditUnavailable.because(error)),

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use axum::{Extension, Json};
 use castellan_actors::{Conversation, Event, Job, PendingApproval, millis};
-use castellan_system::{blocking, clock};
+use castellan_system::blocking::{self, Cancelled};
+use castellan_system::clock;
 use castellan_terminal::koko::Asset;
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
@@ -172,14 +173,14 @@ pub async fn get_topology(console: ConsoleState) -> Json<Arc<Value>> {
 
 pub async fn get_assets(console: ConsoleState) -> Json<wire::Assets> {
     let direct = console.server.core().direct_assets().await.0;
-    Json(blocking::run(move |_| assets(&console, &direct)).await)
+    Json(blocking::run(move |cancelled| assets(&console, &direct, cancelled)).await)
 }
 
 /// `direct` stands in until a conversation has read the whole list. Blocks.
-fn assets(console: &Console, direct: &[Asset]) -> wire::Assets {
+fn assets(console: &Console, direct: &[Asset], cancelled: &Cancelled) -> wire::Assets {
     let listed = console.server.core().events().listing().borrow().clone();
     let listing = listed.as_ref().map(|listed| &listed.listing);
-    let active = console.tally().map(|tally| tally.targets_within(ACTIVE_WITHIN)).unwrap_or_default();
+    let active = console.tally(cancelled).map(|tally| tally.targets_within(ACTIVE_WITHIN)).unwrap_or_default();
     let assets = listing.map_or(direct, |listing| &listing.assets).iter().cloned().map(|asset| wire::Asset {
         active: active.contains(&asset.name) || active.contains(&asset.address),
         name: asset.name,

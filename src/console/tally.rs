@@ -2,10 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 use std::time::Duration;
 
 use castellan_audit::{self as audit, AuditOperation, AuditResult, Cursor};
+use castellan_system::blocking::Cancelled;
+use castellan_system::lock;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -59,15 +61,16 @@ impl Counts {
 }
 
 impl Console {
-    /// Blocks.
-    pub(super) fn tally(&self) -> io::Result<MutexGuard<'_, Tally>> {
+    /// Blocks. After a cancellation, the next call goes on from where this one stopped.
+    pub(super) fn tally(&self, cancelled: &Cancelled) -> io::Result<MutexGuard<'_, Tally>> {
         let (path, zone) = (&self.config().audit_path, &self.config().time_zone);
-        let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tally = lock(&self.tally);
         let first_record = audit::page(path, Cursor::After(0), 1, None)?.records.pop();
         if tally.first_record != first_record {
             *tally = Tally { first_record, ..Tally::default() };
         }
         loop {
+            cancelled.check()?;
             let page = audit::page(path, Cursor::After(tally.read_to), RECORDS_PER_READ, None)?;
             if page.restarted {
                 *tally = Tally::default();

@@ -24,5 +24,5 @@ pub use names::{AuditOperation, AuditResult};
 pub use read::{Cursor, Page, SEARCH_LIMIT_BYTES, Tail, page, tail, tail_of};
 pub use record::{ApprovalResult, AuditActor, AuditRecord};
 pub use verification::{Damage, Finding, Location, OpenIntent, Verification};
-pub use verify::{VerifyError, verify};
+pub use verify::{VerifyError, verify, verify_until};
 pub use writer::{AuditError, AuditSettings, Durability, LogWriter, WriterStopped};

@@ -6,6 +6,7 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use castellan_system::blocking::Cancelled;
 use memchr::memmem;
 use serde_json::Value;
 
@@ -28,7 +29,10 @@ pub enum VerifyError {
 
 /// Damage is not an error: see [`Verification::is_intact`].
 pub fn verify(path: impl AsRef<Path>) -> Result<Verification, VerifyError> {
-    let path = path.as_ref();
+    verify_until(path.as_ref(), &Cancelled::default())
+}
+
+pub fn verify_until(path: &Path, cancelled: &Cancelled) -> Result<Verification, VerifyError> {
     let unreadable = |path: &Path, source| VerifyError::Unreadable { path: path.to_owned(), source };
     let (archives, live) = match snapshot(path) {
         Ok((archives, None)) if archives.is_empty() => return Err(VerifyError::NoLog(path.to_owned())),
@@ -39,11 +43,11 @@ pub fn verify(path: impl AsRef<Path>) -> Result<Verification, VerifyError> {
     let mut verifier = Verifier::default();
     for archive in archives {
         let path = archive.beside(path);
-        let end = File::open(&path).and_then(|file| verifier.walk(&path, &file));
+        let end = File::open(&path).and_then(|file| verifier.walk(&path, &file, cancelled));
         verifier.archives.insert(archive.name, end.map_err(|error| unreadable(&path, error))?);
     }
     if let Some(file) = live {
-        verifier.walk(path, &file).map_err(|error| unreadable(path, error))?;
+        verifier.walk(path, &file, cancelled).map_err(|error| unreadable(path, error))?;
     }
     let mut intents: Vec<_> = verifier.intents.into_values().collect();
     intents.sort_by_key(|(order, _)| *order);
@@ -103,11 +107,12 @@ impl Walk {
 }
 
 impl Verifier {
-    fn walk(&mut self, path: &Path, file: &File) -> io::Result<FileEnd> {
+    fn walk(&mut self, path: &Path, file: &File, cancelled: &Cancelled) -> io::Result<FileEnd> {
         self.report.files.push(path.to_owned());
         let mut walk = Walk { path: path.to_owned(), ..Walk::default() };
         let mut lines = Forward::new(file, 0, file.metadata()?.len())?;
         while let Some(line) = lines.next()? {
+            cancelled.check()?;
             walk.line += 1;
             match Seal::of(line.text) {
                 Some(seal) => self.chained(&mut walk, line.text, &seal),

@@ -1,5 +1,6 @@
 //! The one way to run work that waits for a disk, or grows with its input, away from the runtime's only thread.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -15,6 +16,11 @@ pub struct Cancelled(AtomicBool);
 impl Cancelled {
     pub fn is_set(&self) -> bool {
         self.0.load(Relaxed)
+    }
+
+    /// For work that reads or writes, and so can end with an error.
+    pub fn check(&self) -> io::Result<()> {
+        if self.is_set() { Err(io::Error::other("it was cancelled")) } else { Ok(()) }
     }
 }
 

@@ -105,3 +105,20 @@ fn intents_without_a_result_are_listed() {
     assert_eq!((&*intent.intent_id, &intent.at), ("cut-off", &Location { file: archive, line: 2 }));
     assert!(verification.to_string().contains(r"rm \u{1b}[2J"));
 }
+
+#[tokio::test]
+async fn a_verification_that_nobody_waits_for_stops() {
+    let log = Log::of(6);
+    let (path, (given_up, when_given_up)) = (log.path.clone(), std::sync::mpsc::channel());
+    let (report, reported) = tokio::sync::oneshot::channel();
+    let verifying = castellan_system::blocking::run(move |cancelled| {
+        when_given_up.recv().unwrap();
+        report.send(crate::verify_until(&path, cancelled)).unwrap();
+    });
+    tokio::select! {
+        biased;
+        () = verifying => unreachable!(),
+        () = std::future::ready(()) => given_up.send(()).unwrap(),
+    }
+    assert!(reported.await.unwrap().unwrap_err().to_string().ends_with("it was cancelled"));
+}
