@@ -3,7 +3,7 @@ import { button, openTab, sees, succeeded, terminal, terminalShows } from "./sup
 import { browserTest, UNGUARDED } from "./support/scene.js";
 
 const unguarded = { config: { ...UNGUARDED, replyWithin: 0 } };
-const lane = (page, name) => page.getByRole("list", { name: "Shells" }).getByRole("button", { name });
+const shell = (page, name) => page.getByRole("list", { name: "Shells" }).getByRole("button", { name });
 
 browserTest(
   "output arrives while the command runs, without polling, and Interrupt ends it",
@@ -41,13 +41,13 @@ browserTest("the terminal says how the last command ended, also if it was refuse
   await sees(last, "Blocked");
 });
 
-browserTest("a job has its own lane, and Interrupt there stops that job alone", unguarded, async (scene) => {
+browserTest("a job has its own shell, and Interrupt there stops that job alone", unguarded, async (scene) => {
   const page = await scene.open(await scene.viewLink());
   const first = succeeded(await scene.agent.call("job_start", { target: "web-01", command: "tail -f shop/app.log" }));
   const second = succeeded(await scene.agent.call("job_start", { target: "web-02", command: "tail -f shop/app.conf" }));
   const stateOf = async (job) => (await scene.agent.call("job_read", { jobId: job.jobId })).state;
 
-  await lane(page, "Job on web-02").click();
+  await shell(page, "Job on web-02").click();
   await terminalShows(page, "pool_size = 2");
   await terminal(page).filter({ hasNotText: "checkout" }).waitFor();
   await button(page, "Interrupt").click();
@@ -62,11 +62,11 @@ browserTest("a job has its own lane, and Interrupt there stops that job alone", 
   assert.equal(await stateOf(first), "STOPPED");
 });
 
-browserTest("each host of a survey has a lane", {}, async (scene) => {
+browserTest("each host of a survey has a shell", {}, async (scene) => {
   const page = await scene.open(await scene.viewLink());
   succeeded(await scene.agent.call("compare", { targets: ["web-01", "web-02"], command: "cat shop/app.conf" }));
-  await lane(page, "Survey of 2 hosts").click();
-  await lane(page, /^web-02$/).click();
+  await shell(page, "Survey of 2 hosts").click();
+  await shell(page, /^web-02$/).click();
   await terminal(page).filter({ hasText: "web-02 $ cat shop/app.conf", hasNotText: "web-01" }).waitFor();
 });
 

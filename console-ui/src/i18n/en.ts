@@ -187,7 +187,7 @@ export const en = {
   "terminal.empty": "Waiting for the agent",
   "terminal.emptyHint":
     "Every command it runs appears here as it happens, with secrets masked. Try asking: “Which hosts can you reach?”",
-  "terminal.lanes": "Shells",
+  "terminal.shellList": "Shells",
   "terminal.all": "All activity",
   "terminal.shells": "1 shell|{count} shells",
   "terminal.main": "Main shell",

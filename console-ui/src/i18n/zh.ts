@@ -184,7 +184,7 @@ export const zh: Record<keyof typeof en, string> = {
 
   "terminal.empty": "等待智能体操作",
   "terminal.emptyHint": "它执行的每条命令都会实时显示在这里，敏感信息已脱敏。可以先问一句：“你能访问哪些主机？”",
-  "terminal.lanes": "终端列表",
+  "terminal.shellList": "终端列表",
   "terminal.all": "全部活动",
   "terminal.shells": "{count} 个终端",
   "terminal.main": "主终端",

@@ -4,15 +4,15 @@ import type { ShellState, TerminalEvent } from "../api-types";
 
 const MAX_EVENTS = 20_000;
 const MAX_CHARACTERS = 4 << 20;
-const MAX_LANES = 3000;
+const MAX_SHELLS = 3000;
 
 export const MAIN_SHELL = "main";
 
-/** An event, with the host that its lane was on at the time. */
+/** An event, with the host that its shell was on at the time. */
 export type MirroredEvent = TerminalEvent & { host: string | null };
 
-export interface Lane {
-  shell: string;
+export interface Shell {
+  name: string;
   host: string | null;
   state: ShellState;
   failed: boolean;
@@ -22,21 +22,21 @@ const size = (event: TerminalEvent) => ("text" in event ? event.text.length : 0)
 
 export class Mirror {
   readonly lastSeq = signal(0);
-  readonly lanes = signal<Lane[]>([]);
+  readonly shells = signal<Shell[]>([]);
   /** For each view, the last event that Clear removed from it. */
   readonly cleared = new Map<string, number>();
   private events: MirroredEvent[] = [];
   private characters = 0;
-  private readonly laneByShell = new Map<string, Lane>();
+  private readonly shellByName = new Map<string, Shell>();
 
   append(events: TerminalEvent[]): void {
     const fresh = events.filter((event) => event.seq > this.lastSeq.value);
-    const lanesBefore = this.laneByShell.size;
+    const shellsBefore = this.shellByName.size;
     for (const event of fresh) {
       this.events.push({ ...event, host: this.track(event).host });
       this.characters += size(event);
     }
-    if (this.laneByShell.size !== lanesBefore || fresh.some((event) => !("text" in event))) this.publishLanes();
+    if (this.shellByName.size !== shellsBefore || fresh.some((event) => !("text" in event))) this.publishShells();
     this.trim();
     this.lastSeq.value = fresh.at(-1)?.seq ?? this.lastSeq.value;
   }
@@ -45,27 +45,27 @@ export class Mirror {
     return this.events.slice(this.events.findLastIndex((event) => event.seq <= seq) + 1);
   }
 
-  private track(event: TerminalEvent): Lane {
-    const lane = this.laneByShell.get(event.shell) ?? {
-      shell: event.shell,
+  private track(event: TerminalEvent): Shell {
+    const shell = this.shellByName.get(event.shell) ?? {
+      name: event.shell,
       host: null,
       state: "DISCONNECTED",
       failed: false,
     };
-    this.laneByShell.set(event.shell, lane);
-    if (event.type === "state") lane.state = event.to;
-    if (event.type === "state" && event.to === "JUMPSERVER_MENU") lane.host = null;
-    if (event.type === "target") Object.assign(lane, { host: event.target, failed: false });
-    if (event.type === "error") lane.failed = true;
-    return lane;
+    this.shellByName.set(event.shell, shell);
+    if (event.type === "state") shell.state = event.to;
+    if (event.type === "state" && event.to === "JUMPSERVER_MENU") shell.host = null;
+    if (event.type === "target") Object.assign(shell, { host: event.target, failed: false });
+    if (event.type === "error") shell.failed = true;
+    return shell;
   }
 
-  private publishLanes(): void {
-    for (const shell of this.laneByShell.keys()) {
-      if (this.laneByShell.size <= MAX_LANES) break;
-      if (shell !== MAIN_SHELL) this.laneByShell.delete(shell);
+  private publishShells(): void {
+    for (const name of this.shellByName.keys()) {
+      if (this.shellByName.size <= MAX_SHELLS) break;
+      if (name !== MAIN_SHELL) this.shellByName.delete(name);
     }
-    this.lanes.value = [...this.laneByShell.values()];
+    this.shells.value = [...this.shellByName.values()];
   }
 
   private trim(): void {

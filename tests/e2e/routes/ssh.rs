@@ -1,4 +1,4 @@
-//! `ssh:` targets in lanes, scope, surveys and sessions. The transport has tests of its own.
+//! `ssh:` targets in shells, scope, surveys and sessions. The transport has tests of its own.
 
 use super::*;
 use crate::support::sshd::Sshd;

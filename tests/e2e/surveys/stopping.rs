@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{HELD, column, fleet, hold, names, reached, release, web, whole_job};
 use crate::support::{Pending, Scene, patiently};
 
-/// One lane over three hosts: the first answers, the second is held, and the third waits its turn.
+/// Three hosts, one at a time: the first answers, the second is held, and the third waits its turn.
 async fn held_at_the_second_host(reply_within: u64) -> (Scene, Pending) {
     let lab = Lab::builder().assets([web(1).file("latch", "gathered\n"), web(2), web(3).file("latch", "last\n")]);
     let scene = Scene::start(lab, json!({"replyWithin": reply_within, "commandTimeout": 600})).await;

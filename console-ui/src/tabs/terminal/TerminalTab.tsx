@@ -37,7 +37,7 @@ export function TerminalTab() {
           ))}
         </select>
       )}
-      {session && mirrorOf(session.id).lanes.value.length > 0 ? (
+      {session && mirrorOf(session.id).shells.value.length > 0 ? (
         <Conversation key={session.id} session={session} />
       ) : (
         <div class="card waiting-room">
@@ -53,7 +53,7 @@ function Conversation({ session }: { session: Session }) {
   const [viewId, setViewId] = useState(ALL);
   const [clears, setClears] = useState(0);
   const following = useSignal(true);
-  const views = listViews(mirror.lanes.value, jobs.value, viewId);
+  const views = listViews(mirror.shells.value, jobs.value, viewId);
   const view = views.find(({ id }) => id === viewId) ?? views[0];
   if (!view) return null;
   const job = jobs.value.find(({ id }) => id === view.id);
@@ -71,7 +71,7 @@ function Conversation({ session }: { session: Session }) {
         <Whereabouts session={session} />
         <select
           class="input narrow-only"
-          aria-label={t("terminal.lanes")}
+          aria-label={t("terminal.shellList")}
           value={view.id}
           onChange={(event) => choose(event.currentTarget.value)}
         >
@@ -106,9 +106,9 @@ function Conversation({ session }: { session: Session }) {
           onClick={() => (job ? stopJob(job.id) : interrupt(session.id))}
         />
       </header>
-      <ul class="lanes wide-only" aria-label={t("terminal.lanes")}>
+      <ul class="shells wide-only" aria-label={t("terminal.shellList")}>
         {views.map((one) => (
-          <LaneChoice key={one.id} view={one} chosen={one === view} onChoose={choose} />
+          <ShellChoice key={one.id} view={one} chosen={one === view} onChoose={choose} />
         ))}
       </ul>
       <Screen key={`${view.id}/${clears}/${language.value}`} mirror={mirror} view={view} following={following} />
@@ -129,7 +129,7 @@ function Whereabouts({ session: { status } }: { session: Session }) {
   );
 }
 
-function LaneChoice({ view, chosen, onChoose }: { view: View; chosen: boolean; onChoose: (id: string) => void }) {
+function ShellChoice({ view, chosen, onChoose }: { view: View; chosen: boolean; onChoose: (id: string) => void }) {
   return (
     <li>
       <button type="button" class={view.nested ? "nested" : ""} aria-current={chosen} onClick={() => onChoose(view.id)}>

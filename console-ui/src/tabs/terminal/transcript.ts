@@ -9,16 +9,16 @@ const styled = (code: string) => (text: string) => `\x1b[${code}m${text}\x1b[0m`
 const faint = styled("90");
 const bold = styled("1;97");
 const red = styled("31");
-const laneColours = { main: styled("1;32"), job: styled("1;35"), survey: styled("1;36") };
+const shellColours = { main: styled("1;32"), job: styled("1;35"), survey: styled("1;36") };
 
 const AT_PROMPT = ["ASSET_SHELL", "COMMAND_RUNNING"];
 
 export class Transcript {
   private atLineStart = true;
-  /** The lane whose command or heading is above the cursor. */
+  /** The shell whose command or heading is above the cursor. */
   private speaker: string | undefined;
 
-  /** A `merged` transcript shows several lanes, and names each as it takes over. */
+  /** A `merged` transcript shows several shells, and names each as it takes over. */
   constructor(private readonly merged: boolean) {}
 
   gap(count: number): string {
@@ -41,7 +41,7 @@ export class Transcript {
         return heading + printable(event.text);
       }
       case "state":
-        // A command's start and end show in its prompt line, and side lanes' logins would drown the rest.
+        // A command's start and end show in its prompt line, and side shells' logins would drown the rest.
         if (AT_PROMPT.includes(event.to) || (this.merged && event.shell !== MAIN_SHELL)) return "";
         return this.marker(event, faint(`○ ${named("state", event.to)}`));
       case "target":
@@ -59,9 +59,9 @@ export class Transcript {
   }
 
   private heading(event: MirroredEvent): string {
-    const lane = parseShell(event.shell);
-    const host = laneColours[lane.kind](printable(event.host ?? lane.target ?? "?"));
-    const owner = this.merged && lane.kind !== "main" ? faint(` [${t(`terminal.${lane.kind}Tag`)}]`) : "";
+    const shell = parseShell(event.shell);
+    const host = shellColours[shell.kind](printable(event.host ?? shell.target ?? "?"));
+    const owner = this.merged && shell.kind !== "main" ? faint(` [${t(`terminal.${shell.kind}Tag`)}]`) : "";
     return `${faint(clockTime(event.timestamp))} ${host}${owner}`;
   }
 
