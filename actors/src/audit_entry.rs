@@ -21,6 +21,7 @@ pub struct AuditEntry {
     pub(crate) record: AuditRecord,
     /// The audit has been told that this job is running, so its ending is a `job-stop`.
     pub(crate) is_running_job: bool,
+    pub(crate) was_not_admitted: bool,
 }
 
 impl AuditEntry {
@@ -34,7 +35,7 @@ impl AuditEntry {
             tool_call_id: call.and_then(Call::id),
             ..AuditRecord::default()
         };
-        Self { settings: settings.clone(), record, is_running_job: false }
+        Self { settings: settings.clone(), record, is_running_job: false, was_not_admitted: false }
     }
 
     pub fn target(mut self, target: Option<&str>) -> Self {

@@ -150,6 +150,13 @@ async fn a_job_belongs_to_its_conversation() {
 }
 
 #[tokio::test]
+async fn a_job_that_finds_no_host_is_audited_under_its_id() {
+    let (scene, _) = on_web_1(json!({})).await;
+    scene.call("job_start", json!({"target": "nowhere", "command": "uptime"})).await.fails("ASSET_NOT_FOUND");
+    assert!(scene.home.audit().last().unwrap()["taskId"].as_str().unwrap().starts_with("jsjob_"));
+}
+
+#[tokio::test]
 async fn a_ninth_job_is_refused_until_one_ends() {
     let (scene, mut beacon) = on_web_1(json!({})).await;
     let mut jobs = Vec::new();

@@ -106,9 +106,8 @@ impl StepOutput {
         self.entry = None;
         self.waiting = None;
         self.capture.finish();
-        // A job that was refused never existed, so its id would lead nowhere.
-        let is_job = !matches!(ending, Ending::Refused(_)) || entry.record.intent_id.is_some();
-        entry.record.task_id = self.job.id().filter(|_| is_job).map(str::to_owned);
+        // A job that was not admitted never existed.
+        entry.record.task_id = self.job.id().filter(|_| !entry.was_not_admitted).map(str::to_owned);
         let auditor = &self.services.auditor;
         let recording = match (self.audited, &ending) {
             (Audited::AsCommand, _) => Some(auditor.record_command(entry, &ending, self.shell_name.take())),

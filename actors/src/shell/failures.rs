@@ -136,7 +136,12 @@ pub(super) fn unusable_login(target: &str, error: &LoginError, screen: &str) -> 
         _ => Code::AssetVerifyFailed,
     };
     let failure = Failure::new(code, format!("{target}: {error}")).next(error.cure());
-    if screen.is_empty() { failure } else { failure.detail(format!("screen={screen}")) }
+    match error {
+        // Its cure points to the detail.
+        LoginError::ShellEnded if screen.is_empty() => failure.detail("the login printed nothing"),
+        _ if screen.is_empty() => failure,
+        _ => failure.detail(format!("screen={screen}")),
+    }
 }
 
 fn name_assets(assets: &[Asset]) -> String {

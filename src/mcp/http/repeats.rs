@@ -1,25 +1,26 @@
 //! Requests that must not run a second time if a client or a proxy sends them again after a dropped connection.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use castellan_actors::{Code, Conversation, Ending, Failure};
 use castellan_system::lock;
 use rmcp::model::{CallToolRequestParams, RequestId};
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
 /// At least this many of the latest are remembered, and at most twice as many.
 const REMEMBERED: usize = 8192;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Fingerprint([u8; 32]);
+pub struct Fingerprint(u64);
 
 impl Fingerprint {
-    /// `sender` is the conversation, or for a request that names none, the token.
+    /// `sender` is the conversation, or for a request that names none, the token. The order of keys does not count.
     pub fn of(sender: &str, id: &RequestId, request: &CallToolRequestParams) -> Self {
-        let json = serde_json::to_vec(&(sender, id, &request.name, &request.arguments));
-        Self(Sha256::digest(json.unwrap_or_default()).into())
+        // Keyed at random, so that nobody can make another's request look like a repetition.
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        Self(HASHER.hash_one((sender, id, &request.name, &request.arguments)))
     }
 }
 
@@ -77,4 +78,20 @@ pub async fn refuse(conversation: &Conversation, arguments: Option<&Map<String, 
     let entry = conversation.audit_entry(None, "repeat".into()).target(argument("target")).command(argument("command"));
     conversation.record(entry, Ending::Refused(failure.clone())).written().await;
     failure
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_with_its_keys_in_another_order_is_the_same() {
+        let of = |arguments: &str| {
+            let request = CallToolRequestParams::new("run").with_arguments(serde_json::from_str(arguments).unwrap());
+            Fingerprint::of("sender", &RequestId::Number(1), &request).0
+        };
+        let first = of(r#"{"confirm": true, "tasks": [{"target": "a", "commands": ["b"]}]}"#);
+        assert_eq!(first, of(r#"{"tasks": [{"commands": ["b"], "target": "a"}], "confirm": true}"#));
+        assert_ne!(first, of(r#"{"confirm": true, "tasks": [{"target": "b", "commands": ["a"]}]}"#));
+    }
 }

@@ -114,13 +114,15 @@ impl TaskRun {
     /// If any step is refused, none is taken. Each refusal gets its own record.
     pub(super) fn admit(&mut self, cx: &mut Context) {
         if let Access::Refused(failure) = &self.access {
+            self.later.iter_mut().for_each(|step| step.entry.was_not_admitted = true);
             return self.give_up(failure.clone(), cx);
         }
         let target = self.target.as_deref();
         let admitted: Vec<_> = self.later.iter_mut().map(|step| step.admit(target, &cx.settings)).collect();
         self.given_up = admitted.iter().find_map(|result| result.clone().err());
         if self.given_up.is_some() {
-            for (step, result) in std::mem::take(&mut self.later).into_iter().zip(admitted) {
+            for (mut step, result) in std::mem::take(&mut self.later).into_iter().zip(admitted) {
+                step.entry.was_not_admitted = true;
                 match result {
                     Err(failure) => self.record(step, Ending::Refused(failure), cx),
                     Ok(()) => self.emit(TaskEffect::Discard(step.id), cx),

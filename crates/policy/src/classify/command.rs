@@ -192,6 +192,8 @@ impl Judge<'_> {
         };
         let reason = match verb {
             Some(verb) => format!("{tool} {verb}: {}", outcome.reason),
+            // Before a colon, these names would have the next word masked as a password.
+            None if tool == "pwd" || tool.ends_with("passwd") => format!("{tool} {}", outcome.reason),
             None => format!("{tool}: {}", outcome.reason),
         };
         let hint = if outcome.risk == Risk::Read { None } else { hint(call, node) };

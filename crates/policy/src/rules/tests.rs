@@ -42,6 +42,16 @@ fn every_program_parses_once_and_keeps_to_its_examples() {
 }
 
 #[test]
+fn no_reason_reads_like_a_secret() {
+    let (classifier, redactor) = (Classifier::default(), crate::redact::Redactor::default());
+    let commands = INDEX.blocks.iter().flat_map(|block| format::examples(block.text));
+    let reasons = commands.map(|(_, command)| classifier.classify(&command).reason);
+    let shown = reasons.flat_map(|reason| [format!("Risk: [MODIFY] {reason} (rule a.b)"), reason]);
+    let masked: HashSet<_> = shown.filter(|reason| redactor.redact(reason) != *reason).collect();
+    assert!(masked.is_empty(), "{masked:#?}");
+}
+
+#[test]
 fn embedded_families_start_with_a_program() {
     for (name, text) in embedded() {
         let first = text.lines().find(|line| !line.is_empty() && !line.starts_with('#'));
