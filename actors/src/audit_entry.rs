@@ -18,10 +18,10 @@ use crate::settings::Settings;
 #[derive(Clone)]
 pub struct AuditEntry {
     settings: Arc<Settings>,
-    pub(crate) record: AuditRecord,
+    /// Boxed, since each of the thousands of steps that may wait in a plan has room for an entry.
+    pub(crate) record: Box<AuditRecord>,
     /// The audit has been told that this job is running, so its ending is a `job-stop`.
     pub(crate) is_running_job: bool,
-    pub(crate) was_not_admitted: bool,
 }
 
 impl AuditEntry {
@@ -35,7 +35,7 @@ impl AuditEntry {
             tool_call_id: call.and_then(Call::id),
             ..AuditRecord::default()
         };
-        Self { settings: settings.clone(), record, is_running_job: false, was_not_admitted: false }
+        Self { settings: settings.clone(), record: Box::new(record), is_running_job: false }
     }
 
     pub fn target(mut self, target: Option<&str>) -> Self {
@@ -101,11 +101,11 @@ impl AuditEntry {
     }
 
     /// A record that is written on the way, before the request's ending.
-    pub(crate) fn interim(&self, operation: AuditOperation, result: AuditResult) -> AuditRecord {
-        AuditRecord { operation, result, ..self.record.clone() }
+    pub(crate) fn interim(&self, operation: AuditOperation, result: AuditResult) -> Box<AuditRecord> {
+        Box::new(AuditRecord { operation, result, ..*self.record.clone() })
     }
 
-    pub(crate) fn into_record(mut self, ending: &Ending) -> AuditRecord {
+    pub(crate) fn into_record(mut self, ending: &Ending) -> Box<AuditRecord> {
         self.record.result = match ending {
             Ending::Command(report) => self.add_command(report),
             Ending::Refused(failure) => self.add_refusal(failure),

@@ -69,8 +69,8 @@ impl Auditor {
     }
 
     /// Used directly only for the records that come before an ending.
-    pub fn write(&self, record: AuditRecord, durability: Durability) -> Recording {
-        let written = self.sink.ask(move |reply| AuditMessage::Record(Box::new(record), durability, reply));
+    pub fn write(&self, record: Box<AuditRecord>, durability: Durability) -> Recording {
+        let written = self.sink.ask(move |reply| AuditMessage::Record(record, durability, reply));
         let (losses, events) = (self.losses.clone(), self.events.clone());
         Recording(self.tasks.spawn(async move {
             match written.await {

@@ -31,7 +31,7 @@ struct Inner {
     log: OutputLog,
     errors: OnceLock<OutputLog>,
     status: watch::Sender<JobStatus>,
-    actor: OnceLock<Address<StopCause>>,
+
     cursor: AtomicU64,
     error_cursor: AtomicU64,
 }
@@ -46,7 +46,9 @@ pub(crate) struct JobStatus {
     pub has_turn: bool,
     pub progress: Option<Arc<Progress>>,
     /// Why the bastion could not be logged in to.
-    pub login_failure: Option<Failure>,
+    pub login_failure: Option<Box<Failure>>,
+    /// Until the job ends. A finished job is kept for long, and would keep its actor's mailbox.
+    actor: Option<Address<StopCause>>,
 }
 
 #[derive(Debug, Default)]
@@ -75,7 +77,7 @@ impl Job {
             log,
             errors: OnceLock::new(),
             status: watch::Sender::default(),
-            actor: OnceLock::new(),
+
             cursor: AtomicU64::new(0),
             error_cursor: AtomicU64::new(0),
         }))
@@ -218,7 +220,7 @@ impl Job {
     }
 
     pub(crate) fn begin_stopping(&self, cause: StopCause) {
-        if let Some(actor) = self.0.actor.get() {
+        if let Some(actor) = &self.status().actor {
             actor.tell(cause);
         }
     }
@@ -239,7 +241,10 @@ impl Job {
     }
 
     pub(crate) fn end(&self, ending: Ending) {
-        self.update(|status| status.stage = Stage::Ended(ending, clock::now()));
+        self.update(|status| {
+            status.stage = Stage::Ended(ending, clock::now());
+            status.actor = None;
+        });
     }
 
     pub(crate) fn ensure_id(&self) -> &str {
@@ -255,6 +260,8 @@ impl Job {
     }
 
     pub(crate) fn set_actor(&self, actor: Address<StopCause>) {
-        let _ = self.0.actor.set(actor);
+        self.update(|status| {
+            status.actor.get_or_insert(actor);
+        });
     }
 }

@@ -11,7 +11,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::check::{self, join};
+use super::check;
 use super::directories::Directories;
 use super::schema::{Key, Text};
 use super::settings::Settings;
@@ -35,9 +35,12 @@ impl Loader<'_> {
         if key.is_section() {
             let mut section = Map::new();
             for (name, key) in &key.properties {
-                section.insert(name.clone(), self.layer(&join(path, name), key, &in_file[name])?);
+                let path = if path.is_empty() { name } else { &[path, name].join(".") };
+                let value = self.layer(path, key, &in_file[name])?;
+                if !value.is_null() {
+                    section.insert(name.clone(), value);
+                }
             }
-            section.retain(|_, value| !value.is_null());
             return Ok(section.into());
         }
         let variable = key.variable.as_deref().and_then(|name| Some((name, non_blank(self.env, name)?)));

@@ -11,6 +11,7 @@ use castellan_actors::{Call, Conversation, Dialog, Progress, ProgressFeed, Quest
 use castellan_policy::consent::APPROVAL_LIFETIME;
 use castellan_system::clock::{self, Moment};
 use castellan_system::lock;
+use futures::future::OptionFuture;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequest, ElicitRequestParams,
     InputRequest, InputRequiredResult, JsonObject, ProgressNotificationParam, ServerRequest,
@@ -47,7 +48,8 @@ pub struct Exchange {
     reply: JoinHandle<Reply>,
     questions: mpsc::Receiver<Question>,
     question_ends_request: bool,
-    progress: ProgressFeed,
+    /// `None` if nobody will read it, since the events that a feed has not read are kept.
+    progress: Option<ProgressFeed>,
     /// Each notification must name a higher figure than the last.
     least_progress: f64,
 }
@@ -65,9 +67,10 @@ impl Exchange {
         let has_forms = elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
         let (ask, questions) = mpsc::channel(1);
         let dialog = has_forms.then(|| Dialog { questions: ask, ends_request });
+        let can_be_parked = has_forms && ends_request;
+        let may_want_progress = can_be_parked || context.meta.get_progress_token().is_some();
         // Copying takes time that grows with the arguments, and only a call that can be parked needs the copy.
-        let identity =
-            (request.name.into_owned(), (has_forms && ends_request).then(|| request.arguments.clone()).flatten());
+        let identity = (request.name.into_owned(), can_be_parked.then(|| request.arguments.clone()).flatten());
         let arguments = request.arguments.unwrap_or_default();
         let (id, grants) = (Some(context.id.to_string()), access.grants.clone());
         let meta = json!(context.meta).as_object().cloned().unwrap_or_default();
@@ -76,7 +79,7 @@ impl Exchange {
             tool.call(server, &access.conversation, CallRequest { id, arguments, dialog, grants, meta, client });
         Self {
             identity,
-            progress: server.core().events().progress_of(&call),
+            progress: may_want_progress.then(|| server.core().events().progress_of(&call)),
             call,
             reply: access.conversation.spawn(reply),
             access,
@@ -87,12 +90,12 @@ impl Exchange {
     }
 
     pub async fn run_to_response(mut self, context: &RequestContext<RoleServer>, parked: &Parked) -> CallToolResponse {
-        let (token, mut cancelled) = (context.meta.get_progress_token(), false);
+        let mut cancelled = false;
         loop {
             tokio::select! {
                 biased;
                 reply = &mut self.reply => {
-                    while let Some(progress) = self.progress.try_next().filter(|_| token.is_some()) {
+                    while let Some(progress) = self.progress.as_mut().and_then(ProgressFeed::try_next) {
                         self.send_progress(&progress, context).await;
                     }
                     return result(reply.ok()).into();
@@ -101,7 +104,9 @@ impl Exchange {
                     cancelled = true;
                     self.call.cancel();
                 }
-                progress = self.progress.next(), if token.is_some() => self.send_progress(&progress, context).await,
+                Some(progress) = OptionFuture::from(self.progress.as_mut().map(ProgressFeed::next)) => {
+                    self.send_progress(&progress, context).await;
+                }
                 Some(Question { message, is_notice, answer }) = self.questions.recv() => {
                     let Some(form) = approval_form(message, is_notice) else { continue };
                     if !self.question_ends_request {

@@ -8,7 +8,7 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::exchange::{CallAccess, Exchange, Parked};
@@ -46,9 +46,13 @@ impl Handler {
         let tools = self.server.tools().registry.listed(grants).into_iter().map(|tool| {
             let mut definition = tool.definition();
             amend(&mut definition);
-            serde_json::from_value(definition)
+            // Moved, because reading it from the definition would build every part of it again.
+            let mut input_schema = std::mem::replace(&mut definition["inputSchema"], Map::new().into());
+            let mut tool: rmcp::model::Tool = serde_json::from_value(definition)?;
+            tool.input_schema = Arc::new(input_schema.as_object_mut().map(std::mem::take).unwrap_or_default());
+            Ok(tool)
         });
-        let tools = tools.collect::<Result<_, _>>();
+        let tools = tools.collect::<serde_json::Result<_>>();
         Ok(ListToolsResult::with_all_items(tools.map_err(|error| ErrorData::internal_error(error.to_string(), None))?))
     }
 

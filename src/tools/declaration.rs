@@ -153,11 +153,12 @@ impl Tool {
     /// This tool's entry in `tools/list`.
     pub fn definition(&self) -> Value {
         let mut definition = json!({
-            "name": self.name,
-            "description": self.about,
-            "inputSchema": schema::published(self.input_schema()),
-            "annotations": self.annotations(),
+        "name": self.name,
+        "description": self.about,
         });
+        // `json!` would copy these.
+        definition["inputSchema"] = schema::published(self.input_schema());
+        definition["annotations"] = self.annotations();
         if let Some(schema) = self.output {
             definition["outputSchema"] = schema();
         }

@@ -106,7 +106,13 @@ impl Conversation {
         };
         let plan = Plan::new(kind, hosts.iter().map(enter).collect());
         let Submitted { preparer, started, tasks, answer } = self.submit(call, plan, Some(result)).await;
-        let survey = Survey { actor: started?.actor, preparer, job: result.job().clone(), entries: tasks.concat() };
+        let survey = Survey {
+            actor: started?.actor,
+            preparer,
+            job: result.job().clone(),
+            entries: tasks.concat(),
+            hosts: hosts.len(),
+        };
         Ok((survey, async { answer.await.map_or((), drop) }))
     }
 

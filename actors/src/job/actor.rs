@@ -36,7 +36,7 @@ impl Actor for JobActor {
         job.set_actor(Address::of(&myself, |cause| JobMessage::Input(Input::Stop(cause))));
         let (mut task_runs, mut steps) = (Vec::new(), HashMap::new());
         for (index, ((shell, prepared), access)) in tasks.into_iter().zip(accesses).enumerate() {
-            let mut step_runs = VecDeque::new();
+            let mut step_runs = VecDeque::with_capacity(prepared.len());
             for PreparedStep { run, output } in prepared {
                 let id = run.id;
                 let stop_step = move |cause| JobMessage::Input(Input::Task(index, TaskInput::StopStep(id, cause)));
@@ -151,7 +151,9 @@ impl State {
     fn show(&self, input: &Input) {
         let job_of = |id| self.steps.get(id).map(|step| &step.job);
         match input {
-            Input::LoggedIn(result) => self.job.update(|status| status.login_failure = result.clone().err()),
+            Input::LoggedIn(result) => {
+                self.job.update(|status| status.login_failure = result.clone().err().map(Box::new))
+            }
             Input::Task(_, TaskInput::StopStep(id, cause)) => {
                 if let Some(job) = job_of(id) {
                     job.update(|status| status.stop = status.stop.or(Some(*cause)));

@@ -43,6 +43,7 @@ pub struct Survey {
     pub(crate) job: Job,
     /// The job of each task's first step, which enters its host.
     pub(crate) entries: Vec<Job>,
+    pub(crate) hosts: usize,
 }
 
 /// A verified shell on one host of a survey. Dropping it ends its task.
@@ -56,12 +57,14 @@ pub struct OpenHost {
 impl Survey {
     /// Gives each host's result in input order. A host that cannot be entered costs only its own result. The survey
     /// fails as a whole only if every host is behind the bastion, and that cannot be logged in to.
-    pub async fn on_each_host<T, F>(self, visit: impl Fn(OpenHost) -> F) -> Result<Vec<Result<T, Failure>>, Failure>
+    pub async fn on_each_host<T, F>(mut self, visit: impl Fn(OpenHost) -> F) -> Result<Vec<Result<T, Failure>>, Failure>
     where
         F: Future<Output = T>,
     {
+        let only_bastion = self.entries.iter().all(|entry| !Target::parse(entry.target()).is_direct());
+        let entries = std::mem::take(&mut self.entries);
         let (survey, visit) = (&Arc::new(self), &visit);
-        let visits = survey.entries.iter().enumerate().map(|(task, entry)| async move {
+        let visits = entries.into_iter().enumerate().map(|(task, entry)| async move {
             let place = entry.ended().await.into_place().inspect_err(|_| survey.end_task(task))?;
             // Boxed, so that a thousand waiting hosts do not each hold room for a whole visit.
             let visiting = Box::pin(visit(OpenHost { survey: survey.clone(), task, place, steps_taken: 0 }));
@@ -69,8 +72,8 @@ impl Survey {
             AssertUnwindSafe(visiting).catch_unwind().await.map_err(crashed)
         });
         let results = join_all(visits).await;
-        let only_bastion = survey.entries.iter().all(|entry| !Target::parse(entry.target()).is_direct());
-        survey.job.status().login_failure.clone().filter(|_| only_bastion).map_or(Ok(results), Err)
+
+        survey.job.status().login_failure.clone().filter(|_| only_bastion).map_or(Ok(results), |failure| Err(*failure))
     }
 
     fn end_task(&self, task: usize) {
@@ -80,7 +83,7 @@ impl Survey {
 
 impl Drop for Survey {
     fn drop(&mut self) {
-        (0..self.entries.len()).for_each(|task| self.end_task(task));
+        (0..self.hosts).for_each(|task| self.end_task(task));
     }
 }
 

@@ -121,7 +121,7 @@ impl State {
             }
             TaskEffect::Record(id, entry, ending) => {
                 tracing::debug!("waiting for its record to reach the audit log");
-                let recorded = self.steps.get_mut(&id)?.record(*entry, ending);
+                let recorded = self.steps.get_mut(&id)?.record(entry, ending);
                 // Not given up with the step, since the machine counts its records.
                 self.input_when_done(recorded.map(move |()| Input::Task(task, TaskInput::Recorded))).detach();
             }

@@ -61,9 +61,10 @@ impl Preparer {
             _ => Streams::Apart,
         };
         let mut run = StepRun::new(step, entry, self.asker, settings);
-        let output = StepOutput::new(&self.services, run.entry.clone(), audited, streams, budget);
+        let mut output = StepOutput::new(&self.services, run.entry.clone(), audited, streams, budget);
         if self.kind == PlanKind::Background && run.is_command() {
             run.entry.record.task_id = Some(output.job.ensure_id().to_owned());
+            output.keep_entry(run.entry.clone());
         }
         PreparedStep { run, output }
     }

@@ -32,7 +32,7 @@ impl State {
         let answer: Answer = match (effect, turn) {
             (StepEffect::Shell(operation), Some(turn)) => turn.perform(operation).map_ok(StepInput::Reached).boxed(),
             (StepEffect::Type(cleared, limits, entry), Some(turn)) => {
-                output.keep_entry(*entry);
+                output.keep_entry(entry);
                 output.job.update(|status| status.stage = Stage::Typing);
                 let (started, finished) = turn.run(cleared, limits, output.capture(&turn.shell_name));
                 let step = step.clone();
@@ -58,10 +58,10 @@ impl State {
                 let call = self.call.clone();
                 consent.ask(|reply| ConsentMessage::Seek(need, call, reply)).map_ok(StepInput::Consent).boxed()
             }
-            (StepEffect::AskPerson(question, entry), _) => ask_person(&self.context, &self.call, question, *entry),
+            (StepEffect::AskPerson(question, entry), _) => ask_person(&self.context, &self.call, question, entry),
             (StepEffect::DeclareIntent(entry), _) => {
                 let intent = entry.interim(AuditOperation::Intent, AuditResult::Pending);
-                output.keep_entry(*entry);
+                output.keep_entry(entry);
                 let writing = services.auditor.write(intent, Durability::OnDisk);
                 writing.result().map(|written| Ok(StepInput::IntentDeclared(written))).boxed()
             }
@@ -95,14 +95,14 @@ impl State {
                 let mut running = entry.interim(AuditOperation::JobStart, AuditResult::Running);
                 running.intent_id = None;
                 services.auditor.write(running, Durability::InFile);
-                return output.keep_entry(*entry);
+                return output.keep_entry(entry);
             }
             (StepEffect::Arm, _) => {
                 consent.tell(ConsentMessage::Arm(self.call.clone()));
                 return step.tell(StepInput::Reached(Reached::Nothing));
             }
             (StepEffect::HandToCaller(entry), _) => {
-                output.keep_entry(*entry);
+                output.keep_entry(entry);
                 return output.job.update(|status| status.stage = Stage::Started);
             }
         };

@@ -106,8 +106,10 @@ impl StepOutput {
         self.entry = None;
         self.waiting = None;
         self.capture.finish();
-        // A job that was not admitted never existed.
-        entry.record.task_id = self.job.id().filter(|_| !entry.was_not_admitted).map(str::to_owned);
+        // A command that outlived its call has got an id since it was typed.
+        if self.shell_name.is_some() {
+            entry.record.task_id = self.job.id().map(str::to_owned);
+        }
         let auditor = &self.services.auditor;
         let recording = match (self.audited, &ending) {
             (Audited::AsCommand, _) => Some(auditor.record_command(entry, &ending, self.shell_name.take())),

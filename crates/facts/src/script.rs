@@ -11,6 +11,9 @@ use crate::text::{COMMAND_CHARS, cut, left_out, line, other_lines};
 pub trait Script: Send + 'static {
     type Output: Send + 'static;
 
+    /// Whether its work is no more than parsing, so that a short output takes next to no time.
+    const ONLY_PARSES: bool = false;
+
     /// The command to run now. It stays the same until it is recorded.
     fn next(&mut self) -> Option<Step>;
 

@@ -1,13 +1,14 @@
 //! The one way to run work that waits for a disk, or grows with its input, away from the runtime's only thread.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use tokio::sync::oneshot;
 use tokio::task::JoinError;
 
-const LARGE_BYTES: usize = 32 << 10;
+/// Work in proportion to less input than this takes less time than a change of thread is worth.
+pub const LARGE_BYTES: usize = 32 << 10;
 
 /// Set once nobody waits for the result. Long work looks at it between steps, and returns anything at all.
 #[derive(Debug, Default)]
@@ -59,6 +60,12 @@ async fn run_boxed(work: Box<dyn FnOnce(&Cancelled) + Send>) {
 /// The same for work that takes time in proportion to `bytes`. Little of it is done at once, without a change of thread.
 pub async fn run_if_large<T: Send + 'static>(bytes: usize, work: impl FnOnce(&Cancelled) -> T + Send + 'static) -> T {
     if bytes < LARGE_BYTES { work(&Cancelled::default()) } else { run(work).await }
+}
+
+/// How many threads can compute at once and still leave a core to the runtime's thread and the shells.
+pub fn spare_cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    (*CORES - 1).max(1)
 }
 
 /// For each thread of the pool, so that many of them at work leave the runtime's thread its turn on the processor.

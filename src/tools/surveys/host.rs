@@ -5,7 +5,7 @@ use std::time::Duration;
 use castellan_actors::output::OutputLog;
 use castellan_actors::{Code, Ending, Failure, Job, JobState, OpenHost, StepResult, millis};
 use castellan_facts::{Ran, Script, Step};
-use castellan_system::blocking;
+use castellan_system::blocking::{self, Cancelled};
 
 use super::run::Surveyor;
 use crate::tools::commands::failure_of;
@@ -22,7 +22,7 @@ const READ_CHARS: usize = 64 << 10;
 impl Surveyor {
     pub async fn run_script<S: Script>(&self, mut script: S, host: &mut OpenHost, survey: &Job) -> S::Output {
         let command_timeout = self.context.config().command_timeout;
-        let mut timeouts = 0;
+        let (mut timeouts, mut total_bytes) = (0, 0);
         while timeouts < MAX_TIMEOUTS_IN_A_ROW
             && host.given_up().is_none()
             && let Some(Step { command, timeout }) = script.next()
@@ -36,16 +36,31 @@ impl Surveyor {
             timeouts = if probe_timed_out { timeouts + 1 } else { 0 };
             let ran = self.ran(command, &result, failure).await;
             let survey = survey.clone();
-            script = blocking::run(move |cancelled| {
-                script.record(ran, &|| cancelled.is_set() || survey.state() != JobState::Running);
-                script
-            })
-            .await;
+            total_bytes += ran.output.len();
+            script = self
+                .compute::<S, _>(ran.output.len(), move |cancelled| {
+                    script.record(ran, &|| cancelled.is_set() || survey.state() != JobState::Running);
+                    script
+                })
+                .await;
             if shell_is_out_of_reach(&result) {
                 break;
             }
         }
-        blocking::run(|_| script.finish()).await
+        self.compute::<S, _>(total_bytes, |_| script.finish()).await
+    }
+
+    /// Runs a script's `work` on so many `bytes` of output.
+    async fn compute<S: Script, T: Send + 'static>(
+        &self,
+        bytes: usize,
+        work: impl FnOnce(&Cancelled) -> T + Send + 'static,
+    ) -> T {
+        if S::ONLY_PARSES && bytes < blocking::LARGE_BYTES {
+            return work(&Cancelled::default());
+        }
+        let _core = self.cores.acquire().await;
+        blocking::run(work).await
     }
 
     async fn ran(&self, command: String, result: &StepResult, mut failure: Option<Failure>) -> Ran {

@@ -6,6 +6,7 @@ use std::time::Instant;
 use castellan_actors::{Code, Destination, Failure, Job, JobState, OpenHost, PlanKind, Survey, millis, new_id};
 use castellan_facts::{Host, Report, Script};
 use castellan_system::blocking;
+use tokio::sync::Semaphore;
 
 use super::answer::{Answer, Findings, Format};
 use super::fleet::Fleet;
@@ -23,6 +24,8 @@ pub(super) struct Surveyor {
     pub written: HashMap<String, String>,
     /// An argument that a repeat of this call needs besides its account choices.
     pub repeat_with: Option<&'static str>,
+    /// One permit for each host whose output may be worked on at once.
+    pub cores: Semaphore,
 }
 
 pub(super) struct Gathered<T> {
@@ -35,7 +38,8 @@ pub(super) struct Gathered<T> {
 impl Surveyor {
     pub fn new(context: Context, id_prefix: &str, description: String, format: Option<Format>) -> Self {
         let format = format.unwrap_or_default();
-        Self { context, id: new_id(id_prefix), description, format, written: HashMap::new(), repeat_with: None }
+        let cores = Semaphore::new(blocking::spare_cores());
+        Self { context, id: new_id(id_prefix), description, format, written: HashMap::new(), repeat_with: None, cores }
     }
 
     /// Runs the plan's `script` on each host. `conclude` may block.

@@ -182,7 +182,7 @@ impl CommandRun {
         self.first_typed.get_or_insert(cx.now.time);
         let submit_by = cx.submit_by.map(Instant::into_std);
         let limits = RunLimits { timeout: self.timeout, submit_by, approved: self.is_approved_by_user() };
-        StepEffect::Type(cleared, limits, Box::new(entry.clone()))
+        StepEffect::Type(cleared, limits, entry.clone())
     }
 
     pub fn after_run(&mut self, ran: Ran, cx: &Context, entry: &AuditEntry) -> AfterRun {

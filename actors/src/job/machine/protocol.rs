@@ -105,7 +105,7 @@ pub(crate) enum TaskEffect {
     ReturnPermit,
     ReleaseShell,
     /// Gives up whatever the step waits for, and writes its ending to the audit.
-    Record(StepId, Box<AuditEntry>, Ending),
+    Record(StepId, AuditEntry, Ending),
     /// For a step that is left out because another of its task was refused. It gets no record.
     Discard(StepId),
     /// Shows the recorded ending to all who wait for it.
@@ -125,15 +125,15 @@ pub(crate) enum StepEffect {
     ConsultJudge(Arc<dyn Advisor>, String, Box<Verdict>),
     SeekConsent(Box<Need>),
     /// If the question is sent as the call's answer, the audit first gets a record that approval is pending.
-    AskPerson(Box<ApprovalQuestion>, Box<AuditEntry>),
-    DeclareIntent(Box<AuditEntry>),
+    AskPerson(Box<ApprovalQuestion>, AuditEntry),
+    DeclareIntent(AuditEntry),
     /// The only way to a shell's keyboard. With the entry as it stands, in case the JobActor does not survive.
-    Type(Arc<Cleared>, RunLimits, Box<AuditEntry>),
+    Type(Arc<Cleared>, RunLimits, AuditEntry),
     Interrupt(StopCause),
-    RecordRunning(Box<AuditEntry>),
+    RecordRunning(AuditEntry),
     Arm,
     /// The caller may carry out its action now.
-    HandToCaller(Box<AuditEntry>),
+    HandToCaller(AuditEntry),
 }
 
 impl StepEffect {

@@ -34,7 +34,7 @@ pub(crate) struct StepRun {
     asker: Asker,
     kind: Kind,
     pub(super) stage: StepStage,
-    place: Option<Place>,
+    place: Option<Box<Place>>,
     was_interrupted: bool,
 }
 
@@ -42,7 +42,7 @@ enum Kind {
     Command(Box<CommandRun>),
     Enter,
     /// Works on the shell wherever it is. A step that needs its task's host starts with `Operation::Reach` instead.
-    InShell(Operation),
+    InShell(Box<Operation>),
     Arm,
     Act(Box<Action>),
 }
@@ -72,10 +72,10 @@ impl StepRun {
                 command(if is_for_the_mode { judged } else { judged.read_only() }, read.timeout, entry)
             }
             Step::Enter => (Kind::Enter, entry),
-            Step::Leave => (Kind::InShell(Operation::Leave), entry),
-            Step::Connect => (Kind::InShell(Operation::Connect), entry),
+            Step::Leave => (Kind::InShell(Operation::Leave.into()), entry),
+            Step::Connect => (Kind::InShell(Operation::Connect.into()), entry),
             Step::ListAssets { description } => {
-                (Kind::InShell(Operation::ListAssets), entry.command(Some(&description)))
+                (Kind::InShell(Operation::ListAssets.into()), entry.command(Some(&description)))
             }
             Step::Arm => (Kind::Arm, entry),
             Step::Act(_, action) => {
@@ -127,7 +127,7 @@ impl StepRun {
         };
         match &self.kind {
             Kind::Command(_) | Kind::Enter => Ok(Next::Do(StepEffect::Shell(Operation::Reach(goal)))),
-            Kind::InShell(operation) => Ok(Next::Do(StepEffect::Shell(operation.clone()))),
+            Kind::InShell(operation) => Ok(Next::Do(StepEffect::Shell(*operation.clone()))),
             Kind::Arm if cx.settings.approval == ApprovalMode::Human => {
                 seek(Subject::Arming, format!("unlocks Castellan's tools for {} minutes", ARMED_FOR.as_secs() / 60))
             }
@@ -165,7 +165,7 @@ impl StepRun {
                     return Ok(Next::Wait);
                 }
                 self.entry.is_running_job = true;
-                Ok(Next::Do(StepEffect::RecordRunning(Box::new(self.entry.clone()))))
+                Ok(Next::Do(StepEffect::RecordRunning(self.entry.clone())))
             }
             input => self.advance_command(input, later, cx),
         }
@@ -206,7 +206,7 @@ impl StepRun {
 
     fn reached(&mut self, reached: Reached, cx: &Context) -> Result<Next, Failure> {
         let place = match reached {
-            Reached::Place(place) => *place,
+            Reached::Place(place) => place,
             Reached::Listing(listing) => return Ok(Next::End(Ending::Listed(listing))),
             Reached::Left(Some(place)) => {
                 self.entry.set_place(&place);
@@ -215,7 +215,7 @@ impl StepRun {
             Reached::Left(None) | Reached::Nothing => return Ok(Next::End(Ending::OK)),
         };
         self.entry.set_place(&place);
-        let Kind::Command(command) = &mut self.kind else { return Ok(Next::End(Ending::Entered(Box::new(place)))) };
+        let Kind::Command(command) = &mut self.kind else { return Ok(Next::End(Ending::Entered(place))) };
         command.at_place(self.place.insert(place), cx, &mut self.entry).map(Next::Do)
     }
 
@@ -228,7 +228,7 @@ impl StepRun {
                 cx.already_asked.extend(requests.map(|request| request.id.clone()));
                 self.stage =
                     StepStage::AskingPerson(question.request.id.clone(), Box::new(question.if_unanswered.clone()));
-                Ok(Next::Do(StepEffect::AskPerson(question, Box::new(self.entry.clone()))))
+                Ok(Next::Do(StepEffect::AskPerson(question, self.entry.clone())))
             }
         }
     }
@@ -269,7 +269,7 @@ impl StepRun {
         }
         // The intent goes on disk before anything is typed, so that a crash cannot hide the command.
         self.entry.record.intent_id = Some(format!("{}{:08X}", new_id("int"), rand::random::<u32>()));
-        Ok(Next::Do(StepEffect::DeclareIntent(Box::new(self.entry.clone()))))
+        Ok(Next::Do(StepEffect::DeclareIntent(self.entry.clone())))
     }
 
     fn intent_declared(&mut self, written: Result<(), String>, cx: &Context) -> Result<Next, Failure> {
@@ -289,7 +289,7 @@ impl StepRun {
     fn carry_out(&mut self, cx: &Context) -> Next {
         match &mut self.kind {
             Kind::Command(command) => command.type_if_cleared(cx, &self.entry).map_or(Next::Wait, Next::Do),
-            Kind::Act(_) => Next::Do(StepEffect::HandToCaller(Box::new(self.entry.clone()))),
+            Kind::Act(_) => Next::Do(StepEffect::HandToCaller(self.entry.clone())),
             Kind::Arm => Next::Do(StepEffect::Arm),
             Kind::Enter | Kind::InShell(_) => Next::Wait,
         }

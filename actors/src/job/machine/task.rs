@@ -111,10 +111,10 @@ impl TaskRun {
         self.current.is_none() && self.later.is_empty() && (!self.is_open || self.given_up.is_some())
     }
 
-    /// If any step is refused, none is taken. Each refusal gets its own record.
+    /// If any step is refused, none is taken. Each refusal gets its own record, which names no job.
     pub(super) fn admit(&mut self, cx: &mut Context) {
         if let Access::Refused(failure) = &self.access {
-            self.later.iter_mut().for_each(|step| step.entry.was_not_admitted = true);
+            self.later.iter_mut().for_each(|step| step.entry.record.task_id = None);
             return self.give_up(failure.clone(), cx);
         }
         let target = self.target.as_deref();
@@ -122,7 +122,7 @@ impl TaskRun {
         self.given_up = admitted.iter().find_map(|result| result.clone().err());
         if self.given_up.is_some() {
             for (mut step, result) in std::mem::take(&mut self.later).into_iter().zip(admitted) {
-                step.entry.was_not_admitted = true;
+                step.entry.record.task_id = None;
                 match result {
                     Err(failure) => self.record(step, Ending::Refused(failure), cx),
                     Ok(()) => self.emit(TaskEffect::Discard(step.id), cx),
@@ -225,6 +225,7 @@ impl TaskRun {
     pub(super) fn proceed(&mut self, cx: &mut Context) {
         loop {
             if self.has_no_work() {
+                self.later.shrink_to_fit();
                 self.release_shell(cx);
             }
             if !self.publish(cx) || self.current.is_some() || self.later.is_empty() {
@@ -276,7 +277,7 @@ impl TaskRun {
     fn record(&mut self, step: StepRun, ending: Ending, cx: &mut Context) {
         self.unpublished.push(step.id);
         self.unrecorded += 1;
-        self.emit(TaskEffect::Record(step.id, Box::new(step.entry), ending), cx);
+        self.emit(TaskEffect::Record(step.id, step.entry, ending), cx);
     }
 
     /// Says whether every verdict so far is out.

@@ -42,6 +42,8 @@ impl InspectPlan {
 impl Script for Inspection {
     type Output = Inventory;
 
+    const ONLY_PARSES: bool = true;
+
     fn next(&mut self) -> Option<Step> {
         self.prober.command().map(|command| Step { command, timeout: None })
     }
