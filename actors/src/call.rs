@@ -1,13 +1,14 @@
 //! One tool call, as the core sees it: its deadline, its cancellation, and its client's dialog.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use castellan_policy::consent::Claim;
 use castellan_system::clock::{self, Moment};
+use castellan_system::lock;
 use castellan_terminal::shell::StopCause;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{OwnedMutexGuard, mpsc, oneshot, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -51,6 +52,7 @@ struct Inner {
     reply_by: watch::Sender<Option<Instant>>,
     cancelled: CancellationToken,
     conversation_closed: CancellationToken,
+    first_in_line: Mutex<Option<OwnedMutexGuard<()>>>,
 }
 
 #[derive(Debug, Clone)]
@@ -66,6 +68,7 @@ impl Call {
             reply_by: watch::Sender::new(reply_within.map(|within| Instant::now() + within)),
             cancelled: closed.child_token(),
             conversation_closed: closed,
+            first_in_line: Mutex::default(),
         }))
     }
 
@@ -85,6 +88,11 @@ impl Call {
 
     pub fn resume(&self) {
         self.0.reply_by.send_replace(self.0.reply_within.map(|within| Instant::now() + within));
+    }
+
+    /// Set between [`Conversation::before_plan`](crate::Conversation::before_plan) and the submission of the plan.
+    pub(crate) fn first_in_line(&self) -> MutexGuard<'_, Option<OwnedMutexGuard<()>>> {
+        lock(&self.0.first_in_line)
     }
 
     pub(crate) fn id(&self) -> Option<String> {

@@ -37,12 +37,17 @@ pub fn bind(data_dir: &Path) -> io::Result<(UnixListener, PathBuf)> {
 }
 
 pub async fn sockets(data_dir: &Path) -> io::Result<Vec<PathBuf>> {
-    let folder = folder(data_dir);
-    let entries = match blocking::run(|_| fs::read_dir(folder).map(Vec::from_iter)).await {
+    let data_dir = data_dir.to_owned();
+    blocking::run(move |_| list_sockets(&data_dir)).await
+}
+
+/// The same, for a server that is starting and has no call to hold up.
+pub fn list_sockets(data_dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = match fs::read_dir(folder(data_dir)) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,
     };
-    let mut paths: Vec<PathBuf> = entries.into_iter().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
     paths.sort();
     Ok(paths)

@@ -49,14 +49,12 @@ fn listen_in<Serving: Future<Output = io::Result<()>> + Send + 'static>(
     server: &Server,
     serve: fn(UnixStream, Server) -> Serving,
 ) -> io::Result<Listening> {
+    let (others, server) = (folder::list_sockets(directory).unwrap_or_default(), server.clone());
     let (listener, socket) = folder::bind(directory)?;
-    let (directory, own, server) = (directory.to_owned(), socket.clone(), server.clone());
     let accepting = tokio::spawn(async move {
         // Connecting removes the sockets of servers that were killed.
-        for other in folder::sockets(&directory).await.unwrap_or_default() {
-            if other != own {
-                let _ = folder::connect(&other).await;
-            }
+        for other in others {
+            let _ = folder::connect(&other).await;
         }
         let mut connections = JoinSet::new();
         loop {

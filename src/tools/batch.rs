@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::commands::{CommandView, command_timeout, compile, fit_outputs};
+use super::commands::{CommandView, command_timeout, compile_for_plan, fit_outputs};
 use super::reply::{error_json, fields_of, nested_error};
 use super::schema::{ANY_LENGTH, HostArguments};
 use super::{Context, Reply, echo};
@@ -39,7 +39,7 @@ struct TaskArguments {
 
 pub async fn batch(context: Context, arguments: Arguments) -> Result<Reply, Failure> {
     let (conversation, began) = (&context.conversation, Instant::now());
-    let results = conversation.run(&context.call, plan(&context, arguments)?).await;
+    let results = conversation.run(&context.call, plan(&context, arguments).await?).await;
     let (commands, duration_ms) = (results.iter().map(|task| task.steps.len()).sum(), millis(began.elapsed()));
     let rendering = blocking::run(move |_| {
         let reply = fit_outputs(&context, commands, |max_chars| answer(&context, &results, duration_ms, max_chars));
@@ -80,7 +80,7 @@ fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars
         .output(&report.text)
 }
 
-fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Result<Plan, Failure> {
+async fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Result<Plan, Failure> {
     let invalid = |message: String| Failure::new(Code::InvalidBatch, message);
     if tasks.is_empty() {
         return Err(invalid("a batch needs at least one task".to_owned()));
@@ -88,7 +88,7 @@ fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Result<Pla
     if tasks.len() > MAX_TASKS || tasks.iter().map(|task| task.commands.len()).sum::<usize>() > MAX_COMMANDS {
         return Err(invalid(format!("a batch takes at most {MAX_TASKS} tasks and {MAX_COMMANDS} commands")));
     }
-    let budget = compile(budget)?;
+    let budget = compile_for_plan(context, budget).await?;
     let planned = tasks.into_iter().enumerate().map(|(index, task)| {
         let timeout = command_timeout(context.config(), task.timeout);
         let commands = task.commands.into_iter().filter(|text| !text.trim().is_empty());

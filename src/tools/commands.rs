@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::reply::{Reply, fields_of, present_fields};
+use super::reply::{Reply, into_fields, present_fields};
 use super::schema::{ANY_LENGTH, HostArguments};
 use super::{Context, echo, invalid_arguments};
 use crate::config::Config;
@@ -59,8 +59,8 @@ pub async fn run(context: Context, RunArguments { host, command }: RunArguments)
 
 async fn execute(context: Context, shell: ShellChoice, arguments: CommandArguments) -> Result<Reply, Failure> {
     let CommandArguments { command, timeout, budget } = arguments;
-    let command =
-        Command { text: command, timeout: command_timeout(context.config(), timeout), budget: compile(budget)? };
+    let budget = compile_for_plan(&context, budget).await?;
+    let command = Command { text: command, timeout: command_timeout(context.config(), timeout), budget };
     let result = context.conversation.run_step(&context.call, Plan::single(shell, Step::Run(command))).await?;
     Ok(command_reply(&context, &result))
 }
@@ -82,6 +82,17 @@ pub(super) fn fit_outputs(context: &Context, commands: usize, render: impl Fn(Op
 pub(super) fn command_timeout(config: &Config, seconds: Option<f64>) -> Duration {
     let seconds = seconds.filter(|seconds| seconds.is_finite()).unwrap_or(config.command_timeout.as_secs_f64());
     Duration::from_secs_f64(seconds.clamp(1.0, MAX_TIMEOUT_SECONDS))
+}
+
+/// A pattern with many large classes takes seconds to compile.
+pub(super) async fn compile_for_plan(
+    context: &Context,
+    budget: Option<Budget>,
+) -> Result<Option<CompiledBudget>, Failure> {
+    match budget {
+        Some(Budget { grep: Some(_), .. }) => context.conversation.before_plan(&context.call, || compile(budget)).await,
+        _ => compile(budget),
+    }
 }
 
 pub(super) fn compile(budget: Option<Budget>) -> Result<Option<CompiledBudget>, Failure> {
@@ -187,7 +198,7 @@ impl CommandView {
     }
 
     pub fn fields(&self) -> Map<String, Value> {
-        let mut fields = fields_of(json!({
+        let mut fields = into_fields(json!({
             "exitCode": self.exit_code, "commandStatus": self.status, "executionState": self.execution_state,
             "completed": self.exit_code.is_some(), "delivery": self.delivery, "durationMs": self.duration_ms,
             "cwd": self.cwd, "output": self.excerpt.text, "truncated": self.is_cut(),

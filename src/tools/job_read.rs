@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use castellan_actors::output::{OutputLog, SEARCH_GRACE};
 use castellan_actors::{Call, Code, Ending, Failure, Job, JobState, StepResult, millis};
+use castellan_system::blocking;
 use castellan_terminal::output::{Budget, BudgetReport, CompiledBudget, MAX_READ_CHARS};
 use futures::FutureExt;
 use schemars::JsonSchema;
@@ -66,7 +67,11 @@ impl Window {
 }
 
 pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, Failure> {
-    let (conversation, budget) = (&context.conversation, compile(arguments.budget.take())?);
+    let conversation = &context.conversation;
+    let budget = match arguments.budget.take() {
+        Some(budget) => blocking::run(|_| compile(Some(budget))).await?,
+        None => None,
+    };
     let job = conversation.jobs().get(&arguments.job_id)?;
     if let Some(wait @ 1..) = arguments.wait {
         let since =
@@ -137,7 +142,8 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
         "stderr": errors.map(|errors| &errors.text), "stderrNextSeq": errors.map(|errors| errors.next),
         "stderrDroppedChars": errors.map(|errors| errors.dropped), "pending": Some(held).filter(|held| !held.is_empty()),
     }));
-    let verdict = present_fields(ended.map(|view| json!({"commandStatus": view.status, "delivery": view.delivery})));
+    let verdict =
+        present_fields(ended.map(|view| json!({"commandStatus": view.status, "delivery": view.delivery})).into());
     Ok(Reply::new(text, fields.chain(output_flags(&stats)).chain(verdict).collect()))
 }
 

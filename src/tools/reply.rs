@@ -137,22 +137,27 @@ impl Reply {
         self
     }
 
-    pub(super) fn extend(self, fields: impl IntoIterator<Item = (String, Value)>) -> Self {
-        fields.into_iter().fold(self, |reply, (name, value)| reply.field(&name, value))
+    pub(super) fn extend(mut self, fields: impl IntoIterator<Item = (String, Value)>) -> Self {
+        let mut all = into_fields(self.structured);
+        all.extend(fields);
+        self.structured = all.into();
+        self
     }
 }
 
 /// The fields of a struct or object, in their order, for adding to a larger result.
 pub(super) fn fields_of(result: impl Serialize) -> Map<String, Value> {
-    match serde_json::to_value(result) {
-        Ok(Value::Object(fields)) => fields,
-        _ => Map::new(),
-    }
+    into_fields(serde_json::to_value(result).unwrap_or_default())
+}
+
+/// The same without a copy.
+pub(super) fn into_fields(result: Value) -> Map<String, Value> {
+    if let Value::Object(fields) = result { fields } else { Map::new() }
 }
 
 /// The same, for fields that are left out when they have no value.
-pub(super) fn present_fields(result: impl Serialize) -> impl Iterator<Item = (String, Value)> {
-    fields_of(result).into_iter().filter(|(_, value)| !value.is_null())
+pub(super) fn present_fields(result: Value) -> impl Iterator<Item = (String, Value)> {
+    into_fields(result).into_iter().filter(|(_, value)| !value.is_null())
 }
 
 /// Messages quote hosts and callers, so they are redacted and abridged here.

@@ -274,7 +274,12 @@ async fn pipelined_calls_run_in_the_order_they_were_sent() {
     let (scene, _) = on_web_1(json!({})).await;
     let calls = (1..=200).map(|number| {
         let tool = if number % 3 == 0 { "run" } else { "exec" };
-        scene.begin(tool, json!({"target": "web-1", "command": "echo $((count += 1))", "confirm": true}))
+        // A pattern is compiled on another thread.
+        let budget = if number % 7 == 0 { json!({"grep": {"pattern": r"\w+"}}) } else { json!({}) };
+        scene.begin(
+            tool,
+            json!({"target": "web-1", "command": "echo $((count += 1))", "confirm": true, "budget": budget}),
+        )
     });
     for (number, call) in (1..).zip(calls.collect::<Vec<_>>()) {
         assert_eq!(call.answer().await.ok().output(), format!("{number}\n"));

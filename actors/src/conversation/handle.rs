@@ -7,7 +7,7 @@ use std::time::Duration;
 use castellan_audit::{AuditOperation, Lost};
 use castellan_system::clock;
 use castellan_transport::Link;
-use tokio::sync::{RwLock, watch};
+use tokio::sync::{Mutex, watch};
 use tokio::task::JoinHandle;
 
 use super::messages::{ConversationMessage, ConversationStatus, NamedShell, RunningPlan};
@@ -35,8 +35,8 @@ pub(crate) struct Inner {
     pub connection: watch::Sender<ConnectionStatus>,
     pub main_shell: Shell,
     pub shells: ShellContext,
-    /// Held for reading from when a large plan is handed to another thread to be judged, until it is submitted.
-    pub(super) judging: RwLock<()>,
+    /// Held by the call that is preparing a plan until it has submitted it, so that no later call overtakes it.
+    pub(super) submitting: Arc<Mutex<()>>,
     jobs: JobRegistry,
     /// How many of the audit's lost records this conversation has been told of.
     losses_told: AtomicU64,
@@ -66,7 +66,7 @@ impl Conversation {
             connection,
             main_shell: Shell::new(MAIN_SHELL),
             shells: ShellContext { connector, mirror: Mirror::default(), shared_shells },
-            judging: RwLock::default(),
+            submitting: Arc::default(),
             jobs: JobRegistry::new(services.spool.clone(), services.events.clone()),
             losses_told: services.auditor.losses.now().noted.into(),
         }))

@@ -5,7 +5,7 @@ use std::time::Instant;
 use castellan_audit::AuditOperation;
 use castellan_policy::consent::Action;
 use castellan_system::blocking;
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedMutexGuard, oneshot};
 
 use super::handle::Conversation;
 use super::messages::ConversationMessage;
@@ -116,6 +116,14 @@ impl Conversation {
         Ok((survey, async { answer.await.map_or((), drop) }))
     }
 
+    /// Runs slow `work` that a plan needs on another thread. Later calls' plans wait until `call` has submitted its own.
+    pub async fn before_plan<T: Send + 'static>(&self, call: &Call, work: impl FnOnce() -> T + Send + 'static) -> T {
+        let first_in_line = self.first_in_line(call).await;
+        let result = blocking::run(|_| work()).await;
+        *call.first_in_line() = Some(first_in_line);
+        result
+    }
+
     async fn run_first_step(&self, call: &Call, plan: Plan) -> Result<(Result<Started, Failure>, StepResult), Failure> {
         let Submitted { started, tasks, answer, .. } = self.submit(call, plan, None).await;
         answered(answer, &tasks).await;
@@ -127,7 +135,7 @@ impl Conversation {
         let preparer = Preparer::new(self.services(), &self.connector().identity, call, &plan);
         let (is_small, for_tasks) = (is_small(&plan.tasks), preparer.clone());
         let prepare = move || plan.tasks.into_iter().map(|task| for_tasks.task(task)).collect::<Vec<_>>();
-        let _judging = if is_small { None } else { Some(self.0.judging.read().await) };
+        let first_in_line = self.first_in_line(call).await;
         let tasks = if is_small { prepare() } else { blocking::run(|_| prepare()).await };
         let jobs_of = |steps: &[PreparedStep]| steps.iter().map(|step| step.output.job.clone()).collect();
         let jobs: Vec<Vec<Job>> = tasks.iter().map(|(_, steps)| jobs_of(steps)).collect();
@@ -143,8 +151,17 @@ impl Conversation {
             .unwrap_or_else(|| format!("call-{}", call.number()));
         let (answer, answered) = oneshot::channel();
         let submission = Submission { call: call.clone(), kind: plan.kind, name, job, tasks, result_written, answer };
-        let started = self.0.actor.ask(|reply| ConversationMessage::Submit(Box::new(submission), reply)).await;
-        Submitted { preparer, started, tasks: jobs, answer: answered }
+        let started = self.0.actor.ask(|reply| ConversationMessage::Submit(Box::new(submission), reply));
+        drop(first_in_line);
+        Submitted { preparer, started: started.await, tasks: jobs, answer: answered }
+    }
+
+    async fn first_in_line(&self, call: &Call) -> OwnedMutexGuard<()> {
+        let held = call.first_in_line().take();
+        match held {
+            Some(held) => held,
+            None => self.0.submitting.clone().lock_owned().await,
+        }
     }
 
     /// Keeps a job whose output was cut, or which got its id at the start and has run.

@@ -2,6 +2,8 @@
 
 mod schemas;
 
+use schemars::Schema;
+use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::{Value, json};
 
 use self::schemas::{declared, json_schema};
@@ -42,9 +44,16 @@ fn the_manual_lists_the_declared_keys() {
     }
 }
 
+/// Only the manual needs them, and the program reads its copy at every start.
+fn without_descriptions(mut schema: Schema) -> Value {
+    RecursiveTransform(|key: &mut Schema| drop(key.remove("description"))).transform(&mut schema);
+    schema.into()
+}
+
 #[test]
 fn the_committed_schemas_are_current() {
-    for (file, schema) in [("config.schema.json", json_schema()), ("src/config/declared_keys.json", declared().into())]
+    for (file, schema) in
+        [("config.schema.json", json_schema()), ("src/config/declared_keys.json", without_descriptions(declared()))]
     {
         let path = format!("{}/{file}", env!("CARGO_MANIFEST_DIR"));
         let expected = format!("{schema:#}\n");

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::reply;
-use crate::tools::commands::compile;
+use crate::tools::commands::compile_for_plan;
 use crate::tools::schema::MAX_ACCOUNT_INDEX;
 use crate::tools::{Context, Reply, invalid_arguments};
 
@@ -47,7 +47,8 @@ pub async fn create(context: &Context, arguments: Arguments) -> Result<Reply, Fa
     let (target, label) = arguments.target_and_label().map_err(invalid_arguments)?;
     arguments.check_login(context, Target::parse(&target)).await?;
     let destination = Destination { target, account_index: arguments.account_index };
-    let options = NamedShellOptions { destination, label, budget: compile(arguments.output_budget)? };
+    let budget = compile_for_plan(context, arguments.output_budget).await?;
+    let options = NamedShellOptions { destination, label, budget };
     let (id, place) = context.conversation.open_named_shell(&context.call, options).await?;
     let cwd = context.redact(&place.cwd);
     let facts = json!({

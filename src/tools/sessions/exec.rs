@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::reply;
-use crate::tools::commands::{CommandView, compile, fit_outputs};
-use crate::tools::reply::{error_json, fields_of, present_fields};
+use crate::tools::commands::{CommandView, compile_for_plan, fit_outputs};
+use crate::tools::reply::{error_json, into_fields, present_fields};
 use crate::tools::schema::ANY_LENGTH;
 use crate::tools::{Context, Reply, echo};
 
@@ -35,7 +35,7 @@ pub async fn exec(context: &Context, arguments: Arguments) -> Result<Reply, Fail
     let conversation = &context.conversation;
     let shell = conversation.named_shell(session_id.trim())?;
     let seconds = timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);
-    let budget = compile(budget)?.or_else(|| shell.options.budget.clone());
+    let budget = compile_for_plan(context, budget).await?.or_else(|| shell.options.budget.clone());
     let command = Command { text: command, timeout: Duration::from_secs(seconds), budget };
     let plan = Plan::single(ShellChoice::Named(shell.id().to_owned()), Step::Run(command));
     let result = conversation.run_step(&context.call, plan).await?;
@@ -73,7 +73,7 @@ fn fields(view: &CommandView, command: &str, timed_out_after: Option<u64>) -> Ma
         stderr.extend((!stderr.is_empty() && !stderr.ends_with('\n')).then_some('\n'));
         stderr += &format!("castellan: stopped after {seconds} s; for longer work raise timeout_secs\n");
     }
-    let mut fields = fields_of(json!({
+    let mut fields = into_fields(json!({
         "command": echo::command(command), "stdout": view.excerpt.text, "stderr": stderr,
         "exit_code": timed_out_after.map(|_| TIMED_OUT).or(view.exit_code), "duration_ms": view.duration_ms,
         "cwd": view.cwd, "truncated": view.is_cut(), "timed_out": timed_out_after.is_some(),
