@@ -1,10 +1,11 @@
 //! Tokens, and the keys that sign them. One user's processes share the keys, so a token outlives any one of them.
 
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use castellan_policy::redact::Redactor;
+use castellan_system::lock;
 use castellan_system::{blocking, clock};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
@@ -184,13 +185,13 @@ impl Keyring {
             None => file.change(|keys| Ok::<_, StoreError>(keys.clone())),
         });
         let problem = stored.await.map(|keys| self.adopt(keys)).err();
-        *self.problem.lock().unwrap_or_else(PoisonError::into_inner) = problem;
+        *lock(&self.problem) = problem;
         self.known.borrow().clone()
     }
 
     /// Why links will not outlive this process.
     pub fn problem(&self) -> Option<StoreError> {
-        self.problem.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.problem).clone()
     }
 
     /// Ends every view token, and with `Role::Operator` every operator token too.

@@ -1,10 +1,11 @@
 //! Recent answers, by the masked text that was sent.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use castellan_policy::Moment;
+use castellan_system::lock;
 
 use super::assessment::Assessment;
 
@@ -28,13 +29,13 @@ impl Cache {
     }
 
     pub fn get(&self, text: &str, now: Moment) -> Option<Assessment> {
-        let entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        let entries = lock(&self.entries);
         let entry = entries.iter().find(|entry| entry.text == text)?;
         (now.since(entry.stored) < self.ttl).then_some(entry.assessment)
     }
 
     pub fn insert(&self, text: &str, assessment: Assessment, now: Moment) {
-        let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = lock(&self.entries);
         entries.retain(|entry| entry.text != text);
         if entries.len() == CAPACITY {
             entries.pop_front();

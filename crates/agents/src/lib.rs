@@ -25,7 +25,4 @@ pub use sessions::{
 };
 pub use settings::{Argv, Environment, HarnessKind, HarnessSettings, Settings};
 
-/// A harness's panic is caught and survived, so a poisoned lock is used like any other.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+use castellan_system::lock;

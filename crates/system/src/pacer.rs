@@ -33,6 +33,8 @@ impl Pacer {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use tokio::sync::mpsc;
 
     use super::*;
@@ -54,5 +56,13 @@ mod tests {
         }
         assert!(order.iter().flatten().copied().eq(0..100));
         assert!(order[..5].contains(&None), "{order:?}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn slow_work_is_answered_at_once_and_holds_back_the_next() {
+        let (pacer, began) = (Pacer::default(), tokio::time::Instant::now());
+        pacer.run(|| std::thread::sleep(Duration::from_millis(2))).await;
+        assert_eq!(began.elapsed(), Duration::ZERO);
+        assert!(pacer.run(|| began.elapsed()).await >= Duration::from_millis(6));
     }
 }

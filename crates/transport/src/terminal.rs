@@ -11,8 +11,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::lock;
 use super::socket::{ReadControl, ReadPause};
 
-/// The most that one `TerminalEvent::Data` carries.
-const MAX_CHUNK: usize = 64 * 1024;
+/// The most that one `TerminalEvent::Data` carries. Other work waits while one is cleaned and redacted.
+const MAX_CHUNK: usize = 16 * 1024;
 /// Unread output at which the route stops reading from its source.
 const HIGH_WATER: usize = 256 * 1024;
 /// Unsent input at which the terminal is given up. Owners wait for each line's echo, so they stay far below it.
@@ -95,7 +95,7 @@ pub struct TerminalOutput {
 }
 
 impl TerminalOutput {
-    /// All that has arrived, up to 64 KiB. `Closed` comes after the last byte, and then repeats. Cancel-safe.
+    /// All that has arrived, up to 16 KiB. `Closed` comes after the last byte, and then repeats. Cancel-safe.
     pub async fn next(&mut self) -> TerminalEvent {
         // A flood is always ready, and must not keep the reader's thread from other tasks.
         tokio::task::coop::consume_budget().await;
@@ -239,10 +239,10 @@ mod tests {
     #[tokio::test]
     async fn output_is_coalesced_and_the_closure_comes_last() {
         let (mut terminal, far) = Terminal::pair(Arc::default());
-        (0..100).for_each(|_| far.output.push(&[b'x'; 1000]));
+        (0..20).for_each(|_| far.output.push(&[b'x'; 1000]));
         far.output.close(Closure::ByPeer);
         drop(far);
-        for length in [MAX_CHUNK, 100_000 - MAX_CHUNK] {
+        for length in [MAX_CHUNK, 20_000 - MAX_CHUNK] {
             assert_eq!(terminal.output.next().await, TerminalEvent::Data(vec![b'x'; length].into()));
         }
         for _ in 0..2 {

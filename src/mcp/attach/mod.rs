@@ -6,11 +6,11 @@
 mod link;
 mod upstream;
 
-use castellan_system::lock;
 use std::collections::HashMap;
 use std::error::Error;
 use std::sync::{Arc, Mutex};
 
+use castellan_system::lock;
 use rmcp::model::JsonRpcMessage;
 use secrecy::SecretString;
 use serde_json::Value;
