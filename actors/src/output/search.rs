@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use castellan_system::blocking::{self, Cancelled};
-use castellan_terminal::output::CompiledBudget;
+use castellan_terminal::output::{CompiledBudget, char_count};
 use tokio::sync::watch;
 
 use super::found::Found;
@@ -45,7 +45,7 @@ impl Found {
             while !rest.is_empty() {
                 let piece = whole_lines(rest);
                 self.excerpter.push(piece);
-                self.next += piece.chars().count() as u64;
+                self.next += char_count(piece);
                 rest = &rest[piece.len()..];
                 // A step ends between two lines, unless the line is very long.
                 let may_end = piece.ends_with('\n') || piece.len() >= LONG_LINE_BYTES;

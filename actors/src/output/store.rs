@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
-use castellan_terminal::output::MAX_READ_CHARS;
+use castellan_terminal::output::{MAX_READ_CHARS, char_count};
 
 use super::disk::{Disk, Slot};
 
@@ -83,7 +83,7 @@ impl Store {
         loop {
             let (piece, rest) = text.split_at(text.floor_char_boundary(self.disk.block_bytes() - self.open.len()));
             self.open.push_str(piece);
-            self.end.chars += piece.chars().count() as u64;
+            self.end.chars += char_count(piece);
             self.end.bytes += piece.len() as u64;
             if rest.is_empty() {
                 self.drop_oldest();

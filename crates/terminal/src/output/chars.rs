@@ -26,8 +26,9 @@ pub(super) fn last_chars(text: &str, mut count: usize) -> &str {
     &text[start..]
 }
 
-pub(super) fn char_count(text: &str) -> u64 {
-    text.chars().count() as u64
+/// Most output is ASCII, which is quicker to recognise than to count.
+pub fn char_count(text: &str) -> u64 {
+    (if text.is_ascii() { text.len() } else { text.chars().count() }) as u64
 }
 
 pub(super) fn newline_count(text: &str) -> u64 {
