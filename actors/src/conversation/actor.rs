@@ -11,6 +11,7 @@ use crate::address::{Address, ended_child, restarted};
 use crate::connections::{ConnectionMessage, Connections};
 use crate::consent::Consents;
 use crate::failure::{Code, Failure};
+use crate::gateway::GatewayMessage;
 use crate::job::{Access, JobActor, JobContext, Started, Submission};
 use crate::plan::{PlanKind, ShellChoice};
 use crate::report::Ending;
@@ -67,6 +68,9 @@ impl Actor for ConversationActor {
             ConversationMessage::Consent(message) => state.consents.handle(message),
             ConversationMessage::Connection(message) => {
                 if let ConnectionMessage::LoggedIn(..) = message {
+                    // A close since the login was asked for has made the Gateway forget this conversation.
+                    let conversation = &state.conversation;
+                    conversation.services().gateway.tell(GatewayMessage::Join(conversation.id().to_owned()));
                     state.announce_change();
                 }
                 state.connections.handle(message);

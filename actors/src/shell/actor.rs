@@ -68,6 +68,8 @@ struct State {
     navigator: Option<Box<Navigator>>,
     operation: Option<(Waiting, oneshot::Receiver<Box<Navigator>>)>,
     reconnecting: Option<Waiting>,
+    /// From a close until the next call's turn. A link that is lost meanwhile must not bring the shell back.
+    is_closed: bool,
     last_panic: Option<Moment>,
     _registration: Registration,
 }
@@ -111,6 +113,7 @@ impl Actor for ShellActor {
             navigator: Some(Box::new(navigator)),
             operation: None,
             reconnecting: None,
+            is_closed: false,
             last_panic: None,
         };
         state.give_next_turn();
@@ -219,6 +222,7 @@ impl State {
 
     fn begin_closing(&mut self, reply: Reply<Result<Turn, Failure>>) {
         self.reconnecting = None;
+        self.is_closed = true;
         if let Some(job) = self.holder.as_ref().and_then(|holder| holder.job.as_ref()) {
             job.begin_stopping(StopCause::Closing);
         }
@@ -230,6 +234,7 @@ impl State {
         if let (None, Some(navigator)) = (&self.holder, &mut self.navigator) {
             let (user, reply) = self.queue.pop_front().unzip();
             navigator.context.connector.call = user.as_ref().and_then(|user| user.call.clone());
+            self.is_closed &= navigator.context.connector.call.is_none();
             self.holder = user;
             if let Some(reply) = reply {
                 // If the asker has gone, the turn is dropped, which ends it.
@@ -301,6 +306,7 @@ impl State {
         // A direct route has no menu to wait at, so the next command opens its shell.
         if self.role != ShellRole::Main
             || !was_current
+            || self.is_closed
             || status.is_on_direct_route()
             || !connector.settings().auto_reconnect
         {

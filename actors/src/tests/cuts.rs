@@ -8,7 +8,8 @@ use futures::future::join_all;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Rig, delivery, full_tier, report};
+use super::{PATIENCE, Rig, call, delivery, full_tier, patiently, report};
+use crate::JobState;
 
 const RIGS: u64 = 4;
 
@@ -67,4 +68,26 @@ async fn a_cut_link_never_runs_a_command_twice_or_misreports_its_delivery() {
         assert!(cuts.contains(&(direction, Delivery::Ran)), "no cut came before the CR: {tally:?}");
         assert!(cuts.contains(&(direction, Delivery::Unknown)), "no cut came after the CR: {tally:?}");
     }
+}
+
+/// The login ends with the last conversation that the Gateway knows to use it.
+#[tokio::test]
+async fn a_link_lost_during_a_close_leaves_the_conversation_closed_and_its_next_login_counted() {
+    let rig = Rig::start(true).await;
+    let other = rig.core.conversation("other", None).await.unwrap();
+    other.log_in(&call(&other)).await.unwrap();
+    rig.lab.lock_sessions(true);
+    let cut_while_leaving = async {
+        rig.lab.wait_until(|lab| lab.typed()[0].ends_with(b"exit")).await;
+        rig.lab.drop_links();
+        rig.lab.lock_sessions(false);
+    };
+    patiently(async { tokio::join!(rig.conversation.close(None), cut_while_leaving) }).await;
+    other.connect(&call(&other)).await.unwrap();
+    let was_reopened = rig.conversation.is_open();
+
+    let job = rig.start_job(&call(&rig.conversation), "sleep 600", PATIENCE).await;
+    other.close(None).await;
+    assert_eq!((was_reopened, job.stop().await), (false, JobState::Stopped));
+    rig.shut_down().await;
 }
