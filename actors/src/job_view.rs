@@ -31,7 +31,6 @@ struct Inner {
     log: OutputLog,
     errors: OnceLock<OutputLog>,
     status: watch::Sender<JobStatus>,
-
     cursor: AtomicU64,
     error_cursor: AtomicU64,
 }
@@ -77,7 +76,6 @@ impl Job {
             log,
             errors: OnceLock::new(),
             status: watch::Sender::default(),
-
             cursor: AtomicU64::new(0),
             error_cursor: AtomicU64::new(0),
         }))

@@ -152,10 +152,7 @@ impl Tool {
 
     /// This tool's entry in `tools/list`.
     pub fn definition(&self) -> Value {
-        let mut definition = json!({
-        "name": self.name,
-        "description": self.about,
-        });
+        let mut definition = json!({"name": self.name, "description": self.about});
         // `json!` would copy these.
         definition["inputSchema"] = schema::published(self.input_schema());
         definition["annotations"] = self.annotations();

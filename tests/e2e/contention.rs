@@ -11,6 +11,14 @@ use crate::support::shared::{ALICE, WITH_SESSIONS, with_tokens};
 use crate::support::sshd::Sshd;
 use crate::support::{Home, Scene, eventually, merged, two_hosts, unguarded};
 
+/// Gives the id of an endless job that only reads, once its program runs and its output has been read.
+async fn start_following_a_file(scene: &Scene) -> String {
+    std::fs::write(scene.lab.home("web-1").join("followed"), "ready\n").unwrap();
+    let job = scene.start_job("web-1", "tail -f followed").await;
+    scene.follow_job(&job, |read| read.output() == "ready\n").await;
+    job
+}
+
 fn commands_and_results(records: Vec<Value>) -> Vec<(String, String)> {
     let text = |record: &Value, name: &str| record[name].as_str().unwrap_or_default().to_owned();
     records.iter().map(|record| (text(record, "command"), text(record, "result"))).collect()
@@ -40,7 +48,7 @@ async fn a_stop_is_sent_and_answered_while_the_audit_log_is_locked() {
     scene.run("web-1", "true").await.ok();
     let lock = File::open(scene.home.path("data/audit.jsonl.lock")).unwrap();
     lock.lock().unwrap();
-    let job = scene.start_job("web-1", "tail -f /dev/null").await;
+    let job = start_following_a_file(&scene).await;
     let stopped = scene.call("job_stop", json!({"jobId": job})).await.ok();
     assert_eq!((stopped.string("state"), scene.lab.interrupts()), ("STOPPED", 1));
 
@@ -81,7 +89,7 @@ async fn an_operators_tool_runs_in_the_home_directory_wherever_the_model_has_gon
 async fn stops_are_taken_when_no_other_call_is() {
     for stop in ["interrupt", "job_stop", "close"] {
         let scene = Scene::start(two_hosts(), merged(unguarded(), json!({"replyWithin": 0}))).await;
-        let job = scene.start_job("web-1", "tail -f /dev/null").await;
+        let job = start_following_a_file(&scene).await;
         let readers: Vec<_> = (0..512).map(|_| scene.begin("job_read", json!({"jobId": job, "wait": 45}))).collect();
         let refused = scene.begin("status", json!({})).response().await;
         assert_eq!(refused["error"]["message"], "512 calls are already in flight", "{stop}");

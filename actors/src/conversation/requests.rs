@@ -62,8 +62,10 @@ impl Conversation {
 
     /// Includes the plans that were sent just before, and are still being judged or started.
     async fn plans_at_work(&self) -> Vec<RunningPlan> {
-        let _all_are_submitted = self.0.submitting.lock().await;
-        let running = self.0.actor.ask(ConversationMessage::RunningPlans).await.unwrap_or_default();
+        let all_are_submitted = self.0.submitting.lock().await;
+        let running = self.0.actor.ask(ConversationMessage::RunningPlans);
+        drop(all_are_submitted);
+        let running = running.await.unwrap_or_default();
         let at_work = join_all(running.iter().map(RunningPlan::is_at_work_by_now)).await;
         running.into_iter().zip(at_work).filter_map(|(plan, is_at_work)| is_at_work.then_some(plan)).collect()
     }

@@ -86,8 +86,9 @@ async fn a_link_lost_during_a_close_leaves_the_conversation_closed_and_its_next_
     other.connect(&call(&other)).await.unwrap();
     let was_reopened = rig.conversation.is_open();
 
-    let job = rig.start_job(&call(&rig.conversation), "sleep 600", PATIENCE).await;
+    let job = rig.start_job(&call(&rig.conversation), "sh -c 'echo ready; exec sleep 600'", PATIENCE).await;
+    patiently(job.log().changed(0)).await;
     other.close(None).await;
-    assert_eq!((was_reopened, job.stop().await), (false, JobState::Stopped));
+    assert_eq!((was_reopened, job.stop().await), (false, JobState::Stopped), "{:?}", job.ending());
     rig.shut_down().await;
 }

@@ -62,7 +62,7 @@ async fn the_console_is_told_how_each_command_ended() {
 async fn a_job_is_pushed_and_a_viewer_stops_it() {
     let stage = Stage::start(unguarded()).await;
     let mut feed = stage.viewer.watch("", json!({})).await;
-    let start = json!({"target": "web-2", "command": "echo started; sleep 600", "confirm": true});
+    let start = json!({"target": "web-2", "command": "sh -c 'echo started; exec sleep 600'", "confirm": true});
     for route in ["/api/interrupt", "/api/jobs/stop"] {
         let id = stage.client.call("job_start", start.clone()).await.ok()["jobId"].clone();
         let job =

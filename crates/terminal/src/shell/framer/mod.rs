@@ -105,6 +105,8 @@ struct Command {
     leaving: bool,
     delivery: Delivery,
     started: bool,
+    /// When the shell showed that it had read the whole command.
+    read_at: Option<Instant>,
     timeout_at: Option<Instant>,
     /// Set once the verdict is known. The shell may still have to be verified.
     end: Option<End>,

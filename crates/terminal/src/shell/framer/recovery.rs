@@ -14,6 +14,9 @@ const BACKLOG_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a Ctrl+C waits for the shell to show that it has read the line just submitted. Interrupted while reading,
 /// bash drops the line's first characters and runs the rest.
 const READ_GRACE: Duration = Duration::from_secs(1);
+/// How long it then waits for the shell to start the program. Interrupted while it forks, bash may ignore the key, or
+/// show its prompt and leave the program running.
+pub(super) const FORK_GRACE: Duration = Duration::from_millis(100);
 const VERIFY_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Command {
@@ -55,12 +58,14 @@ impl Framer {
         }
     }
 
-    /// Sends a stop's Ctrl+C, unless the shell may still be reading the command.
+    /// Sends a stop's Ctrl+C, unless the shell may still be reading or starting the command.
     pub(super) fn interrupt_if_safe(&mut self, now: Instant) {
         let Some(command) = self.command.as_ref().filter(|command| command.owes_interrupt()) else { return };
-        let has_read = if self.marks_starts { command.stream.saw_start_mark } else { command.started };
-        if has_read || matches!(self.phase, Phase::Review) {
-            self.interrupt(now);
+        match command.read_at.map(|read_at| read_at + FORK_GRACE) {
+            _ if matches!(self.phase, Phase::Review) => self.interrupt(now),
+            Some(safe_at) if safe_at <= now => self.interrupt(now),
+            Some(safe_at) => self.phase_deadline = Some(safe_at),
+            None => {}
         }
     }
 

@@ -37,7 +37,10 @@ impl Framer {
         if let Some(errors) = command.errors.as_mut().filter(|_| fresh.ends_with(b"\n") && command.started) {
             errors.came_last = false;
         }
-        self.marks_starts |= command.stream.saw_start_mark;
+        if command.stream.saw_start_mark {
+            self.marks_starts = true;
+            command.read_at.get_or_insert(now);
+        }
 
         if command.leaving && command.stream.ends_like_menu() {
             self.command = None;
@@ -66,7 +69,7 @@ impl Framer {
                 command.quiet_until = Some(now + MENU_QUIET);
                 return;
             }
-            self.announce_start();
+            self.announce_start(now);
         }
 
         match self.prompts.scan(&self.pending) {
@@ -76,9 +79,12 @@ impl Framer {
         }
     }
 
-    fn announce_start(&mut self) {
+    fn announce_start(&mut self, now: Instant) {
         let Some(command) = &mut self.command else { return };
         command.started = true;
+        if !self.marks_starts {
+            command.read_at = Some(now);
+        }
         // A Ctrl+C right after the CR may have flushed the line before the shell read it.
         if command.interrupted_at.is_none() || command.stream.saw_start_mark {
             command.delivery = Delivery::Ran;
@@ -156,7 +162,7 @@ impl Framer {
         command.quiet_until = None;
         if !command.started {
             command.quiet_until = command.asks_for_password().then(|| now + WAITING_QUIET);
-            self.announce_start();
+            self.announce_start(now);
         } else if command.stream.ends_like_menu() {
             if command.since_nudge.is_none() {
                 command.since_nudge = Some(Screen::default());

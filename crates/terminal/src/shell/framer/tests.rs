@@ -1,5 +1,6 @@
 //! Scripted conversations with a shell. Each runs at several read sizes and must give the same result at all.
 
+use super::recovery::FORK_GRACE;
 use super::*;
 use crate::output::Cleaner;
 use crate::shell::{BastionQuestion, Dialect, Token};
@@ -166,6 +167,8 @@ fn ctrl_c_waits_until_the_shell_has_read_the_line() {
         shell.receive("\r\n");
         shell.expect_sent(&[]);
         shell.receive(&START[2..]);
+        shell.expect_sent(&[]);
+        shell.skip_to_deadline();
         finish_stopping(shell, Delivery::Ran);
 
         for echoed in [0, 3] {
@@ -190,10 +193,41 @@ fn ctrl_c_waits_until_the_shell_has_read_the_line() {
 }
 
 #[test]
+fn ctrl_c_waits_until_the_shell_has_had_time_to_start_the_program() {
+    // A shell that prints no start mark shows by its output that it has read the line.
+    for start in [START, "\r\n"] {
+        at_every_read_size(|shell| {
+            shell.submit("echo a; sleep 99");
+            shell.receive(&format!("{start}a\r\n"));
+            let safe_at = shell.now + FORK_GRACE;
+            shell.now += FORK_GRACE / 2;
+            shell.stop(StopCause::Requested);
+            shell.receive("more\r\n");
+            shell.expect_sent(&[]);
+            shell.skip_to_deadline();
+            assert_eq!(shell.now, safe_at);
+            shell.expect_sent(&["\x03"]);
+        });
+    }
+}
+
+#[test]
+fn a_command_that_ends_while_its_ctrl_c_waits_has_its_own_status() {
+    at_every_read_size(|shell| {
+        shell.submit("false");
+        shell.receive(START);
+        shell.stop(StopCause::Requested);
+        shell.prompt("", 1);
+        assert!(!shell.expect(End::Exited(1), Delivery::Ran, "").interrupted);
+    });
+}
+
+#[test]
 fn a_shell_that_ignores_ctrl_c_is_given_up() {
     at_every_read_size(|shell| {
         shell.submit("stubborn");
         shell.receive(START);
+        shell.now += FORK_GRACE;
         shell.stop(StopCause::Requested);
         shell.expect_sent(&["\x03"]);
         shell.receive("^C");
