@@ -12,6 +12,7 @@ use crate::gateway::GatewayMessage;
 impl Connector {
     /// The live link, after a login if there is none.
     pub async fn link(&self) -> Result<Link, Failure> {
+        self.until_closes_finish().await;
         let known = self.status.borrow().link.clone();
         if let Some(link) = known.filter(Link::is_alive) {
             return Ok(link);

@@ -31,6 +31,11 @@ impl Connector {
         Self { call: Some(call.clone()), ..self.clone() }
     }
 
+    /// A close ends by giving up the conversation's logins, so work that was sent after it must not use one before.
+    pub(super) async fn until_closes_finish(&self) {
+        let _ = self.status.clone().wait_for(|status| status.closes_under_way == 0).await;
+    }
+
     /// Fails unless the conversation has logged in to the bastion since it was last closed.
     pub fn check_logged_in(&self) -> Result<(), Failure> {
         if self.status.borrow().link.is_some() {

@@ -64,6 +64,7 @@ impl Connector {
     /// A terminal on which the shell of `target` is starting, and what is known of its host so far. Only an SSH server
     /// can give an `own_shell`.
     pub async fn open_direct(&self, target: &str, own_shell: bool) -> Result<(Terminal, Direct), Failure> {
+        self.until_closes_finish().await;
         let target = Target::parse(target);
         let Target::Ssh(alias) = target else {
             return self.services.program_starts.run(|| self.open_on_this_machine(target)).await;

@@ -31,13 +31,14 @@ pub(crate) enum ConnectionMessage {
     AssetAnswers(String, Reply<Arc<AssetAnswers>>),
 }
 
-/// What the Conversation publishes of its logins. A close resets all but the count.
+/// What the Conversation publishes of its logins. A close resets all but the counts.
 #[derive(Default)]
 pub(crate) struct ConnectionStatus {
     /// The last link to the bastion, even if it has been lost.
     pub link: Option<Link>,
     pub used_direct_route: bool,
     pub reconnects: u64,
+    pub closes_under_way: usize,
 }
 
 impl ConnectionStatus {
@@ -58,6 +59,8 @@ pub(crate) struct Connections {
 
 impl Connections {
     pub fn new(status: watch::Sender<ConnectionStatus>, listing_lifetime: Duration) -> Self {
+        // After a restart, no close is under way any more.
+        status.send_modify(|status| status.closes_under_way = 0);
         Self { status, listing_lifetime, listing: None, cooldowns: HashMap::new(), asset_answers: HashMap::new() }
     }
 
@@ -101,9 +104,17 @@ impl Connections {
         });
     }
 
-    pub fn close(&mut self) {
-        self.status
-            .send_modify(|status| *status = ConnectionStatus { reconnects: status.reconnects, ..Default::default() });
-        *self = Self::new(self.status.clone(), self.listing_lifetime);
+    pub fn begin_closing(&mut self) {
+        self.status.send_modify(|status| status.closes_under_way += 1);
+    }
+
+    pub fn finish_closing(&mut self) {
+        self.listing = None;
+        self.cooldowns.clear();
+        self.asset_answers.clear();
+        self.status.send_modify(|status| {
+            let (reconnects, closes_under_way) = (status.reconnects, status.closes_under_way.saturating_sub(1));
+            *status = ConnectionStatus { reconnects, closes_under_way, ..Default::default() };
+        });
     }
 }

@@ -20,6 +20,7 @@ impl State {
     /// Without `reply`, it is closed for being idle.
     pub(super) fn close(&mut self, reply: Option<Reply<()>>) {
         self.consents.revoke();
+        self.connections.begin_closing();
         // Every JobActor follows its call, so this stops them all.
         self.update(|status| std::mem::take(&mut status.closed)).cancel();
         let named = self.update(|status| std::mem::take(&mut status.named_shells));
@@ -38,7 +39,7 @@ impl State {
     /// The login to the bastion is shared, so it ends with the last conversation that uses it.
     pub(super) fn finish_closing(&mut self, reply: Option<Reply<()>>) {
         let (services, id) = (self.conversation.services(), self.conversation.id());
-        self.connections.close();
+        self.connections.finish_closing();
         services.ssh.release(id);
         services.gateway.tell(GatewayMessage::Leave(id.to_owned()));
         self.update(|status| status.last_used = clock::now());

@@ -12,6 +12,8 @@ use super::{PATIENCE, Rig, call, delivery, full_tier, patiently, report};
 use crate::JobState;
 
 const RIGS: u64 = 4;
+/// The program itself prints, so a Ctrl+C after its output is sure to reach it.
+const ENDLESS: &str = "sh -c 'echo ready; exec sleep 600'";
 
 /// Gives, for each cut that took place, its direction and the delivery that was reported.
 async fn cut_repeatedly(seed: u64, rounds: usize) -> Vec<(Direction, Delivery)> {
@@ -86,9 +88,25 @@ async fn a_link_lost_during_a_close_leaves_the_conversation_closed_and_its_next_
     other.connect(&call(&other)).await.unwrap();
     let was_reopened = rig.conversation.is_open();
 
-    let job = rig.start_job(&call(&rig.conversation), "sh -c 'echo ready; exec sleep 600'", PATIENCE).await;
+    let job = rig.start_job(&call(&rig.conversation), ENDLESS, PATIENCE).await;
     patiently(job.log().changed(0)).await;
     other.close(None).await;
     assert_eq!((was_reopened, job.stop().await), (false, JobState::Stopped), "{:?}", job.ending());
+    rig.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_job_that_is_sent_during_a_close_starts_after_it_and_keeps_its_link() {
+    let rig = Rig::start(true).await;
+    // The shell does not get its `exit`, so the close lasts until it gives up waiting.
+    rig.lab.lock_sessions(true);
+    let start_while_leaving = async {
+        rig.lab.wait_until(|lab| lab.typed()[0].ends_with(b"exit")).await;
+        rig.lab.lock_sessions(false);
+        rig.start_job(&call(&rig.conversation), ENDLESS, PATIENCE).await
+    };
+    let ((), job) = patiently(async { tokio::join!(rig.conversation.close(None), start_while_leaving) }).await;
+    patiently(job.log().changed(0)).await;
+    assert_eq!((rig.conversation.is_open(), job.stop().await), (true, JobState::Stopped), "{:?}", job.ending());
     rig.shut_down().await;
 }
