@@ -31,3 +31,5 @@ mod soak;
 mod ssh;
 mod support;
 mod surveys;
+#[cfg(target_os = "linux")]
+mod test_hosts;

@@ -19,5 +19,5 @@ pub use builder::{CommandSource, Flavour, HostKey, LabBuilder, Language};
 pub use error::LabError;
 pub use koko::rules::RuleAction;
 pub use lab::Lab;
-pub use ssh::link::Direction;
+pub use ssh::link::{Direction, carry_delayed};
 pub use state::{AuditEntry, CutOff, Entry};

@@ -6,9 +6,12 @@ pub mod harnesses;
 pub mod held_login;
 pub mod holding;
 pub mod model;
+pub mod relay;
 pub mod shared;
 pub mod sshd;
 mod terminal;
+#[cfg(target_os = "linux")]
+pub mod test_host;
 
 use std::path::PathBuf;
 use std::process::Output;

@@ -45,8 +45,12 @@ impl Link {
         let _ = socket.set_nodelay(true);
         let (from_client, to_client) = socket.split();
         let (from_bastion, to_bastion) = tokio::io::split(bastion);
+        let one_way = |direction| OneWay {
+            delay: shared.settings.round_trip / 2,
+            faults: Some(Faults { link: self, shared, direction }),
+        };
         let outbound = async {
-            let _ = OneWay { link: self, shared, direction: Direction::ToClient }.run(from_bastion, to_client).await;
+            let _ = one_way(Direction::ToClient).run(from_bastion, to_client).await;
             // A half-open link does not pass on the bastion's close either.
             if self.is_frozen() {
                 pending::<()>().await;
@@ -55,10 +59,23 @@ impl Link {
         tokio::select! {
             biased;
             () = self.closed.cancelled() => {}
-            _ = OneWay { link: self, shared, direction: Direction::ToBastion }.run(from_client, to_bastion) => {}
+            _ = one_way(Direction::ToBastion).run(from_client, to_bastion) => {}
             () = outbound => {}
         }
         self.closed.cancel();
+    }
+}
+
+/// Carries bytes between two sockets until either closes, over a link with this round trip and no faults.
+pub async fn carry_delayed(mut near: TcpStream, mut far: TcpStream, round_trip: Duration) {
+    let _ = near.set_nodelay(true);
+    let _ = far.set_nodelay(true);
+    let (from_near, to_near) = near.split();
+    let (from_far, to_far) = far.split();
+    let one_way = || OneWay { delay: round_trip / 2, faults: None };
+    tokio::select! {
+        _ = one_way().run(from_near, to_far) => {}
+        _ = one_way().run(from_far, to_near) => {}
     }
 }
 
@@ -73,6 +90,12 @@ async fn arrive_at(due: Instant) {
 
 /// One direction of a link.
 struct OneWay<'a> {
+    delay: Duration,
+    faults: Option<Faults<'a>>,
+}
+
+/// What a test has told one direction of a bastion's link to do wrong.
+struct Faults<'a> {
     link: &'a Link,
     shared: &'a Shared,
     direction: Direction,
@@ -80,7 +103,7 @@ struct OneWay<'a> {
 
 impl OneWay<'_> {
     async fn run(self, mut source: impl AsyncRead + Unpin, mut sink: impl AsyncWrite + Unpin) -> io::Result<()> {
-        let delay = self.shared.settings.round_trip / 2;
+        let delay = self.delay;
         let mut buffer = vec![0; READ_SIZE];
         if delay.is_zero() {
             while let count @ 1.. = source.read(&mut buffer).await? {
@@ -109,10 +132,11 @@ impl OneWay<'_> {
     }
 
     async fn deliver(&self, bytes: &[u8], sink: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
-        if self.link.is_frozen() {
+        let Some(faults) = &self.faults else { return sink.write_all(bytes).await };
+        if faults.link.is_frozen() {
             return Ok(());
         }
-        match self.spend(bytes.len()) {
+        match faults.spend(bytes.len()) {
             None => sink.write_all(bytes).await,
             Some(last) => {
                 sink.write_all(&bytes[..last]).await?;
@@ -120,7 +144,9 @@ impl OneWay<'_> {
             }
         }
     }
+}
 
+impl Faults<'_> {
     /// Charges `count` bytes to the budget. If that uses it up, returns how many of them still pass.
     fn spend(&self, count: usize) -> Option<usize> {
         let mut state = self.shared.state();
