@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, Weak};
 
-use castellan_actors::{Advisor, Code, Conversation, Core, Failure, Routes, Settings};
+use castellan_actors::{Advisor, Code, Conversation, Core, Failure, PasswordSource, Routes, Settings};
 use castellan_audit::AuditSettings;
 use castellan_policy::gate::{Gate, Machine};
 use castellan_policy::quote;
@@ -203,7 +203,12 @@ pub(crate) fn settings(config: &Config, redactor: Redactor) -> Settings {
     let judge = Judge::new(&config.risk_judge, redactor.clone());
     let questions = PendingQuestions::new(redactor.clone(), terminal_command(config, "approve"));
     questions.set_login_timeout(config.login_timeout);
+    let mut other_user = config.other_user.clone();
+    if let Some(PasswordSource::Command(command)) = &mut other_user.source {
+        command.environment = machine::environment(config);
+    }
     Settings {
+        other_user,
         bastion: bastion_login(config, Some(questions.clone())).into(),
         routes: Routes {
             local: config.routes.local,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use castellan_audit::{ApprovalResult, AuditActor, AuditOperation, AuditRecord, AuditResult};
-use castellan_policy::consent::{Action, Approver};
+use castellan_policy::consent::{Action, Approver, Subject};
 use castellan_policy::{CLASSIFIER_VERSION, Verdict};
 use castellan_terminal::koko::Listing;
 use castellan_terminal::shell::Delivery;
@@ -33,6 +33,7 @@ impl AuditEntry {
             conversation: Some(of.id.clone()),
             token_name: of.token_name.clone(),
             tool_call_id: call.and_then(Call::id),
+            reason: call.and_then(Call::reason).map(str::to_owned),
             ..AuditRecord::default()
         };
         Self { settings: settings.clone(), record: Box::new(record), is_running_job: false }
@@ -68,8 +69,30 @@ impl AuditEntry {
     pub(crate) fn action(self, action: &Action) -> Self {
         let mut entry = self.target(Some(&action.target)).command(Some(&action.text)).verdict(&action.verdict);
         entry.record.gateway = "agents".to_owned();
+        if let Some(host) = &action.host {
+            entry.set_place(&Place::new(&host.name, (**host).clone(), String::new(), None));
+            entry.record.shell = Some(entry.settings.redact(&action.target));
+        }
         entry.record.cwd = action.cwd.as_deref().map(|cwd| entry.settings.redact(cwd));
         entry
+    }
+
+    /// For the commands of one approval.
+    pub(crate) fn commands(mut self, subject: &Subject) -> Self {
+        let mut names = Vec::new();
+        for part in subject.parts() {
+            let Subject::Command { host, cwd, command, .. } = part else { continue };
+            if names.is_empty() {
+                self = self.command(Some(command));
+                self.set_place(&Place::new(&host.name, (**host).clone(), cwd.clone(), None));
+            }
+            names.push(host.name.as_str());
+        }
+        if names.len() > 1 {
+            self.record.target = Some(names.join(", "));
+            (self.record.hostname, self.record.account, self.record.cwd) = (None, None, None);
+        }
+        self
     }
 
     pub(crate) fn set_target(&mut self, target: Option<&str>) {
@@ -82,6 +105,7 @@ impl AuditEntry {
         self.record.target = Some(place.target.clone());
         self.record.hostname = Some(place.host.hostname.clone());
         self.record.account = Some(place.host.account.clone());
+        self.record.run_as = place.run_as.clone().or(self.record.run_as.take());
         self.record.cwd = Some(self.settings.redact(&place.cwd));
     }
 
@@ -111,7 +135,7 @@ impl AuditEntry {
             Ending::Refused(failure) => self.add_refusal(failure),
             Ending::Acted(report) => self.add_action(report),
             Ending::Listed(listing) => listing_result(listing),
-            Ending::Entered(_) => AuditResult::Ok,
+            Ending::Entered(_) | Ending::Rehearsed(_) => AuditResult::Ok,
             Ending::Done(result) => result.clone(),
         };
         self.record

@@ -1,10 +1,12 @@
 //! One tool call, as the core sees it: its deadline, its cancellation, and its client's dialog.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
-use castellan_policy::consent::Claim;
+use castellan_policy::Target;
+use castellan_policy::consent::{Approval, Claim, Subject};
 use castellan_system::clock::{self, Moment};
 use castellan_system::lock;
 use castellan_terminal::shell::StopCause;
@@ -16,7 +18,7 @@ use crate::failure::{Code, Failure};
 
 static CALLS: AtomicU64 = AtomicU64::new(1);
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct CallOptions {
     /// The client's request id, for the audit.
     pub id: Option<String>,
@@ -27,7 +29,7 @@ pub struct CallOptions {
 }
 
 /// The client's own way of asking a person.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Dialog {
     pub questions: mpsc::Sender<Question>,
     /// The question goes out as the call's answer, and its answer comes back as a new request.
@@ -43,6 +45,46 @@ pub struct Question {
     pub answer: oneshot::Sender<bool>,
 }
 
+/// What a patient call needs from a person.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Wait {
+    /// Of the approval or the question.
+    pub id: String,
+    pub what: WaitsFor,
+    /// The client's dialog is showing it.
+    pub is_in_dialog: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WaitsFor {
+    Approval,
+    Password,
+}
+
+/// The call is shown as waiting until this is dropped.
+pub(crate) struct Waits(Call, Wait);
+
+impl Drop for Waits {
+    fn drop(&mut self) {
+        self.0.0.waits.send_modify(|waits| {
+            if let Some(index) = waits.iter().position(|wait| *wait == self.1) {
+                waits.remove(index);
+            }
+        });
+    }
+}
+
+/// What only the call of a [`Work`](crate::Work) has.
+#[derive(Debug)]
+struct Patient {
+    job_id: String,
+    /// Redacted.
+    reason: Option<String>,
+    /// A person gave these for its later plans.
+    approvals: Mutex<Vec<Approval>>,
+    has_outlived: AtomicBool,
+}
+
 #[derive(Debug)]
 struct Inner {
     number: u64,
@@ -53,6 +95,12 @@ struct Inner {
     cancelled: CancellationToken,
     conversation_closed: CancellationToken,
     first_in_line: Mutex<Option<OwnedMutexGuard<()>>>,
+    stopped_by: OnceLock<StopCause>,
+    /// Those of all its plans so far, for which a password is asked once.
+    hosts: Mutex<BTreeSet<String>>,
+    met_wrong_password: AtomicBool,
+    waits: watch::Sender<Vec<Wait>>,
+    patient: OnceLock<Patient>,
 }
 
 #[derive(Debug, Clone)]
@@ -60,8 +108,12 @@ pub struct Call(Arc<Inner>);
 
 impl Call {
     pub(crate) fn new(options: CallOptions, reply_within: Option<Duration>, closed: CancellationToken) -> Self {
+        Self::numbered(CALLS.fetch_add(1, Ordering::Relaxed), options, reply_within, closed)
+    }
+
+    fn numbered(number: u64, options: CallOptions, reply_within: Option<Duration>, closed: CancellationToken) -> Self {
         Self(Arc::new(Inner {
-            number: CALLS.fetch_add(1, Ordering::Relaxed),
+            number,
             options,
             arrived: clock::now(),
             reply_within,
@@ -69,7 +121,102 @@ impl Call {
             cancelled: closed.child_token(),
             conversation_closed: closed,
             first_in_line: Mutex::default(),
+            stopped_by: OnceLock::new(),
+            hosts: Mutex::default(),
+            met_wrong_password: false.into(),
+            waits: watch::Sender::default(),
+            patient: OnceLock::new(),
         }))
+    }
+
+    /// A patient call: one with no deadline, which waits for people instead of being repeated.
+    pub(crate) fn for_work(&self, job_id: &str, reason: Option<String>) -> Self {
+        let options = CallOptions { confirm: false, ..self.0.options.clone() };
+        let call = Self::numbered(self.0.number, options, None, self.0.conversation_closed.clone());
+        let job_id = job_id.to_owned();
+        let _ = call.0.patient.set(Patient { job_id, reason, approvals: Mutex::default(), has_outlived: false.into() });
+        *call.first_in_line() = self.first_in_line().take();
+        call
+    }
+
+    pub(crate) fn is_patient(&self) -> bool {
+        self.0.patient.get().is_some()
+    }
+
+    pub(crate) fn job_id(&self) -> Option<&str> {
+        Some(&self.0.patient.get()?.job_id)
+    }
+
+    pub(crate) fn reason(&self) -> Option<&str> {
+        self.0.patient.get()?.reason.as_deref()
+    }
+
+    /// Whether its work has become a job that clients know of.
+    pub(crate) fn has_outlived(&self) -> bool {
+        self.0.patient.get().is_some_and(|patient| patient.has_outlived.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn note_outlived(&self) {
+        self.0.patient.get().inspect(|patient| patient.has_outlived.store(true, Ordering::Relaxed));
+    }
+
+    pub(crate) fn keep_approval(&self, approval: Approval) {
+        if let Some(patient) = self.0.patient.get() {
+            lock(&patient.approvals).extend(approval.into_parts());
+        }
+    }
+
+    pub(crate) fn has_approval(&self, subject: &Subject) -> bool {
+        self.0.patient.get().is_some_and(|patient| lock(&patient.approvals).iter().any(|one| one.covers(subject)))
+    }
+
+    pub(crate) fn take_approval(&self, subject: &Subject) -> Option<Approval> {
+        lock(&self.0.patient.get()?.approvals).extract_if(.., |one| one.covers(subject)).next()
+    }
+
+    pub(crate) fn wait(&self, wait: Wait) -> Waits {
+        self.0.waits.send_modify(|waits| waits.push(wait.clone()));
+        Waits(self.clone(), wait)
+    }
+
+    /// What it needs from a person now, oldest first.
+    pub fn waits(&self) -> watch::Receiver<Vec<Wait>> {
+        self.0.waits.subscribe()
+    }
+
+    /// Adds to the hosts for which one answer to a password question counts.
+    pub fn note_hosts<'a>(&self, targets: impl IntoIterator<Item = &'a str>) {
+        lock(&self.0.hosts).extend(targets.into_iter().map(|target| Target::parse(target).to_string()));
+    }
+
+    pub(crate) fn hosts(&self) -> BTreeSet<String> {
+        lock(&self.0.hosts).clone()
+    }
+
+    pub(crate) fn met_wrong_password(&self) -> bool {
+        self.0.met_wrong_password.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn note_wrong_password(&self) {
+        self.0.met_wrong_password.store(true, Ordering::Relaxed);
+    }
+
+    /// The same for two calls with the same tool and arguments.
+    pub fn fingerprint(&self) -> &str {
+        &self.0.options.fingerprint
+    }
+
+    pub(crate) fn stop(&self, cause: StopCause) {
+        let _ = self.0.stopped_by.set(cause);
+        self.cancel();
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.0.cancelled.is_cancelled()
+    }
+
+    pub async fn stopped(&self) {
+        self.0.cancelled.cancelled().await;
     }
 
     /// Unique in this process. Events and the debug log name a call by it.
@@ -115,7 +262,7 @@ impl Call {
     pub(crate) fn stop_cause(&self) -> Option<StopCause> {
         match self.0.conversation_closed.is_cancelled() {
             true => Some(StopCause::Closing),
-            false => self.0.cancelled.is_cancelled().then_some(StopCause::Cancelled),
+            false => self.is_stopped().then(|| self.0.stopped_by.get().copied().unwrap_or(StopCause::Cancelled)),
         }
     }
 

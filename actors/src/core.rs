@@ -21,6 +21,7 @@ use crate::events::{Event, Events};
 use crate::failure::{Code, Failure};
 use crate::ids::Identity;
 use crate::output::Spool;
+use crate::passwords::Passwords;
 use crate::report::Ending;
 use crate::root::{Conversations, Root, RootMessage};
 use crate::services::Services;
@@ -44,6 +45,7 @@ impl Core {
         let (events, tasks, root_slot) = (Events::default(), TaskTracker::new(), Slot::default());
         let start_gateway =
             Address::of_slot(&root_slot, |(gateway, reply)| RootMessage::StartSshGateway(gateway, reply));
+        let settings = Arc::new(settings);
         let services = Arc::new(Services {
             auditor: Auditor {
                 sink: Slot::default(),
@@ -54,7 +56,8 @@ impl Core {
             actors: ActorRegistry::new(events.clone()),
             spool: Spool::new(settings.redactor.clone()),
             ssh: SshGateways::new(&settings, start_gateway),
-            settings: Arc::new(settings),
+            passwords: Passwords::new(settings.clone()),
+            settings,
             gateway: Slot::default(),
             semaphore: Slot::default(),
             large_reads: Default::default(),

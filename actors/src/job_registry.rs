@@ -64,6 +64,7 @@ impl JobRegistry {
     /// Makes `job` readable and stoppable under an id, which it gives.
     pub fn keep(&self, job: &Job) -> String {
         let id = job.ensure_id().to_owned();
+        job.work().inspect(|call| call.note_outlived());
         if self.jobs.insert(id.clone(), job.clone()).is_none() {
             let finished: Vec<Job> = self.list().into_iter().filter(|job| job.ended_at().is_some()).collect();
             for oldest in finished.iter().rev().skip(MAX_FINISHED_JOBS) {

@@ -1,14 +1,15 @@
 //! What clients see of work. Its JobActor alone changes it, so all who wait on it get the same verdict.
 
+use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use castellan_system::clock::{self, Moment};
-use castellan_terminal::shell::{Note, StopCause};
+use castellan_terminal::shell::{InputError, Note, StopCause};
 use tokio::sync::watch;
 
-use crate::address::Address;
+use crate::address::{Address, Reply};
 use crate::call::Call;
 use crate::events::Progress;
 use crate::failure::Failure;
@@ -33,6 +34,16 @@ struct Inner {
     status: watch::Sender<JobStatus>,
     cursor: AtomicU64,
     error_cursor: AtomicU64,
+    /// Of a [`Work`](crate::Work).
+    work: OnceLock<Call>,
+    attachment: OnceLock<Arc<dyn Any + Send + Sync>>,
+}
+
+/// For a running command that takes input.
+pub(crate) struct InputLine {
+    /// `None` only asks whether a line could be typed now.
+    pub text: Option<String>,
+    pub reply: Reply<Result<(), InputError>>,
 }
 
 #[derive(Debug, Default)]
@@ -46,6 +57,10 @@ pub(crate) struct JobStatus {
     pub progress: Option<Arc<Progress>>,
     /// Why the bastion could not be logged in to.
     pub login_failure: Option<Box<Failure>>,
+    /// While a command that takes input runs.
+    pub keyboard: Option<Address<InputLine>>,
+    /// It has been given a line whose effect is not known.
+    pub input_is_in_doubt: bool,
     /// Until the job ends. A finished job is kept for long, and would keep its actor's mailbox.
     actor: Option<Address<StopCause>>,
 }
@@ -78,6 +93,8 @@ impl Job {
             status: watch::Sender::default(),
             cursor: AtomicU64::new(0),
             error_cursor: AtomicU64::new(0),
+            work: OnceLock::new(),
+            attachment: OnceLock::new(),
         }))
     }
 
@@ -96,6 +113,20 @@ impl Job {
     /// Where the command was to run, once that has been verified.
     pub fn place(&self) -> Option<Place> {
         self.status().place.clone()
+    }
+
+    /// Lets the tool that began the job keep something of its own with it, once.
+    pub fn attach<T: Any + Send + Sync>(&self, value: Arc<T>) {
+        let _ = self.0.attachment.set(value);
+    }
+
+    pub fn attached<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.0.attachment.get()?.clone().downcast().ok()
+    }
+
+    /// Resolves once the command runs, or the job has ended.
+    pub async fn started(&self) {
+        self.reached(|status| matches!(status.stage, Stage::Started | Stage::Ended(..))).await;
     }
 
     /// Of a survey or batch.
@@ -182,6 +213,7 @@ impl Job {
         let was_stopped = self.status().stop.is_some();
         match self.ending() {
             None if was_stopped => JobState::Stopping,
+            None if self.work().is_some_and(|call| !call.waits().borrow().is_empty()) => JobState::Waiting,
             None => JobState::Running,
             Some(Ending::Command(report)) => report.job_state(),
             Some(_) if was_stopped => JobState::Stopped,
@@ -221,6 +253,22 @@ impl Job {
         if let Some(actor) = &self.status().actor {
             actor.tell(cause);
         }
+        if let Some(call) = self.work().filter(|_| self.ended_at().is_none()) {
+            self.update(|status| status.stop = status.stop.or(Some(cause)));
+            call.stop(cause);
+        }
+    }
+
+    pub(crate) fn work(&self) -> Option<&Call> {
+        self.0.work.get()
+    }
+
+    pub(crate) fn set_work(&self, call: Call) {
+        let _ = self.0.work.set(call);
+    }
+
+    pub(crate) fn set_id(&self, id: &str) {
+        let _ = self.0.id.set(id.to_owned());
     }
 
     pub(crate) fn status(&self) -> watch::Ref<'_, JobStatus> {
@@ -242,6 +290,7 @@ impl Job {
         self.update(|status| {
             status.stage = Stage::Ended(ending, clock::now());
             status.actor = None;
+            status.keyboard = None;
         });
     }
 

@@ -11,6 +11,18 @@ pub struct Destination {
     pub account_index: Option<u32>,
 }
 
+/// Where a command of a kept shell is to run.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Visit {
+    pub target: String,
+    /// A bastion account, by its name or user name.
+    pub account: Option<String>,
+    /// A [plain name](castellan_terminal::shell::is_user_name).
+    pub run_as: Option<String>,
+    /// For this command alone. Without one, the shell's own.
+    pub cwd: Option<String>,
+}
+
 /// A host as its shell has confirmed it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Place {
@@ -18,11 +30,17 @@ pub struct Place {
     pub target: String,
     pub host: Host,
     pub cwd: String,
+    /// The other user that was asked for.
+    pub run_as: Option<String>,
     /// The row that was chosen, if the asset has several accounts.
     pub(crate) account: Option<Account>,
 }
 
 impl Place {
+    pub(crate) fn new(target: &str, host: Host, cwd: String, account: Option<Account>) -> Self {
+        Self { target: target.to_owned(), host, cwd, run_as: None, account }
+    }
+
     pub fn is_direct(&self) -> bool {
         Target::parse(&self.target).is_direct()
     }
@@ -46,6 +64,7 @@ pub(crate) enum AccountChoice {
     /// If there are several, the caller is asked.
     None,
     Index(u32),
+    Named(String),
     /// The account of an earlier shell, whatever its number is now.
     Same(Account),
 }
@@ -61,6 +80,7 @@ impl AccountChoice {
         let mut fitting = accounts.iter().filter(|account| match self {
             Self::None => false,
             Self::Index(index) => account.index == *index,
+            Self::Named(name) => account.name == *name || account.username == *name,
             Self::Same(same) => (&account.name, &account.username) == (&same.name, &same.username),
         });
         fitting.next().filter(|_| fitting.next().is_none())

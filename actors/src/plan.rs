@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use castellan_audit::AuditOperation;
 use castellan_policy::consent::Action;
+use castellan_policy::detached::{DetachedJob, Query};
 use castellan_terminal::output::CompiledBudget;
 
-use crate::place::Destination;
+use crate::place::{Destination, Visit};
+use crate::report::Rehearsal;
 
 pub struct Plan {
     pub kind: PlanKind,
@@ -31,6 +33,8 @@ pub enum PlanKind {
     Background,
     /// Tasks on several hosts, so many at once if all only read, and otherwise in order.
     Batch { concurrency: usize },
+    /// Tasks on different hosts, all at once up to this many. Only logging in takes a permit.
+    Wave { id: String, concurrency: usize },
     /// Tasks that take further steps from the caller, and that go on as a job past `replyWithin`.
     Survey { id: String, concurrency: usize },
 }
@@ -59,6 +63,10 @@ pub enum ShellChoice {
     NewNamed(NamedShellOptions),
     /// A shell for this task alone.
     Own(Destination, StartIn),
+    /// The shell that the conversation keeps for this host and user.
+    Kept(Visit),
+    /// A shell for this task alone, which starts in the kept one's directory.
+    BesideKept(Visit),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -84,6 +92,11 @@ pub enum Step {
         command: Command,
         or_sensitive: bool,
     },
+    /// Takes a command up to the point at which it would be approved or typed, and ends as [`Rehearsal`].
+    Rehearse(Command),
+    /// Gets one approval for these commands, which a patient call keeps for its later plans.
+    Approve(Vec<Rehearsal>),
+    QueryDetached(DetachedJob, Query, Option<CompiledBudget>),
     /// Verifies a shell on the task's host, and runs nothing.
     Enter,
     Leave,
@@ -103,6 +116,23 @@ pub struct Command {
     pub text: String,
     pub timeout: Duration,
     pub budget: Option<CompiledBudget>,
+    pub manner: Manner,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Manner {
+    #[default]
+    Plain,
+    /// It can be given lines while it runs. Its shell ends with it.
+    TakesInput,
+    /// It is only started, and goes on by itself on the host.
+    Detached(DetachedJob),
+}
+
+impl Command {
+    pub fn new(text: String, timeout: Duration, budget: Option<CompiledBudget>) -> Self {
+        Self { text, timeout, budget, manner: Manner::Plain }
+    }
 }
 
 impl Plan {
@@ -123,7 +153,7 @@ impl Plan {
 impl Step {
     pub(crate) fn text_bytes(&self) -> usize {
         match self {
-            Self::Run(command) | Self::Read { command, .. } => command.text.len(),
+            Self::Run(command) | Self::Rehearse(command) | Self::Read { command, .. } => command.text.len(),
             Self::Act(_, action) => action.text.len(),
             _ => 0,
         }
@@ -132,7 +162,7 @@ impl Step {
 
 impl PlanKind {
     pub(crate) fn has_many_hosts(&self) -> bool {
-        matches!(self, Self::Batch { .. } | Self::Survey { .. })
+        matches!(self, Self::Batch { .. } | Self::Wave { .. } | Self::Survey { .. })
     }
 }
 
@@ -144,7 +174,12 @@ impl ShellChoice {
             | Self::EnterFromMenu(destination)
             | Self::Own(destination, _)
             | Self::NewNamed(NamedShellOptions { destination, .. }) => Some(&destination.target),
+            Self::Kept(visit) | Self::BesideKept(visit) => Some(&visit.target),
             Self::None | Self::Main | Self::Current { .. } | Self::AtMenu | Self::Named(_) => None,
         }
+    }
+
+    pub(crate) fn run_as(&self) -> Option<&str> {
+        if let Self::Kept(visit) | Self::BesideKept(visit) = self { visit.run_as.as_deref() } else { None }
     }
 }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use castellan_audit::AuditResult;
+use castellan_policy::Verdict;
+use castellan_policy::consent::Subject;
 use castellan_terminal::koko::Listing;
 use castellan_terminal::shell::{BastionQuestion, Delivery, End, Note, Outcome, StopCause};
 
@@ -19,6 +21,7 @@ pub enum Ending {
     /// Nothing was sent.
     Refused(Failure),
     Entered(Box<Place>),
+    Rehearsed(Box<Rehearsal>),
     Listed(Arc<Listing>),
     /// What became of an action that the caller carried out.
     Acted(Arc<ActionReport>),
@@ -32,7 +35,7 @@ impl Ending {
     pub fn nothing_was_sent(&self) -> bool {
         match self {
             Self::Command(report) => report.outcome.delivery == Delivery::NotSent,
-            Self::Refused(_) => true,
+            Self::Refused(_) | Self::Rehearsed(_) => true,
             _ => false,
         }
     }
@@ -55,6 +58,17 @@ impl Ending {
     }
 }
 
+/// A command that nothing but an approval keeps from running at its place.
+#[derive(Debug, Clone)]
+pub struct Rehearsal {
+    pub place: Place,
+    pub needs_approval: bool,
+    pub(crate) subject: Subject,
+    pub(crate) verdict: Verdict,
+    /// What a person is told of its risk.
+    pub(crate) reason: String,
+}
+
 #[derive(Debug)]
 pub struct ActionReport {
     pub result: AuditResult,
@@ -67,6 +81,8 @@ pub struct ActionReport {
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum JobState {
+    /// For a person's approval or password.
+    Waiting,
     Running,
     Stopping,
     /// Stopped, and the shell was verified again.
@@ -78,6 +94,7 @@ pub enum JobState {
 impl JobState {
     pub fn as_str(self) -> &'static str {
         match self {
+            Self::Waiting => "WAITING",
             Self::Running => "RUNNING",
             Self::Stopping => "STOPPING",
             Self::Stopped => "STOPPED",
@@ -95,20 +112,19 @@ pub struct CommandReport {
     pub shell_restarted: bool,
     /// Set when the risk judge let the command run.
     pub judge_note: Option<String>,
+    /// Why its sudo went without a password.
+    pub no_password: Option<Failure>,
 }
 
 impl CommandReport {
     /// For a command whose actors ended before they could say what became of it.
     pub(crate) fn lost(duration: Duration) -> Self {
         let outcome = lost_outcome(Delivery::Unknown, String::new());
-        Self { outcome, duration, shell_restarted: false, judge_note: None }
+        Self { outcome, duration, shell_restarted: false, judge_note: None, no_password: None }
     }
 
     pub fn exit_code(&self) -> Option<i32> {
-        match self.outcome.end {
-            End::Exited(code) | End::ShellEnded(Some(code)) => Some(code),
-            _ => None,
-        }
+        self.outcome.exit_code()
     }
 
     pub fn command_status(&self) -> &'static str {
@@ -142,6 +158,9 @@ impl CommandReport {
     /// `None` only for exit status 0.
     pub fn failure(&self) -> Option<Failure> {
         let (code, what) = self.what_happened()?;
+        if self.no_password.is_some() && [Code::PasswordPrompt, Code::CommandExitNonzero].contains(&code) {
+            return self.no_password.clone();
+        }
         let failure = match self.outcome.delivery {
             _ if self.exit_code().is_some() => Failure::new(code, what),
             Delivery::NotSent => Failure::new(code, format!("{what}; the command did not run")),
@@ -175,9 +194,10 @@ impl CommandReport {
                 Code::CallTimeout,
                 "the call reached replyWithin first, so the command and any review of it were cancelled",
             ),
-            End::Stopped(StopCause::PasswordPrompt) => {
-                (Code::PasswordPrompt, "the command stopped at a password prompt, which Castellan never answers")
-            }
+            End::Stopped(StopCause::PasswordPrompt) => (
+                Code::PasswordPrompt,
+                "the command stopped at a password prompt; Castellan answers only the real sudo's",
+            ),
             End::Stopped(StopCause::FullScreen) => (
                 Code::InteractiveProgram,
                 "the command opened a pager or a full-screen program that waits for keys; use cat, head, --no-pager or a \
@@ -195,6 +215,13 @@ impl CommandReport {
             End::BrokenBlock => (Code::CommandNotTypeable, "the shell gave up on the command before its last line"),
             End::Garbled => {
                 (Code::CommandNotTypeable, "the shell's editor or a background process changed the typed text")
+            }
+            End::TooSlow(seconds) => {
+                let what = format!(
+                    "the bastion takes a command line by line, which would take about {seconds} s for this one, longer \
+                     than replyWithin allows; repeating it will not help, so send it in parts or with fewer lines"
+                );
+                return Some((Code::CommandNotTypeable, what));
             }
             End::Unwatched(why) => return Some((Code::CommandNotTypeable, why.to_string())),
             End::EchoOff => {
@@ -216,7 +243,8 @@ impl CommandReport {
             all.push("the shell was restarted before this command: same host, account and directory, but no earlier variables".to_owned());
         }
         all.extend(notes.iter().map(Note::to_string));
-        if !shell_kept {
+        // The shell of a command that takes input is meant to end with it.
+        if !shell_kept && (self.outcome.prompt_returned() || !matches!(end, End::Exited(_))) {
             if matches!(end, End::Stopped(_)) && *delivery != Delivery::NotSent && !self.outcome.prompt_returned() {
                 let why = match interrupted {
                     true => "Ctrl+C did not bring the prompt back",

@@ -13,6 +13,7 @@ use crate::events::Events;
 use crate::gateway::GatewayMessage;
 use crate::host_quirks::HostQuirks;
 use crate::output::Spool;
+use crate::passwords::Passwords;
 use crate::semaphore::SemaphoreMessage;
 use crate::settings::Settings;
 use crate::ssh_gateways::SshGateways;
@@ -28,6 +29,7 @@ pub(crate) struct Services {
     /// Programs start on the runtime's thread, where no other fork or reaping can come in between.
     pub program_starts: Pacer,
     pub host_quirks: HostQuirks,
+    pub passwords: Passwords,
     pub events: Events,
     pub actors: ActorRegistry,
     /// The client has gone, so nobody would learn what a command did.

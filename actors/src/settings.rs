@@ -9,10 +9,12 @@ use castellan_audit::AuditSettings;
 use castellan_policy::gate::Gate;
 use castellan_policy::redact::Redactor;
 use castellan_policy::{ApprovalMode, Target, Verdict};
-use castellan_transport::BastionLogin;
+use castellan_terminal::shell::Method;
 use castellan_transport::asking::PendingQuestions;
 use castellan_transport::openssh::SshSettings;
+use castellan_transport::{BastionLogin, CodeCommand};
 use futures::future::BoxFuture;
+use secrecy::SecretString;
 
 use crate::change_board::ChangeBoard;
 use crate::failure::{Code, Failure};
@@ -21,6 +23,7 @@ pub struct Settings {
     pub bastion: Bastion,
     pub routes: Routes,
     pub gate: Gate,
+    pub other_user: OtherUser,
     pub approval: ApprovalMode,
     /// How a person answers this server from a terminal, such as `castellan approve`.
     pub approve_command: String,
@@ -52,6 +55,22 @@ pub struct Routes {
     pub environment: Vec<(OsString, OsString)>,
 }
 
+/// How a shell of another user is had: the configuration's `become`.
+#[derive(Debug, Clone, Default)]
+pub struct OtherUser {
+    pub method: Method,
+    /// Without one, a person is asked.
+    pub source: Option<PasswordSource>,
+    /// Whether `source` serves hosts behind the bastion.
+    pub through_bastion: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum PasswordSource {
+    Variable(SecretString),
+    Command(CodeCommand),
+}
+
 impl Settings {
     /// Whether any target can be reached without the bastion.
     pub fn has_direct_routes(&self) -> bool {
@@ -81,10 +100,20 @@ impl Settings {
             Target::Ssh(alias) if self.ssh.hosts.is_empty() => {
                 format!("start Castellan with --ssh {alias}, or add it to `ssh.hosts`")
             }
+            Target::Bastion(name) if let Some(failure) = self.without_bastion(name) => return Err(failure),
             _ => return Ok(()),
         };
         Err(Failure::new(Code::TargetDenied, format!("the target {target} is not enabled; the operator can {how}"))
             .next("tell the user; nothing that you send can enable it"))
+    }
+
+    /// For a bare name where only other routes are set up.
+    fn without_bastion(&self, name: &str) -> Option<Failure> {
+        let missing = self.bastion.login().err().filter(|failure| failure.code == Code::ConfigIncomplete)?;
+        let like = if self.ssh.hosts.is_empty() { self.direct_routes().join(", ") } else { format!("ssh:{name}") };
+        let message = format!("{name} would be an asset of the bastion, and none is configured; nothing was sent");
+        let next = format!("give the target with its route, as in {like}; jumpserver_assets lists them");
+        self.has_direct_routes().then(|| Failure { message, ..missing }.next(next))
     }
 
     pub fn redact(&self, text: &str) -> String {

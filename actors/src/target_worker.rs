@@ -1,8 +1,10 @@
-//! The TargetWorker actor: it gets one task a verified shell of its own, under a permit, and closes it afterwards.
+//! The TargetWorker actor: it gets one task a verified shell, under a permit. That is a kept one, or one of its own,
+//! which it closes afterwards.
 //!
-//! However the actor ends, its channel closes and its permit returns.
+//! However the actor ends, its own channel closes and its permit returns.
 
 use futures::FutureExt;
+use futures::future::OptionFuture;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 
 use crate::actor_registry::{ActorKind, Registration};
@@ -19,7 +21,11 @@ pub(crate) struct Assignment {
     pub name: String,
     /// Without one the shell stays at the bastion's menu.
     pub goal: Option<Goal>,
+    /// The conversation's, in place of one of its own.
+    pub kept: Option<Shell>,
     pub needs_permit: bool,
+    /// The permit is only for getting the shell.
+    pub returns_permit_early: bool,
     pub may_free_channels: bool,
     pub call: Call,
     pub context: ShellContext,
@@ -71,7 +77,7 @@ impl Actor for TargetWorker {
         let services = assignment.context.connector.services.clone();
         let mut state = State {
             _registration: services.actors.register(&myself, ActorKind::TargetWorker, &assignment.name),
-            shell: Shell::new(&assignment.name),
+            shell: assignment.kept.clone().unwrap_or_else(|| Shell::new(&assignment.name)),
             phase: Phase::AwaitingPermit,
             permit: None,
             waiting: None,
@@ -100,6 +106,7 @@ impl Actor for TargetWorker {
             (WorkerMessage::Permitted(Err(failure)), Phase::AwaitingPermit) => state.report(failure),
             (WorkerMessage::Entered(Ok(turn)), Phase::Entering) => {
                 state.phase = Phase::Working;
+                state.permit.take_if(|_| state.assignment.returns_permit_early);
                 state.assignment.job.tell(Ok(turn));
             }
             (WorkerMessage::Entered(Err(failure)), Phase::Entering) => state.close(Some(failure)),
@@ -134,10 +141,11 @@ impl Actor for TargetWorker {
 
 impl State {
     async fn enter(&mut self) -> Result<(), Failure> {
-        let Assignment { goal, may_free_channels, call, context, .. } = &self.assignment;
-        self.shell
-            .start(context, ShellRole::Own { may_free_channels: *may_free_channels }, self.myself.get_cell())
-            .await?;
+        let Assignment { goal, kept, may_free_channels, call, context, .. } = &self.assignment;
+        if kept.is_none() {
+            let role = ShellRole::Own { may_free_channels: *may_free_channels };
+            self.shell.start(context, role, self.myself.get_cell()).await?;
+        }
         let (turn, operation) =
             (self.shell.take_turn(call, None), goal.clone().map_or(Operation::Connect, Operation::Reach));
         let entering = async {
@@ -151,7 +159,8 @@ impl State {
 
     fn close(&mut self, failure: Option<Failure>) {
         self.phase = Phase::Closing(failure);
-        self.wait_for(self.shell.end().map(|()| WorkerMessage::Closed));
+        let ended = OptionFuture::from(self.assignment.kept.is_none().then(|| self.shell.end()));
+        self.wait_for(ended.map(|_| WorkerMessage::Closed));
     }
 
     fn report(&mut self, failure: Failure) {

@@ -17,6 +17,7 @@ pub fn test_settings() -> Settings {
         bastion: Err(Failure::new(Code::ConfigIncomplete, "there is none")).into(),
         routes: Default::default(),
         gate: Gate { mode: PermissionMode::FullAccess, ..Gate::default() },
+        other_user: Default::default(),
         approval: ApprovalMode::Confirm,
         approve_command: String::new(),
         questions: PendingQuestions::new(Default::default(), String::new()),

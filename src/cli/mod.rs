@@ -84,6 +84,9 @@ enum Command {
     Deny {
         /// The approvalId or questionId that the agent was given
         id: String,
+        /// Why, which the agent is told
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
     },
     /// Report a coding agent's hook to the coordination board
     #[cfg(unix)]
@@ -146,7 +149,7 @@ async fn run(matches: &ArgMatches) -> Outcome {
         #[cfg(unix)]
         Some(Command::Approve { id }) => approve::approve(&flags, demo, id.as_deref()).await,
         #[cfg(unix)]
-        Some(Command::Deny { id }) => approve::deny(&flags, demo, &id).await,
+        Some(Command::Deny { id, reason }) => approve::deny(&flags, demo, &id, reason.as_deref()).await,
         #[cfg(unix)]
         Some(Command::Hook(arguments)) => hook::hook(&flags, arguments).await,
         Some(Command::Audit(command)) => audit::audit(&load_config(&flags)?, command),

@@ -86,8 +86,7 @@ impl Mfa {
     fn codes(&self, loader: &mut Loader<'_>) -> Result<Option<CodeSource>, ConfigError> {
         const TOTP: &str = "mfa.totpSecretEnv";
         const COMMAND: &str = "mfa.command";
-        let mut argv = self.command.clone().unwrap_or_default();
-        let Some(program) = argv.first_mut() else {
+        let Some(command) = program(loader, COMMAND, self.command.as_deref())? else {
             let text = self.totp_secret_env.as_ref().and_then(|name| secret(loader, TOTP, name));
             let Some(totp) = text.map(|text| text.expose_secret().parse::<Totp>()) else { return Ok(None) };
             let totp = totp.map_err(|problem| loader.error(TOTP, format!("in its variable, {problem}")))?;
@@ -97,19 +96,30 @@ impl Mfa {
         if self.totp_secret_env.is_some() {
             return Err(loader.error(COMMAND, format!("cannot be set with `{TOTP}`")));
         }
-        if program.starts_with('~') {
-            *program = loader.path(COMMAND, Path::new(program))?.to_string_lossy().into_owned();
-        }
-        if program.is_empty() || (program.contains(' ') && !Path::new(program).exists()) {
-            return Err(loader.error(COMMAND, "takes the program and each of its arguments as a string of its own"));
-        }
-        // An argument may be the secret itself, so only the program is shown.
-        loader.show(COMMAND, program);
-        Ok(Some(CodeSource::Command(CodeCommand { argv, environment: Vec::new() })))
+        Ok(Some(CodeSource::Command(command)))
     }
 }
 
-fn secret(loader: &mut Loader<'_>, key: &str, variable: &str) -> Option<SecretString> {
+/// The program that `key` names, with its arguments.
+pub(super) fn program(
+    loader: &mut Loader<'_>,
+    key: &str,
+    argv: Option<&[String]>,
+) -> Result<Option<CodeCommand>, ConfigError> {
+    let mut argv = argv.unwrap_or_default().to_vec();
+    let Some(program) = argv.first_mut() else { return Ok(None) };
+    if program.starts_with('~') {
+        *program = loader.path(key, Path::new(program))?.to_string_lossy().into_owned();
+    }
+    if program.is_empty() || (program.contains(' ') && !Path::new(program).exists()) {
+        return Err(loader.error(key, "takes the program and each of its arguments as a string of its own"));
+    }
+    // An argument may be the secret itself, so only the program is shown.
+    loader.show(key, program);
+    Ok(Some(CodeCommand { argv, environment: Vec::new() }))
+}
+
+pub(super) fn secret(loader: &mut Loader<'_>, key: &str, variable: &str) -> Option<SecretString> {
     let secret = loader.password(variable);
     if secret.is_none() {
         loader.warn(key, "names no variable that is set, so a person is asked instead; it takes a variable's name");

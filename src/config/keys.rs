@@ -21,6 +21,7 @@ use super::clients::ClientSettings;
 use super::credentials::CredentialKeys;
 use super::diag::DiagKeys;
 use super::http::HttpSettings;
+use super::other_user::BecomeKeys;
 use super::routes::RouteSettings;
 use super::ssh::SshKeys;
 use super::tools::Definition;
@@ -161,9 +162,13 @@ pub struct Keys {
     pub routes: RouteSettings,
     /// Hosts of your SSH configuration, as `ssh:ALIAS`.
     pub(super) ssh: SshKeys,
+    /// Working as another user, with `as` or `sudo`.
+    #[serde(rename = "become")]
+    #[schemars(extend("mistakenFor" = ["sudo"]))]
+    pub(super) other_user: BecomeKeys,
     /// The shared server that `--http` starts.
     pub http: HttpSettings,
-    /// Which of `jumpserver`, `sessions`, `diag` and `agents` are offered.
+    /// Which of `fleet`, `jumpserver`, `sessions`, `diag` and `agents` are offered.
     #[schemars(extend("derived" = "`jumpserver`", "restricts" = true))]
     pub(super) toolsets: Option<Vec<String>>,
     /// What a caller may use. An empty list grants nothing.

@@ -161,6 +161,7 @@ fn build(flags: &Flags, env: Env<'_>, found: Option<(&Path, &str)>) -> Result<Co
         session_id: non_blank(env, SESSION_VARIABLE),
         toolsets: toolsets.map_err(|problem| loader.error("toolsets", problem))?,
         credentials: keys.credentials.resolve(&mut loader)?,
+        other_user: keys.other_user.resolve(&mut loader)?,
         ssh: keys.ssh.resolve(&mut loader)?,
         diag: keys.diag.resolve(&mut loader)?,
         agents: keys.agents.resolve(&mut loader)?,

@@ -23,6 +23,7 @@ mod load;
 mod loader;
 mod local_zone;
 mod near_miss;
+mod other_user;
 pub mod routes;
 mod schema;
 mod settings;
@@ -88,6 +89,7 @@ pub struct Config {
     pub session_id: Option<String>,
     pub toolsets: Vec<Toolset>,
     pub credentials: credentials::CredentialSettings,
+    pub other_user: castellan_actors::OtherUser,
     pub ssh: ssh::SshSettings,
     pub diag: diag::DiagSettings,
     pub agents: agents::AgentSettings,

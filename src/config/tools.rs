@@ -10,6 +10,7 @@ use strum::{Display, EnumIter, EnumString, VariantNames};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Toolset {
+    Fleet,
     Jumpserver,
     Sessions,
     Diag,

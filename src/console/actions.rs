@@ -81,16 +81,22 @@ pub async fn stop_job(console: ConsoleState, Posted(ById { id }): Posted<ById>) 
 }
 
 pub async fn approve(console: ConsoleState, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
-    answer(&console, &id, consent::Answer::Approved(Approver::Console)).await
+    answer(&console, &id, consent::Answer::Approved(Approver::Console), None).await
 }
 
-pub async fn deny(console: ConsoleState, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
-    answer(&console, &id, consent::Answer::Denied(Approver::Console)).await
+#[derive(Deserialize)]
+pub struct Denial {
+    id: String,
+    reason: Option<String>,
 }
 
-async fn answer(console: &Console, id: &str, answer: consent::Answer) -> Answer<Done> {
+pub async fn deny(console: ConsoleState, Posted(Denial { id, reason }): Posted<Denial>) -> Answer<Done> {
+    answer(&console, &id, consent::Answer::Denied(Approver::Console), reason).await
+}
+
+async fn answer(console: &Console, id: &str, answer: consent::Answer, reason: Option<String>) -> Answer<Done> {
     for conversation in console.chosen(None)? {
-        if conversation.answer_approval(id, answer).await?.is_some() {
+        if conversation.answer_approval(id, answer, reason.clone()).await?.is_some() {
             return Ok(Json(DONE));
         }
     }

@@ -62,6 +62,8 @@ pub struct Console {
     /// Held from reading the account store until the login matches it.
     changing_accounts: tokio::sync::Mutex<()>,
     sockets: Arc<Semaphore>,
+    /// Each open page of an operator holds a receiver.
+    operators: watch::Sender<()>,
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
@@ -101,6 +103,7 @@ impl Console {
             tally: Mutex::default(),
             settings_changed: watch::Sender::default(),
             changing_accounts: tokio::sync::Mutex::default(),
+            operators: watch::Sender::new(()),
             sockets: Arc::new(Semaphore::new(MAX_SOCKETS)),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),

@@ -20,7 +20,7 @@ use super::error::{ApiError, MAX_BODY_BYTES};
 use super::guard::VerifiedToken;
 use super::state::{self, next_event, next_event_or_output};
 use super::wire::{ClientMessage, ServerMessage, Topic};
-use super::{Console, ConsoleState};
+use super::{Console, ConsoleState, Role};
 
 const FRAME_BYTES: usize = 64 * 1024;
 /// The first frame after a lull goes at once. Later ones gather for this long, which also leaves the thread to commands.
@@ -46,10 +46,18 @@ pub async fn open(
     let upgrade = upgrade.max_message_size(MAX_BODY_BYTES).max_frame_size(MAX_BODY_BYTES).read_buffer_size(4096);
     Ok(upgrade.on_upgrade(async move |socket| {
         let (sink, stream) = socket.split();
+        let _watching = (verified.grant.role == Role::Operator).then(|| console.operators.subscribe());
         let viewer = Viewer { console, sink: Mutex::new(sink) };
         viewer.console.stopping.run_until_cancelled(viewer.serve(stream, &verified)).await;
         drop(permit);
     }))
+}
+
+impl Console {
+    /// Whether a page is open on which a person could answer.
+    pub fn has_operator(&self) -> bool {
+        self.operators.receiver_count() > 0
+    }
 }
 
 impl Viewer {

@@ -38,6 +38,9 @@ pub enum ControlRequest {
     },
     Deny {
         id: String,
+        /// For the model.
+        #[serde(default)]
+        reason: Option<String>,
     },
     /// Every question that a login waits on.
     Questions,
@@ -96,8 +99,10 @@ async fn respond(server: &Server, request: ControlRequest) -> Result<ControlResp
         ControlRequest::Show { id } => {
             gather(server, |conversation| async move { conversation.approval(id).await }).await
         }
-        ControlRequest::Approve { id } => answer(server, id, Answer::Approved(Approver::Terminal)).await,
-        ControlRequest::Deny { id } => answer(server, id, Answer::Denied(Approver::Terminal)).await,
+        ControlRequest::Approve { id } => answer(server, id, Answer::Approved(Approver::Terminal), None).await,
+        ControlRequest::Deny { id, reason } => {
+            answer(server, id, Answer::Denied(Approver::Terminal), reason.as_deref()).await
+        }
         ControlRequest::Questions => Ok(ControlResponse::Questions { questions: server.questions().list() }),
         ControlRequest::Answer { id, answer } => {
             let outcome = login::answer(server, id, answer.clone()).await;
@@ -119,8 +124,12 @@ async fn respond(server: &Server, request: ControlRequest) -> Result<ControlResp
     }
 }
 
-async fn answer(server: &Server, id: &str, answer: Answer) -> Result<ControlResponse, Failure> {
-    gather(server, |conversation| async move { conversation.answer_approval(id, answer).await }).await
+async fn answer(server: &Server, id: &str, answer: Answer, reason: Option<&str>) -> Result<ControlResponse, Failure> {
+    gather(
+        server,
+        |conversation| async move { conversation.answer_approval(id, answer, reason.map(str::to_owned)).await },
+    )
+    .await
 }
 
 async fn gather<Found: IntoIterator<Item = PendingApproval>, Asking: Future<Output = Result<Found, Failure>>>(

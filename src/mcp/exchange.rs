@@ -140,7 +140,7 @@ pub fn result(reply: Option<Reply>) -> CallToolResult {
         return CallToolResult::error(vec![ContentBlock::text("the server is shutting down")]);
     };
     let mut result = CallToolResult::success(vec![ContentBlock::text(reply.text)]);
-    result.structured_content = Some(reply.structured);
+    result.structured_content = Some(reply.structured).filter(|_| !reply.is_text_only);
     result.is_error = Some(reply.is_error);
     result
 }

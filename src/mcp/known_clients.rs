@@ -54,7 +54,8 @@ pub fn traits_of(context: &RequestContext<RoleServer>, config: &Config) -> Clien
 
 /// The last step before a result goes out, so that all that was added to its text reaches the model.
 pub fn in_form_for(client: ClientTraits, tool: &Tool, mut response: CallToolResponse) -> CallToolResponse {
-    if let (Some(_), CallToolResponse::Complete(result)) = (client.cap, &mut response) {
+    // A `fleet` result has a structure only if its call asked for one.
+    if let (Some(_), false, CallToolResponse::Complete(result)) = (client.cap, tool.is_fleet, &mut response) {
         let text = result.content.first().and_then(|block| block.as_text()).map_or("", |block| &block.text);
         let structure = result.structured_content.take().filter(|_| tool.has_output_schema());
         result.structured_content = structure.map(|structure| structure_of_text(text, &structure));

@@ -2,6 +2,7 @@
 
 pub mod accounts;
 pub mod baselines;
+pub mod detached;
 pub mod preferences;
 pub mod private;
 mod vault;

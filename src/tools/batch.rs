@@ -92,8 +92,7 @@ async fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Resu
     let planned = tasks.into_iter().enumerate().map(|(index, task)| {
         let timeout = command_timeout(context.config(), task.timeout);
         let commands = task.commands.into_iter().filter(|text| !text.trim().is_empty());
-        let steps: Vec<Step> =
-            commands.map(|text| Step::Run(Command { text, timeout, budget: budget.clone() })).collect();
+        let steps: Vec<Step> = commands.map(|text| Step::Run(Command::new(text, timeout, budget.clone()))).collect();
         match task.host.target.trim() {
             "" => Err(invalid(format!("tasks[{index}] has no target"))),
             _ if steps.is_empty() => Err(invalid(format!("tasks[{index}] has no commands"))),

@@ -60,7 +60,7 @@ pub async fn run(context: Context, RunArguments { host, command }: RunArguments)
 async fn execute(context: Context, shell: ShellChoice, arguments: CommandArguments) -> Result<Reply, Failure> {
     let CommandArguments { command, timeout, budget } = arguments;
     let budget = compile_for_plan(&context, budget).await?;
-    let command = Command { text: command, timeout: command_timeout(context.config(), timeout), budget };
+    let command = Command::new(command, command_timeout(context.config(), timeout), budget);
     let result = context.conversation.run_step(&context.call, Plan::single(shell, Step::Run(command))).await?;
     Ok(command_reply(&context, &result))
 }

@@ -33,6 +33,8 @@ pub struct Tool {
     pub(super) default_tree: Option<&'static str>,
     /// Its text is JSON, to which nothing may be added.
     pub(super) answers_in_json: bool,
+    /// It takes the common arguments of the `fleet` toolset, and answers in its form.
+    pub is_fleet: bool,
     /// It reads or stops a job, so it is offered wherever another tool can give a job's id.
     pub(super) follows_jobs: bool,
     /// It only ends work, so it is let in when other calls have taken every place.
@@ -110,6 +112,7 @@ impl Tool {
         output: None,
         default_tree: None,
         answers_in_json: false,
+        is_fleet: false,
         follows_jobs: false,
         only_stops: false,
         is_operator_defined: false,
@@ -141,6 +144,9 @@ impl Tool {
         if self.takes_confirm {
             let about = "Only after a refusal, once the user has agreed";
             schema["properties"]["confirm"] = json!({"type": "boolean", "description": about});
+        }
+        if self.is_fleet {
+            super::fleet::add_common_arguments(&mut schema);
         }
         if self.default_tree.is_some() {
             let about = "Keeps only these fields, as in a,b[c,d]{0,5}";

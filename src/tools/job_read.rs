@@ -42,14 +42,22 @@ pub struct Arguments {
     budget: Option<Budget>,
 }
 
+/// Which stretch of a job's logs is wanted. Without an offset, it begins where the last read ended.
+pub(super) struct Reading {
+    pub since: Option<u64>,
+    pub errors_since: Option<u64>,
+    pub full: bool,
+    pub max_chars: usize,
+}
+
 /// One read of a job's log.
-struct Window {
+pub(super) struct Window {
     mode: &'static str,
-    text: String,
-    next: u64,
-    dropped: u64,
-    partial: bool,
-    budget: Option<BudgetReport>,
+    pub text: String,
+    pub next: u64,
+    pub dropped: u64,
+    pub partial: bool,
+    pub budget: Option<BudgetReport>,
 }
 
 impl Window {
@@ -87,9 +95,13 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
         let said: usize = notes.iter().map(String::as_str).chain([&*command, job.target()]).map(escaped_size).sum();
         cap.less((READ_HEADING_BYTES + said).min(cap.less(MIN_READ_BYTES).bytes()))
     });
-    let (window, errors) = windows(&context.call, &job, &arguments, budget, cap)
-        .await
-        .map_err(|error| Failure::new(Code::Failed, format!("the job's output could not be read: {error}")))?;
+    let reading = Reading {
+        since: arguments.since_seq,
+        errors_since: arguments.stderr_since_seq,
+        full: arguments.full == Some(true),
+        max_chars: arguments.max_chars.unwrap_or(DEFAULT_READ_CHARS),
+    };
+    let (window, errors) = windows(&context.call, &job, &reading, budget, cap).await?;
     let stats = both_streams(&job);
     notes.extend(output_notes(&stats));
     notes.extend(window.budget.as_ref().and_then(BudgetReport::note));
@@ -116,7 +128,7 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
     let held = if window.budget.is_none() { job.log().held_at(window.next) } else { String::new() };
     let shown = match (window.text.is_empty() && held.is_empty(), state) {
         (false, _) => &window.text,
-        (true, JobState::Running | JobState::Stopping) => "(no output yet)",
+        (true, JobState::Waiting | JobState::Running | JobState::Stopping) => "(no output yet)",
         (true, _) => "(no further output)",
     };
     let _ = write!(text, "\n--- output ({}) ---\n{shown}{held}", window.mode);
@@ -148,22 +160,24 @@ pub async fn read(context: Context, mut arguments: Arguments) -> Result<Reply, F
 }
 
 /// The output, and standard error if that is kept apart. A search leaves the reader's place in both alone.
-async fn windows(
+pub(super) async fn windows(
     call: &Call,
     job: &Job,
-    read: &Arguments,
+    read: &Reading,
     budget: Option<CompiledBudget>,
     cap: Option<SizeCap>,
-) -> std::io::Result<(Window, Option<Window>)> {
+) -> Result<(Window, Option<Window>), Failure> {
+    let unreadable = |error| Failure::new(Code::Failed, format!("the job's output could not be read: {error}"));
     let errors = match job.errors() {
         Some(log) => {
-            let (place, half) = ((read.stderr_since_seq, job.error_cursor()), cap.map(|cap| cap.part(2)));
-            Some(window(call, log, place, read, budget.clone(), half).await?)
+            let (place, half) = ((read.errors_since, job.error_cursor()), cap.map(|cap| cap.part(2)));
+            Some(window(call, log, place, read, budget.clone(), half).await.map_err(unreadable)?)
         }
         None => None,
     };
     let rest = cap.map(|cap| cap.less(errors.as_ref().map_or(0, |errors| escaped_size(&errors.text))));
-    let output = window(call, job.log(), (read.since_seq, job.cursor()), read, budget.clone(), rest).await?;
+    let output =
+        window(call, job.log(), (read.since, job.cursor()), read, budget.clone(), rest).await.map_err(unreadable)?;
     if budget.is_none() {
         job.advance_cursor(output.next);
         job.advance_error_cursor(errors.as_ref().map_or(0, |errors| errors.next));
@@ -175,7 +189,7 @@ async fn window(
     call: &Call,
     log: &OutputLog,
     (since, cursor): (Option<u64>, u64),
-    arguments: &Arguments,
+    &Reading { full, max_chars, .. }: &Reading,
     budget: Option<CompiledBudget>,
     cap: Option<SizeCap>,
 ) -> std::io::Result<Window> {
@@ -191,10 +205,9 @@ async fn window(
         let budget = excerpt.budget.map(|report| BudgetReport { next_seq: partial.then_some(next), ..report });
         return Ok(Window { mode: "budget", text: excerpt.text, next, dropped, partial, budget });
     }
-    let full = arguments.full == Some(true);
     let (mode, since, max_chars) = match full {
         true => ("full", log.stats().chars.saturating_sub(MAX_READ_CHARS as u64), MAX_READ_CHARS),
-        false => ("cursor", since.unwrap_or(cursor), arguments.max_chars.unwrap_or(DEFAULT_READ_CHARS)),
+        false => ("cursor", since.unwrap_or(cursor), max_chars),
     };
     let chunk = log.read(since, max_chars).await?;
     let dropped = chunk.dropped + if full { since } else { 0 };

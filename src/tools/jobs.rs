@@ -32,7 +32,7 @@ pub async fn start(context: Context, arguments: StartArguments) -> Result<Reply,
     let StartArguments { host, command, max_duration } = arguments;
     let timeout = Duration::from_secs(max_duration.unwrap_or(DEFAULT_MAX_DURATION));
     let conversation = &context.conversation;
-    let command = Command { text: command, timeout, budget: None };
+    let command = Command::new(command, timeout, None);
     let result = conversation.run_step(&context.call, Plan::background(host.destination(), command)).await?;
     let (view, job) = (CommandView::new(conversation, &result, None), &result.job);
     if view.failure.is_some() && job.state() != JobState::Exited {

@@ -23,6 +23,7 @@ mod declaration;
 mod diag;
 pub mod echo;
 mod fit;
+mod fleet;
 mod history;
 mod job_read;
 mod jobs;
@@ -47,7 +48,7 @@ use castellan_system::blocking;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 pub use self::configured::ConfiguredTools;
@@ -63,6 +64,7 @@ pub use crate::config::Toolset;
 use crate::server::Server;
 
 /// Everything a handler gets. Its arguments have passed the tool's declared checks.
+#[derive(Clone)]
 pub struct Context {
     tool: &'static Tool,
     server: Server,
@@ -173,9 +175,11 @@ impl Tool {
         let tree = checked.clone().unwrap_or_default();
         // A text that is JSON must stay JSON, and the console that the hint links to needs the permission `read`.
         let is_json = self.answers_in_json || tree.is_some() || arguments["format"] == "json";
-        let may_hint = !is_json && grants.holds(Permission::Read);
+        let may_hint = !is_json && !self.is_fleet && grants.holds(Permission::Read);
         let server = server.clone();
         let conversation = conversation.clone();
+        let common_arguments =
+            self.is_fleet.then(|| json!({"format": arguments["format"], "maxChars": arguments["maxChars"]}));
         let context = Context {
             tool: self,
             server: server.clone(),
@@ -201,6 +205,9 @@ impl Tool {
         let reply = async move {
             let result = AssertUnwindSafe(handled).catch_unwind().await;
             let reply = result.unwrap_or_else(|_| Err(crashed())).unwrap_or_else(|failure| {
+                if self.is_fleet {
+                    return fleet::failed(&conversation, failure);
+                }
                 let failure = server.tools().registry.without_stray_advice(failure);
                 Reply::failed(&conversation, &failure).session_lines(&conversation)
             });
@@ -210,6 +217,7 @@ impl Tool {
             };
             // The cap leaves space for the notices that are added from here on.
             let reply = match cap {
+                _ if let Some(arguments) = common_arguments => fleet::finish(reply, &conversation, &arguments, cap),
                 Some(cap) => {
                     let jobs = reads_jobs.then(|| conversation.clone());
                     blocking::run_if_large(reply.text.len(), move |_| reply.fit(cap, self.name, jobs.as_ref())).await

@@ -9,12 +9,13 @@ use strum::IntoEnumIterator;
 
 use super::own::Candidate;
 use super::permissions::PermissionError;
-use super::{Grants, Needs, Tool, agents, diag, sessions, table};
+use super::{Grants, Needs, Tool, agents, diag, fleet, sessions, table};
 use crate::config::Toolset;
 
 impl Toolset {
     pub(super) fn tools(self) -> &'static [Tool] {
         match self {
+            Self::Fleet => fleet::TOOLS,
             Self::Jumpserver => table::TOOLS,
             Self::Sessions => sessions::TOOLS,
             Self::Diag => diag::TOOLS,

@@ -24,11 +24,13 @@ pub struct Reply {
     pub is_error: bool,
     /// `tree` has been applied already, or does not apply.
     pub(crate) is_final: bool,
+    /// An MCP client is not sent the structure.
+    pub is_text_only: bool,
 }
 
 impl Reply {
     pub(super) fn new(text: String, structured: Value) -> Self {
-        Self { text, structured, is_error: false, is_final: false }
+        Self { text, structured, is_error: false, is_final: false, is_text_only: false }
     }
 
     /// Whether `castellan call` should exit with 0.

@@ -30,8 +30,6 @@ pub(crate) struct Direct {
     pub way: String,
     /// It was asked for in place of the login shell.
     pub own_shell: bool,
-    /// Only [`LOCAL_SHELL`] is known to keep none.
-    pub keeps_history: bool,
 }
 
 /// The enabled targets that need no bastion, as rows of the asset list, and why the SSH hosts are missing if they are.
@@ -72,10 +70,7 @@ impl Connector {
         let host = allowed_ssh_host(&self.services, alias).await?;
         self.conversation.tell(ConnectionMessage::UsedDirectRoute);
         let terminal = self.open_ssh_terminal(&host, LOGIN_SIZE, own_shell.then_some(OWN_SHELL)).await?;
-        Ok((
-            terminal,
-            Direct { asset: row(target, host.host_name(), None), way: host.way(), own_shell, keeps_history: true },
-        ))
+        Ok((terminal, Direct { asset: row(target, host.host_name(), None), way: host.way(), own_shell }))
     }
 
     fn open_on_this_machine(&self, target: Target<'_>) -> Result<(Terminal, Direct), Failure> {
@@ -95,8 +90,7 @@ impl Connector {
             Failure::new(Code::AssetUnreachable, format!("{name}: {program} could not be started: {error}"))
         })?;
         self.conversation.tell(ConnectionMessage::UsedDirectRoute);
-        let keeps_history = !matches!(target, Target::Local);
-        Ok((terminal, Direct { asset: row(target, "", None), way: String::new(), own_shell: false, keeps_history }))
+        Ok((terminal, Direct { asset: row(target, "", None), way: String::new(), own_shell: false }))
     }
 }
 

@@ -23,8 +23,10 @@ pub(crate) enum ConsentMessage {
     Ask(Box<ApprovalQuestion>, Call, Reply<Vec<String>>),
     /// `None` if the dialog with this number failed or lapsed.
     DialogClosed(u64, Option<bool>),
-    /// A person's answer from the terminal or the console.
-    Answer(String, Answer, Reply<Option<(PendingApproval, Recording)>>),
+    /// The work that waits at the dialog with this number has been stopped.
+    Withdraw(u64),
+    /// A person's answer from the terminal or the console, with their comment.
+    Answer(String, Answer, Option<String>, Reply<Option<(PendingApproval, Recording)>>),
     /// One request, answered or not, unless it has been used or has lapsed.
     Show(String, Reply<Option<PendingApproval>>),
     /// Requests that a person can still answer, oldest first.
@@ -41,6 +43,8 @@ pub(crate) struct Need {
     pub companions: Vec<(Subject, String)>,
     /// The requests that this call has already put to a person.
     pub already_asked: HashSet<String>,
+    /// The request that this step has been waiting on.
+    pub waited_for: Option<String>,
 }
 
 pub(crate) enum Consent {
@@ -54,6 +58,8 @@ pub(crate) struct ApprovalQuestion {
     pub request: ApprovalRequest,
     pub companions: Vec<ApprovalRequest>,
     pub ends_request: bool,
+    /// Only for a patient call: the dialog has had its turn, and the answer must come from elsewhere.
+    pub is_repeat: bool,
     /// What the call answers if its time is up first.
     pub if_unanswered: Failure,
 }

@@ -1,7 +1,8 @@
 //! The words in which a request is put to a person, and its absence explained to the model.
 
 use castellan_policy::Risk;
-use castellan_policy::consent::{Action, Answer, ApprovalRequest, Approver, Subject, visible};
+use castellan_policy::consent::{APPROVAL_LIFETIME, Action, Answer, ApprovalRequest, Approver, Subject, visible};
+use castellan_policy::gate::Host;
 use castellan_system::clock;
 use serde::{Deserialize, Serialize};
 
@@ -70,7 +71,23 @@ impl Prompts<'_> {
                 format!("ask the user to run `{approve} {id}` in a terminal; then repeat this call"),
             ),
         };
-        self.not_executed(request, headline, next)
+        self.not_executed(request, &format!("{headline}{}", quoted_comment(request)), next)
+    }
+
+    /// For a patient call, which has no need to see its command again.
+    pub fn denied(&self, request: &ApprovalRequest) -> Failure {
+        let (id, approve) = (&request.id, &self.settings.approve_command);
+        let (message, next) = match request.answer {
+            Some(Answer::Denied(Approver::Dialog)) => (
+                "the approval was declined in the client's dialog",
+                format!("do not retry. If the user saw no dialog, they can run `{approve} {id}`; then repeat the call"),
+            ),
+            _ => ("a person denied this", "do not retry it, in these words or others; tell the user".to_owned()),
+        };
+        Failure::new(Code::ApprovalRequired, format!("{message}{}; nothing was sent", quoted_comment(request)))
+            .next(next)
+            .fact("approvalId", id.clone())
+            .fact("denied", true)
     }
 
     /// For a call that must be answered while its dialog is still open.
@@ -102,27 +119,68 @@ impl Prompts<'_> {
             reason: safe(&request.reason),
             expires_in_seconds: request.expires.since(clock::now()).as_secs(),
         };
-        if let Subject::Command { host, cwd, command, risk } = &request.subject {
-            shown.host = Some(visible(&format!("{host}, hostname {}", host.hostname)));
-            let runs_as = if host.user == host.account { String::new() } else { format!(" (runs as {})", host.user) };
-            shown.account = Some(visible(&format!("{}{runs_as}", host.account)));
-            shown.cwd = Some(safe(cwd));
+        let mut places = Vec::new();
+        for part in request.subject.parts() {
+            if let Subject::Command { host, cwd, .. } = part {
+                places.push((&**host, cwd.as_str()));
+            }
+        }
+        if let [Subject::Command { command, risk, .. }, others @ ..] = request.subject.parts() {
+            let hosts = places.iter().map(|(host, _)| host_of(host)).collect::<Vec<_>>().join("; ");
+            let order = format!("{} hosts, the first alone, and no further one after a failure: ", places.len());
+            shown.host = Some(visible(&format!("{}{hosts}", if others.is_empty() { "" } else { &order })));
+            shown.account = Some(visible(&for_hosts(&places, |host, _| account_of(host))));
+            shown.cwd = Some(safe(&for_hosts(&places, |_, cwd| cwd.to_owned())));
             shown.command = safe(command);
             shown.risk = Some(*risk);
         }
         if let Subject::Action(action) = &request.subject {
-            shown.host = Some(safe(&format!("this machine, {}", action.target)));
+            let host = action.host.as_deref();
+            shown.host = Some(safe(&format!("{}, {}", host.map_or("this machine".to_owned(), host_of), action.target)));
+            shown.account = host.map(|host| visible(&account_of(host)));
             shown.cwd = action.cwd.as_deref().map(safe);
             shown.command = safe(&action.text);
             shown.risk = Some(action.verdict.risk);
         }
-        if let Subject::Command { command: text, .. } | Subject::Action(Action { text, .. }) = &request.subject
+        if let [Subject::Command { command: text, .. } | Subject::Action(Action { text, .. }), ..] =
+            request.subject.parts()
             && self.settings.redactor.hides_shell_syntax(text)
         {
             shown.reason.push_str("; WARNING: the masked text holds shell syntax, so more may run than is shown");
         }
         shown
     }
+}
+
+fn host_of(host: &Host) -> String {
+    format!("{host}, hostname {}", host.hostname)
+}
+
+fn account_of(host: &Host) -> String {
+    if host.user == host.account { host.account.clone() } else { format!("{} (runs as {})", host.account, host.user) }
+}
+
+/// One value if all hosts have the same, and otherwise each host's.
+fn for_hosts(places: &[(&Host, &str)], value: impl Fn(&Host, &str) -> String) -> String {
+    let values: Vec<String> = places.iter().map(|(host, cwd)| value(host, cwd)).collect();
+    if values.windows(2).all(|pair| pair[0] == pair[1]) {
+        return values.into_iter().next().unwrap_or_default();
+    }
+    places
+        .iter()
+        .zip(values)
+        .map(|((host, _), value)| format!("{value} on {}", host.name))
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+fn quoted_comment(request: &ApprovalRequest) -> String {
+    request.comment.as_ref().map(|comment| format!(", saying: \"{}\"", visible(comment))).unwrap_or_default()
+}
+
+pub(super) fn lapsed(id: &str) -> Failure {
+    let message = format!("nobody approved this within {} minutes; nothing was sent", APPROVAL_LIFETIME.as_secs() / 60);
+    Failure::new(Code::ApprovalRequired, message).next("ask the user whether they still want it").fact("approvalId", id)
 }
 
 pub(super) fn dialog_text(requests: &[PendingApproval]) -> String {

@@ -9,23 +9,24 @@ use castellan_policy::ApprovalMode;
 use castellan_policy::consent::{APPROVAL_LIFETIME, Answer, ApprovalRequest, Approvals, Approver, Standing, Subject};
 use castellan_system::clock::{self, Moment};
 use castellan_terminal::shell::StopCause;
+use castellan_transport::asking::Audience;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::messages::{ApprovalQuestion, Consent, ConsentMessage, MAX_SHARED_COMMANDS, Need};
-use super::prompt::{Prompts, dialog_text};
+use super::prompt::{Prompts, dialog_text, lapsed};
 use crate::address::{Address, Reply, Waiting};
 use crate::audit_entry::AuditEntry;
 use crate::auditor::Recording;
-use crate::call::{Call, Question};
+use crate::call::{Call, Question, Wait, Waits, WaitsFor};
 use crate::events::Event;
 use crate::ids::{Identity, new_id};
-use crate::place::Place;
 use crate::report::Ending;
 use crate::services::Services;
 
 pub const ARMED_FOR: Duration = Duration::from_secs(30 * 60);
 const MAX_SHARED_CHARS: usize = 500;
+const MAX_COMMENT_CHARS: usize = 500;
 
 /// All of this is safe to lose: a restarted Conversation is disarmed and holds no approval.
 pub(crate) struct Consents {
@@ -42,6 +43,8 @@ pub(crate) struct Consents {
 struct OpenDialog {
     question: Box<ApprovalQuestion>,
     waiter: Reply<Vec<String>>,
+    /// Only for a patient call.
+    _waits: Option<Waits>,
     _waiting: Waiting,
 }
 
@@ -67,7 +70,16 @@ impl Consents {
             }
             ConsentMessage::Ask(question, call, waiter) => self.ask(question, &call, waiter),
             ConsentMessage::DialogClosed(number, approved) => self.dialog_closed(number, approved),
-            ConsentMessage::Answer(id, answer, reply) => {
+            ConsentMessage::Withdraw(number) => {
+                let Some(id) = self.dialogs.remove(&number).map(|dialog| dialog.question.request.id) else { return };
+                if self.dialogs.values().all(|other| other.question.request.id != id) {
+                    self.approvals.withdraw(&id);
+                }
+                self.after_answer();
+            }
+            ConsentMessage::Answer(id, answer, comment, reply) => {
+                let comment = comment.map(|comment| comment.trim().chars().take(MAX_COMMENT_CHARS).collect::<String>());
+                self.approvals.comment(&id, comment.filter(|comment| !comment.is_empty()));
                 let answered = self.approvals.answer(&id, answer, now);
                 let _ =
                     reply.send(answered.map(|request| (self.prompts().show(&request), self.audit(&request, answer))));
@@ -103,13 +115,19 @@ impl Consents {
     }
 
     fn seek(&mut self, need: Need, call: &Call, now: Moment) -> Consent {
-        let Need { subject, reason, mut companions, already_asked } = need;
+        let Need { subject, mut reason, mut companions, already_asked, waited_for } = need;
+        reason.extend(call.reason().map(|given| format!("; the agent's reason: \"{given}\"")));
         let claim = call.claim();
         let (request, confirm_would_count) = match self.approvals.consult(subject, &reason, &claim, new_id("apr"), now)
         {
             Standing::Granted(approval) => return Consent::Given(approval),
             Standing::Open { request, confirm_would_count } => (request, confirm_would_count),
         };
+        // A process that ends with its call cannot be answered from elsewhere.
+        let can_be_answered = self.services.settings.questions.audience() == Audience::Elsewhere;
+        if call.is_patient() && (can_be_answered || (call.dialog().is_some() && waited_for.is_none())) {
+            return self.wait_for_person(request, waited_for, call);
+        }
         let denied_elsewhere = matches!(request.answer, Some(Answer::Denied(Approver::Terminal | Approver::Console)));
         let may_ask = self.services.settings.approval != ApprovalMode::Confirm
             && !denied_elsewhere
@@ -141,23 +159,58 @@ impl Consents {
             request,
             companions,
             ends_request: dialog.ends_request,
+            is_repeat: false,
             if_unanswered,
         }))
     }
 
+    /// For a patient call, which goes on waiting until the request is answered or lapses.
+    fn wait_for_person(&mut self, request: ApprovalRequest, waited_for: Option<String>, call: &Call) -> Consent {
+        let is_repeat = waited_for.as_ref() == Some(&request.id);
+        match (request.answer, waited_for) {
+            (Some(answer), _) if is_repeat || answer != Answer::Denied(Approver::Dialog) || call.dialog().is_none() => {
+                let failure = self.prompts().denied(&request);
+                Consent::Refused { id: request.id, result: ApprovalResult::Denied, failure }
+            }
+            (_, Some(id)) if !is_repeat => {
+                self.approvals.withdraw(&request.id);
+                Consent::Refused { failure: lapsed(&id), id, result: ApprovalResult::Denied }
+            }
+            _ => Consent::Ask(Box::new(ApprovalQuestion {
+                if_unanswered: lapsed(&request.id),
+                request,
+                companions: Vec::new(),
+                ends_request: false,
+                is_repeat,
+            })),
+        }
+    }
+
     fn ask(&mut self, question: Box<ApprovalQuestion>, call: &Call, waiter: Reply<Vec<String>>) {
-        let Some(questions) = call.dialog().map(|dialog| dialog.questions.clone()) else { return };
+        let dialog = call.dialog().filter(|_| !question.is_repeat).map(|dialog| dialog.questions.clone());
         let requests = [&question.request].into_iter().chain(&question.companions);
         let message = dialog_text(&requests.map(|request| self.prompts().show(request)).collect::<Vec<_>>());
+        let wait = Wait { id: question.request.id.clone(), what: WaitsFor::Approval, is_in_dialog: dialog.is_some() };
+        let (waits, lifetime) = match call.is_patient() {
+            true => (Some(call.wait(wait)), question.request.expires.since(clock::now())),
+            false => (None, APPROVAL_LIFETIME),
+        };
         self.dialogs_opened += 1;
-        let (number, myself) = (self.dialogs_opened, self.myself.clone());
-        let waiting = tokio::spawn(async move {
+        let (number, myself, call) = (self.dialogs_opened, self.myself.clone(), call.clone());
+        let answered = async move {
+            let Some(dialog) = dialog else { return std::future::pending().await };
             let (answer, answered) = oneshot::channel();
-            let _ = questions.send(Question { message, is_notice: false, answer }).await;
-            let approved = clock::timeout(APPROVAL_LIFETIME, answered).await.and_then(Result::ok);
-            myself.tell(ConsentMessage::DialogClosed(number, approved));
+            let _ = dialog.send(Question { message, is_notice: false, answer }).await;
+            answered.await.ok()
+        };
+        let waiting = tokio::spawn(async move {
+            myself.tell(tokio::select! {
+                approved = clock::timeout(lifetime, answered) => ConsentMessage::DialogClosed(number, approved.flatten()),
+                () = call.stopped(), if call.is_patient() => ConsentMessage::Withdraw(number),
+            });
         });
-        self.dialogs.insert(number, OpenDialog { question, waiter, _waiting: AbortOnDropHandle::new(waiting) });
+        self.dialogs
+            .insert(number, OpenDialog { question, waiter, _waits: waits, _waiting: AbortOnDropHandle::new(waiting) });
         self.withdraw_settled_dialogs();
     }
 
@@ -201,18 +254,16 @@ impl Consents {
         let settings = &self.services.settings;
         let mut entry = AuditEntry::new(settings, &self.identity, None, AuditOperation::Approval).by_person();
         match &request.subject {
-            Subject::Command { host, cwd, command, .. } => {
-                entry = entry.command(Some(command)).verdict(settings.gate.judge(command).verdict());
-                entry.set_place(&Place {
-                    target: host.name.clone(),
-                    host: (**host).clone(),
-                    cwd: cwd.clone(),
-                    account: None,
-                });
+            Subject::Command { .. } | Subject::Rollout(_) => {
+                if let [Subject::Command { command, .. }, ..] = request.subject.parts() {
+                    entry = entry.verdict(settings.gate.judge(command).verdict());
+                }
+                entry = entry.commands(&request.subject);
             }
             Subject::Action(action) => entry = entry.action(action),
             Subject::Arming => {}
         }
+        entry.record.reason = request.comment.as_deref().map(|comment| settings.redact(comment));
         entry.set_unapproved(&request.id, ApprovalResult::Denied);
         let result = match answer {
             Answer::Approved(by) => {

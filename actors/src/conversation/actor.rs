@@ -1,5 +1,7 @@
 //! The actor: it starts a JobActor for each plan, and restarts a Shell that fails.
 
+use std::collections::HashMap;
+
 use castellan_system::clock;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
 
@@ -36,6 +38,10 @@ impl Actor for ConversationActor {
         let named_shells = inner.status.borrow().named_shells.clone();
         for named in named_shells {
             named.shell.start(&inner.shells, ShellRole::Named, myself.get_cell()).await?;
+        }
+        let kept_shells: Vec<_> = inner.status.borrow().kept_shells.values().cloned().collect();
+        for shell in kept_shells {
+            shell.start(&inner.shells, ShellRole::Kept, myself.get_cell()).await?;
         }
         // After a restart, the JobActors in this list have ended with their supervisor.
         inner.status.send_modify(|status| status.running.clear());
@@ -116,12 +122,15 @@ impl Actor for ConversationActor {
 
 impl State {
     async fn start_job(&mut self, mut submission: Submission) -> Result<Started, ActorProcessingErr> {
-        let (mut accesses, mut named_shell) = (Vec::new(), None);
-        for (choice, steps) in &mut submission.tasks {
-            let (access, named) =
+        let (mut accesses, mut named_shell, mut kept_shells) = (Vec::new(), None, HashMap::new());
+        for (task, (choice, steps)) in submission.tasks.iter_mut().enumerate() {
+            let (access, shell) =
                 self.bind(choice, steps).await.unwrap_or_else(|failure| (Access::Refused(failure), None));
             accesses.push(access);
-            named_shell = named.or(named_shell);
+            match choice {
+                ShellChoice::Kept(_) => kept_shells.extend(shell.map(|shell| (task, shell))),
+                _ => named_shell = shell.or(named_shell),
+            }
         }
         let runs_commands = submission.kind.has_many_hosts()
             || submission.tasks.iter().flat_map(|(_, steps)| steps).any(|step| step.run.is_command());
@@ -142,6 +151,7 @@ impl State {
         let context = JobContext {
             shells: self.conversation.0.shells.clone(),
             shared_shell: named_shell.unwrap_or_else(|| self.conversation.0.main_shell.clone()),
+            kept_shells,
             consent: Address::of(&self.myself, ConversationMessage::Consent),
             jobs: self.conversation.jobs().clone(),
         };
@@ -192,7 +202,9 @@ impl State {
     async fn restart_shell(&self, failed: &ActorCell, reason: &str) -> Result<(), Failure> {
         let named =
             self.status().named_shells.iter().map(|named| (named.shell.clone(), ShellRole::Named)).collect::<Vec<_>>();
-        let mut shells = named.into_iter().chain([(self.conversation.0.main_shell.clone(), ShellRole::Main)]);
+        let kept = self.kept_shells().into_iter().map(|shell| (shell, ShellRole::Kept));
+        let mut shells =
+            named.into_iter().chain(kept).chain([(self.conversation.0.main_shell.clone(), ShellRole::Main)]);
         let Some((shell, role)) = shells.find(|(shell, _)| shell.is(failed)) else { return Ok(()) };
         let services = self.conversation.services();
         services.actors.restarted(ActorKind::Shell, self.conversation.id(), &services.settings.redact(reason));

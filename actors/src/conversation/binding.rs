@@ -13,7 +13,7 @@ use crate::shell::{Goal, Shell, ShellRole};
 const MAX_NAMED_SHELLS: usize = 64;
 
 impl State {
-    /// Also gives the named shell that the task uses, if any.
+    /// Also gives the named or kept shell that the task uses, if any.
     pub(super) async fn bind(
         &mut self,
         choice: &ShellChoice,
@@ -55,6 +55,8 @@ impl State {
                 let like = current.filter(|_| *start_in == StartIn::ConversationDirectory).map(Box::new);
                 Access::Own(Some(Goal::Open { target, account, like }))
             }
+            ShellChoice::Kept(visit) => return self.bind_kept(visit, steps).await,
+            ShellChoice::BesideKept(visit) => self.beside_kept(visit, false),
             ShellChoice::Named(id) => {
                 let named = self.conversation.named_shell(id)?;
                 steps.iter_mut().for_each(|step| step.set_shell(Some(&named.options.destination.target), Some(id)));

@@ -11,6 +11,7 @@ use super::messages::{ConversationMessage, NamedShell};
 use super::state::State;
 use crate::address::{Reply, send_when_done};
 use crate::gateway::GatewayMessage;
+use crate::pty_owner::Readiness;
 use crate::report::Ending;
 use crate::shell::STOP_TIMEOUT;
 
@@ -25,12 +26,21 @@ impl State {
         self.update(|status| std::mem::take(&mut status.closed)).cancel();
         let named = self.update(|status| std::mem::take(&mut status.named_shells));
         let named_closed = join_all(named.iter().map(|named| named.shell.end()));
+        // After an idle close, the next command on a host still runs in the directory where the last one ended.
+        let (kept, is_idle) = (self.kept_shells(), reply.is_none());
+        if !is_idle {
+            self.update(|status| status.kept_shells.clear());
+        }
+        let kept_closed = join_all(kept.into_iter().map(|shell| match is_idle {
+            true => async move { shell.free_channel().map(drop).await }.left_future(),
+            false => shell.end().right_future(),
+        }));
         let main_closed = self.conversation.0.main_shell.close();
         let jobs: Vec<_> =
             self.status().running.iter().filter(|plan| plan.runs_commands).map(|plan| plan.job.clone()).collect();
         let closing = async move {
             let jobs_ended = tokio::time::timeout(STOP_TIMEOUT, join_all(jobs.iter().map(|job| job.ended())));
-            let (turn, ..) = tokio::join!(main_closed, named_closed, jobs_ended);
+            let (turn, ..) = tokio::join!(main_closed, named_closed, kept_closed, jobs_ended);
             ConversationMessage::ShellsClosed(turn, reply)
         };
         send_when_done(&self.myself, closing).detach();
@@ -68,6 +78,17 @@ impl State {
                 closed.map(move |()| recorder.record(named.closing_entry(entry), Ending::Done(AuditResult::Idle))),
             );
         }
+        let open_kept = self
+            .status()
+            .kept_shells
+            .values()
+            .filter(|shell| shell.status().readiness() != Readiness::Closed)
+            .cloned()
+            .collect::<Vec<_>>();
+        let kept_idle_for: Vec<Duration> = open_kept.iter().map(|shell| shell.status().idle_for()).collect();
+        for (shell, _) in open_kept.into_iter().zip(&kept_idle_for).filter(|(_, idle_for)| **idle_for >= limit) {
+            tokio::spawn(async move { shell.free_channel().await });
+        }
         let idle_for = clock::since(self.status().last_used);
         let is_in_use = conversation.is_busy() || conversation.0.main_shell.status().is_in_use;
         if idle_for >= limit && conversation.is_open() && !is_in_use && self.expiring.is_none() {
@@ -83,7 +104,8 @@ impl State {
             (None, _) => {
                 let idle_times =
                     self.status().named_shells.iter().map(NamedShell::idle_for).chain([idle_for]).collect::<Vec<_>>();
-                let longest = idle_times.into_iter().filter(|idle| *idle < limit).max().unwrap_or_default();
+                let longest =
+                    idle_times.into_iter().chain(kept_idle_for).filter(|idle| *idle < limit).max().unwrap_or_default();
                 let timer = clock::sleep((limit - longest).min(until_job_expires));
                 self.expiry_timer =
                     Some(send_when_done(&self.myself, timer.map(|()| ConversationMessage::Expire(None))));

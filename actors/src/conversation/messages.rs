@@ -1,11 +1,13 @@
 //! What a Conversation can be told, and what it publishes.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use castellan_system::clock::Moment;
 use ractor::ActorId;
 use tokio_util::sync::CancellationToken;
 
+use super::kept::KeptFor;
 use super::sharing::Sharing;
 use crate::address::Reply;
 use crate::audit_entry::AuditEntry;
@@ -40,6 +42,7 @@ pub(crate) enum ConversationMessage {
 #[derive(Default)]
 pub(crate) struct ConversationStatus {
     pub named_shells: Vec<NamedShell>,
+    pub(super) kept_shells: HashMap<KeptFor, Shell>,
     pub running: Vec<RunningPlan>,
     pub last_used: Moment,
     /// Cancelled by a close, and with it every call that was begun before.

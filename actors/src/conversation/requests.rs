@@ -116,8 +116,13 @@ impl Conversation {
     }
 
     /// A person's answer from outside the client. Gives what was answered, if this conversation has that request.
-    pub async fn answer_approval(&self, id: &str, answer: Answer) -> Result<Option<PendingApproval>, Failure> {
-        let answered = self.ask_consent(|reply| ConsentMessage::Answer(id.to_owned(), answer, reply)).await?;
+    pub async fn answer_approval(
+        &self,
+        id: &str,
+        answer: Answer,
+        comment: Option<String>,
+    ) -> Result<Option<PendingApproval>, Failure> {
+        let answered = self.ask_consent(|reply| ConsentMessage::Answer(id.to_owned(), answer, comment, reply)).await?;
         let Some((approval, recording)) = answered else { return Ok(None) };
         recording.written().await;
         Ok(Some(approval))

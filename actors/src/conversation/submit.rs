@@ -32,22 +32,46 @@ struct Submitted {
     answer: oneshot::Receiver<Vec<Option<Failure>>>,
 }
 
-impl Conversation {
-    /// Gives each task's result when the call must be answered. A command that is running by then goes on as a job,
-    /// and one that has not been typed never will be.
-    pub async fn run(&self, call: &Call, plan: Plan) -> Vec<TaskResult> {
-        let Submitted { tasks, answer, .. } = self.submit(call, plan, None).await;
+/// A plan that has been started.
+pub struct Underway {
+    conversation: Conversation,
+    call: Call,
+    submitted: Submitted,
+}
+
+impl Underway {
+    /// The job of each task's first step.
+    pub fn jobs(&self) -> Vec<Job> {
+        self.submitted.tasks.iter().filter_map(|steps| steps.first().cloned()).collect()
+    }
+
+    /// Gives each task's result when the call must be answered.
+    pub async fn results(self) -> Vec<TaskResult> {
+        let Submitted { tasks, answer, .. } = self.submitted;
         let failures = answered(answer, &tasks).await;
         let mut results = Vec::new();
         for (jobs, failure) in tasks.into_iter().zip(failures) {
             let (target, mut steps) = (jobs.first().map_or("", Job::target).to_owned(), Vec::new());
             for job in jobs.into_iter().filter(|_| failure.is_none()) {
-                steps.push(self.result_of(job, call).await);
+                steps.push(self.conversation.result_of(job, &self.call).await);
                 tokio::task::coop::consume_budget().await;
             }
             results.push(TaskResult { target, failure, steps });
         }
         results
+    }
+}
+
+impl Conversation {
+    /// Gives each task's result when the call must be answered. A command that is running by then goes on as a job,
+    /// and one that has not been typed never will be.
+    pub async fn run(&self, call: &Call, plan: Plan) -> Vec<TaskResult> {
+        self.start(call, plan).await.results().await
+    }
+
+    /// Like [`Self::run`], for a caller who watches the jobs meanwhile.
+    pub async fn start(&self, call: &Call, plan: Plan) -> Underway {
+        Underway { conversation: self.clone(), call: call.clone(), submitted: self.submit(call, plan, None).await }
     }
 
     /// Like [`Self::run`], for a plan of one step.
@@ -100,19 +124,23 @@ impl Conversation {
         hosts: &[Destination],
         result: &mut ResultWriter,
     ) -> Result<(Survey, impl Future<Output = ()> + use<>), Failure> {
-        let enter = |host: &Destination| Task {
-            shell: ShellChoice::Own(host.clone(), StartIn::Home),
-            steps: vec![Step::Enter],
-        };
-        let plan = Plan::new(kind, hosts.iter().map(enter).collect());
+        let shells = hosts.iter().map(|host| ShellChoice::Own(host.clone(), StartIn::Home)).collect();
+        self.survey_in(call, kind, shells, result).await
+    }
+
+    /// The same, in these shells.
+    pub async fn survey_in(
+        &self,
+        call: &Call,
+        kind: PlanKind,
+        shells: Vec<ShellChoice>,
+        result: &mut ResultWriter,
+    ) -> Result<(Survey, impl Future<Output = ()> + use<>), Failure> {
+        let hosts = shells.len();
+        let plan = Plan::new(kind, shells.into_iter().map(|shell| Task { shell, steps: vec![Step::Enter] }).collect());
         let Submitted { preparer, started, tasks, answer } = self.submit(call, plan, Some(result)).await;
-        let survey = Survey {
-            actor: started?.actor,
-            preparer,
-            job: result.job().clone(),
-            entries: tasks.concat(),
-            hosts: hosts.len(),
-        };
+        let survey =
+            Survey { actor: started?.actor, preparer, job: result.job().clone(), entries: tasks.concat(), hosts };
         Ok((survey, async { answer.await.map_or((), drop) }))
     }
 
@@ -133,6 +161,7 @@ impl Conversation {
 
     async fn submit(&self, call: &Call, plan: Plan, result: Option<&mut ResultWriter>) -> Submitted {
         let preparer = Preparer::new(self.services(), &self.connector().identity, call, &plan);
+        call.note_hosts(plan.tasks.iter().filter_map(|task| task.shell.target()));
         let (is_small, for_tasks) = (is_small(&plan.tasks), preparer.clone());
         let prepare = move || plan.tasks.into_iter().map(|task| for_tasks.task(task)).collect::<Vec<_>>();
         let first_in_line = self.first_in_line(call).await;
@@ -168,7 +197,8 @@ impl Conversation {
     async fn result_of(&self, job: Job, call: &Call) -> StepResult {
         let ending = job.ending();
         job.finish_excerpts(call).await;
-        if job.is_cut() || (job.id().is_some() && !ending.as_ref().is_some_and(Ending::nothing_was_sent)) {
+        let has_run_under_id = job.id().is_some() && !ending.as_ref().is_some_and(Ending::nothing_was_sent);
+        if !call.is_patient() && (job.is_cut() || has_run_under_id) {
             self.jobs().keep(&job);
         }
         StepResult { job, ending }

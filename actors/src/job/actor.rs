@@ -53,6 +53,7 @@ impl Actor for JobActor {
             _registration: services.actors.register(&myself, ActorKind::JobActor, &name),
             _shutdown_waits: services.tasks.token(),
             has_many_hosts: kind.has_many_hosts(),
+            is_wave: matches!(kind, PlanKind::Wave { .. }),
             machine: PlanRun::start(
                 kind,
                 task_runs,

@@ -17,8 +17,8 @@ use super::prepare::Preparer;
 use crate::call::stopped_unsent;
 use crate::failure::{Code, Failure};
 use crate::job_view::Job;
-use crate::place::{Destination, Place};
-use crate::plan::{Command, ShellChoice, StartIn, Step};
+use crate::place::{Place, Visit};
+use crate::plan::{Command, ShellChoice, Step};
 use crate::report::{ActionReport, Ending};
 
 /// What a call has to say about a step. Without an ending it is a command that goes on as a job.
@@ -108,9 +108,10 @@ impl OpenHost {
     }
 
     async fn take_step(&mut self, text: &str, timeout: Duration, or_sensitive: bool) -> StepResult {
-        let command = Command { text: text.to_owned(), timeout, budget: None };
-        let shell =
-            ShellChoice::Own(Destination { target: self.place.target.clone(), account_index: None }, StartIn::Home);
+        let command = Command::new(text.to_owned(), timeout, None);
+        let (target, run_as) = (self.place.target.clone(), self.place.run_as.clone());
+        // It only names the host and user here. The step runs in the shell that its task has.
+        let shell = ShellChoice::Kept(Visit { target, run_as, ..Visit::default() });
         let step = self.survey.preparer.step(&shell, self.steps_taken, Step::Read { command, or_sensitive });
         self.steps_taken += 1;
         let job = step.output.job.clone();

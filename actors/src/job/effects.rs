@@ -112,7 +112,20 @@ impl State {
                 };
                 let job = Address::of(&self.myself, move |turn| JobMessage::ShellReady(task, turn));
                 let (call, context) = (self.call.clone(), self.context.shells.clone());
-                return Some(Assignment { name, goal, needs_permit, may_free_channels, call, context, job });
+                let (kept, returns_permit_early) = (self.context.kept_shells.get(&task).cloned(), self.is_wave);
+                let is_open = kept.as_ref().is_some_and(|shell| shell.status().readiness() == Readiness::Shell);
+                let needs_permit = needs_permit && !(is_open && returns_permit_early);
+                return Some(Assignment {
+                    name,
+                    goal,
+                    kept,
+                    needs_permit,
+                    returns_permit_early,
+                    may_free_channels,
+                    call,
+                    context,
+                    job,
+                });
             }
             TaskEffect::ReturnPermit => self.tell_worker(task, WorkerMessage::ReturnPermit),
             TaskEffect::ReleaseShell => {
@@ -167,6 +180,10 @@ impl State {
     }
 
     fn keep_as_jobs(&self, outliving: &[StepId], whole: bool) {
+        // Work is one job, whatever plans it has.
+        if self.call.is_patient() {
+            return;
+        }
         let commands = outliving.iter().filter_map(|id| self.steps.get(id)).filter(|step| step.is_command());
         for job in commands.map(|step| &step.job).chain(whole.then_some(&self.job)) {
             self.context.jobs.keep(job);

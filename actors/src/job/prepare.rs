@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use castellan_audit::AuditOperation;
+use castellan_policy::detached::Query;
 use castellan_terminal::shell::Streams;
 
 use super::machine::StepRun;
@@ -11,7 +12,7 @@ use super::step_output::{Audited, StepOutput};
 use crate::audit_entry::AuditEntry;
 use crate::call::Call;
 use crate::ids::{Identity, new_batch_id};
-use crate::plan::{Asker, Plan, PlanKind, ShellChoice, Step, Task};
+use crate::plan::{Asker, Command, Plan, PlanKind, ShellChoice, Step, Task};
 use crate::services::Services;
 
 /// What all steps of one plan have in common.
@@ -34,7 +35,7 @@ impl Preparer {
             kind: plan.kind.clone(),
             batch_id: match &plan.kind {
                 PlanKind::Batch { .. } => Some(new_batch_id()),
-                PlanKind::Survey { id, .. } => Some(id.clone()),
+                PlanKind::Wave { id, .. } | PlanKind::Survey { id, .. } => Some(id.clone()),
                 PlanKind::Single | PlanKind::Background => None,
             },
             asker: plan.asker,
@@ -53,16 +54,21 @@ impl Preparer {
         if let Some(id) = &self.batch_id {
             entry = entry.in_batch(id, index);
         }
-        let budget = if let Step::Run(command) = &step { command.budget.clone() } else { None };
+        entry.record.run_as = shell.run_as().map(str::to_owned);
+        let budget = match &step {
+            Step::Run(Command { budget, .. }) | Step::QueryDetached(.., budget) => budget.clone(),
+            _ => None,
+        };
         let streams = match (&self.kind, shell) {
             // These get both streams in the order they were written.
-            (PlanKind::Background | PlanKind::Survey { .. }, _) => Streams::Merged,
+            (PlanKind::Background | PlanKind::Survey { .. }, _) | (_, ShellChoice::BesideKept(_)) => Streams::Merged,
             (_, ShellChoice::Named(_)) => Streams::ApartWithoutInput,
             _ => Streams::Apart,
         };
         let mut run = StepRun::new(step, entry, self.asker, settings);
         let mut output = StepOutput::new(&self.services, run.entry.clone(), audited, streams, budget);
         if self.kind == PlanKind::Background && run.is_command() {
+            self.call.job_id().inspect(|id| output.job.set_id(id));
             run.entry.record.task_id = Some(output.job.ensure_id().to_owned());
             output.keep_entry(run.entry.clone());
         }
@@ -79,9 +85,13 @@ impl Preparer {
             (Step::ListAssets { .. }, ..) => (AuditOperation::ListAssets, Audited::Always),
             (Step::Arm, ..) => (AuditOperation::Arm, Audited::Always),
             (Step::Act(operation, _), ..) => (operation.clone(), Audited::Always),
-            (Step::Run(_) | Step::Read { .. }, kind, shell) => {
+            (Step::Rehearse(_) | Step::Approve(_), ..) => (AuditOperation::Run, Audited::IfRefused),
+            (Step::QueryDetached(_, Query::Stop, _), ..) => (AuditOperation::JobStop, Audited::AsCommand),
+            (Step::Run(_) | Step::Read { .. } | Step::QueryDetached(..), kind, shell) => {
                 let operation = match (kind, shell) {
-                    (PlanKind::Batch { .. } | PlanKind::Survey { .. }, _) => AuditOperation::RunBatchCommand,
+                    (PlanKind::Batch { .. } | PlanKind::Wave { .. } | PlanKind::Survey { .. }, _) => {
+                        AuditOperation::RunBatchCommand
+                    }
                     (PlanKind::Background, _) => AuditOperation::JobStart,
                     (PlanKind::Single, ShellChoice::Current { .. } | ShellChoice::Named(_)) => AuditOperation::Exec,
                     (PlanKind::Single, _) => AuditOperation::Run,

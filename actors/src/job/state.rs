@@ -30,6 +30,8 @@ pub(crate) struct JobContext {
     pub shells: ShellContext,
     /// The named shell that the plan chose, or else the conversation's own.
     pub shared_shell: Shell,
+    /// By task.
+    pub kept_shells: HashMap<usize, Shell>,
     pub consent: Address<ConsentMessage>,
     pub jobs: JobRegistry,
 }
@@ -75,6 +77,7 @@ pub(crate) struct State {
     pub(super) job: Job,
     /// Whether `job` is that of a whole batch or survey, which no step ends.
     pub(super) has_many_hosts: bool,
+    pub(super) is_wave: bool,
     pub(super) answer: Option<Reply<Vec<Option<Failure>>>>,
     /// By task.
     pub(super) shells: HashMap<usize, Hold>,

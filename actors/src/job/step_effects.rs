@@ -14,7 +14,7 @@ use crate::address::{Address, restarted, spawn_for};
 use crate::audit_entry::AuditEntry;
 use crate::call::Call;
 use crate::change_board::HostChange;
-use crate::consent::{ApprovalQuestion, ConsentMessage};
+use crate::consent::{ApprovalQuestion, Consent, ConsentMessage};
 use crate::failure::Failure;
 use crate::job_view::Stage;
 use crate::shell::Reached;
@@ -33,7 +33,10 @@ impl State {
             (StepEffect::Shell(operation), Some(turn)) => turn.perform(operation).map_ok(StepInput::Reached).boxed(),
             (StepEffect::Type(cleared, limits, entry), Some(turn)) => {
                 output.keep_entry(entry);
-                output.job.update(|status| status.stage = Stage::Typing);
+                output.job.update(|status| {
+                    status.stage = Stage::Typing;
+                    status.keyboard = limits.takes_input.then(|| turn.keyboard());
+                });
                 let (started, finished) = turn.run(cleared, limits, output.capture(&turn.shell_name));
                 let step = step.clone();
                 Box::pin(async move {
@@ -48,13 +51,23 @@ impl State {
             (StepEffect::Interrupt(cause), Some(turn)) => return turn.stop(cause),
             // The command was lost with its shell, and that ends the step.
             (StepEffect::Interrupt(_), None) => return,
+            (StepEffect::AskIfRequested(subject), _) if self.call.has_approval(&subject) => {
+                return step.tell(StepInput::IsRequested(true));
+            }
             (StepEffect::AskIfRequested(subject), _) => {
                 consent.ask(|reply| ConsentMessage::IsRequested(subject, reply)).map_ok(StepInput::IsRequested).boxed()
             }
             (StepEffect::ConsultJudge(advisor, command, verdict), _) => {
                 async move { Ok(StepInput::Advice(advisor.advise(&command, &verdict).await)) }.boxed()
             }
+            (StepEffect::KeepApproval(approval), _) => {
+                self.call.keep_approval(*approval);
+                return step.tell(StepInput::Reached(Reached::Nothing));
+            }
             (StepEffect::SeekConsent(need), _) => {
+                if let Some(approval) = self.call.take_approval(&need.subject) {
+                    return step.tell(StepInput::Consent(Consent::Given(approval)));
+                }
                 let call = self.call.clone();
                 consent.ask(|reply| ConsentMessage::Seek(need, call, reply)).map_ok(StepInput::Consent).boxed()
             }
@@ -112,8 +125,8 @@ impl State {
 }
 
 fn ask_person(context: &JobContext, call: &Call, question: Box<ApprovalQuestion>, mut entry: AuditEntry) -> Answer {
-    // The request ends with the question, so the audit must show why before the client hears it.
-    let noted = question.ends_request.then(|| {
+    // The request may end with the question, so the audit must show why before the client hears it.
+    let noted = (question.ends_request || (call.is_patient() && !question.is_repeat)).then(|| {
         entry.set_unapproved(&question.request.id, ApprovalResult::Pending);
         let pending = entry.interim(AuditOperation::Approval, AuditResult::Pending);
         context.services().auditor.write(pending, Durability::InFile)

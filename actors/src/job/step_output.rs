@@ -27,6 +27,8 @@ pub(super) enum Audited {
     Always,
     /// It is only a means to other steps, which have records of their own.
     IfBlocked,
+    /// It prepares a command, whose ending a refusal here is.
+    IfRefused,
 }
 
 pub(crate) struct StepOutput {
@@ -115,7 +117,8 @@ impl StepOutput {
             (Audited::AsCommand, _) => Some(auditor.record_command(entry, &ending, self.shell_name.take())),
             (Audited::Always, _) => Some(auditor.record(entry, &ending)),
             (Audited::IfBlocked, Ending::Refused(failure)) if is_block(failure) => Some(auditor.record(entry, &ending)),
-            (Audited::IfBlocked, _) => None,
+            (Audited::IfRefused, Ending::Refused(_)) => Some(auditor.record_command(entry, &ending, None)),
+            (Audited::IfBlocked | Audited::IfRefused, _) => None,
         };
         let settling = self.settle_change(ending.nothing_was_sent());
         self.ending = Some(ending);

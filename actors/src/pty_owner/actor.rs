@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use castellan_system::clock;
 use castellan_system::pacer::Pacer;
 use castellan_terminal::koko::Menu;
 use castellan_terminal::shell::{LOGIN_COLUMNS, Login, Token};
@@ -50,9 +51,8 @@ impl Actor for PtyOwner {
     ) -> Result<State, ActorProcessingErr> {
         let (Arguments { terminal: Terminal { input, output }, direct, name, mirror, services }, readiness) = arguments;
         let phase = match direct {
-            Some(Direct { asset, way, own_shell, keeps_history }) => {
-                let login = Login::direct(Token::new(rand::random()), Instant::now());
-                let login = Box::new(if keeps_history { login } else { login.without_history() });
+            Some(Direct { asset, way, own_shell }) => {
+                let login = Box::new(Login::direct(Token::new(rand::random()), Instant::now()));
                 Phase::Login { login, asset, account: None, way, own_shell }
             }
             None => Phase::Menu { menu: Box::new(Menu::new()), entering: None },
@@ -75,6 +75,7 @@ impl Actor for PtyOwner {
             leaving: None,
             columns: LOGIN_COLUMNS,
             timer: None,
+            last_heard: (Instant::now(), clock::now()),
         };
         if let Phase::Menu { .. } = state.phase {
             state.start_reading();
@@ -91,6 +92,7 @@ impl Actor for PtyOwner {
         let now = Instant::now();
         match message {
             PtyMessage::Read(TerminalEvent::Data(bytes), permit) => {
+                state.last_heard = (now, clock::now());
                 state.feed(&bytes, now);
                 state.admit_next_read(permit);
             }
@@ -103,6 +105,8 @@ impl Actor for PtyOwner {
             PtyMessage::Navigate(navigation, deadline, reply) => state.navigate(navigation, deadline, reply),
             PtyMessage::Run(run) => state.run(*run, now),
             PtyMessage::Stop(cause) => state.stop(cause, now),
+            PtyMessage::Password(password) => state.give_password(&password, now),
+            PtyMessage::Input(line) => state.type_input(line, now),
             PtyMessage::Leave(reply) => state.leave(reply, now),
             #[cfg(any(test, feature = "fault-injection"))]
             PtyMessage::Panic => crate::address::injected_panic(),
@@ -180,7 +184,7 @@ impl State {
         }
         match &mut self.phase {
             Phase::Shell { framer, .. } => framer.closed(link_lost),
-            Phase::Login { login, account: None, .. } if !link_lost => {
+            Phase::Login { login, account, .. } if !link_lost && (account.is_none() || login.switches_user()) => {
                 let effect = login.closed();
                 self.carry_out_login_effect(effect);
             }

@@ -2,30 +2,37 @@
 
 use std::time::{Duration, Instant};
 
+use castellan_system::clock;
 use castellan_terminal::koko::{MENU_COLUMNS, MENU_ROWS, Menu};
-use castellan_terminal::shell::{Delivery, Effect, Outcome, RunLimits, StopCause, change_directory};
+use castellan_terminal::shell::{Delivery, Effect, InputError, Outcome, RunLimits, StopCause, change_directory};
 use castellan_transport::TerminalSize;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::capture::Capture;
 use super::messages::{Run, RunError, Typed};
 use super::state::{Phase, Running, State};
 use crate::address::Reply;
+use crate::job_view::InputLine;
 use crate::mirror::ShellEvent;
 
 /// How often text that may yet be drawn over is looked at again, and so how late an unfinished row can be seen.
 const SETTLE_EVERY: Duration = Duration::from_millis(250);
+/// After this machine has slept so long, the link may have died unnoticed.
+const SUSPEND: Duration = Duration::from_secs(5);
 
 impl State {
     pub(super) fn run(&mut self, run: Run, now: Instant) {
-        let Run { typed, limits, output, accepted, started, finished } = run;
+        let Run { typed, limits, output, accepted, started, finished, sudo_prompts } = run;
         if finished.is_closed() {
             return;
         }
         match self.begin_typing(&typed, &output, limits, now) {
             Ok(()) => {
                 let _ = accepted.send(());
-                self.running = Some(Running { output, started: Some(started), finished, settle_at: None });
+                let started = Some(started);
+                self.running =
+                    Some(Running { output, started, finished, sudo_prompts, input_ended: None, settle_at: None });
             }
             Err(error) => {
                 let _ = finished.send(Err(error));
@@ -47,6 +54,9 @@ impl State {
             Typed::Command(_) => return Err(RunError::WrongPlace),
             Typed::ReturnTo(directory) => change_directory(directory),
         };
+        if clock::since(self.last_heard.1) > now.duration_since(self.last_heard.0) + SUSPEND {
+            framer.doubt();
+        }
         output.set_charset(framer.charset());
         framer.run(&text, output.streams(), limits, now).map_err(RunError::Untypeable)?;
         self.show(ShellEvent::Input { text: self.redactor.redact(&text).into_owned() });
@@ -57,6 +67,24 @@ impl State {
         if let (Phase::Shell { framer, .. }, Some(_)) = (&mut self.phase, &self.running) {
             framer.stop(cause, now);
         }
+    }
+
+    pub(super) fn give_password(&mut self, password: &SecretString, now: Instant) {
+        if let Phase::Shell { framer, .. } = &mut self.phase {
+            framer.give_password(password.expose_secret(), now);
+        }
+    }
+
+    pub(super) fn type_input(&mut self, InputLine { text, reply }: InputLine, now: Instant) {
+        let answer = match (&mut self.phase, &mut self.running, text) {
+            (Phase::Shell { framer, .. }, Some(running), Some(text)) => match framer.type_input(&text, now) {
+                Ok(()) => return running.input_ended = Some(reply),
+                refused => refused,
+            },
+            (Phase::Shell { framer, .. }, Some(_), None) => framer.check_takes_input(),
+            _ => Err(InputError::NotRunning),
+        };
+        let _ = reply.send(answer);
     }
 
     pub(super) fn leave(&mut self, reply: Reply<()>, now: Instant) {
@@ -82,6 +110,16 @@ impl State {
                 }
                 Effect::Output(bytes) => self.record(|capture| capture.output().push(&bytes).to_owned()),
                 Effect::Errors(bytes) => self.record(|capture| capture.errors().push(&bytes).to_owned()),
+                Effect::PasswordWanted { whose } => {
+                    if let Some(running) = &self.running {
+                        let _ = running.sudo_prompts.send(whose);
+                    }
+                }
+                Effect::InputEnded(result) => {
+                    if let Some(reply) = self.running.as_mut().and_then(|running| running.input_ended.take()) {
+                        let _ = reply.send(result);
+                    }
+                }
                 Effect::Finished(outcome) => finished = Some(outcome),
                 Effect::Gone { at_menu: true } => self.return_to_menu(),
                 Effect::Gone { at_menu: false } => self.close(),

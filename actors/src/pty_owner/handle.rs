@@ -4,13 +4,15 @@ use std::time::{Duration, Instant};
 
 use castellan_terminal::shell::{Delivery, RunLimits, StopCause};
 use ractor::{Actor, ActorCell, ActorRef};
-use tokio::sync::{oneshot, watch};
+use secrecy::SecretString;
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::actor::{Arguments, PtyOwner};
 use super::capture::Capture;
 use super::messages::{Arrival, Navigation, NavigationError, PtyMessage, Readiness, Run, RunResult, Typed};
 use crate::address::{Reply, restarted};
 use crate::failure::Failure;
+use crate::job_view::InputLine;
 use crate::mirror::ShellState;
 use crate::report::lost_outcome;
 
@@ -24,6 +26,7 @@ pub(crate) struct Pty {
 pub(crate) struct RunUnderway {
     accepted: oneshot::Receiver<()>,
     finished: oneshot::Receiver<RunResult>,
+    pub sudo_prompts: Option<mpsc::UnboundedReceiver<String>>,
 }
 
 impl RunUnderway {
@@ -61,13 +64,27 @@ impl Pty {
     pub fn run(&self, typed: Typed, limits: RunLimits, output: Capture, started: Reply<()>) -> RunUnderway {
         let (accept, accepted) = oneshot::channel();
         let (finish, finished) = oneshot::channel();
-        let run = Run { typed, limits, output, accepted: accept, started, finished: finish };
+        let (sudo_prompts, prompted) = mpsc::unbounded_channel();
+        let run = Run { typed, limits, output, accepted: accept, started, finished: finish, sudo_prompts };
         let _ = self.actor.cast(PtyMessage::Run(Box::new(run)));
-        RunUnderway { accepted, finished }
+        RunUnderway { accepted, finished, sudo_prompts: Some(prompted) }
     }
 
     pub fn stop(&self, cause: StopCause) {
         let _ = self.actor.cast(PtyMessage::Stop(cause));
+    }
+
+    pub fn give_password(&self, password: SecretString) {
+        let _ = self.actor.cast(PtyMessage::Password(password));
+    }
+
+    pub fn type_input(&self, line: InputLine) {
+        let _ = self.actor.cast(PtyMessage::Input(line));
+    }
+
+    /// Like [`Self::close`], without waiting for it.
+    pub fn hang_up(&self) {
+        self.actor.stop(None);
     }
 
     /// Afterwards the channel is at the menu, or closed.

@@ -5,13 +5,14 @@ use std::time::Instant;
 
 use castellan_policy::gate::{Cleared, Host};
 use castellan_terminal::koko::{self, Account, Asset, Listing, Question};
-use castellan_terminal::shell::{LoginError, Outcome, RunLimits, StopCause, Untypeable};
+use castellan_terminal::shell::{LoginError, Method, Outcome, RunLimits, StopCause, Untypeable};
 use castellan_transport::TerminalEvent;
 use secrecy::SecretString;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 use super::capture::Capture;
 use crate::address::Reply;
+use crate::job_view::InputLine;
 use crate::mirror::ShellState;
 
 pub(crate) enum PtyMessage {
@@ -20,6 +21,9 @@ pub(crate) enum PtyMessage {
     Navigate(Navigation, Instant, Reply<Result<Arrival, NavigationError>>),
     Run(Box<Run>),
     Stop(StopCause),
+    /// Typed only while the running command's sudo waits for it.
+    Password(SecretString),
+    Input(InputLine),
     /// Answered once the menu is back. If it does not come back, the actor ends instead.
     Leave(Reply<()>),
     #[cfg(any(test, feature = "fault-injection"))]
@@ -56,7 +60,9 @@ pub(crate) enum Navigation {
     Find(String),
     Enter(Asset),
     ChooseAccount(u32),
-    /// Typed only while KoKo waits at a [`NavigationError::Question`].
+    /// From an idle shell to one of this user.
+    SwitchUser(Method, String),
+    /// Typed only at a [`NavigationError::Question`] or an [`Arrival::PasswordWanted`].
     Answer(SecretString),
 }
 
@@ -65,7 +71,14 @@ pub(crate) enum Arrival {
     Listed(Listing),
     Found(Asset),
     Accounts(Vec<Account>),
-    Shell { host: Host, cwd: String },
+    Shell {
+        host: Host,
+        cwd: String,
+    },
+    /// The channel stays at the prompt of sudo or su.
+    PasswordWanted {
+        whose: String,
+    },
 }
 
 pub(crate) enum NavigationError {
@@ -88,7 +101,7 @@ pub(crate) enum NavigationError {
 /// All that a PtyOwner will type at a caller's request.
 pub(crate) enum Typed {
     Command(Arc<Cleared>),
-    /// Takes a restarted shell back to where its predecessor was.
+    /// Takes the shell to a directory.
     ReturnTo(String),
 }
 
@@ -100,6 +113,8 @@ pub(crate) struct Run {
     pub accepted: Reply<()>,
     pub started: Reply<()>,
     pub finished: Reply<RunResult>,
+    /// Gets whose password each prompt of the real sudo wants. There is one at a time.
+    pub sudo_prompts: mpsc::UnboundedSender<String>,
 }
 
 pub(crate) type RunResult = Result<Outcome, RunError>;

@@ -1,11 +1,11 @@
-//! From the bastion's menu into a verified shell.
+//! From the bastion's menu into a verified shell, and from there into one of another user.
 
 use std::time::Instant;
 
 use castellan_policy::Target;
 use castellan_policy::gate::Host;
 use castellan_terminal::koko::{Asset, Effect, Event};
-use castellan_terminal::shell::{Greeting, LOGIN_COLUMNS, Login, LoginEffect, Note, SHELL_COLUMNS, Token};
+use castellan_terminal::shell::{Greeting, LOGIN_COLUMNS, Login, LoginEffect, Method, Note, SHELL_COLUMNS, Token};
 use secrecy::ExposeSecret;
 
 use super::messages::{Arrival, Navigation, NavigationError};
@@ -21,6 +21,9 @@ impl State {
         deadline: Instant,
         reply: Reply<Result<Arrival, NavigationError>>,
     ) {
+        if self.navigating.is_none() && self.switch_user(&navigation) {
+            return self.navigating = Some(Navigating { deadline, reply });
+        }
         let (Phase::Menu { menu, entering }, None) = (&mut self.phase, &self.navigating) else {
             let _ = reply.send(Err(NavigationError::OutOfPlace));
             return;
@@ -28,7 +31,7 @@ impl State {
         let effects = match navigation {
             Navigation::AwaitMenu if menu.is_idle() => Ok(vec![Effect::Event(Event::Ready)]),
             Navigation::AwaitMenu => Ok(Vec::new()),
-            Navigation::AwaitShell => {
+            Navigation::AwaitShell | Navigation::SwitchUser(..) => {
                 let _ = reply.send(Err(NavigationError::OutOfPlace));
                 return;
             }
@@ -43,6 +46,33 @@ impl State {
             Ok(effects) => self.carry_out_menu_effects(effects),
             Err(_) => self.give_up(NavigationError::OutOfPlace),
         }
+    }
+
+    /// Says whether `navigation` was a step towards another user's shell, and has begun.
+    fn switch_user(&mut self, navigation: &Navigation) -> bool {
+        let keys = match (navigation, &mut self.phase) {
+            (Navigation::SwitchUser(method, user), Phase::Shell { framer, .. }) if framer.is_idle() => {
+                self.begin_switch(*method, user)
+            }
+            (Navigation::Answer(password), Phase::Login { login, .. }) => {
+                login.give_password(password.expose_secret(), Instant::now())
+            }
+            _ => None,
+        };
+        keys.map(|keys| self.input.send(keys)).is_some()
+    }
+
+    /// Gives the line to type.
+    fn begin_switch(&mut self, method: Method, user: &str) -> Option<Vec<u8>> {
+        let Phase::Shell { framer, host } = std::mem::replace(&mut self.phase, Phase::Closed) else { return None };
+        let Host { name, address, account, way, .. } = host;
+        let (tokens, refused) = (rand::random::<[u64; 2]>().map(Token::new), self.quirks.of(&name).refused);
+        let (login, line) = Login::as_other_user(*framer, (method, user), tokens, refused, Instant::now());
+        let asset = Asset { name, address, platform: None, node: None, comment: None };
+        self.phase = Phase::Login { login: Box::new(login), asset, account: Some(account), way, own_shell: false };
+        // The line itself makes the window this narrow.
+        self.columns = LOGIN_COLUMNS;
+        Some(line)
     }
 
     pub(super) fn carry_out_menu_effects(&mut self, effects: Vec<Effect>) {
@@ -92,6 +122,7 @@ impl State {
                 self.input.send(bytes);
             }
             LoginEffect::Nudge => self.nudge(),
+            LoginEffect::PasswordWanted { whose } => self.arrive(Ok(Arrival::PasswordWanted { whose })),
             LoginEffect::Failed(error) => self.give_up(NavigationError::Login { error, screen: login.screen_tail() }),
             LoginEffect::Ready(mut framer, Greeting { hostname, user, refused }) => {
                 if *own_shell {

@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use castellan_policy::gate::Host;
 use castellan_policy::redact::Redactor;
+use castellan_system::clock::Moment;
 use castellan_system::pacer::Pacer;
 use castellan_terminal::koko::{Asset, Menu};
-use castellan_terminal::shell::{Framer, Login, SHELL_ROWS};
+use castellan_terminal::shell::{Framer, InputError, Login, SHELL_ROWS};
 use castellan_transport::{TerminalInput, TerminalOutput, TerminalSize};
 use ractor::ActorRef;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::capture::Capture;
@@ -54,6 +55,8 @@ pub(crate) struct State {
     pub leaving: Option<Reply<()>>,
     pub columns: u16,
     pub timer: Option<(Instant, Waiting)>,
+    /// On both clocks, since only the second goes on while this machine sleeps.
+    pub last_heard: (Instant, Moment),
     /// A direct terminal is not read until the Shell waits for its login, so that no failure goes unreported.
     pub unread: Option<TerminalOutput>,
     pub reader: Option<AbortOnDropHandle<()>>,
@@ -70,6 +73,8 @@ pub(super) struct Running {
     pub output: Capture,
     pub started: Option<Reply<()>>,
     pub finished: Reply<RunResult>,
+    pub sudo_prompts: mpsc::UnboundedSender<String>,
+    pub input_ended: Option<Reply<Result<(), InputError>>>,
     pub settle_at: Option<Instant>,
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use castellan_system::clock::{self, Moment};
-use castellan_terminal::shell::StopCause;
+use castellan_terminal::shell::{StopCause, Token, may_ask_sudo};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
@@ -32,6 +32,7 @@ pub(crate) enum ShellRole {
     /// The conversation's own shell. It returns to the bastion's menu unasked after a loss.
     Main,
     Named,
+    Kept,
     /// For one task. Only with `may_free_channels` do idle shells give way to it.
     Own {
         may_free_channels: bool,
@@ -89,7 +90,7 @@ impl Actor for ShellActor {
         if is_shared {
             context.shared_shells.0.insert(myself.get_id(), shell.clone());
         }
-        shell.status.send_modify(|status| status.pty = None);
+        shell.status.send_modify(|status| (status.pty, status.is_kept) = (None, role == ShellRole::Kept));
         let navigator = Navigator {
             shell: shell.clone(),
             actor: myself.get_cell(),
@@ -144,6 +145,11 @@ impl Actor for ShellActor {
             ShellMessage::Stop(cause) => {
                 if let Some(pty) = &state.shell.status().pty {
                     pty.stop(cause);
+                }
+            }
+            ShellMessage::Input(line) => {
+                if let Some(pty) = &state.shell.status().pty {
+                    pty.type_input(line);
                 }
             }
             ShellMessage::HolderBecameJob => {
@@ -242,6 +248,7 @@ impl State {
             }
         }
         self.shell.status.send_modify(|status| {
+            status.call = self.holder.as_ref().and_then(|holder| holder.call.clone());
             status.is_in_use = self.holder.is_some() || self.navigator.is_none();
             if let Some(navigator) = &self.navigator {
                 status.awaits_reviewer = navigator.review.is_some();
@@ -250,16 +257,21 @@ impl State {
     }
 
     fn run(&mut self, command: CommandToRun) {
-        let CommandToRun { cleared, limits, output, started, finished } = command;
+        let CommandToRun { cleared, mut limits, output, started, finished } = command;
         let pty = self.shell.status().pty.clone();
         let (Some(pty), Some(place), Some(navigator)) = (pty, self.shell.place(), &mut self.navigator) else {
             let _ = finished.send(Err(failures::link_lost()));
             return;
         };
         navigator.may_have_children |= cleared.command().contains('&');
+        let (connector, has_sudo) = (navigator.connector(), may_ask_sudo(cleared.command()));
+        let answers_sudo = has_sudo && connector.services.passwords.can_answer(&place, connector.call.as_ref());
+        limits.sudo = answers_sudo.then(|| Token::new(rand::random()));
         // Sent from the handler, so that a stop cannot overtake it.
         let run = pty.run(Typed::Command(cleared), limits, output, started);
-        self.lend_navigator(finished, true, |navigator| navigator.follow(run, place).boxed());
+        self.lend_navigator(finished, true, move |navigator| {
+            navigator.follow(run, place, has_sudo && !answers_sudo).boxed()
+        });
     }
 
     /// Runs `work` in a task, which gives it up if nobody waits for `reply` any more.

@@ -29,7 +29,7 @@ impl Navigator {
         }
         quirks.set(&name, Quirks { needs_own_shell: own_shell && entered.is_ok(), ..Quirks::default() });
         match entered {
-            Ok(Arrival::Shell { host, cwd }) => Ok(Place { target: target.to_owned(), host, cwd, account: None }),
+            Ok(Arrival::Shell { host, cwd }) => Ok(Place::new(target, host, cwd, None)),
             Ok(_) => Err(no_shell(target, NavigationError::OutOfPlace)),
             Err(error) => Err(no_shell(target, error)),
         }

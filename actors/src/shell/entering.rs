@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use super::failures;
 use super::navigator::{AccountPrompt, Navigator};
 use super::review::{Arrived, AssetEntry};
-use crate::connections::ConnectionMessage;
+use crate::connections::{ConnectionMessage, allowed_ssh_host};
 use crate::failure::{Code, Failure};
 use crate::place::{AccountChoice, Place};
 use crate::pty_owner::{Arrival, Capture, Navigation, NavigationError, Pty, Readiness, RunError, Typed};
@@ -48,7 +48,12 @@ impl Navigator {
     }
 
     /// Makes `target` the place. A shell that is already there stays as it is.
-    pub async fn go_to(&mut self, target: &str, account: AccountChoice) -> Result<Place, Failure> {
+    pub async fn go_to(
+        &mut self,
+        target: &str,
+        account: AccountChoice,
+        run_as: Option<&str>,
+    ) -> Result<Place, Failure> {
         let is_there = |place: &Place| place.was_entered_as(target) && account.allows(place.account.as_ref());
         if let Some(place) = self.shell.place().filter(is_there) {
             return self.restore(place).await;
@@ -56,7 +61,7 @@ impl Navigator {
         self.check_before_typing(target).await?;
         self.was_restarted = false;
         self.set_place(None);
-        let place = Box::pin(self.enter(target, &account)).await?;
+        let place = Box::pin(self.enter_as(target, &account, run_as)).await?;
         self.is_verified = true;
         self.set_place(Some(place.clone()));
         Ok(place)
@@ -64,12 +69,12 @@ impl Navigator {
 
     /// Gives the remembered `place`, after reaching it again if its channel has been lost.
     pub async fn restore(&mut self, place: Place) -> Result<Place, Failure> {
-        if self.is_verified && self.readiness() == Readiness::Shell {
+        if self.is_ready() {
             return Ok(place);
         }
         self.check_before_typing(&place.target).await?;
         let account = place.account.clone().map_or(AccountChoice::None, AccountChoice::Same);
-        let difference = match Box::pin(self.enter(&place.target, &account)).await {
+        let difference = match Box::pin(self.enter_as(&place.target, &account, place.run_as.as_deref())).await {
             Ok(found) if found.host != place.host => failures::describe_change(&place.host, &found.host),
             Ok(found) if found.cwd == place.cwd => return Ok(self.restored(place)),
             Ok(_) => match self.return_to(&place.cwd).await {
@@ -101,8 +106,8 @@ impl Navigator {
     }
 
     /// `None` if the directory cannot be typed.
-    async fn return_to(&mut self, directory: &str) -> Option<Outcome> {
-        let limits = RunLimits { timeout: RETURN_TIMEOUT, submit_by: None, approved: false };
+    pub async fn return_to(&mut self, directory: &str) -> Option<Outcome> {
+        let limits = RunLimits { timeout: RETURN_TIMEOUT, ..RunLimits::default() };
         let output = Capture::new(self.connector().services.spool.open(None).0);
         let run = self.pty()?.run(Typed::ReturnTo(directory.to_owned()), limits, output, oneshot::channel().0);
         match run.result().await {
@@ -120,13 +125,29 @@ impl Navigator {
 
     async fn check_before_typing(&self, target: &str) -> Result<(), Failure> {
         self.settings().check_target(target)?;
-        if Target::parse(target).is_direct() {
-            return Ok(());
+        match Target::parse(target) {
+            // A mistyped alias must not cost the shell that is open.
+            Target::Ssh(alias) => return allowed_ssh_host(&self.connector().services, alias).await.map(drop),
+            Target::Local | Target::Spawn(_) => return Ok(()),
+            Target::Bastion(_) => {}
         }
         self.connector().link().await?;
         match self.connector().conversation.ask(|reply| ConnectionMessage::Cooldown(target.to_owned(), reply)).await? {
             Some((line, remaining)) => Err(failures::unreachable(target, &line, remaining)),
             None => Ok(()),
+        }
+    }
+
+    async fn enter_as(
+        &mut self,
+        target: &str,
+        account: &AccountChoice,
+        run_as: Option<&str>,
+    ) -> Result<Place, Failure> {
+        let place = self.enter(target, account).await?;
+        match run_as {
+            Some(user) => Box::pin(self.switch_user(place, user)).await,
+            None => Ok(place),
         }
     }
 
@@ -170,7 +191,7 @@ impl Navigator {
         let arrival = self.answer_questions(&mut entry, arrival).await?;
         let (target, account) = (entry.target.as_str(), entry.account);
         match arrival {
-            Ok(Arrival::Shell { host, cwd }) => Ok(Place { target: target.to_owned(), host, cwd, account }),
+            Ok(Arrival::Shell { host, cwd }) => Ok(Place::new(target, host, cwd, account)),
             Ok(_) => Err(failures::not_entered(target, NavigationError::OutOfPlace)),
             Err(error) => {
                 if let NavigationError::Koko(koko::Failure::Unreachable { line }) = &error {

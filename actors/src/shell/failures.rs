@@ -74,6 +74,7 @@ pub(super) fn choose_account(target: &str, accounts: &[Account], choice: &Accoun
     let rows: Vec<String> = accounts.iter().map(|account| format!("{}) {}", account.index, account.name)).collect();
     let requested = match choice {
         AccountChoice::Index(index) => format!(" (requested accountIndex={index})"),
+        AccountChoice::Named(name) => format!(" (requested account={name})"),
         AccountChoice::None | AccountChoice::Same(_) => String::new(),
     };
     Failure::new(Code::AccountSelectionRequired, format!("{target} has several accounts, and none is chosen for you"))
@@ -133,6 +134,7 @@ pub(super) fn unusable_login(target: &str, error: &LoginError, screen: &str) -> 
     let code = match error {
         LoginError::SetupRefused { .. } => Code::BastionRejected,
         LoginError::AsksForInput | LoginError::UnknownPrompt => Code::AssetInputRequired,
+        LoginError::NoOtherUser(_) => Code::PermissionDenied,
         _ => Code::AssetVerifyFailed,
     };
     let failure = Failure::new(code, format!("{target}: {error}")).next(error.cure());
@@ -158,6 +160,11 @@ pub(super) fn describe_change(before: &Host, after: &Host) -> String {
         }
         (was, is) => format!("it was {was} and is now {is}"),
     }
+}
+
+pub(super) fn no_directory(target: &str, directory: &str) -> Failure {
+    let message = format!("{target}: the shell could not change to {directory}; nothing was sent");
+    Failure::new(Code::TargetVerificationFailed, message).next("check that it exists and that this user may enter it")
 }
 
 pub(super) fn not_restored(target: &str, why: &str) -> Failure {

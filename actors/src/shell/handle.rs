@@ -36,6 +36,11 @@ pub(crate) struct ShellStatus {
     pub awaits_reviewer: bool,
     pub is_in_use: bool,
     pub last_used: Moment,
+    /// The call that has the turn.
+    pub(super) call: Option<Call>,
+    pub(super) is_kept: bool,
+    /// Its own directory, while it is in another for one command.
+    pub(super) returns_to: Option<String>,
     /// Its owner has closed it for good.
     pub(super) has_ended: bool,
 }
@@ -57,6 +62,11 @@ impl ShellStatus {
         }
     }
 
+    /// The id of the work that has the turn, if that has outlasted its call.
+    pub fn held_by_job(&self) -> Option<String> {
+        self.call.as_ref().filter(|call| call.has_outlived())?.job_id().map(str::to_owned)
+    }
+
     pub fn idle_for(&self) -> Duration {
         if self.is_in_use { Duration::ZERO } else { clock::since(self.last_used) }
     }
@@ -75,6 +85,17 @@ impl Shell {
 
     pub fn place(&self) -> Option<Place> {
         self.status().place.clone()
+    }
+
+    /// Where a command that names no directory would run.
+    pub fn own_directory(&self) -> Option<String> {
+        let status = self.status();
+        status.returns_to.clone().or_else(|| Some(status.place.as_ref()?.cwd.clone()))
+    }
+
+    /// Closes the channel unless the shell is in use, and keeps the place. Says whether it did.
+    pub async fn free_channel(&self) -> bool {
+        self.perform_if_free(Operation::FreeChannel).await
     }
 
     pub fn is(&self, actor: &ActorCell) -> bool {
@@ -129,6 +150,6 @@ impl Shell {
         if let Some(actor) = self.actor.current() {
             actor.kill();
         }
-        self.status.send_modify(|status| status.place = None);
+        self.status.send_modify(|status| (status.place, status.returns_to) = (None, None));
     }
 }

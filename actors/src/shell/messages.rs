@@ -8,11 +8,11 @@ use castellan_terminal::shell::{Outcome, RunLimits, StopCause};
 use ractor::ActorRef;
 use tokio::sync::oneshot;
 
-use crate::address::{Reply, restarted};
+use crate::address::{Address, Reply, restarted};
 use crate::call::Call;
 use crate::failure::Failure;
-use crate::job_view::Job;
-use crate::place::{AccountChoice, Place};
+use crate::job_view::{InputLine, Job};
+use crate::place::{AccountChoice, Place, Visit};
 use crate::pty_owner::Capture;
 
 pub(crate) enum ShellMessage {
@@ -27,6 +27,7 @@ pub(crate) enum ShellMessage {
     Perform(Operation, Reply<Result<Reached, Failure>>),
     Run(Box<CommandToRun>),
     Stop(StopCause),
+    Input(InputLine),
     HolderBecameJob,
     EndTurn,
     /// The task of an operation has given the Navigator back.
@@ -65,6 +66,13 @@ pub(crate) enum Goal {
         account: AccountChoice,
         like: Option<Box<Place>>,
     },
+    Visit {
+        visit: Box<Visit>,
+        /// The kept shell's directory, for a shell that works beside it.
+        start_in: Option<String>,
+        /// The caller expected the kept shell, and is told that this one lacks its variables.
+        stands_in: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -90,6 +98,7 @@ pub(crate) struct Ran {
     /// It was certainly never submitted, and a new channel may do better.
     pub is_worth_retrying: bool,
     pub shell_restarted: bool,
+    pub no_password: Option<Failure>,
 }
 
 /// The sole right to use a Shell. Dropping it lets the next in.
@@ -123,6 +132,10 @@ impl Turn {
 
     pub fn stop(&self, cause: StopCause) {
         let _ = self.shell.cast(ShellMessage::Stop(cause));
+    }
+
+    pub fn keyboard(&self) -> Address<InputLine> {
+        Address::of(&self.shell, ShellMessage::Input)
     }
 
     pub fn holder_became_job(&self) {

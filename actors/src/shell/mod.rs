@@ -12,8 +12,10 @@ mod idle;
 mod messages;
 mod navigator;
 mod operations;
+mod other_user;
 mod questions;
 mod review;
+mod visiting;
 
 pub(crate) use actor::ShellRole;
 pub(crate) use failures::unknown_session;

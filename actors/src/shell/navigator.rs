@@ -5,11 +5,11 @@ use castellan_transport::{OpenError, Terminal, TerminalSize};
 use ractor::ActorCell;
 
 use super::failures;
-use super::handle::Shell;
+use super::handle::{Shell, ShellStatus};
 use super::idle::SharedShells;
 use super::review::Review;
 use crate::connections::{Connector, Direct};
-use crate::failure::Failure;
+use crate::failure::{Code, Failure};
 use crate::mirror::Mirror;
 use crate::place::Place;
 use crate::pty_owner::{Arguments, Navigation, Pty, Readiness};
@@ -64,6 +64,11 @@ impl Navigator {
         self.shell.status().readiness()
     }
 
+    /// Whether the shell is at its prompt, in the place that was verified.
+    pub fn is_ready(&self) -> bool {
+        self.is_verified && self.readiness() == Readiness::Shell
+    }
+
     pub fn pty(&self) -> Option<Pty> {
         self.shell.status().pty.clone()
     }
@@ -75,7 +80,7 @@ impl Navigator {
     pub fn forget_place(&mut self) {
         self.account_prompt = None;
         self.was_restarted = false;
-        self.set_place(None);
+        self.shell.status.send_modify(|status| (status.place, status.returns_to) = (None, None));
     }
 
     /// Gets a channel that is at the menu, leaving the current host if there is one. The place is kept.
@@ -97,10 +102,17 @@ impl Navigator {
 
     /// Starts a PtyOwner on the direct route to `target`, or without one at the bastion's menu.
     pub async fn open_channel(&mut self, target: Option<&str>, own_shell: bool) -> Result<Pty, Failure> {
+        let is_kept = self.shell.status().is_kept;
+        if is_kept {
+            self.context.shared_shells.make_room_for_kept().await;
+        }
         let mut opened = self.open_terminal(target, own_shell).await;
         for _ in 0..MAX_CHANNELS_FREED {
-            let needs_room = self.may_free_channels && opened.as_ref().is_err_and(|failure| failure.is_channel_refusal);
-            if !needs_room || !self.context.shared_shells.free_a_channel(target).await {
+            let Some(refusal) = opened.as_ref().err().filter(|failure| failure.is_channel_refusal) else { break };
+            let lacks_descriptors = refusal.code == Code::OutOfDescriptors;
+            let would_help =
+                |other: &ShellStatus| other.shares_link_with(target) || (lacks_descriptors && other.is_kept);
+            if !self.may_free_channels || !self.context.shared_shells.free_a_channel(would_help).await {
                 break;
             }
             opened = self.open_terminal(target, own_shell).await;

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use castellan_policy::Target;
-use castellan_terminal::shell::{Delivery, End, Outcome};
+use castellan_terminal::shell::{Delivery, End, Note, Outcome};
+use futures::future::OptionFuture;
 
 use super::failures;
 use super::messages::{Goal, Operation, Ran, Reached};
 use super::navigator::Navigator;
+use super::other_user::Answers;
 use crate::failure::{Code, Failure};
 use crate::place::{AccountChoice, Place};
 use crate::pty_owner::{Readiness, RunError, RunUnderway};
@@ -55,13 +57,18 @@ impl Navigator {
                     Err(Failure::new(Code::TargetVerificationFailed, message))
                 }
             },
-            Goal::MoveTo(target, account) => self.go_to(&target, account).await,
+            Goal::MoveTo(target, account) => self.go_to(&target, account, None).await,
             Goal::EnterFromMenu(target, account) => {
                 self.check_is_at_menu(&target, &account)?;
-                self.go_to(&target, account).await
+                self.go_to(&target, account, None).await
+            }
+            Goal::Visit { visit, start_in, stands_in } => {
+                let place = self.visit(*visit, start_in).await?;
+                self.was_restarted |= stands_in;
+                Ok(place)
             }
             Goal::Open { target, account, like } => {
-                let place = self.go_to(&target, account).await?;
+                let place = self.go_to(&target, account, None).await?;
                 match like.filter(|like| like.host == place.host && like.cwd != place.cwd) {
                     Some(like) => Ok(self.change_directory(place, like.cwd).await),
                     None => Ok(place),
@@ -104,14 +111,26 @@ impl Navigator {
     }
 
     /// Waits for a command that the PtyOwner has been given, and notes where it left the shell.
-    pub async fn follow(&mut self, run: RunUnderway, place: Place) -> Result<Ran, Failure> {
-        let is_direct = place.is_direct();
-        let outcome = match run.result().await {
+    /// `lacks_password` is whether it has a `sudo` that cannot be answered.
+    pub async fn follow(&mut self, mut run: RunUnderway, place: Place, lacks_password: bool) -> Result<Ran, Failure> {
+        let (is_direct, mut answers) = (place.is_direct(), Answers::default());
+        let answering =
+            OptionFuture::from(run.sudo_prompts.take().map(|prompts| self.answer_sudo(&place, prompts, &mut answers)));
+        let result = tokio::select! {
+            biased;
+            result = run.result() => result,
+            Some(never) = answering => match never {},
+        };
+        let outcome = match result {
             Ok(outcome) if outcome.cwd.is_empty() => Outcome { cwd: place.cwd.clone(), ..outcome },
             Ok(outcome) => outcome,
             Err(RunError::NotReady) => lost_outcome(Delivery::NotSent, place.cwd.clone()),
             Err(RunError::Untypeable(why)) => return Err(Failure::new(Code::CommandNotTypeable, why.to_string())),
             Err(RunError::WrongPlace) => return Err(failures::not_restored(&place.target, "it has moved")),
+        };
+        let no_password = match lacks_password && outcome.notes.contains(&Note::AskedForPassword) {
+            true => self.ask_for_next_time(&place).await,
+            false => answers.conclude(&outcome, &place),
         };
         self.set_place(Some(Place { cwd: outcome.cwd.clone(), ..place }));
         self.is_verified &= outcome.shell_kept;
@@ -127,6 +146,6 @@ impl Navigator {
         };
         let shell_restarted = self.was_restarted;
         self.was_restarted &= !was_sent;
-        Ok(Ran { outcome, is_worth_retrying, shell_restarted })
+        Ok(Ran { outcome, is_worth_retrying, shell_restarted, no_password })
     }
 }

@@ -41,6 +41,7 @@ export function StateBadge({ state }: { state: ShellState }) {
 
 export const jobTones: Record<JobState, Tone> = {
   RUNNING: "accent",
+  WAITING: "caution",
   STOPPING: "caution",
   STOPPED: "neutral",
   EXITED: "good",

@@ -67,6 +67,7 @@ export const zh: Record<keyof typeof en, string> = {
   "approval.approve": "批准",
   "approval.deny": "拒绝",
   "approval.approveDone": "已批准执行一次。如果智能体已停止等待，请让它继续。",
+  "approval.denyReason": "拒绝理由（会告知智能体）",
   "approval.denyDone": "已拒绝，未发送任何内容。",
   "approval.expires": "{time}后过期",
   "approval.position": "第 {n} 个，共 {total} 个",
@@ -112,6 +113,7 @@ export const zh: Record<keyof typeof en, string> = {
   "state.COMMAND_RUNNING": "执行中",
 
   "job.RUNNING": "运行中",
+  "job.WAITING": "等待人工处理",
   "job.STOPPING": "停止中",
   "job.STOPPED": "已停止",
   "job.EXITED": "已结束",

@@ -13,7 +13,7 @@ import { jobs } from "../state/live";
 
 const TAIL_LINES = 6;
 
-const isAtWork = (job: Job) => job.state === "RUNNING" || job.state === "STOPPING";
+const isAtWork = (job: Job) => ["WAITING", "RUNNING", "STOPPING"].includes(job.state);
 
 export function JobsTab() {
   // Nothing may move a Stop button while the tab is open: cards keep their height and place when a job ends, and new

@@ -55,6 +55,7 @@ names! {
         RunBatchCommand = "run-batch-cmd",
         JobStart = "job-start",
         JobStop = "job-stop",
+        JobSend = "job-send",
         Interrupt = "interrupt",
         Connect = "connect",
         Enter = "enter",

@@ -19,6 +19,10 @@ pub struct AuditRecord {
     pub target: Option<String>,
     pub hostname: Option<String>,
     pub account: Option<String>,
+    /// The other user in whose shell it ran.
+    pub run_as: Option<String>,
+    /// Why the caller said that it wanted this.
+    pub reason: Option<String>,
     pub cwd: Option<String>,
     /// Already redacted, as every other text here must be.
     pub command: Option<String>,
@@ -117,6 +121,8 @@ impl AuditRecord {
         object.optional_text("conversation", &self.conversation);
         object.optional_text("tokenName", &self.token_name);
         object.optional_text("approvalId", &self.approval_id);
+        object.optional_text("runAs", &self.run_as);
+        object.optional_text("reason", &self.reason);
         object.optional("lostRecords", self.lost_records);
         object.0
     }

@@ -5,8 +5,10 @@ use std::net::IpAddr;
 use serde::Serialize;
 
 use crate::consent::{Approval, Approver, Subject};
+use crate::detached::{DetachedJob, Query};
 use crate::own_files::OwnFiles;
 use crate::redact::MASK;
+use crate::risk::verdict;
 use crate::scope::{Denial, Scope};
 use crate::{Classifier, Findings, PermissionMode, Risk, Target, Verdict};
 
@@ -58,6 +60,8 @@ pub struct Judged {
     command: String,
     findings: Findings,
     ruling: Result<Ruling, Refusal>,
+    /// The job as which it is to be started.
+    detached: Option<DetachedJob>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,6 +106,7 @@ pub struct Cleared {
 }
 
 impl Cleared {
+    /// What is typed: the command, or for a detached job the lines that start it.
     pub fn command(&self) -> &str {
         &self.command
     }
@@ -160,7 +165,37 @@ impl Gate {
             Ok(_) if findings.verdict.risk > Risk::PrivilegedRead && holds_mask(command) => Err(Refusal::WritesMask),
             ruling => ruling,
         };
-        Judged { command: command.to_owned(), findings, ruling }
+        Judged { command: command.to_owned(), findings, ruling, detached: None }
+    }
+
+    /// For a command that is to run in another user's shell, where a read is privileged.
+    pub fn as_other_user(&self, judged: Judged) -> Judged {
+        match judged.verdict().risk {
+            Risk::Read => self.with_part(judged, other_users_read()),
+            _ => judged,
+        }
+    }
+
+    /// For a command that is to be started as `job`.
+    pub fn detached(&self, judged: Judged, job: DetachedJob) -> Judged {
+        let reason = "runs detached, with no time limit, and keeps its output on the host";
+        Judged { detached: Some(job), ..self.with_part(judged, verdict(Risk::Modify, "detached.start", reason)) }
+    }
+
+    /// Reading and stopping a job that the gate has let start need no further leave.
+    pub fn query_detached(&self, job: &DetachedJob, query: Query) -> Judged {
+        let findings = Findings { verdict: query.verdict(), ..self.classifier.examine("") };
+        Judged { command: job.line(query), findings, ruling: Ok(Ruling::Run), detached: None }
+    }
+
+    fn with_part(&self, mut judged: Judged, part: Verdict) -> Judged {
+        judged.ruling = judged.ruling.and_then(|ruling| Ok(ruling.max(self.rule(part.risk)?)));
+        let Findings { verdict, parts, .. } = &mut judged.findings;
+        parts.insert(parts.partition_point(|other| other.risk >= part.risk), part.clone());
+        if part.risk > verdict.risk {
+            *verdict = part;
+        }
+        judged
     }
 
     /// A line is blocked if any part is, and asks if any part would.
@@ -204,12 +239,17 @@ impl Gate {
             (_, Some(approval)) if approval.covers(&Subject::command(judged, host, cwd)) => Some(approval.approver()),
             _ => return Err(Refusal::NotApproved),
         };
-        Ok(Cleared { command: judged.command.clone(), host: host.clone(), cwd: cwd.to_owned(), approver })
+        let command = judged.detached.as_ref().map_or_else(|| judged.command.clone(), |job| job.start(&judged.command));
+        Ok(Cleared { command, host: host.clone(), cwd: cwd.to_owned(), approver })
     }
 }
 
+pub fn other_users_read() -> Verdict {
+    verdict(Risk::PrivilegedRead, "user.other", "reads as another user")
+}
+
 /// A longer run of stars is a rule or a banner, not something that the redactor wrote.
-fn holds_mask(command: &str) -> bool {
+pub(crate) fn holds_mask(command: &str) -> bool {
     command.split(|c| c != '*').any(|stars| stars == MASK)
 }
 

@@ -2,7 +2,9 @@
 
 mod classify;
 pub mod consent;
+pub mod detached;
 pub mod gate;
+mod input;
 mod mode;
 mod moment;
 mod own_files;

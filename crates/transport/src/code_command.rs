@@ -1,4 +1,4 @@
-//! The operator's program that prints an MFA code.
+//! The operator's program that prints an MFA code or a password.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -32,8 +32,15 @@ impl CodeCommand {
         hex::encode(&Sha256::digest(self.argv.join("\0"))[..3])
     }
 
+    /// The first line that it prints, as password managers give it.
+    pub async fn password(&self) -> Result<SecretString, String> {
+        let printed = self.printed(TIME_LIMIT).await?;
+        let line = printed.lines().next().filter(|line| !line.is_empty() && !line.contains(char::is_control));
+        line.map(SecretString::from).ok_or_else(|| "did not print a password on its first line".to_owned())
+    }
+
     /// The error holds nothing that the program printed, since the model will read it.
-    pub(super) async fn run(&self, limit: Duration) -> Result<SecretString, String> {
+    async fn printed(&self, limit: Duration) -> Result<String, String> {
         let (program, arguments) = self.argv.split_first().ok_or("is empty")?;
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(self.environment.iter().cloned()).kill_on_drop(true);
@@ -44,7 +51,11 @@ impl CodeCommand {
             KillOnDrop(descriptors::spawn(&mut command).map_err(|error| format!("could not be started ({error})"))?);
         let printed = tokio::time::timeout(limit, output(&mut running.0)).await;
         let printed = printed.map_err(|_| format!("did not finish in {} s", limit.as_secs()))??;
-        let text = decode_lossy(&printed);
+        Ok(decode_lossy(&printed).into_owned())
+    }
+
+    pub(super) async fn run(&self, limit: Duration) -> Result<SecretString, String> {
+        let text = self.printed(limit).await?;
         let text = text.trim();
         let in_groups = text.chars().all(|c| c.is_ascii_digit() || c == ' ');
         let code = if in_groups { text.replace(' ', "") } else { text.to_owned() };

@@ -67,10 +67,10 @@ impl Waiting {
                 AnswerOutcome::Asks { question } => self.question = question,
                 AnswerOutcome::Failed { reason } => return Err(reason.into()),
                 AnswerOutcome::LoggedIn => {
-                    return Ok(print("logged in. Tell the agent to repeat its call").map(|()| true)?);
+                    return Ok(print("logged in. If its call has ended, tell the agent to repeat it").map(|()| true)?);
                 }
                 AnswerOutcome::Unknown => {
-                    return Ok(print("answered. Tell the agent to repeat its call").map(|()| true)?);
+                    return Ok(print("answered. If its call has ended, tell the agent to repeat it").map(|()| true)?);
                 }
             }
         }

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 
 use castellan_actors::PendingApproval;
 use castellan_policy::consent::visible;
+use castellan_terminal::output::first_chars;
 
 use super::{Outcome, exit_code, load_config, print, question, serve, warn};
 use crate::config::Flags;
 use crate::control::{self, ControlRequest, ControlResponse, Endpoint};
 
+const MAX_REASON_CHARS: usize = 500;
 const DEMO: &str = "the demo only reads, so nothing there needs approving";
 
 /// A request, and the server that holds it.
@@ -51,20 +53,20 @@ async fn approve_or_answer(flags: &Flags, demo: bool, id: Option<&str>) -> Outco
                 return Ok(exit_code(offer(&waiting).await? == Some(true)));
             }
             print(&waiting)?;
-            answer(&waiting, true).await?;
+            answer(&waiting, true, None).await?;
             Ok(exit_code(true))
         }
     }
 }
 
-pub async fn deny(flags: &Flags, demo: bool, id: &str) -> Outcome {
+pub async fn deny(flags: &Flags, demo: bool, id: &str, reason: Option<&str>) -> Outcome {
     let data_dir = data_dir(flags, demo)?.ok_or(DEMO)?;
     if logins::is_question_id(id) {
         return logins::find(&data_dir, id).await?.decline().await.map(|()| exit_code(true));
     }
     let waiting = find(&data_dir, id).await?;
     print(&waiting)?;
-    answer(&waiting, false).await?;
+    answer(&waiting, false, reason).await?;
     Ok(exit_code(true))
 }
 
@@ -101,21 +103,29 @@ async fn offer_all(data_dir: &Path) -> Outcome {
 async fn offer(waiting: &Waiting) -> Result<Option<bool>, Box<dyn Error>> {
     let decision = question::ask(format!("\n{waiting}")).await?;
     match decision {
-        Some(approved) => answer(waiting, approved).await?,
+        Some(approved) => answer(waiting, approved, None).await?,
         None => print(format_args!("left {} waiting", waiting.approval.id))?,
     }
     Ok(decision)
 }
 
-async fn answer(waiting: &Waiting, approved: bool) -> Result<(), Box<dyn Error>> {
+async fn answer(waiting: &Waiting, approved: bool, reason: Option<&str>) -> Result<(), Box<dyn Error>> {
     let id = &waiting.approval.id;
-    let request =
-        if approved { ControlRequest::Approve { id: id.clone() } } else { ControlRequest::Deny { id: id.clone() } };
+    let request = if approved {
+        ControlRequest::Approve { id: id.clone() }
+    } else {
+        ControlRequest::Deny {
+            id: id.clone(),
+            reason: reason.map(|reason| first_chars(reason, MAX_REASON_CHARS).to_owned()),
+        }
+    };
     if waiting.server.ask(&request).await?.is_none_or(|response| approvals(response).is_empty()) {
         return Err(format!("{id} is no longer waiting: it was used, it lapsed, or its server ended").into());
     }
     Ok(match approved {
-        true => print(format_args!("approved {id}, once. If its call has ended, tell the agent to repeat it")),
+        true => print(format_args!(
+            "approved {id}, once. A waiting job now runs; if the call has ended instead, tell the agent to repeat it"
+        )),
         false => print(format_args!("denied {id}")),
     }?)
 }

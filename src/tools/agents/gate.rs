@@ -30,7 +30,7 @@ impl Rule {
     pub fn on(self, target: String, cwd: Option<&str>, text: String) -> Action {
         let Self(risk, id, reason) = self;
         let verdict = Verdict { risk, rule_id: format!("agents.{id}"), reason: reason.to_owned(), hint: None };
-        Action { target, cwd: cwd.map(str::to_owned), text, verdict }
+        Action { target, host: None, cwd: cwd.map(str::to_owned), text, verdict }
     }
 
     pub fn on_session(self, session: &SessionRecord, text: String) -> Action {

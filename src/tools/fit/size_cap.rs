@@ -28,6 +28,10 @@ impl SizeCap {
         Self(bytes).less(NOTICE_BYTES)
     }
 
+    pub fn of_bytes(bytes: usize) -> Self {
+        Self(bytes)
+    }
+
     pub fn bytes(self) -> usize {
         self.0
     }

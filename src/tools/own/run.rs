@@ -1,6 +1,6 @@
 //! A call of an operator's tool: the values go into its template, and the finished command to the gate.
 
-use castellan_actors::{Code, Command, Destination, Failure, Plan, PlanKind, ShellChoice, StartIn, Step, Task};
+use castellan_actors::{Code, Command, Destination, Failure, Manner, Plan, PlanKind, ShellChoice, StartIn, Step, Task};
 use castellan_audit::AuditOperation;
 use castellan_policy::Risk;
 use castellan_policy::template::Template;
@@ -56,6 +56,7 @@ async fn run(mut context: Context, OperatorTool { action, targets, .. }: &Operat
     match action {
         Action::Command { template, timeout } => {
             let command = Command {
+                manner: Manner::Plain,
                 text: fill(template, &context)?,
                 timeout: command_timeout(context.config(), *timeout),
                 budget: None,

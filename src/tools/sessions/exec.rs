@@ -36,7 +36,7 @@ pub async fn exec(context: &Context, arguments: Arguments) -> Result<Reply, Fail
     let shell = conversation.named_shell(session_id.trim())?;
     let seconds = timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);
     let budget = compile_for_plan(context, budget).await?.or_else(|| shell.options.budget.clone());
-    let command = Command { text: command, timeout: Duration::from_secs(seconds), budget };
+    let command = Command::new(command, Duration::from_secs(seconds), budget);
     let plan = Plan::single(ShellChoice::Named(shell.id().to_owned()), Step::Run(command));
     let result = conversation.run_step(&context.call, plan).await?;
 

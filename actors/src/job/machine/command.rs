@@ -17,7 +17,8 @@ use crate::change_board::{ChangeBoard, OtherChanges};
 use crate::consent::{MAX_SHARED_COMMANDS, Need};
 use crate::failure::{Code, Failure};
 use crate::place::Place;
-use crate::report::{CommandReport, bastion_reason};
+use crate::plan::Manner;
+use crate::report::{CommandReport, Rehearsal, bastion_reason};
 use crate::settings::{Advice, Settings};
 use crate::shell::Ran;
 
@@ -29,6 +30,9 @@ pub(super) const REPEATED_BATCH: &str =
 pub(super) struct CommandRun {
     pub judged: Judged,
     timeout: Duration,
+    pub manner: Manner,
+    /// It ends where it would be approved or typed.
+    pub is_rehearsal: bool,
     /// The result of the checks on the text alone, which take time that grows with it.
     typeable: Result<(), String>,
     bastion_question: Option<BastionQuestion>,
@@ -54,6 +58,8 @@ impl CommandRun {
         Self {
             judged,
             timeout,
+            manner: Manner::Plain,
+            is_rehearsal: false,
             typeable,
             bastion_question: None,
             warning: None,
@@ -148,14 +154,23 @@ impl CommandRun {
         entry: &AuditEntry,
         cx: &Context,
     ) -> Need {
+        let later = later.filter(|later| later.judged.ruling() == Ok(Ruling::Ask)).take(MAX_SHARED_COMMANDS);
+        let companions = later.map(|later| (later.subject(place), later.judged.findings().reason())).collect();
+        Need { companions, ..cx.need(self.subject(place), self.reason(entry)) }
+    }
+
+    pub fn rehearsal(&self, place: &Place, needs_approval: bool, entry: &AuditEntry) -> Rehearsal {
+        let (subject, verdict) = (self.subject(place), self.judged.verdict().clone());
+        Rehearsal { place: place.clone(), needs_approval, subject, verdict, reason: self.reason(entry) }
+    }
+
+    fn reason(&self, entry: &AuditEntry) -> String {
         let mut reason = self.judged.findings().reason();
         let question = self.bastion_question.map(bastion_reason);
         for addition in [question, entry.record.risk_judge.as_deref(), self.warning.as_deref()].into_iter().flatten() {
             let _ = write!(reason, "; {addition}");
         }
-        let later = later.filter(|later| later.judged.ruling() == Ok(Ruling::Ask)).take(MAX_SHARED_COMMANDS);
-        let companions = later.map(|later| (later.subject(place), later.judged.findings().reason())).collect();
-        Need { subject: self.subject(place), reason, companions, already_asked: cx.already_asked.clone() }
+        reason
     }
 
     pub fn clear(
@@ -181,12 +196,13 @@ impl CommandRun {
         self.tries += 1;
         self.first_typed.get_or_insert(cx.now.time);
         let submit_by = cx.submit_by.map(Instant::into_std);
-        let limits = RunLimits { timeout: self.timeout, submit_by, approved: self.is_approved_by_user() };
+        let (approved, takes_input) = (self.is_approved_by_user(), self.manner == Manner::TakesInput);
+        let limits = RunLimits { timeout: self.timeout, submit_by, approved, takes_input, sudo: None };
         StepEffect::Type(cleared, limits, entry.clone())
     }
 
     pub fn after_run(&mut self, ran: Ran, cx: &Context, entry: &AuditEntry) -> AfterRun {
-        let Ran { outcome, is_worth_retrying, shell_restarted } = ran;
+        let Ran { outcome, is_worth_retrying, shell_restarted, no_password } = ran;
         match outcome.end {
             _ if is_worth_retrying && self.tries < MAX_TRIES => AfterRun::TypeAgain,
             End::Declined(question) if !self.is_approved_by_user() && self.bastion_question.is_none() => {
@@ -196,7 +212,13 @@ impl CommandRun {
             }
             _ => {
                 let judge_note = entry.record.risk_judge.clone().filter(|_| self.approver() == Some(Approver::Judge));
-                AfterRun::Report(CommandReport { outcome, duration: self.duration(cx), shell_restarted, judge_note })
+                AfterRun::Report(CommandReport {
+                    outcome,
+                    duration: self.duration(cx),
+                    shell_restarted,
+                    judge_note,
+                    no_password,
+                })
             }
         }
     }

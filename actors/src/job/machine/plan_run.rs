@@ -58,7 +58,7 @@ impl PlanRun {
         }
         let limit = match kind {
             PlanKind::Batch { concurrency } if may_run_in_parallel(&tasks) => concurrency,
-            PlanKind::Survey { concurrency, .. } => concurrency,
+            PlanKind::Wave { concurrency, .. } | PlanKind::Survey { concurrency, .. } => concurrency,
             _ => 1,
         };
         let mut run = Self {

@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use castellan_policy::Verdict;
-use castellan_policy::consent::Subject;
+use castellan_policy::consent::{Approval, Subject};
 use castellan_policy::gate::{Cleared, Host};
 use castellan_terminal::shell::{RunLimits, StopCause};
 use tokio::time::Instant;
@@ -126,6 +126,8 @@ pub(crate) enum StepEffect {
     SeekConsent(Box<Need>),
     /// If the question is sent as the call's answer, the audit first gets a record that approval is pending.
     AskPerson(Box<ApprovalQuestion>, AuditEntry),
+    /// For the call's later plans.
+    KeepApproval(Box<Approval>),
     DeclareIntent(AuditEntry),
     /// The only way to a shell's keyboard. With the entry as it stands, in case the JobActor does not survive.
     Type(Arc<Cleared>, RunLimits, AuditEntry),
@@ -142,7 +144,7 @@ impl StepEffect {
         match self {
             Self::Shell(_) => "waiting for its shell to get ready",
             Self::ConsultChangeBoard { .. } | Self::PostChange => "waiting for the board of changes",
-            Self::AskIfRequested(_) | Self::SeekConsent(_) => "looking for an approval",
+            Self::AskIfRequested(_) | Self::SeekConsent(_) | Self::KeepApproval(_) => "looking for an approval",
             Self::ConsultJudge(..) => "waiting for the risk judge",
             Self::AskPerson(..) => "waiting for a person's approval",
             Self::DeclareIntent(_) => "waiting for its intent to reach the audit log",
@@ -174,6 +176,10 @@ pub(super) struct Context {
 }
 
 impl Context {
+    pub fn need(&self, subject: Subject, reason: String) -> Need {
+        Need { subject, reason, companions: Vec::new(), already_asked: self.already_asked.clone(), waited_for: None }
+    }
+
     pub fn is_late(&self) -> bool {
         self.submit_by.is_some_and(|deadline| deadline <= self.now.time)
     }

@@ -2,13 +2,14 @@
 //!
 //! Each kind of step skips the stages that it does not need.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use castellan_audit::ApprovalResult;
+use castellan_audit::{ApprovalResult, AuditOperation};
 use castellan_policy::consent::{Action, Approval, Subject};
-use castellan_policy::gate::Ruling;
+use castellan_policy::gate::{Judged, Ruling};
 use castellan_policy::{ApprovalMode, Risk};
 use castellan_terminal::shell::StopCause;
 
@@ -21,12 +22,13 @@ use crate::consent::{ARMED_FOR, Consent, Need};
 use crate::failure::{Code, Failure};
 use crate::ids::new_id;
 use crate::place::Place;
-use crate::plan::{Asker, Step};
-use crate::report::{CommandReport, Ending};
+use crate::plan::{Asker, Command, Manner, Step};
+use crate::report::{CommandReport, Ending, Rehearsal};
 use crate::settings::Settings;
 use crate::shell::{Goal, Operation, Reached};
 
 static STEPS: AtomicU64 = AtomicU64::new(1);
+const DETACHED_QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct StepRun {
     pub id: StepId,
@@ -36,6 +38,8 @@ pub(crate) struct StepRun {
     pub(super) stage: StepStage,
     place: Option<Box<Place>>,
     was_interrupted: bool,
+    /// The request that it last put to a person.
+    waited_for: Option<String>,
 }
 
 enum Kind {
@@ -45,6 +49,8 @@ enum Kind {
     InShell(Box<Operation>),
     Arm,
     Act(Box<Action>),
+    /// With what the person is told of the risk.
+    Approve(Box<Subject>, String),
 }
 
 pub(super) enum StepStage {
@@ -60,17 +66,34 @@ impl StepRun {
     /// Judges the step's command, which takes time that grows with its length.
     pub fn new(step: Step, entry: AuditEntry, asker: Asker, settings: &Settings) -> Self {
         let entry = if asker == Asker::Person { entry.by_person() } else { entry };
-        let command = |judged: castellan_policy::gate::Judged, timeout, entry: AuditEntry| {
+        let (gate, is_other_user) = (&settings.gate, entry.record.run_as.is_some());
+        let as_user = |judged| if is_other_user { gate.as_other_user(judged) } else { judged };
+        let command = |judged: Judged, timeout, manner, is_rehearsal, entry: AuditEntry| {
             let entry = entry.command(Some(judged.command())).verdict(judged.verdict());
-            (Kind::Command(Box::new(CommandRun::new(judged, timeout))), entry)
+            let mut run = Box::new(CommandRun::new(judged, timeout));
+            (run.manner, run.is_rehearsal) = (manner, is_rehearsal);
+            (Kind::Command(run), entry)
         };
+        let is_rehearsal = matches!(step, Step::Rehearse(_));
         let (kind, entry) = match step {
-            Step::Run(run) => command(settings.gate.judge(&run.text), run.timeout, entry),
-            Step::Read { command: read, or_sensitive } => {
-                let judged = settings.gate.judge(&read.text);
-                let is_for_the_mode = or_sensitive && judged.verdict().risk == Risk::PrivilegedRead;
-                command(if is_for_the_mode { judged } else { judged.read_only() }, read.timeout, entry)
+            Step::Run(Command { text, timeout, manner, .. })
+            | Step::Rehearse(Command { text, timeout, manner, .. }) => {
+                let judged = match (as_user(gate.judge(&text)), &manner) {
+                    (judged, Manner::Detached(job)) => gate.detached(judged, job.clone()),
+                    (judged, _) => judged,
+                };
+                command(judged, timeout, manner, is_rehearsal, entry)
             }
+            Step::Read { command: read, or_sensitive } => {
+                let judged = gate.judge(&read.text);
+                let is_for_the_mode = or_sensitive && judged.verdict().risk == Risk::PrivilegedRead;
+                let judged = as_user(if is_for_the_mode { judged } else { judged.read_only() });
+                command(judged, read.timeout, Manner::Plain, false, entry)
+            }
+            Step::QueryDetached(job, query, _) => {
+                command(gate.query_detached(&job, query), DETACHED_QUERY_TIMEOUT, Manner::Plain, false, entry)
+            }
+            Step::Approve(rehearsals) => approval_of(rehearsals, entry),
             Step::Enter => (Kind::Enter, entry),
             Step::Leave => (Kind::InShell(Operation::Leave.into()), entry),
             Step::Connect => (Kind::InShell(Operation::Connect.into()), entry),
@@ -84,7 +107,16 @@ impl StepRun {
             }
         };
         let id = StepId(STEPS.fetch_add(1, Ordering::Relaxed));
-        Self { id, entry, asker, kind, stage: StepStage::Preparing, place: None, was_interrupted: false }
+        Self {
+            id,
+            entry,
+            asker,
+            kind,
+            stage: StepStage::Preparing,
+            place: None,
+            was_interrupted: false,
+            waited_for: None,
+        }
     }
 
     pub fn is_command(&self) -> bool {
@@ -93,6 +125,13 @@ impl StepRun {
 
     pub(super) fn only_reads(&self) -> bool {
         self.command().is_none_or(|command| command.risk() == Risk::Read)
+    }
+
+    /// Whether it may do without the variables of a kept shell: it changes nothing, or is promised none.
+    pub fn may_use_any_shell(&self) -> bool {
+        let is_query = self.entry.record.operation == AuditOperation::JobStop;
+        self.command()
+            .is_none_or(|command| is_query || command.risk() <= Risk::PrivilegedRead || command.manner != Manner::Plain)
     }
 
     pub(super) fn is_handed_over(&self) -> bool {
@@ -115,17 +154,22 @@ impl StepRun {
                     .next("tell the user. confirm cannot lift a block")
                     .verdict(verdict))
             }
+            Kind::Enter if self.entry.record.run_as.is_some() => {
+                settings.gate.rule(Risk::PrivilegedRead).map(drop).map_err(|refusal| {
+                    let message =
+                        format!("{refusal}: [{}] reads as another user; nothing was sent", Risk::PrivilegedRead);
+                    Failure::new(Code::CommandBlocked, message).next("leave `as` out, or tell the user")
+                })
+            }
             _ => Ok(()),
         }
     }
 
     /// Its task has its shell, if it needs one, and `goal` is the way to its host from there.
     pub(super) fn begin(&mut self, goal: Goal, cx: &mut Context) -> Result<Next, Failure> {
-        let seek = |subject, reason| {
-            let need = Need { subject, reason, companions: Vec::new(), already_asked: cx.already_asked.clone() };
-            Ok(Next::Do(StepEffect::SeekConsent(Box::new(need))))
-        };
+        let seek = |subject, reason| Ok(self.seek(cx.need(subject, reason)));
         match &self.kind {
+            Kind::Approve(subject, reason) => seek((**subject).clone(), reason.clone()),
             Kind::Command(_) | Kind::Enter => Ok(Next::Do(StepEffect::Shell(Operation::Reach(goal)))),
             Kind::InShell(operation) => Ok(Next::Do(StepEffect::Shell(*operation.clone()))),
             Kind::Arm if cx.settings.approval == ApprovalMode::Human => {
@@ -200,8 +244,15 @@ impl StepRun {
             }
             _ => return Ok(Next::Wait),
         }
+        if command.is_rehearsal {
+            return Ok(Next::End(Ending::Rehearsed(Box::new(command.rehearsal(place, true, &self.entry)))));
+        }
         let need = command.need(place, later.iter().filter_map(Self::command), &self.entry, cx);
-        Ok(Next::Do(StepEffect::SeekConsent(Box::new(need))))
+        Ok(self.seek(need))
+    }
+
+    fn seek(&self, need: Need) -> Next {
+        Next::Do(StepEffect::SeekConsent(Box::new(Need { waited_for: self.waited_for.clone(), ..need })))
     }
 
     fn reached(&mut self, reached: Reached, cx: &Context) -> Result<Next, Failure> {
@@ -221,11 +272,15 @@ impl StepRun {
 
     fn on_consent(&mut self, consent: Consent, cx: &mut Context) -> Result<Next, Failure> {
         match consent {
+            Consent::Given(approval) if let Kind::Approve(..) = self.kind => {
+                Ok(Next::Do(StepEffect::KeepApproval(Box::new(approval))))
+            }
             Consent::Given(approval) => self.permitted(Some(approval), cx),
             Consent::Refused { id, result, failure } => Err(self.unapproved(&id, result, failure, cx)),
             Consent::Ask(question) => {
                 let requests = question.companions.iter().chain([&question.request]);
                 cx.already_asked.extend(requests.map(|request| request.id.clone()));
+                self.waited_for = Some(question.request.id.clone());
                 self.stage =
                     StepStage::AskingPerson(question.request.id.clone(), Box::new(question.if_unanswered.clone()));
                 Ok(Next::Do(StepEffect::AskPerson(question, self.entry.clone())))
@@ -250,6 +305,9 @@ impl StepRun {
     fn permitted(&mut self, approval: Option<Approval>, cx: &mut Context) -> Result<Next, Failure> {
         let approver = approval.as_ref().map(Approval::approver);
         if let (Kind::Command(command), Some(place)) = (&mut self.kind, &self.place) {
+            if command.is_rehearsal {
+                return Ok(Next::End(Ending::Rehearsed(Box::new(command.rehearsal(place, false, &self.entry)))));
+            }
             command.clear(approval, place, cx, &mut self.entry)?;
         }
         if let Some(approver) = approver {
@@ -291,7 +349,7 @@ impl StepRun {
             Kind::Command(command) => command.type_if_cleared(cx, &self.entry).map_or(Next::Wait, Next::Do),
             Kind::Act(_) => Next::Do(StepEffect::HandToCaller(self.entry.clone())),
             Kind::Arm => Next::Do(StepEffect::Arm),
-            Kind::Enter | Kind::InShell(_) => Next::Wait,
+            Kind::Enter | Kind::InShell(_) | Kind::Approve(..) => Next::Wait,
         }
     }
 
@@ -320,4 +378,21 @@ impl StepRun {
             _ => None,
         }
     }
+}
+
+/// A warning about any one host is part of the question.
+fn approval_of(rehearsals: Vec<Rehearsal>, mut entry: AuditEntry) -> (Kind, AuditEntry) {
+    if let Some(first) = rehearsals.first() {
+        entry = entry.verdict(&first.verdict);
+        entry.record.run_as.clone_from(&first.place.run_as);
+    }
+    let mut seen = HashSet::new();
+    let reasons: Vec<&str> = rehearsals.iter().map(|one| one.reason.as_str()).filter(|one| seen.insert(*one)).collect();
+    let reason = reasons.join("; ");
+    let subject = match <[_; 1]>::try_from(rehearsals) {
+        Ok([only]) => only.subject,
+        Err(several) => Subject::Rollout(several.into_iter().map(|one| one.subject).collect()),
+    };
+    let entry = entry.commands(&subject);
+    (Kind::Approve(Box::new(subject), reason), entry)
 }

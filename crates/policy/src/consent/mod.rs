@@ -18,7 +18,14 @@ const MAX_REQUESTS: usize = 256;
 /// Exactly what an approval covers.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Subject {
-    Command { host: Box<Host>, cwd: String, command: String, risk: Risk },
+    Command {
+        host: Box<Host>,
+        cwd: String,
+        command: String,
+        risk: Risk,
+    },
+    /// The same command on several hosts, each a [`Self::Command`].
+    Rollout(Vec<Subject>),
     Action(Action),
     Arming,
 }
@@ -28,6 +35,8 @@ pub enum Subject {
 pub struct Action {
     /// What it is done to.
     pub target: String,
+    /// Without one, it is done on this machine.
+    pub host: Option<Box<Host>>,
     pub cwd: Option<String>,
     /// All that is done, in words.
     pub text: String,
@@ -35,6 +44,20 @@ pub struct Action {
 }
 
 impl Subject {
+    /// Itself, or a rollout's commands.
+    pub fn parts(&self) -> &[Self] {
+        if let Self::Rollout(commands) = self { commands } else { std::slice::from_ref(self) }
+    }
+
+    pub fn risk(&self) -> Option<Risk> {
+        match self {
+            Self::Command { risk, .. } => Some(*risk),
+            Self::Rollout(commands) => commands.iter().filter_map(Self::risk).max(),
+            Self::Action(action) => Some(action.verdict.risk),
+            Self::Arming => None,
+        }
+    }
+
     pub fn command(judged: &Judged, host: &Host, cwd: &str) -> Self {
         let (command, risk) = (judged.command().to_owned(), judged.verdict().risk);
         Self::Command { host: Box::new(host.clone()), cwd: cwd.to_owned(), command, risk }
@@ -82,7 +105,12 @@ impl Approval {
         self.approver
     }
 
-    pub(crate) fn covers(&self, subject: &Subject) -> bool {
+    /// One approval for each command that this covers.
+    pub fn into_parts(self) -> Vec<Self> {
+        self.subject.parts().iter().map(|part| Self { subject: part.clone(), approver: self.approver }).collect()
+    }
+
+    pub fn covers(&self, subject: &Subject) -> bool {
         self.subject == *subject
     }
 }
@@ -109,6 +137,8 @@ pub struct ApprovalRequest {
     pub subject: Subject,
     pub reason: String,
     pub answer: Option<Answer>,
+    /// What the person said with their answer.
+    pub comment: Option<String>,
     pub expires: Moment,
     /// The call that was last refused for want of this approval, and when.
     refused: Option<(String, Moment)>,
@@ -174,18 +204,14 @@ impl Approvals {
             subject,
             reason: reason.to_owned(),
             answer: None,
+            comment: None,
             expires,
             refused: None,
         })
     }
 
     fn confirm_counts(&self, request: &ApprovalRequest, claim: &Claim, now: Moment) -> bool {
-        let dangerous = match &request.subject {
-            Subject::Command { risk, .. } | Subject::Action(Action { verdict: Verdict { risk, .. }, .. }) => {
-                *risk == Risk::Dangerous
-            }
-            Subject::Arming => false,
-        };
+        let dangerous = request.subject.risk() == Some(Risk::Dangerous);
         let distrusted = self.distrust_until.is_some_and(|until| until > now);
         request.answer.is_none()
             && match self.mode {
@@ -199,6 +225,18 @@ impl Approvals {
     pub fn refused(&mut self, id: &str, call: &str, now: Moment) {
         if let Some(request) = self.requests.iter_mut().find(|request| request.id == id) {
             request.refused = Some((call.to_owned(), now));
+        }
+    }
+
+    /// Forgets a request that nobody has answered, and that nothing waits on any more.
+    pub fn withdraw(&mut self, id: &str) {
+        self.requests.retain(|request| request.id != id || request.answer.is_some());
+    }
+
+    /// Adds a person's words to their answer.
+    pub fn comment(&mut self, id: &str, comment: Option<String>) {
+        if let Some(request) = self.requests.iter_mut().find(|request| request.id == id) {
+            request.comment = comment;
         }
     }
 

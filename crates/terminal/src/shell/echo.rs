@@ -47,7 +47,7 @@ fn without_blanks(text: &[u8]) -> Vec<u8> {
     text.iter().copied().filter(|byte| !matches!(byte, b' ' | b'\t')).collect()
 }
 
-/// The echo of one of our own set-up lines, which an unknown editor may colour, suggest over and repaint.
+/// The echo of a set-up line or of a program's input, which an unknown editor may colour, suggest over and repaint.
 #[derive(Debug)]
 pub(super) struct LooseEcho {
     typed: Vec<u8>,
@@ -58,7 +58,11 @@ pub(super) struct LooseEcho {
 
 impl LooseEcho {
     pub fn new(line: &str) -> Self {
-        Self { typed: without_blanks(line.as_bytes()), matched: 0, recent: Vec::new() }
+        Self::of_bytes(line.as_bytes())
+    }
+
+    pub fn of_bytes(line: &[u8]) -> Self {
+        Self { typed: without_blanks(line), matched: 0, recent: Vec::new() }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) -> Echoed {

@@ -64,8 +64,10 @@ pub enum End {
     Unparsable,
     /// The shell gave up on a multi-line command before its last line.
     BrokenBlock,
-    /// The echo was not the command.
+    /// The echo was not the command, or the shell found it changed.
     Garbled,
+    /// At the pace of its first lines, typing it would take about this many seconds, which the call does not have.
+    TooSlow(u64),
     /// The bastion might not have read the command rightly, so it was not submitted.
     Unwatched(Blind),
     /// The shell answers, but echoes nothing.
@@ -89,8 +91,12 @@ pub enum Note {
     /// A stopped command came back to the prompt with this status, which is not that of a Ctrl+C.
     #[error("it handled Ctrl+C, or was already ending, with status {0}: later parts of the command may have run")]
     OutlivedInterrupt(i32),
-    #[error("the command asked for a password, which Castellan never types")]
+    #[error("the command asked for a password, and got none")]
     AskedForPassword,
+    #[error("sudo did not accept the password")]
+    WrongPassword,
+    #[error("two sudo commands asked for the password at once, so neither got it; use one, or `as`")]
+    SeveralSudoPrompts,
     #[error("the program is interactive; use its batch form, such as `top -b -n 1`")]
     WantedKeys,
     /// The shell came back to its prompt, and was ended all the same.
@@ -146,6 +152,13 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub fn exit_code(&self) -> Option<i32> {
+        match self.end {
+            End::Exited(code) | End::ShellEnded(Some(code)) => Some(code),
+            _ => None,
+        }
+    }
+
     /// Whether the shell came back to its prompt, so that nothing of the command is still running in front of it.
     pub fn prompt_returned(&self) -> bool {
         self.shell_kept || self.notes.iter().any(|note| matches!(note, Note::ShellReplaced(_)))

@@ -4,7 +4,6 @@
 //! relay passes them on to the terminal in frames, each in one write. After a command the shell sends a numbered seal
 //! down the pipe, and says on the terminal that it has. When the seal arrives, so has all that came before it.
 
-use castellan_policy::quote;
 use memchr::memmem;
 
 use super::dialect::Dialect;
@@ -20,19 +19,6 @@ pub(super) const QUICK_EXIT: &str = " _castellan_exit=; exit";
 pub(super) const LAST_SEAL: u64 = 999_999_999_999;
 const SEAL_DIGITS: usize = 12;
 
-/// Goes before a command, to show that the shell could parse the line.
-pub(super) const PARSED: &str = "{ _cp && :; } 2>/dev/null";
-
-/// The shell function that puts a command into the history in place of the line that wrapped it.
-pub(super) const REMEMBER: &str = "_ca";
-
-/// Goes before a command, so that the host's history and audit hooks get the command alone. Its line
-/// breaks stay escaped, or a hook that puts each command into the window's title would break that sequence.
-pub(super) fn remember(command: &str) -> String {
-    let escaped = command.trim().replace('\\', r"\\").replace('\n', r"\n").replace('\t', r"\t");
-    format!("{{ {REMEMBER} {} && :; }} 2>/dev/null", quote::always(&escaped))
-}
-
 /// Follows a command. It keeps `$?`, and neither trips `set -e` nor shows under `set -x`.
 pub(super) fn seal(number: u64) -> String {
     format!("{{ _ce {number} && :; }} 2>/dev/null")
@@ -41,17 +27,10 @@ pub(super) fn seal(number: u64) -> String {
 /// Ends with status 0 and a seal if the relay could be started.
 pub(super) fn setup_line(dialect: Dialect, token: Token, number: u64) -> String {
     let (zsh, pipe) = (if dialect == Dialect::Zsh { "emulate sh; " } else { "" }, open_pipe(dialect));
-    let remember = match dialect {
-        Dialect::Bash => {
-            format!("{REMEMBER}() {{ _cr=$?; printf -v _cb %b \"$1\"; history -s -- \"$_cb\"; return $_cr; }}; ")
-        }
-        Dialect::Zsh => format!("{REMEMBER}() {{ _cr=$?; print -s -- \"$1\"; return $_cr; }}; "),
-        _ => String::new(),
-    };
     // It outlives a hang-up, or a daemon that still holds the pipe would die of SIGPIPE. Perl is quick and passes on
     // half a line. If it is absent or killed the shell takes over, in pieces that every `printf` writes at once.
     format!(
-        " {remember}_castellan_relay() {{ {zsh}trap '' HUP INT QUIT PIPE TSTP TTOU; set +eux; exec <&8 8<&- 7>&- 2>/dev/null; \
+        " _castellan_relay() {{ {zsh}trap '' HUP INT QUIT PIPE TSTP TTOU; set +eux; exec <&8 8<&- 7>&- 2>/dev/null; \
          true >/dev/tty && exec >/dev/tty; cd /; export LC_ALL=C; \
          perl -e 'syswrite STDOUT, \"\\036{token}<$b\\036{token}>\" while sysread STDIN, $b, 4000'; \
          _cq=????????; _cq=$_cq$_cq$_cq$_cq; _cq=$_cq$_cq$_cq$_cq; _cq=$_cq$_cq$_cq$_cq; \
@@ -59,7 +38,6 @@ pub(super) fn setup_line(dialect: Dialect, token: Token, number: u64) -> String 
          do printf '\\036{token}<%.512s\\036{token}>' \"$_cb\"; _cb=${{_cb#$_cq}}; done; \
          printf '\\036{token}<%s\\036{token}/' \"$_cb\"; done; }}; \
          _ce() {{ _cr=$?; printf '\\037{token} %0{SEAL_DIGITS}d\\n' $1 >&7; printf '\\036{token}.'; return $_cr; }}; \
-         _cp() {{ _cr=$?; printf '\\036{token}!'; return $_cr; }}; \
          _castellan_last() {{ [ -t 2 ] || exec 7>&2; _ce {LAST_SEAL}; trap '' HUP; sleep .3 2>&-; }}; \
          {pipe} && _castellan_exit=_castellan_last && _ce {number}"
     )
@@ -100,8 +78,6 @@ pub(super) struct Sorter {
     pub flushed: bool,
     /// The shell has said that a seal is on its way.
     pub seal_sent: bool,
-    /// A line that is to show that it was parsed has not done so.
-    pub parse_due: bool,
     /// The highest seal that has arrived.
     pub sealed: u64,
 }
@@ -117,7 +93,6 @@ impl Sorter {
             held_errors: Vec::new(),
             flushed: false,
             seal_sent: false,
-            parse_due: false,
             sealed: 0,
         }
     }
@@ -157,10 +132,9 @@ impl Sorter {
                     self.in_frame = false;
                 }
                 b'.' => self.seal_sent = true,
-                b'!' => self.parse_due = false,
                 _ => {}
             }
-            rest = &rest[end + length + usize::from(b"<>/.!".contains(&kind))..];
+            rest = &rest[end + length + usize::from(b"<>/.".contains(&kind))..];
         }
         self.take_seals(&mut sorted.errors);
         sorted

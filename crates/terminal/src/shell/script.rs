@@ -2,9 +2,12 @@
 
 use castellan_policy::quote;
 
+use super::checked;
 use super::dialect::{Dialect, LOGIN_COLUMNS, SHELL_COLUMNS};
 use super::needs::{self, Asks, Room, mentions};
+use super::other_user::{FORGET_SUDO, define_sudo};
 use super::outcome::Merged;
+use super::prompt::Token;
 use super::quoting::ends_in_the_open;
 use super::relay;
 use super::setup::{MARK_END, Part, RESTORE, Setup};
@@ -55,9 +58,12 @@ pub fn check_typeable(command: &str) -> Result<(), Untypeable> {
     Ok(())
 }
 
-/// The set-up line that takes a fresh shell back to a directory.
+/// The set-up line that takes a shell to a directory. Only a leading `~` has a meaning.
 pub fn change_directory(directory: &str) -> String {
-    format!("cd -- {}", quote::always(directory))
+    match directory.strip_prefix("~/").or((directory == "~").then_some("")) {
+        Some(below_home) => format!("cd -- ~/{}", quote::always(below_home)),
+        None => format!("cd -- {}", quote::always(directory)),
+    }
 }
 
 #[derive(Debug, Default)]
@@ -66,7 +72,13 @@ pub(super) struct Script {
     pub lines: Vec<String>,
     /// The command as it was given.
     command: String,
+    /// The first line of its block, if it gets one.
+    opening: String,
     closing: Closing,
+    /// It reads the terminal, and the shell ends with it, so that no line meant for it can reach the shell.
+    pub takes_input: bool,
+    /// The word in the prompt of its `sudo`, if that is to be answered.
+    pub sudo: Option<Token>,
     pub may_end_shell: bool,
     pub may_start_background: bool,
     pub may_change_locale: bool,
@@ -82,7 +94,7 @@ struct Closing {
     needs_input: bool,
     /// A block that redirects both streams has the shell put them back afterwards, whatever `exec` did inside.
     restores_streams: bool,
-    then: Vec<&'static str>,
+    then: Vec<String>,
 }
 
 impl Closing {
@@ -95,9 +107,12 @@ impl Closing {
 }
 
 impl Script {
-    pub fn new(command: &str, setup: &Setup) -> Result<Self, Untypeable> {
+    pub fn new(command: &str, setup: &Setup, takes_input: bool, sudo: Option<Token>) -> Result<Self, Untypeable> {
         let lines = typeable_lines(command, setup)?;
-        let asks = needs::asks_for_password(command);
+        let takes_block = setup.checks_commands() || !setup.single_lines_only;
+        let sudo = sudo.filter(|_| takes_block && !setup.restricted);
+        let takes_input = takes_input && takes_block;
+        let asks = needs::asks_for_password(command).or(sudo.map(|_| Asks::OnTheTerminal));
         let room = needs::room(command, setup.has(Part::Environment));
         let needs_terminal = if setup.dialect == Dialect::Ksh {
             Some(Merged::Ksh)
@@ -114,13 +129,16 @@ impl Script {
         let mut script = Self {
             lines,
             command: command.to_owned(),
+            opening: String::new(),
             closing: Closing::default(),
-            may_end_shell: needs::may_end_shell(command),
+            takes_input,
+            sudo,
+            may_end_shell: takes_input || needs::may_end_shell(command),
             may_start_background: needs::may_start_background(command),
             may_change_locale: needs::may_change_locale(command),
             needs_terminal,
         };
-        if !setup.single_lines_only {
+        if takes_block {
             script.add_block(setup, asks, room);
         }
         Ok(script)
@@ -136,7 +154,8 @@ impl Script {
         let (command, can_restore) = (&self.command, setup.has(Part::Terminal));
         let mut modes = String::new();
         // With the terminal waiting, a password prompt can be stopped before the program has tried anything.
-        modes.extend(asks.map(|_| " icanon"));
+        modes.extend((asks.is_some() || self.takes_input).then_some(" icanon"));
+        modes.extend(self.takes_input.then_some(" min 1"));
         modes.extend(
             room.map(|room| format!(" cols {}", if room == Room::Ordinary { LOGIN_COLUMNS } else { SHELL_COLUMNS })),
         );
@@ -144,47 +163,45 @@ impl Script {
         let mut opening = vec!["{".to_owned()];
         // The prompt's counter is held still, so that a prompt printed by the command itself is recognised as stale.
         opening.extend((can_restore && mentions(command, &["PS1"])).then(|| "_cs=0;".to_owned()));
+        opening.extend(self.sudo.map(define_sudo));
+        // Programs then draw nothing, and ask the terminal no questions.
+        opening.extend(self.takes_input.then(|| "export TERM=dumb;".to_owned()));
         opening.extend((can_restore && !modes.is_empty()).then(|| format!("stty{modes} <&1 2>&-")));
 
         let restores = can_restore && (opening.len() > 1 || needs::may_disturb_terminal(command));
+        let then = match self.takes_input {
+            true => [Some("exit".to_owned()), None, None],
+            false => [
+                self.sudo.map(|_| format!("{{ _cr=$?; {FORGET_SUDO}; (exit $_cr) && :; }} 2>/dev/null")),
+                restores.then(|| RESTORE.to_owned()),
+                setup.noisy_prompt.then(|| MARK_END.to_owned()),
+            ],
+        };
         self.closing = Closing {
             without_input: asks.is_some() || (!setup.closes_input() && needs::plainly_reads_terminal(command)),
-            needs_input: asks == Some(Asks::OnStandardInput),
+            needs_input: self.takes_input || asks == Some(Asks::OnStandardInput),
             restores_streams: needs::may_redirect_shell(command),
-            then: [restores.then_some(RESTORE), setup.noisy_prompt.then_some(MARK_END)].into_iter().flatten().collect(),
+            then: then.into_iter().flatten().collect(),
         };
+        self.opening = opening.join(" ");
         let closing = self.closing.text(None);
-        if self.lines.len() > 1 || closing.len() > 1 {
-            self.enclose(&opening.join(" "), &closing);
+        if !setup.checks_commands() && (self.lines.len() > 1 || closing.len() > 1) {
+            self.enclose(&self.opening.clone(), &closing);
         }
     }
 
-    /// Sends standard error to the relay, with the seal `number` after it. Most single lines stay single.
-    ///
-    /// Says whether the line will show that it was parsed: if it is unfinished, our `}` makes it a syntax error.
-    pub fn divert_errors(&mut self, without_input: bool, number: u64, setup: &Setup) -> bool {
-        self.closing.without_input |= without_input;
-        let closing = format!("{}; {}", self.closing.text(Some(relay::REDIRECT)), relay::seal(number));
-        let limit = setup.dialect.max_line_bytes();
-        let mut shows_parse = false;
-        match &mut self.lines[..] {
-            // 64 bytes are more than the opening takes.
-            [line] if takes_semicolon(line) && line.len() + closing.len() + 64 <= limit => {
-                shows_parse = mentions(line, &OPENING);
-                let opening = if shows_parse { format!("{}; {{", relay::PARSED) } else { "{".to_owned() };
-                *line = format!("{opening} {line}; {closing}");
-            }
-            [_] => self.enclose("{", &closing),
-            [.., last] => *last = closing,
-            [] => {}
-        }
-        if let Some(first) = self.lines.first_mut().filter(|_| setup.dialect.has_hooks() && setup.keeps_history) {
-            let remembered = format!("{}; {first}", relay::remember(&self.command));
-            if remembered.len() <= limit {
-                *first = remembered;
-            }
-        }
-        shows_parse
+    /// The one write for a shell that checks its commands. `errors` sends standard error to the relay, with the seal of
+    /// that number after it, and says whether input is closed.
+    pub fn checked_line(&mut self, errors: Option<(u64, bool)>, setup: &Setup) -> String {
+        self.closing.without_input |= errors.is_some_and(|(_, without_input)| without_input);
+        let closing = self.closing.text(errors.map(|_| relay::REDIRECT));
+        let payload = checked::payload(&self.opening, self.command.trim_matches('\n'), &closing);
+        checked::line(&setup.wire_charset().encode(&payload), errors.map(|(seal, _)| seal))
+    }
+
+    /// Whether a syntax error in it may well mean that it is unfinished.
+    pub fn is_compound(&self) -> bool {
+        self.lines.len() > 1 || mentions(&self.command, &OPENING)
     }
 
     /// Puts the lines into a block.
@@ -208,6 +225,10 @@ impl Script {
 fn typeable_lines(command: &str, setup: &Setup) -> Result<Vec<String>, Untypeable> {
     check_typeable(command)?;
     setup.charset.check(command)?;
+    let lines: Vec<String> = command.trim_matches('\n').lines().map(str::to_owned).collect();
+    if setup.checks_commands() {
+        return Ok(lines);
+    }
     if setup.dialect == Dialect::BusyBox && command.contains('\t') {
         return Err(Untypeable::Tab);
     }
@@ -221,14 +242,7 @@ fn typeable_lines(command: &str, setup: &Setup) -> Result<Vec<String>, Untypeabl
     if let Some((index, bytes)) = lengths.enumerate().find(|(_, bytes)| *bytes > limit) {
         return Err(Untypeable::LineTooLong { line: index + 1, bytes, limit, shell: setup.dialect });
     }
-    let lines: Vec<String> = command.trim_matches('\n').lines().map(str::to_owned).collect();
     if setup.single_lines_only && lines.len() > 1 { Err(Untypeable::SeveralLines) } else { Ok(lines) }
-}
-
-/// Whether `;` can follow on the same line. Quoting is ignored, since a false negative only adds a block.
-fn takes_semicolon(line: &str) -> bool {
-    let may_be_comment = |(at, _)| line[..at].chars().next_back().is_none_or(|c: char| " \t;&|()".contains(c));
-    !line.trim_end().ends_with(['&', ';', '\\']) && !line.contains("<<") && !line.match_indices('#').any(may_be_comment)
 }
 
 #[cfg(test)]
@@ -236,7 +250,7 @@ mod tests {
     use super::*;
 
     fn lines(command: &str, dialect: Dialect) -> Vec<String> {
-        Script::new(command, &Setup::new(dialect, false)).unwrap().lines
+        Script::new(command, &Setup::new(dialect, false), false, None).unwrap().lines
     }
 
     #[test]
@@ -252,30 +266,9 @@ mod tests {
     }
 
     #[test]
-    fn diverting_errors_adds_no_line_to_a_plain_command() {
-        let diverted = |command: &str| {
-            let setup = Setup::new(Dialect::Bash, true);
-            let mut script = Script::new(command, &setup).unwrap();
-            script.divert_errors(false, 2, &setup);
-            let lines = script.lines.join("\n").replace(&relay::seal(2), "SEAL");
-            lines.strip_prefix(&format!("{}; ", relay::remember(command))).unwrap().to_owned()
-        };
-        assert_eq!(diverted("grep '^#' f"), "{ grep '^#' f; } 2>&7 7>&-; SEAL");
-        assert_eq!(diverted("ls # all"), "{\nls # all\n} 2>&7 7>&-; SEAL");
-        assert_eq!(diverted("stty sane"), "{\nstty sane\n} 2>&7 7>&-; _castellan; SEAL");
-    }
-
-    #[test]
-    fn a_shell_without_a_history_is_given_the_command_once() {
-        let setup = Setup { keeps_history: false, ..Setup::new(Dialect::Bash, true) };
-        let mut script = Script::new("ls", &setup).unwrap();
-        script.divert_errors(false, 2, &setup);
-        assert_eq!(script.lines, [format!("{{ ls; }} 2>&7 7>&-; {}", relay::seal(2))]);
-    }
-
-    #[test]
     fn what_cannot_arrive_whole_is_refused() {
-        let refusal = |command: &str, dialect| Script::new(command, &Setup::new(dialect, false)).unwrap_err();
+        let refusal =
+            |command: &str, dialect| Script::new(command, &Setup::new(dialect, false), false, None).unwrap_err();
         assert_eq!(refusal("ls\r", Dialect::Bash), Untypeable::Control { code: 13, position: 3 });
         assert_eq!(refusal(" \n# note", Dialect::Bash), Untypeable::Empty);
         assert_eq!(refusal("a\tb", Dialect::BusyBox), Untypeable::Tab);

@@ -3,6 +3,7 @@
 //! Only the prompt is essential. Every other part is independent, so that a bastion's filter or the host may refuse it.
 //! A refused part is left out, and is never reworded to get past the filter.
 
+use super::checked;
 use super::dialect::{Dialect, SHELL_COLUMNS, SHELL_ROWS};
 use super::prompt::Token;
 use super::relay;
@@ -29,6 +30,9 @@ pub(super) enum Part {
     History,
     #[strum(to_string = "commands that hold `!`")]
     NoHistoryExpansion,
+    /// Only where no bastion is watching.
+    #[strum(to_string = "commands in one write")]
+    Checks,
     /// The essential one. It also reports who and where we are.
     #[strum(to_string = "the prompt")]
     Prompt,
@@ -50,7 +54,7 @@ pub(super) enum Part {
 impl Part {
     /// What each line holds, unless something in it is refused.
     pub const LINES: [&[Self]; 2] = [
-        &[Self::History, Self::NoHistoryExpansion, Self::Prompt],
+        &[Self::History, Self::NoHistoryExpansion, Self::Checks, Self::Prompt],
         &[Self::Aliases, Self::Environment, Self::PrivatePrompt, Self::ExitStatus, Self::Hooks, Self::Terminal],
     ];
 }
@@ -84,8 +88,6 @@ pub(super) struct Setup {
     pub dialect: Dialect,
     /// No bastion is watching.
     pub direct: bool,
-    /// A history file or an audit hook may read the shell's history.
-    pub keeps_history: bool,
     pub lacks: Parts,
     /// rbash or its like: no redirection to a file, and perhaps no `stty`.
     pub restricted: bool,
@@ -102,7 +104,7 @@ pub(super) struct Setup {
 
 impl Setup {
     pub fn new(dialect: Dialect, direct: bool) -> Self {
-        Self { dialect, direct, keeps_history: true, ..Self::default() }
+        Self { dialect, direct, ..Self::default() }
     }
 
     pub fn has(&self, part: Part) -> bool {
@@ -117,6 +119,11 @@ impl Setup {
     /// Whether commands, `read` included, get end-of-file from the terminal without a redirection.
     pub fn closes_input(&self) -> bool {
         self.dialect.has_hooks() && self.has(Part::Terminal) && self.has(Part::Hooks) && !self.restricted
+    }
+
+    /// Whether a command is sent in one write, which the shell [checks](checked).
+    pub fn checks_commands(&self) -> bool {
+        self.direct && !self.restricted
     }
 
     /// The line that makes the prompt count on from `number`.
@@ -140,6 +147,7 @@ impl Setup {
                 Dialect::Zsh => Some("setopt no_bang_hist".to_owned()),
                 _ => None,
             },
+            Part::Checks => self.direct.then(|| checked::functions(self.dialect, token)),
             Part::Prompt => Some(self.prompt(token)),
             Part::Aliases => Some("unalias -a".to_owned()),
             Part::Environment => Some(self.environment()),
@@ -165,8 +173,8 @@ impl Setup {
                 Some(format!("printf -v HISTIGNORE %s \"${{HISTIGNORE:+$HISTIGNORE:}} *castellan*\"{this_line}"))
             }
             Dialect::Zsh => Some(format!(
-                "_castellan_skip() {{ emulate -L zsh; [[ $1 != (' '*castellan|'{{ {} ')* ]]; }}; zshaddhistory_functions+=(_castellan_skip)",
-                relay::REMEMBER
+                "_castellan_skip() {{ emulate -L zsh; [[ $1 != (' '*castellan|'{}')* ]]; }}; zshaddhistory_functions+=(_castellan_skip)",
+                checked::LINE_START
             )),
             _ => None,
         }
@@ -177,7 +185,7 @@ impl Setup {
         let (options, status_and_place) = match self.dialect {
             Dialect::Zsh => (
                 "setopt no_zle no_correct no_correct_all no_notify no_prompt_cr no_prompt_sp prompt_subst \
-                 prompt_percent interactive_comments rm_star_silent; RPS1= ",
+                 prompt_percent interactive_comments rm_star_silent no_eval_lineno; RPS1= ",
                 format!("%%? {LOCALES} %%/"),
             ),
             Dialect::Ksh => ("set +o emacs +o vi; ", format!("$? {LOCALES} $PWD")),
@@ -275,9 +283,10 @@ impl Setup {
         let line_ends = if self.direct { "-opost" } else { "" };
         let stty =
             format!("stty sane -istrip {line_ends} {modes} rows {SHELL_ROWS} cols ${{_cw-{SHELL_COLUMNS}}} 2>&-");
+        let forget = if self.direct { format!(" {}", checked::FORGET) } else { String::new() };
         // A mailbox that does not exist is never announced, and MAIL stays as it is for programs.
         format!(
-            "{once}MAILPATH=/none; {RESTORE}() {{ _cr=$?; _cn=${{1-$_cn}} _cs=1; {prompts}; {}; COLUMNS={SHELL_COLUMNS}; \
+            "{once}MAILPATH=/none; {RESTORE}() {{ _cr=$?; _cn=${{1-$_cn}} _cs=1{forget}; {prompts}; {}; COLUMNS={SHELL_COLUMNS}; \
              return $_cr; }}; {RESTORE}",
             stty.split_whitespace().collect::<Vec<_>>().join(" ")
         )
@@ -295,8 +304,10 @@ mod tests {
         for (dialect, parts) in DIALECTS.into_iter().flat_map(|dialect| Part::LINES.map(|parts| (dialect, parts))) {
             // ksh's editor, which may still be on while the line is typed, has BusyBox's limit.
             let limit = if dialect == Dialect::Ksh { 1_000 } else { dialect.max_line_bytes() };
-            let line = Setup::new(dialect, false).line(parts, Token::new(u64::MAX)).unwrap();
-            assert!(line.len() <= limit, "{dialect:?}: {}", line.len());
+            for direct in [false, true] {
+                let line = Setup::new(dialect, direct).line(parts, Token::new(u64::MAX)).unwrap();
+                assert!(line.len() <= limit, "{dialect:?}: {}", line.len());
+            }
         }
     }
 

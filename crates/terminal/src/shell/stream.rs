@@ -78,6 +78,12 @@ impl Stream {
         Self { direct, charset, exit_text_due, notices_due, launch_due, ..Self::default() }
     }
 
+    /// The shell has said that the command's output begins here.
+    pub fn note_start(&mut self) {
+        self.saw_start_mark = true;
+        self.start_due = false;
+    }
+
     pub fn observe(&mut self, bytes: &[u8]) {
         self.modes.feed(bytes);
         self.tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
@@ -209,6 +215,10 @@ impl Stream {
     fn unfinished_row(&self) -> Option<String> {
         let row = self.tail.rsplit(|byte| *byte == b'\n').next().filter(|row| !row.is_empty())?;
         Some(self.charset.decode(Screen::of(row).row()).trim_end().to_lowercase())
+    }
+
+    pub fn has_recent_line(&self, start: &str) -> bool {
+        self.tail.split(|byte| *byte == b'\n').any(|line| Screen::of(line).row().starts_with(start.as_bytes()))
     }
 
     pub fn sudo_asked(&self) -> bool {

@@ -44,6 +44,7 @@ impl Framer {
     /// Types a command's first line, once the relay is there if it needs one.
     pub(super) fn start_typing(&mut self, now: Instant) {
         let Some(command) = &mut self.command else { return };
+        let mut errors = None;
         match (std::mem::take(&mut command.streams), &mut self.relay) {
             (Streams::Merged, _) => {}
             _ if let Some(why) = command.script.needs_terminal => command.notes.push(Note::Merged(why)),
@@ -59,12 +60,15 @@ impl Framer {
                 relay.asked += 1;
                 relay.sorter.seal_sent = false;
                 relay.sorter.flushed = false;
-                relay.sorter.parse_due =
-                    command.script.divert_errors(streams == Streams::ApartWithoutInput, relay.asked, &self.setup);
+                errors = Some((relay.asked, streams == Streams::ApartWithoutInput));
                 command.errors = Some(Errors { stream: command.stream.twin(), pending: Vec::new(), came_last: false });
             }
         }
-        self.type_next_line(now);
+        if self.setup.checks_commands() && !command.leaving {
+            self.send_checked(errors, now)
+        } else {
+            self.type_next_line(now)
+        }
     }
 
     pub(super) fn on_starting_relay(&mut self, now: Instant) {
@@ -136,14 +140,6 @@ impl Framer {
 
     /// Ends a command that came back to the prompt by itself.
     pub(super) fn conclude(&mut self, status: i32, now: Instant) {
-        if let (Some(command), Some(relay)) = (&mut self.command, &self.relay)
-            && command.errors.is_some()
-            && relay.sorter.parse_due
-            && !relay.sorter.seal_sent
-        {
-            command.delivery = Delivery::NotSent;
-            self.decide(End::Unparsable);
-        }
         self.decide(End::Exited(status));
         // An error in an expansion, for one, makes the shell drop the rest of the line.
         match self.has_pending_errors() && self.relay.as_ref().is_some_and(|relay| !relay.sorter.seal_sent) {

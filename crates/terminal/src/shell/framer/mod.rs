@@ -1,13 +1,17 @@
 //! One verified shell, running one command at a time.
 //!
-//! This file holds the state and the caller's side. `typing` gets a command past the bastion and into the shell,
-//! `running` follows it to its prompt, and `recovery` stops it and verifies the shell again. `errors` keeps
-//! standard error apart where no bastion is watching, and `keys` types only what a bastion would read rightly.
+//! This file holds the state and the caller's side. `typing` gets a command past the bastion and into the shell, and
+//! `sent` does so in one write where there is none. `running` follows it to its prompt, and `recovery` stops it and
+//! verifies the shell again. `errors` keeps standard error apart, `passwords` answers sudo, `input` types for the running
+//! program, and `keys` types only what a bastion would read rightly.
 
 mod errors;
+mod input;
 mod keys;
+mod passwords;
 mod recovery;
 mod running;
+mod sent;
 #[cfg(test)]
 mod tests;
 mod typing;
@@ -17,9 +21,12 @@ use std::time::{Duration, Instant};
 
 pub use self::errors::Streams;
 use self::errors::{Errors, Relay};
+use self::input::Typing;
+pub use self::input::{InputError, check_input};
+use self::passwords::SudoWatch;
 use super::echo::{ExactEcho, LooseEcho};
 use super::outcome::{Delivery, End, Note, Outcome, StopCause};
-use super::prompt::{Marker, Prompts, Scan};
+use super::prompt::{Marker, Prompts, Scan, Token};
 use super::screen::Screen;
 use super::script::{Script, Untypeable};
 use super::setup::Setup;
@@ -39,6 +46,10 @@ pub struct RunLimits {
     pub submit_by: Option<Instant>,
     /// Whether the bastion's review or warning question may be answered with yes.
     pub approved: bool,
+    /// The command reads what [`Framer::type_input`] types, and the shell ends with it.
+    pub takes_input: bool,
+    /// A fresh random word, if the command's `sudo` is to be answered.
+    pub sudo: Option<Token>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -54,6 +65,11 @@ pub enum Effect {
     Output(Vec<u8>),
     /// The same for its standard error, if that is kept apart.
     Errors(Vec<u8>),
+    /// The real sudo waits for this user's password. Answer with [`Framer::give_password`], or stop the command.
+    PasswordWanted {
+        whose: String,
+    },
+    InputEnded(Result<(), InputError>),
     Finished(Outcome),
     /// The shell cannot be used again. If `at_menu`, it was left on purpose and the bastion's menu is waiting.
     Gone {
@@ -68,6 +84,10 @@ enum Phase {
     Echo(ExactEcho),
     /// Its CR is sent, and the bastion may be holding it.
     Held,
+    /// The whole command is written, and the shell's marks are due.
+    Sent {
+        is_one_line: bool,
+    },
     /// The bastion waits for a reviewer.
     Review,
     /// A line of a block went through, and `PS2` is due.
@@ -100,6 +120,7 @@ struct Command {
     /// How many lines have been typed, and how many of them have had their CR.
     typed: usize,
     submitted: usize,
+    first_typed_at: Option<Instant>,
     /// The bastion has added an empty line, whose `PS2` is still to come.
     extra_line: bool,
     leaving: bool,
@@ -119,6 +140,8 @@ struct Command {
     /// What was asked for, until it has been arranged.
     streams: Streams,
     errors: Option<Errors>,
+    sudo: Option<SudoWatch>,
+    input: Option<Typing>,
     notes: Vec<Note>,
 }
 
@@ -189,6 +212,16 @@ impl Framer {
         self.notes.push(note);
     }
 
+    /// Has the shell verified before the next command, so that a link that has died unnoticed is not given one.
+    pub fn doubt(&mut self) {
+        self.unsettled = true;
+    }
+
+    /// Gives up the shell, for a login that goes on from its prompt.
+    pub(super) fn into_watch(self) -> Option<Watch> {
+        self.watch
+    }
+
     pub fn is_idle(&self) -> bool {
         matches!(self.phase, Phase::Idle)
     }
@@ -201,7 +234,7 @@ impl Framer {
     /// Behind a bastion the streams are merged whatever is asked.
     pub fn run(&mut self, command: &str, streams: Streams, limits: RunLimits, now: Instant) -> Result<(), Untypeable> {
         let streams = if self.setup.direct { streams } else { Streams::Merged };
-        let script = Script::new(command, &self.setup)?;
+        let script = Script::new(command, &self.setup, limits.takes_input, limits.sudo)?;
         if !command.is_ascii() && !self.charset().is_utf8() {
             self.add_note(Note::Charset(self.charset()));
         }
@@ -212,7 +245,7 @@ impl Framer {
     /// Types `exit`, which unlike a hang-up leaves background processes running. Always ends in [`Effect::Gone`].
     pub fn leave(&mut self, now: Instant) {
         let script = Script::exit(if self.relay.is_some() { super::relay::QUICK_EXIT } else { "exit" });
-        let limits = RunLimits { timeout: LEAVE_TIMEOUT, submit_by: None, approved: false };
+        let limits = RunLimits { timeout: LEAVE_TIMEOUT, ..RunLimits::default() };
         self.begin(script, Streams::Merged, limits, true, now);
     }
 
@@ -221,7 +254,7 @@ impl Framer {
             return;
         }
         self.has_background |= script.may_start_background;
-        if self.locale_in_doubt && !script.lines.iter().all(|line| line.is_ascii()) {
+        if self.locale_in_doubt && !self.setup.checks_commands() && !script.lines.iter().all(|line| line.is_ascii()) {
             self.unsettled = true;
             self.locale_in_doubt = false;
         }
@@ -235,7 +268,8 @@ impl Framer {
         let stray_bytes = shown + std::mem::take(&mut self.stray_errors);
         let mut notes = std::mem::take(&mut self.notes);
         notes.extend((stray_bytes > 0).then_some(Note::StrayOutput(stray_bytes)));
-        self.command = Some(Command { script, limits, leaving, stream, streams, notes, ..Command::default() });
+        let sudo = script.sudo.map(SudoWatch::new);
+        self.command = Some(Command { script, limits, leaving, stream, streams, sudo, notes, ..Command::default() });
         if limits.submit_by.is_some_and(|by| by <= now) {
             self.decide(End::Stopped(StopCause::Withdrawn));
             self.finish(true);
@@ -264,7 +298,9 @@ impl Framer {
     }
 
     fn on_terminal(&mut self, bytes: &[u8], now: Instant) {
-        self.pending.extend_from_slice(bytes);
+        if !matches!(self.phase, Phase::Running) {
+            self.pending.extend_from_slice(bytes);
+        }
         match self.phase {
             Phase::Idle => {
                 self.idle_bytes += bytes.len() as u64;
@@ -274,9 +310,10 @@ impl Framer {
             }
             Phase::Echo(_) => self.on_echo(now),
             Phase::Held => self.on_held(now),
+            Phase::Sent { .. } => self.on_sent(now),
             Phase::Review => self.on_review(now),
             Phase::Continuing => self.on_continuing(now),
-            Phase::Running => self.on_output(bytes, now),
+            Phase::Running => self.on_running(bytes, now),
             Phase::Dropping => self.on_dropping(now),
             Phase::Clearing => self.on_clearing(now),
             Phase::Blank | Phase::SyncEcho(_) | Phase::SyncPrompt | Phase::LastBlank => self.on_verifying(now),
@@ -304,7 +341,14 @@ impl Framer {
     /// When [`Self::tick`] has something to do.
     pub fn deadline(&self) -> Option<Instant> {
         let command = self.command.as_ref()?;
-        let undecided = [command.timeout_at, command.quiet_until, self.withdraw_at()];
+        let (sudo, input) = (command.sudo.as_ref(), command.input.as_ref());
+        let undecided = [
+            command.timeout_at,
+            command.quiet_until,
+            self.withdraw_at(),
+            sudo.and_then(SudoWatch::deadline),
+            input.map(|input| input.deadline),
+        ];
         undecided.into_iter().flatten().filter(|_| command.end.is_none()).chain(self.phase_deadline).min()
     }
 
@@ -320,6 +364,10 @@ impl Framer {
             self.stop(StopCause::Timeout, now);
         } else if due(self.withdraw_at()) {
             self.stop(StopCause::Withdrawn, now);
+        } else if due(command.input.as_ref().map(|input| input.deadline)) {
+            self.give_up_input(false);
+        } else {
+            self.follow_sudo(now);
         }
     }
 
@@ -395,6 +443,12 @@ impl Framer {
     }
 
     fn finish(&mut self, mut shell_kept: bool) {
+        self.give_up_input(true);
+        if let Some(command) = self.command.as_mut().filter(|command| command.used_its_one_try())
+            && !command.notes.contains(&Note::WrongPassword)
+        {
+            command.notes.push(Note::WrongPassword);
+        }
         self.emit_last_errors(!shell_kept);
         if let Some(mut command) = self.command.take() {
             if let Some(blind) = self.blind_to(b"").filter(|_| shell_kept) {
@@ -405,7 +459,10 @@ impl Framer {
                 shell_kept = false;
             } else {
                 self.effects.push_back(Effect::Finished(Outcome {
-                    end: command.end.unwrap_or(End::Silent),
+                    end: match command.end {
+                        Some(End::ShellEnded(Some(status))) if command.script.takes_input => End::Exited(status),
+                        end => end.unwrap_or(End::Silent),
+                    },
                     delivery: command.delivery,
                     cwd: self.cwd.clone(),
                     shell_kept,

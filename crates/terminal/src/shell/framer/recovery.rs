@@ -45,7 +45,7 @@ impl Framer {
                 self.decide(End::Stopped(cause));
                 self.drop_block(now);
             }
-            Phase::Held | Phase::Review | Phase::Running => {
+            Phase::Held | Phase::Sent { .. } | Phase::Review | Phase::Running => {
                 // The shell may still be reading the command until it prints the start mark or some output.
                 if self.marks_starts && !command.stream.saw_start_mark && command.delivery == Delivery::Ran {
                     command.delivery = Delivery::Unknown;
@@ -184,7 +184,10 @@ impl Framer {
         let decided = self.command.as_ref().is_some_and(|command| command.end.is_some());
         let owes_interrupt = self.command.as_ref().is_some_and(Command::owes_interrupt);
         match self.phase {
-            Phase::Held | Phase::Running | Phase::Dropping if owes_interrupt => self.interrupt(now),
+            Phase::Held | Phase::Sent { .. } | Phase::Running | Phase::Dropping if owes_interrupt => {
+                self.interrupt(now)
+            }
+            Phase::Sent { .. } => self.abandon(End::Garbled),
             // If Ctrl+C brings a prompt, the shell only has its echo off. If not, the session is dead or locked.
             Phase::Echo(_) => self.drop_line(End::Silent, now),
             Phase::Continuing if !decided => {

@@ -23,13 +23,31 @@ impl Command {
         self.stream.modes.is_full_screen() || self.stream.ends_like_pager()
     }
 
-    fn asks_for_password(&self) -> bool {
+    pub(super) fn asks_for_password(&self) -> bool {
         self.stream.ends_like_password_prompt()
             || self.errors.as_ref().is_some_and(|errors| errors.came_last && errors.stream.ends_like_password_prompt())
     }
 }
 
 impl Framer {
+    /// `pending` holds the command's first bytes, if any.
+    pub(super) fn begin_running(&mut self, now: Instant) {
+        let is_stopping = self.command.as_ref().is_some_and(|command| command.end.is_some());
+        self.enter(Phase::Running, self.phase_deadline.filter(|_| is_stopping));
+        let first = std::mem::take(&mut self.pending);
+        self.on_running(&first, now);
+    }
+
+    pub(super) fn on_running(&mut self, bytes: &[u8], now: Instant) {
+        if self.command.as_ref().is_some_and(|command| command.sudo.is_some()) {
+            self.on_output_with_sudo(bytes, now);
+        } else {
+            self.pending.extend_from_slice(bytes);
+            self.on_output(bytes, now);
+        }
+        self.follow_input(bytes, now);
+    }
+
     /// `fresh` is the end of `pending` that has not been looked at yet.
     pub(super) fn on_output(&mut self, fresh: &[u8], now: Instant) {
         let Some(command) = &mut self.command else { return };

@@ -38,7 +38,7 @@ impl Session {
                 Effect::Output(bytes) => self.output.extend(bytes),
                 Effect::Finished(outcome) => assert_eq!(self.outcome.replace(outcome), None),
                 Effect::Nudge => self.nudges += 1,
-                Effect::Started | Effect::Errors(_) | Effect::Gone { .. } => {}
+                _ => {}
             }
         }
     }
@@ -47,7 +47,7 @@ impl Session {
         RunLimits {
             timeout: Duration::from_secs(60),
             submit_by: Some(self.now + Duration::from_secs(50)),
-            approved: false,
+            ..RunLimits::default()
         }
     }
 

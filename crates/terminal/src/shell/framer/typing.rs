@@ -13,11 +13,22 @@ use crate::shell::prompt::Scan;
 /// How long a shell at its prompt may take to react to a key.
 pub(super) const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The bastion's objection follows its line break at once, so a longer silence is a quiet command.
-const OBJECTION_QUIET: Duration = Duration::from_millis(300);
+pub(super) const OBJECTION_QUIET: Duration = Duration::from_millis(300);
+
+/// Typing has gone on for this long, and for so many lines, before its pace is trusted.
+const PACE_SAMPLE: (Duration, usize) = (Duration::from_secs(2), 10);
 
 impl Command {
     pub(super) fn on_last_line(&self) -> bool {
         self.typed == self.script.lines.len()
+    }
+
+    /// How long typing takes in all, if at its pace so far it clearly cannot be submitted in time.
+    fn hopeless_typing_time(&self, now: Instant) -> Option<Duration> {
+        let (began, submit_by) = (self.first_typed_at?, self.limits.submit_by?);
+        let whole = (now - began).mul_f64(self.script.lines.len() as f64 / self.typed.max(1) as f64);
+        (now - began >= PACE_SAMPLE.0 && self.typed >= PACE_SAMPLE.1 && began + whole.mul_f64(0.9) > submit_by)
+            .then_some(whole)
     }
 }
 
@@ -28,6 +39,7 @@ impl Framer {
         let line = self.setup.wire_charset().encode(line).into_owned();
         let prompt = if command.typed == 0 { &self.prompts.last_row } else { &self.prompts.continuation };
         command.typed += 1;
+        command.first_typed_at.get_or_insert(now);
         let echo = ExactEcho::new(&line, prompt);
         if !line.is_empty() {
             self.send(line);
@@ -181,9 +193,7 @@ impl Framer {
     fn passed_on(&mut self, now: Instant) {
         let Some(command) = &self.command else { return };
         if command.on_last_line() {
-            self.enter(Phase::Running, self.phase_deadline.filter(|_| command.end.is_some()));
-            let first = self.pending.clone();
-            self.on_output(&first, now);
+            self.begin_running(now);
         } else if command.end.is_some() {
             self.drop_block(now);
         } else {
@@ -207,7 +217,10 @@ impl Framer {
             self.finish(true);
         } else if let Some(end) = self.continuation_end() {
             self.pending.drain(..end);
-            self.type_next_line(now);
+            match self.command.as_ref().and_then(|command| command.hopeless_typing_time(now)) {
+                Some(time) => self.drop_line(End::TooSlow(time.as_secs()), now),
+                None => self.type_next_line(now),
+            }
         } else if self.shell_has_ended() {
             self.doubt_block();
             self.abandon(End::ShellEnded(None));

@@ -1,6 +1,7 @@
 //! Why a login gives no usable shell, and what a person can do about it.
 
 use crate::koko::Blind;
+use crate::shell::other_user::Method;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum LoginError {
@@ -30,6 +31,10 @@ pub enum LoginError {
     PromptLocked,
     #[error("the login's own output is the trouble: {0}")]
     BlindsBastion(Blind),
+    #[error("the password was not accepted")]
+    WrongPassword,
+    #[error("{0} gave no shell of that user")]
+    NoOtherUser(Method),
 }
 
 impl LoginError {
@@ -59,6 +64,10 @@ impl LoginError {
             Self::PromptLocked => {
                 "ask the host's administrator to leave PS1 to this account, or PROMPT_COMMAND writable; a read-only \
                  PROMPT_COMMAND that only logs is no obstacle"
+            }
+            Self::WrongPassword => "tell the user; nothing more is tried with it",
+            Self::NoOtherUser(_) => {
+                "read `detail`. Where sudoers allows only single commands, leave `as` out and start the command with sudo"
             }
             Self::BlindsBastion(_) => "remove the binary data from the login's banner, start-up files or directory name",
         }

@@ -1,10 +1,11 @@
 //! From the first bytes of an unknown login to a shell with our prompt and a known identity.
 //!
 //! This file decides when a line may be typed. `waiting` reads the screen for that, and `steps` reads each line's answer
-//! and chooses the next.
+//! and chooses the next. `switching` has what is particular to a shell of another user.
 
 mod error;
 mod steps;
+mod switching;
 mod waiting;
 
 use std::time::{Duration, Instant};
@@ -13,9 +14,11 @@ use memchr::memmem;
 
 pub use self::error::LoginError;
 use self::steps::{Line, Steps};
+use self::switching::{ECHO_OFF_PAUSE, Password, Switch};
 use self::waiting::{PAUSE, Waiting};
 use super::echo::{Echoed, LooseEcho};
 use super::framer::Framer;
+use super::other_user::{ENTER_PAUSE, Method, password_keys, switch_line};
 use super::prompt::Token;
 use super::screen::{Modes, Screen};
 use super::setup::Parts;
@@ -47,6 +50,10 @@ pub enum LoginEffect {
     Send(Vec<u8>),
     /// Change the window's width. A line editor answers by repainting its prompt, and a question does not.
     Nudge,
+    /// The real sudo or su waits for this user's password. Answer with [`Login::give_password`].
+    PasswordWanted {
+        whose: String,
+    },
     Ready(Box<Framer>, Greeting),
     Failed(LoginError),
 }
@@ -80,6 +87,8 @@ enum Nudge {
 enum Action {
     GoOn,
     Nudge,
+    WantPassword(String),
+    SubmitPassword,
     Fail(LoginError),
 }
 
@@ -99,6 +108,8 @@ pub struct Login {
     last_heard: Instant,
     /// `None` where no bastion is watching.
     watch: Option<Watch>,
+    /// Until the other user's shell has shown its first prompt.
+    switch: Option<Switch>,
 }
 
 impl Login {
@@ -121,13 +132,37 @@ impl Login {
             nudge: Nudge::NotSent,
             last_heard: now,
             watch: None,
+            switch: None,
         }
     }
 
-    /// For a shell that has no history file and no start-up files. Its commands are typed shorter, and so run sooner.
-    pub fn without_history(mut self) -> Self {
-        self.steps.setup.keeps_history = false;
-        self
+    /// Turns the idle `shell` into one of `user`, which must be a [plain name](super::is_user_name). Also gives the line
+    /// to type first. `tokens` are two fresh ones.
+    pub fn as_other_user(
+        shell: Framer,
+        (method, user): (Method, &str),
+        [token, nonce]: [Token; 2],
+        refused: Parts,
+        now: Instant,
+    ) -> (Self, Vec<u8>) {
+        let (watch, line) = (shell.into_watch(), switch_line(method, user, nonce));
+        let login = Self {
+            steps: Steps::new(token, watch.is_none(), refused),
+            phase: Phase::Echo(Line::OtherUser(line.clone()), LooseEcho::new(&line)),
+            switch: Some(Switch { method, user: user.to_owned(), nonce, password: Password::NotAsked }),
+            watch,
+            ..Self::direct(token, now)
+        };
+        (login, line.into_bytes())
+    }
+
+    /// The keys that answer [`LoginEffect::PasswordWanted`]. `None` if the program no longer waits at its prompt.
+    pub fn give_password(&mut self, password: &str, now: Instant) -> Option<Vec<u8>> {
+        let is_open = matches!(self.phase, Phase::Prompt(_)) && self.screen.row().ends_with(b": ");
+        self.switch.as_mut().filter(|switch| is_open && switch.password == Password::Wanted)?.password =
+            Password::Typed;
+        self.last_heard = now;
+        Some(password_keys(password.as_bytes(), self.watch.is_some()))
     }
 
     pub fn feed(&mut self, bytes: &[u8], now: Instant) -> Option<LoginEffect> {
@@ -197,7 +232,11 @@ impl Login {
 
     /// The terminal has closed, or the bastion's menu is back.
     pub fn closed(&mut self) -> Option<LoginEffect> {
-        self.fail(if self.was_full_screen { LoginError::Multiplexer } else { LoginError::ShellEnded })
+        self.fail(match &self.switch {
+            _ if self.was_full_screen => LoginError::Multiplexer,
+            Some(switch) => switch.failure(&self.screen),
+            None => LoginError::ShellEnded,
+        })
     }
 
     /// When [`Self::tick`] has something to do. The overall time limit is the caller's.
@@ -209,6 +248,17 @@ impl Login {
         match self.next_action().filter(|(at, _)| *at <= now)?.1 {
             Action::GoOn => self.go_on(now),
             Action::Fail(error) => self.fail(error),
+            Action::SubmitPassword => {
+                self.switch.as_mut()?.password = Password::Submitted;
+                self.raw.clear();
+                self.screen = Screen::default();
+                self.nudge = Nudge::NotSent;
+                Some(LoginEffect::Send(b"\r".to_vec()))
+            }
+            Action::WantPassword(whose) => {
+                self.switch.as_mut()?.password = Password::Wanted;
+                Some(LoginEffect::PasswordWanted { whose })
+            }
             Action::Nudge => {
                 self.nudge = Nudge::Sent { row: self.screen.row().to_vec(), returned: false };
                 Some(LoginEffect::Nudge)
@@ -227,6 +277,9 @@ impl Login {
         };
         let (quiet, action) = match submitted {
             None => self.await_first_prompt()?,
+            Some(Submitted { refusal: None, .. }) if let Some(switch) = &self.switch => {
+                self.await_other_user(switch)?
+            }
             Some(_) if !self.screen.has_several_rows() && self.watch.is_some() => return None,
             Some(_) if !self.screen.has_several_rows() => (ECHO_TIMEOUT, Action::Fail(LoginError::NoEcho)),
             Some(Submitted { line: Line::Switch(_), refusal: None }) => self.await_first_prompt()?,
@@ -252,6 +305,19 @@ impl Login {
         })
     }
 
+    fn await_other_user(&self, switch: &Switch) -> Option<(Duration, Action)> {
+        match (switch.password, switch.asks_for(&self.screen)) {
+            (Password::Wanted, _) => None,
+            (Password::NotAsked, Some(whose)) => Some((ECHO_OFF_PAUSE, Action::WantPassword(whose))),
+            (Password::Typed, _) => {
+                Some((if self.watch.is_some() { ENTER_PAUSE } else { Duration::ZERO }, Action::SubmitPassword))
+            }
+            (Password::Submitted, Some(_)) => Some((Duration::ZERO, Action::Fail(LoginError::WrongPassword))),
+            (_, None) if !self.screen.has_several_rows() => None,
+            (_, None) => self.await_first_prompt(),
+        }
+    }
+
     /// The shell has had a line of ours. Once that has been answered, whatever row follows is its prompt.
     fn await_later_prompt(&self, Submitted { line, refusal }: &Submitted) -> Option<(Duration, Action)> {
         if self.steps.shows_our_prompt(&self.raw) {
@@ -275,6 +341,7 @@ impl Login {
     }
 
     fn next_step(&mut self, submitted: Option<Submitted>, now: Instant) -> Result<LoginEffect, LoginError> {
+        self.switch = None;
         match submitted {
             None => {
                 self.banner = self.screen_tail();
@@ -290,6 +357,11 @@ impl Login {
         self.phase = Phase::Echo(line, LooseEcho::new(&text));
         self.last_heard = now;
         Ok(LoginEffect::Send(text.into_bytes()))
+    }
+
+    /// Whether `sudo` or `su` has yet to give its shell.
+    pub fn switches_user(&self) -> bool {
+        self.switch.is_some()
     }
 
     /// Whether a shell has answered, so that a timeout means "not verified" and not "no shell".

@@ -18,6 +18,7 @@ pub(super) enum Line {
     Probe,
     GuardedProbe,
     Switch(&'static str),
+    OtherUser(String),
     Setup(Vec<Part>),
     CharsetProbe,
 }
@@ -79,7 +80,7 @@ impl Steps {
             Line::Setup(parts) => {
                 self.report(screen, if parts.contains(&Part::Prompt) { "is " } else { "ok" }).is_some()
             }
-            Line::Switch(_) | Line::CharsetProbe => true,
+            Line::Switch(_) | Line::OtherUser(_) | Line::CharsetProbe => true,
         }
     }
 
@@ -111,6 +112,7 @@ impl Steps {
         match &line {
             Line::Probe | Line::GuardedProbe => return self.read_probe(&line, screen),
             Line::Switch(_) => self.queue.push_back(Line::Probe),
+            Line::OtherUser(_) => {}
             Line::Setup(parts) if parts.contains(&Part::Prompt) => return self.read_identity(screen),
             Line::Setup(parts) if !self.is_answered(&line, screen) => self.do_without(parts),
             Line::Setup(_) => self.read_hooks(screen, raw),
@@ -187,6 +189,7 @@ impl Steps {
             Line::Probe => Some(PROBE.to_owned()),
             Line::GuardedProbe => Some(GUARDED_PROBE.to_owned()),
             Line::Switch(text) => Some((*text).to_owned()),
+            Line::OtherUser(text) => Some(text.clone()),
             Line::Setup(parts) => self.setup.line(parts, self.prompts.token),
             Line::CharsetProbe => Some(CHARSET_PROBE.to_owned()),
         }

@@ -1,0 +1,75 @@
+//! `detached-jobs.json`: where each detached job runs. Everything here blocks.
+
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::StoreError;
+use super::private::PrivateFile;
+
+/// Past this the oldest is forgotten. Its folder stays on its host.
+const MAX_JOBS: usize = 1_000;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub id: String,
+    /// As the caller named it.
+    pub host: String,
+    pub target: String,
+    pub account: Option<String>,
+    pub run_as: Option<String>,
+    /// Redacted.
+    pub command: String,
+    pub started_at: Timestamp,
+    pub token_name: Option<String>,
+    pub lines_read: u64,
+}
+
+impl Record {
+    pub fn age(&self) -> Duration {
+        Timestamp::now().duration_since(self.started_at).try_into().unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Content {
+    jobs: Vec<Record>,
+}
+
+pub struct DetachedJobs(PrivateFile<Content>);
+
+impl DetachedJobs {
+    pub fn in_directory(directory: &Path) -> Self {
+        Self(PrivateFile::at(directory.join("detached-jobs.json")))
+    }
+
+    /// Oldest first.
+    pub fn list(&self) -> Result<Vec<Record>, StoreError> {
+        Ok(self.0.load()?.unwrap_or_default().jobs)
+    }
+
+    pub fn add(&self, record: Record) -> Result<(), StoreError> {
+        self.change(|jobs| {
+            jobs.drain(..(jobs.len() + 1).saturating_sub(MAX_JOBS));
+            jobs.push(record);
+        })
+    }
+
+    pub fn remove(&self, id: &str) -> Result<(), StoreError> {
+        self.change(|jobs| jobs.retain(|job| job.id != id))
+    }
+
+    pub fn note_read(&self, id: &str, lines: u64) -> Result<(), StoreError> {
+        self.change(|jobs| jobs.iter_mut().filter(|job| job.id == id).for_each(|job| job.lines_read = lines))
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Vec<Record>)) -> Result<(), StoreError> {
+        self.0.change(|content| {
+            change(&mut content.jobs);
+            Ok(())
+        })
+    }
+}

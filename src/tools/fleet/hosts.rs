@@ -1,0 +1,128 @@
+//! `hosts`: what can be reached, and under which rules.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use castellan_actors::Failure;
+use castellan_policy::consent::visible;
+use castellan_policy::{PermissionMode, Risk};
+use castellan_terminal::koko::Asset;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::answer::{Limit, in_own_words};
+use super::patterns::{Known, nothing_configured, route_of};
+use crate::tools::assets::belongs;
+use crate::tools::reply::{error_json, nested_error, present_fields};
+use crate::tools::{Context, Reply, console, echo};
+
+const MAX_COMMENT_CHARS: usize = 80;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// Part of a name, address or comment; a glob; or @group
+    #[serde(rename = "match")]
+    filter: Option<String>,
+    /// Ask the bastion again
+    refresh: Option<bool>,
+}
+
+pub async fn hosts(context: Context, Arguments { filter, refresh }: Arguments) -> Result<Reply, Failure> {
+    if let Some(failure) = nothing_configured(&context) {
+        return Err(failure);
+    }
+    let mut known = Known::list(&context, refresh == Some(true)).await?;
+    // People keep passwords in comments. Masked first, so that the filter cannot probe them.
+    let redactor = &context.conversation.settings().redactor;
+    for comment in known.assets.iter_mut().filter_map(|asset| asset.comment.as_mut()) {
+        *comment = redactor.redact_output(comment).into_owned();
+    }
+    let shown: Vec<&Asset> = match filter.as_deref().map(str::trim).filter(|filter| !filter.is_empty()) {
+        Some(pattern) if pattern.starts_with('@') || pattern.contains(['*', '?']) => {
+            known.matching(&context, pattern)?
+        }
+        Some(part) => known.assets.iter().filter(|asset| asset.matches_filter(part)).collect(),
+        None => known.assets.iter().collect(),
+    };
+    let rows: Vec<Value> = shown.iter().map(|asset| row(&context, &known, asset)).collect();
+    let notes = notes(&context, &known, &shown).await;
+    let link = match console::shown_to(&context.server, &context.conversation) {
+        Ok(console) => Some(console.view_link().await).filter(|link| !link.has_expired()).map(|link| link.url),
+        Err(_) => None,
+    };
+
+    let mode = context.config().permission_mode;
+    let mut heading = format!("{} host(s). Mode {mode}: {}", rows.len(), meaning(&context, mode));
+    heading.extend(link.iter().map(|url| format!("\nconsole, for the user to watch and stop: {url}")));
+    heading.extend(notes.iter().map(|note| format!("\nnote: {note}")));
+    let lines: Vec<String> = rows.iter().map(line).collect();
+    let limit = Limit::of(&context);
+    let (_, text) = limit.largest(lines.len().min(limit.chars), |count| {
+        let mut text = [&heading].into_iter().chain(&lines[..count]).map(String::as_str).collect::<Vec<_>>().join("\n");
+        if count < lines.len() {
+            let _ = write!(text, "\n{} more are not shown; narrow the list with `match`", lines.len() - count);
+        }
+        text
+    });
+    Ok(Reply::new(text, json!({"ok": true, "mode": mode, "consoleUrl": link, "notes": notes, "hosts": rows})))
+}
+
+fn meaning(context: &Context, mode: PermissionMode) -> &'static str {
+    match mode {
+        PermissionMode::ReadOnly if context.conversation.settings().gate.rule(Risk::PrivilegedRead).is_ok() => {
+            "reads run, also as another user; changes are blocked"
+        }
+        PermissionMode::ReadOnly => "plain reads run; changes and other users are blocked",
+        PermissionMode::Auto => "reads run; changes wait for a person's approval",
+        PermissionMode::FullAccess => "changes run; unknown and dangerous commands wait for a person's approval",
+    }
+}
+
+fn row(context: &Context, known: &Known, asset: &Asset) -> Value {
+    let config = context.config();
+    let groups: Vec<_> =
+        config.asset_groups.iter().filter(|group| belongs(asset, group)).map(|group| &group.name).collect();
+    let row = json!({
+        "host": known.names_of(asset).0, "ok": config.scope.check_asset(&asset.name, &asset.address).is_ok(),
+        "route": route_of(&asset.name), "address": Some(&asset.address).filter(|address| !address.is_empty()),
+        "groups": groups, "mode": config.permission_mode, "comment": asset.comment,
+    });
+    present_fields(row).collect()
+}
+
+fn line(row: &Value) -> String {
+    let mut cells: Vec<String> =
+        ["host", "address", "route"].into_iter().filter_map(|name| row[name].as_str()).map(str::to_owned).collect();
+    cells.dedup();
+    cells.extend(
+        row["groups"].as_array().into_iter().flatten().filter_map(Value::as_str).map(|name| format!("@{name}")),
+    );
+    cells.extend((row["ok"] == false).then(|| "OUT OF SCOPE".to_owned()));
+    cells.extend(row["comment"].as_str().map(|comment| format!("# {}", echo::start(comment, MAX_COMMENT_CHARS))));
+    visible(&cells.join("  "))
+}
+
+/// What the configuration lacks, and what could not be listed.
+async fn notes(context: &Context, known: &Known, shown: &[&Asset]) -> Vec<String> {
+    let gap = |failure: &Failure| nested_error(&error_json(&context.conversation, &in_own_words(failure.clone())));
+    let mut notes: Vec<String> =
+        known.gaps.iter().map(|failure| format!("some hosts are missing: {}", gap(failure))).collect();
+    let settings = context.conversation.settings();
+    let routes: HashSet<_> = shown.iter().map(|asset| route_of(&asset.name)).collect();
+    if settings.other_user.source.is_some() && !settings.other_user.through_bastion && routes.contains("bastion") {
+        notes.push(
+            "behind the bastion a person is asked for sudo's password, as `become.throughBastion` is off".to_owned(),
+        );
+    }
+    if !settings.ssh.hosts.is_empty() && known.assets.iter().all(|asset| route_of(&asset.name) != "ssh") {
+        notes.push(
+            "no Host of the SSH configuration fits `ssh.hosts`; one that only a wildcard covers is reached as ssh:NAME"
+                .to_owned(),
+        );
+    }
+    notes.extend(console::trouble(context).await.map(|trouble| {
+        trouble.replace("jumpserver_console_rotate_token gives a new one", "the user gets one with `castellan console`")
+    }));
+    notes
+}

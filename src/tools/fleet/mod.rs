@@ -1,0 +1,69 @@
+//! The `fleet` toolset: any host on any route, as any user, with nothing to connect or enter first.
+//!
+//! `patterns` finds a call's hosts. Its work then runs as one job (`work`), which waits for people and may outlast the
+//! call. `folding` makes one short text of many hosts' results, and `answer` has what all replies share.
+
+mod answer;
+mod detached;
+mod folding;
+mod hosts;
+mod jobs;
+mod outcome;
+mod patterns;
+mod run;
+mod work;
+
+use serde_json::{Value, json};
+
+pub(super) use self::answer::{failed, finish};
+use super::{Effect, Handler, Needs, Permission, Tool};
+
+const FLEET: Tool = Tool { is_fleet: true, ..Tool::PLAIN };
+/// Whoever can start work can follow it and stop it.
+const JOBS: Tool = Tool { needs: Needs::Nothing, permissions: &[Permission::Survey], ..FLEET };
+const EXECUTE: &[Permission] = &[Permission::Execute];
+
+pub(super) static TOOLS: &[Tool] = &[
+    Tool {
+        name: "hosts",
+        about: "List hosts with their route and groups, the mode in force, and the console's link.",
+        effect: Effect::Reads,
+        needs: Needs::Arming("list-assets"),
+        permissions: &[Permission::Read],
+        handler: &Handler(hosts::hosts),
+        ..FLEET
+    },
+    Tool {
+        name: "run",
+        about: "Run a shell command on hosts. Each host's shell keeps its directory and variables. Reads run in \
+                parallel; a change takes one approval, tries one host first and stops at a failure. sudo works. \
+                WAITING or RUNNING: do not repeat, use job_read.",
+        needs: Needs::Arming("run"),
+        permissions: EXECUTE,
+        handler: &Handler(run::run),
+        ..FLEET
+    },
+    Tool {
+        name: "job_read",
+        about: "A job's new output, or its result. Without jobId, lists jobs. sinceSeq or budget reads all that was cut.",
+        effect: Effect::Reads,
+        handler: &Handler(jobs::read),
+        ..JOBS
+    },
+    Tool {
+        name: "job_send",
+        about: "Type one line into a background job, and get what it prints. Never a password.",
+        needs: Needs::Arming("job-send"),
+        permissions: EXECUTE,
+        handler: &Handler(jobs::send),
+        ..FLEET
+    },
+    Tool { name: "job_stop", about: "Stop a job.", only_stops: true, handler: &Handler(jobs::stop), ..JOBS },
+];
+
+/// The arguments that every tool here takes, and that [`answer`] reads.
+pub(super) fn add_common_arguments(schema: &mut Value) {
+    schema["properties"]["format"] = json!({"type": "string", "enum": ["text", "json"]});
+    schema["properties"]["maxChars"] =
+        json!({"type": "integer", "minimum": answer::MIN_CHARS, "maximum": answer::MAX_CHARS});
+}

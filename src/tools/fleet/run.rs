@@ -1,0 +1,222 @@
+//! `run`. A read goes to all hosts at once. Anything else is rehearsed on each, approved once, and run in waves.
+
+use std::time::Duration;
+
+use castellan_actors::{
+    Command, Ending, Failure, Job, Manner, Place, Plan, PlanKind, Rehearsal, ShellChoice, Step, Task, Visit, new_id,
+};
+use castellan_policy::Risk;
+use castellan_policy::detached::DetachedJob;
+use castellan_policy::gate::Ruling;
+use castellan_system::{blocking, lock};
+use castellan_terminal::output::Budget;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::detached;
+use super::folding::report;
+use super::outcome::{HostRun, Stage};
+use super::patterns::{Chosen, HostArguments};
+use super::work::{self, About, Output, Stream, Worker};
+use crate::tools::commands::compile_for_plan;
+use crate::tools::schema::ANY_LENGTH;
+use crate::tools::{Context, Reply, invalid_arguments};
+
+/// As many as may have a shell open.
+const READS_AT_ONCE: usize = 128;
+/// All hosts of a wave start together, so none starts after another has failed.
+const MAX_WAVE: usize = 32;
+const BACKGROUND_TIMEOUT: Duration = Duration::from_mins(30);
+const MAX_TIMEOUT_SECONDS: u64 = 86_400;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    #[serde(flatten)]
+    hosts: HostArguments,
+    #[schemars(length(max = ANY_LENGTH))]
+    command: String,
+    /// For this command only
+    #[schemars(length(max = 4096))]
+    cwd: Option<String>,
+    /// Seconds
+    #[schemars(range(min = 1, max = MAX_TIMEOUT_SECONDS))]
+    timeout: Option<u64>,
+    /// As a job that takes input (job_send)
+    background: Option<bool>,
+    /// As a job that outlives the link and this server
+    detach: Option<bool>,
+    /// Shown to the person who approves
+    #[schemars(length(max = 1000))]
+    reason: Option<String>,
+    budget: Option<Budget>,
+}
+
+pub async fn run(context: Context, arguments: Arguments) -> Result<Reply, Failure> {
+    let Arguments { hosts, command: text, cwd, timeout, background, detach, reason, budget } = arguments;
+    let (manner, default_timeout) = match (background == Some(true), detach == Some(true)) {
+        (true, true) => return Err(invalid_arguments("give `background` or `detach`, not both")),
+        (_, true) if timeout.is_some() => return Err(invalid_arguments("a detached job has no `timeout`")),
+        (true, _) => (Manner::TakesInput, BACKGROUND_TIMEOUT),
+        (_, true) => (Manner::Detached(DetachedJob::new(rand::random())), context.config().command_timeout),
+        _ => (Manner::Plain, context.config().command_timeout),
+    };
+    let budget = compile_for_plan(&context, budget).await?;
+    let command =
+        Command { text: text.clone(), timeout: timeout.map_or(default_timeout, Duration::from_secs), budget, manner };
+    let reason = reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
+    let about = About { hosts: &hosts.describe(), what: &text, reason };
+    work::start(context, about, move |Worker { context, output }| async move {
+        let Chosen { hosts, notes } = hosts.resolve(&context).await?;
+        if hosts.len() > 1 && command.manner != Manner::Plain {
+            let problem = format!("`background` and `detach` take one host, and `hosts` takes in {}", hosts.len());
+            return Err(invalid_arguments(&problem));
+        }
+        let cwd = cwd.filter(|cwd| !cwd.is_empty());
+        let visits = hosts.iter().map(|host| Visit { cwd: cwd.clone(), ..host.visit.clone() }).collect();
+        *lock(&output.shown.runs) = hosts.into_iter().map(HostRun::pending).collect();
+        let notes: Vec<String> = notes.iter().map(|note| format!("note: {note}")).collect();
+        Rollout { context, output, command, visits, id: new_id("run") }.carry_out(&notes.join("\n")).await
+    })
+    .await
+}
+
+struct Rollout {
+    context: Context,
+    output: Output,
+    command: Command,
+    /// By host. After a rehearsal, each names the directory that was approved.
+    visits: Vec<Visit>,
+    /// The audit's `batchId`.
+    id: String,
+}
+
+impl Rollout {
+    async fn carry_out(mut self, heading: &str) -> Result<Reply, Failure> {
+        let (conversation, text) = (self.context.conversation.clone(), self.command.text.clone());
+        let judged = blocking::run_if_large(text.len(), move |_| conversation.settings().gate.judge(&text)).await;
+        let is_detached = matches!(self.command.manner, Manner::Detached(_));
+        let only_reads = judged.verdict().risk <= Risk::PrivilegedRead && !is_detached;
+        let (all, is_one) = (Vec::from_iter(0..self.visits.len()), self.visits.len() == 1);
+        lock(&self.output.shown.runs).iter_mut().for_each(|run| run.is_rollout = !only_reads && !is_one);
+
+        if only_reads || (is_one && !is_detached && judged.ruling() != Ok(Ruling::Ask)) {
+            self.run_on(&all).await;
+        } else if let Some(hosts) = self.prepare().await {
+            if let Manner::Detached(job) = self.command.manner.clone() {
+                return self.detach(&job).await;
+            }
+            let (first, rest) = hosts.split_at(1);
+            for wave in [first].into_iter().chain(rest.chunks(hosts.len().div_ceil(4).min(MAX_WAVE))) {
+                if !self.run_on(wave).await {
+                    break;
+                }
+            }
+        }
+        Ok(self.report(heading).await)
+    }
+
+    async fn report(&self, heading: &str) -> Reply {
+        let mut runs = lock(&self.output.shown.runs).clone();
+        runs.iter_mut().filter(|run| run.is_pending()).for_each(|run| run.stage = Stage::LeftOut);
+        report(&self.context, &runs, heading, Some(&self.output)).await
+    }
+
+    /// Enters every host and gets the approval. Gives the hosts to change, unless none may be.
+    async fn prepare(&mut self) -> Option<Vec<usize>> {
+        let rehearse = |visit: &Visit| Task {
+            shell: ShellChoice::Kept(visit.clone()),
+            steps: vec![Step::Rehearse(self.command.clone())],
+        };
+        let plan = Plan::new(self.kind(), self.visits.iter().map(rehearse).collect());
+        let (conversation, call) = (&self.context.conversation, &self.context.call);
+        let (mut hosts, mut rehearsals, mut can_run) = (Vec::new(), Vec::<Rehearsal>::new(), true);
+        for (index, job) in conversation.start(call, plan).await.jobs().into_iter().enumerate() {
+            let Ending::Rehearsed(rehearsal) = job.ended().await else {
+                can_run = false;
+                self.set_stage(index, Stage::Started(job));
+                continue;
+            };
+            if let Some(earlier) = rehearsals.iter().position(|other| is_same_machine(&other.place, &rehearsal.place)) {
+                let name = lock(&self.output.shown.runs).get(hosts[earlier]).map(|run: &HostRun| run.host.clone());
+                self.set_stage(index, Stage::SameAs(name.unwrap_or_default()));
+                continue;
+            }
+            self.visits[index].cwd = Some(rehearsal.place.cwd.clone());
+            hosts.push(index);
+            rehearsals.push(*rehearsal);
+        }
+        if can_run
+            && rehearsals.iter().any(|rehearsal| rehearsal.needs_approval)
+            && let Err(failure) =
+                conversation.perform(call, Plan::single(ShellChoice::None, Step::Approve(rehearsals))).await
+        {
+            hosts.iter().for_each(|index| self.set_stage(*index, Stage::Refused(failure.clone())));
+            return None;
+        }
+        can_run.then_some(hosts)
+    }
+
+    /// Says whether it succeeded on all of them.
+    async fn run_on(&self, hosts: &[usize]) -> bool {
+        let in_background = self.command.manner == Manner::TakesInput;
+        let task = |index: &usize| {
+            let visit = self.visits[*index].clone();
+            let shell = if in_background { ShellChoice::BesideKept(visit) } else { ShellChoice::Kept(visit) };
+            Task { shell, steps: vec![Step::Run(self.command.clone())] }
+        };
+        let kind = if in_background { PlanKind::Background } else { self.kind() };
+        let underway = self
+            .context
+            .conversation
+            .start(&self.context.call, Plan::new(kind, hosts.iter().map(task).collect()))
+            .await;
+        let jobs = underway.jobs();
+        for (index, job) in hosts.iter().zip(&jobs) {
+            self.set_stage(*index, Stage::Started(job.clone()));
+        }
+        underway.results().await;
+        if in_background && jobs.iter().any(Job::has_started) {
+            self.output.stream(Stream::Command);
+        }
+        let endings = futures::future::join_all(jobs.iter().map(Job::ended)).await;
+        endings.iter().all(|ending| ending.failure().is_none())
+    }
+
+    /// The job is on record before it starts, so that a crash in between cannot lose it.
+    async fn detach(&self, job: &DetachedJob) -> Result<Reply, Failure> {
+        let host = lock(&self.output.shown.runs).first().map(|run| run.host.clone()).unwrap_or_default();
+        detached::remember(&self.context, job, &host, &self.visits[0], &self.command.text).await?;
+        if self.run_on(&[0]).await {
+            return Ok(detached::started(job, &host));
+        }
+        let reply = self.report("").await;
+        if reply.structured["hosts"][0]["delivery"] != "not_sent" && reply.structured["hosts"][0]["exitCode"].is_null()
+        {
+            return Ok(reply.line("jobId", Some(job.id())).text_line("note", "job_read tells whether it has started"));
+        }
+        detached::forget(&self.context, job).await;
+        Ok(reply)
+    }
+
+    fn kind(&self) -> PlanKind {
+        if self.visits.len() == 1 {
+            PlanKind::Single
+        } else {
+            PlanKind::Wave { id: self.id.clone(), concurrency: READS_AT_ONCE }
+        }
+    }
+
+    fn set_stage(&self, index: usize, stage: Stage) {
+        if let Some(run) = lock(&self.output.shown.runs).get_mut(index) {
+            run.stage = stage;
+        }
+    }
+}
+
+/// As when a host has two aliases, or is reached both over SSH and through the bastion. Machines behind different ports
+/// or jump hosts can share an address and a hostname.
+fn is_same_machine(one: &Place, other: &Place) -> bool {
+    let (a, b) = (&one.host, &other.host);
+    let is_same_way = a.way == b.way || one.is_direct() != other.is_direct();
+    !a.address.is_empty() && (&a.address, &a.hostname) == (&b.address, &b.hostname) && is_same_way
+}
