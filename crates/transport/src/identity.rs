@@ -184,7 +184,9 @@ impl Identity {
             Holder::Memory(key) => {
                 let key = PrivateKeyWithHashAlg::new(key.clone(), hash);
                 let result = match self.public.clone() {
-                    AgentIdentity::PublicKey { .. } => handle.authenticate_publickey(user, key).await,
+                    // Signing here needs no person, so asking first whether the server would take the key only costs
+                    // a round trip.
+                    AgentIdentity::PublicKey { .. } => handle.authenticate_publickey_direct(user, key).await,
                     AgentIdentity::Certificate { certificate, .. } => {
                         handle.authenticate_openssh_cert(user, key, certificate).await
                     }

@@ -23,6 +23,8 @@ async fn each_type_of_key_logs_in_and_a_refused_one_is_named() {
         site.sshd.write("authorized_keys", &site.sshd.new_key("id", options));
         site.visit().await.ok();
     }
+    // sshd logs this when it is asked about a key before the signature, which costs a round trip.
+    assert_eq!(site.logged("Postponed publickey"), 0);
     site.sshd.new_key("id", &[]);
     assert_says(&site.visit().await.fails("AUTH_FAILED"), &["/id was refused", "wants publickey"]);
     assert_eq!(site.sshd.connections(), 3);

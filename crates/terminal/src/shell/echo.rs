@@ -61,6 +61,13 @@ impl LooseEcho {
         Self { typed: without_blanks(line.as_bytes()), matched: 0, recent: Vec::new() }
     }
 
+    /// How many of `bytes` would make the echo whole.
+    pub fn length_in(&self, bytes: &[u8]) -> Option<usize> {
+        let mut missing = self.typed.iter().skip(self.matched).peekable();
+        let last = bytes.iter().position(|byte| missing.next_if_eq(&byte).is_some() && missing.peek().is_none())?;
+        Some(last + 1)
+    }
+
     pub fn feed(&mut self, bytes: &[u8]) -> Echoed {
         for &byte in bytes {
             if self.recent.len() == 16 {

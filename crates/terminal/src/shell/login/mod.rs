@@ -131,6 +131,23 @@ impl Login {
     }
 
     pub fn feed(&mut self, bytes: &[u8], now: Instant) -> Option<LoginEffect> {
+        // A line that was sent with its Enter may be answered in the same read as it is echoed.
+        let echo_length = match &self.phase {
+            Phase::Echo(_, echo) if self.enters_at_once() => echo.length_in(bytes),
+            _ => None,
+        };
+        match echo_length.map(|length| bytes.split_at(length)) {
+            Some((echo, answer)) => self.take(echo, now).or_else(|| self.take(answer, now)),
+            None => self.take(bytes, now),
+        }
+    }
+
+    /// The echo is awaited for a bastion's filter, and to learn that a shell is reading. Otherwise it only costs a round trip.
+    fn enters_at_once(&self) -> bool {
+        self.steps.setup.direct && self.steps.found_shell
+    }
+
+    fn take(&mut self, bytes: &[u8], now: Instant) -> Option<LoginEffect> {
         self.observe(bytes, now);
         if let Some(blind @ Blind::FileTransfer) = self.watch.as_ref().and_then(|watch| watch.blind_to(b"", "")) {
             return self.fail(LoginError::BlindsBastion(blind));
@@ -146,7 +163,7 @@ impl Login {
                     self.raw.clear();
                     self.screen = Screen::default();
                     self.nudge = Nudge::NotSent;
-                    Some(LoginEffect::Send(b"\r".to_vec()))
+                    (!self.enters_at_once()).then(|| LoginEffect::Send(b"\r".to_vec()))
                 }
             },
             Phase::Prompt(_) if self.watch.is_some() && filter::ends_with_menu_prompt(&self.raw).is_some() => {
@@ -289,7 +306,8 @@ impl Login {
         };
         self.phase = Phase::Echo(line, LooseEcho::new(&text));
         self.last_heard = now;
-        Ok(LoginEffect::Send(text.into_bytes()))
+        let enter = if self.enters_at_once() { "\r" } else { "" };
+        Ok(LoginEffect::Send((text + enter).into_bytes()))
     }
 
     /// Whether a shell has answered, so that a timeout means "not verified" and not "no shell".
@@ -315,5 +333,47 @@ impl Login {
     fn fail(&mut self, error: LoginError) -> Option<LoginEffect> {
         let was_over = matches!(std::mem::replace(&mut self.phase, Phase::Over), Phase::Over);
         (!was_over).then_some(LoginEffect::Failed(error))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PROMPT: &str = "\x1b[?2004hops@web:~$ ";
+
+    /// What is typed in answer to `printed`, which arrives in reads of `size` bytes.
+    fn typed_after(login: &mut Login, printed: &str, size: usize) -> String {
+        let effects = printed.as_bytes().chunks(size).filter_map(|read| login.feed(read, Instant::now()));
+        let text = |effect| match effect {
+            LoginEffect::Send(bytes) => String::from_utf8(bytes).unwrap(),
+            effect => panic!("{effect:?}"),
+        };
+        effects.map(text).collect()
+    }
+
+    /// Gives the first set-up line.
+    fn pass_probe(login: &mut Login, size: usize) -> String {
+        let probe = typed_after(login, PROMPT, size);
+        assert!(!probe.contains('\r'));
+        assert_eq!(typed_after(login, &probe, size), "\r");
+        typed_after(login, &format!("\r\ncastellan-shell,5.2.15,,,,7,\r\n{PROMPT}"), size)
+    }
+
+    #[test]
+    fn set_up_lines_carry_their_enter_only_where_no_bastion_watches() {
+        let token = Token::new(1);
+        for size in [1, 7, usize::MAX] {
+            let mut login = Login::direct(token, Instant::now());
+            let first = pass_probe(&mut login, size);
+            assert!(first.ends_with('\r'), "{first}");
+            let answer = format!("{first}\n[castellan-{token} is web,ops,i,web,ops]\r\n{PROMPT}");
+            let second = typed_after(&mut login, &answer, size);
+            assert!(second.starts_with(" unalias -a") && second.find('\r') == Some(second.len() - 1), "{second}");
+        }
+        let mut login = Login::behind_bastion(token, Parts::default(), Instant::now());
+        let first = pass_probe(&mut login, usize::MAX);
+        assert!(!first.contains('\r'), "{first}");
+        assert_eq!(typed_after(&mut login, &first, usize::MAX), "\r");
     }
 }
