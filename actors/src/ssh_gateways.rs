@@ -249,7 +249,7 @@ impl Dial for SshGateway {
     }
 
     fn is_transient(error: &SshError) -> bool {
-        matches!(error.problem, Problem::Network { .. } | Problem::TimedOut { .. })
+        matches!(error.problem, Problem::Network { .. } | Problem::Dropped { .. } | Problem::TimedOut { .. })
     }
 }
 

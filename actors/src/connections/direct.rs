@@ -5,18 +5,14 @@ use castellan_system::descriptors::Shortage;
 use castellan_terminal::koko::Asset;
 use castellan_terminal::shell::{LOGIN_COLUMNS, OWN_SHELL, SHELL_ROWS};
 use castellan_transport::{Terminal, TerminalSize, local};
-use futures::future::join_all;
 
 use super::connector::Connector;
-use super::ssh::{allowed_ssh_host, resolve_ssh, ssh_aliases};
+use super::ssh::{allowed_ssh_host, ssh_hosts};
 use super::state::ConnectionMessage;
 use crate::failure::{Code, Failure};
 use crate::services::Services;
 
 const LOGIN_SIZE: TerminalSize = TerminalSize { columns: LOGIN_COLUMNS, rows: SHELL_ROWS };
-/// Finding an alias's host name runs `ssh -G`, so a list gives it for this many.
-const MAX_RESOLVED: usize = 256;
-const RESOLVED_AT_ONCE: usize = 8;
 /// Without start-up files, which are where people export their secrets, and without a history file.
 const LOCAL_SHELL: [&str; 3] = [
     "/bin/sh",
@@ -41,23 +37,14 @@ pub(crate) async fn direct_assets(services: &Services) -> (Vec<Asset>, Option<Fa
     // Arguments may hold secrets, so only the program is shown.
     let spawned = routes.spawn.iter().map(|(name, argv)| row(Target::Spawn(name), "", argv.first().map(|p| &**p)));
     let mut assets: Vec<Asset> = local.into_iter().chain(spawned).collect();
-    if services.settings.ssh.hosts.is_empty() {
-        return (assets, None);
-    }
-    let aliases = match ssh_aliases(services).await {
-        Ok(aliases) => aliases,
+    let hosts = match ssh_hosts(services).await {
+        Ok(hosts) => hosts,
         Err(failure) => return (assets, Some(failure)),
     };
-    for (index, batch) in aliases.chunks(RESOLVED_AT_ONCE).enumerate() {
-        let resolve = index * RESOLVED_AT_ONCE < MAX_RESOLVED;
-        assets.extend(join_all(batch.iter().map(|alias| ssh_row(services, alias, resolve))).await);
+    for host in hosts.iter() {
+        assets.push(row(Target::Ssh(&host.alias), host.host_name.as_deref().unwrap_or_default(), None));
     }
     (assets, None)
-}
-
-async fn ssh_row(services: &Services, alias: &str, resolve: bool) -> Asset {
-    let host = if resolve { resolve_ssh(services, alias).await.ok() } else { None };
-    row(Target::Ssh(alias), host.as_ref().map_or("", |host| host.host_name()), None)
 }
 
 impl Connector {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use castellan_policy::Target;
-use castellan_transport::openssh::{Problem, Route, SshError};
+use castellan_transport::openssh::{ListedHost, Problem, Route, SshError};
 use castellan_transport::{Link, OpenError, Terminal, TerminalSize};
 
 use super::connector::Connector;
@@ -38,13 +38,13 @@ impl SshHost {
     }
 }
 
-/// The enabled aliases that are spelled out, in the configuration's order. Runs no program.
-pub(super) async fn ssh_aliases(services: &Services) -> Result<Vec<String>, Failure> {
-    services.ssh.client.aliases().await.map_err(|problem| Failure::new(code_of(&problem), problem.to_string()))
+/// The enabled aliases that are spelled out, in the configuration's order.
+pub(super) async fn ssh_hosts(services: &Services) -> Result<Arc<[ListedHost]>, Failure> {
+    services.ssh.client.list().await.map_err(|problem| Failure::new(code_of(&problem), problem.to_string()))
 }
 
 /// Refuses an alias that is not enabled. Connects to nothing.
-pub(super) async fn resolve_ssh(services: &Services, alias: &str) -> Result<SshHost, Failure> {
+async fn resolve_ssh(services: &Services, alias: &str) -> Result<SshHost, Failure> {
     services
         .ssh
         .with_descriptors(|| services.ssh.client.resolve(alias))
@@ -119,6 +119,9 @@ fn failure(alias: &str, SshError { hop, problem }: SshError) -> Failure {
     match problem {
         Problem::NotAnAlias | Problem::Undeclared => failure.next("list the aliases with jumpserver_assets"),
         Problem::Network { .. } | Problem::TimedOut { .. } => failure,
+        Problem::Dropped { .. } | Problem::ProxyCutOff { .. } => {
+            failure.next("try again; if it goes on, tell the user")
+        }
         Problem::OutOfDescriptors => Failure::out_of_descriptors(),
         Problem::Unconfirmed(_) => failure.next(AFTER_UNCONFIRMED),
         Problem::ChangedKey { expected, presented, .. } => failure
@@ -133,6 +136,7 @@ fn code_of(problem: &Problem) -> Code {
         Problem::NotAnAlias | Problem::NotEnabled | Problem::Undeclared => Code::TargetDenied,
         Problem::NoSshProgram(_) | Problem::Config(_) => Code::SshConfigUnusable,
         Problem::Network { .. } => Code::AssetUnreachable,
+        Problem::Dropped { .. } | Problem::ProxyCutOff { .. } => Code::ConnectionLost,
         Problem::OutOfDescriptors => Code::OutOfDescriptors,
         Problem::TimedOut { .. } => Code::ConnectionTimeout,
         Problem::NoCommonAlgorithm { .. } => Code::NoCommonAlgorithm,

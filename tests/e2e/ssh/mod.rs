@@ -3,7 +3,9 @@
 mod algorithms;
 mod configuration;
 mod connections;
+mod drops;
 mod host_keys;
+mod listing;
 mod logins;
 
 use serde_json::{Value, json};

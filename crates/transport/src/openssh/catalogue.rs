@@ -1,13 +1,17 @@
-//! Which names the user's configuration declares. What they mean is left to `ssh -G`. Everything here blocks.
+//! Which names the user's configuration declares. Where they lead is left to `ssh -G`. Everything here blocks.
 
 use std::collections::HashSet;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
 
 use super::algorithms;
 use super::error::Problem;
+use super::host_names::{Condition, HostNames, Setting};
+use super::listing::ListedHost;
 use super::patterns::{fits, is_literal, selects};
 use super::text_file;
 
@@ -18,15 +22,27 @@ const MAX_FILES: usize = 4096;
 #[derive(Default)]
 pub(super) struct Catalogue {
     blocks: Vec<Block>,
+    pub host_names: HostNames,
+    /// Worked out when it is first asked for.
+    pub listing: OnceCell<Arc<[ListedHost]>>,
     contents: Sha256,
-    files_read: usize,
+    /// Each file that was read, with its bytes if it exists.
+    files: Vec<(PathBuf, Option<Vec<u8>>)>,
+    includes: Vec<Include>,
     home: PathBuf,
 }
 
+/// One pattern of an `Include` line, and the files that it led to.
+struct Include {
+    pattern: String,
+    base: PathBuf,
+    files: Vec<PathBuf>,
+}
+
 struct Block {
-    patterns: Vec<String>,
-    /// The `Host` lines under which its file was included.
-    within: Vec<Vec<String>>,
+    patterns: Arc<[String]>,
+    /// The lines under which its file was included.
+    within: Vec<Condition>,
     /// Algorithms that the block adds or lists, each with its keyword in lower case.
     algorithms: Vec<(String, String)>,
 }
@@ -48,6 +64,14 @@ impl Catalogue {
             catalogue.read_file(&source.file, &source.base, &[], 0)?;
         }
         Ok(catalogue)
+    }
+
+    /// Whether reading again would give the same. Bytes are compared, because a quick edit can keep a file's size and time.
+    pub fn is_current(&self) -> bool {
+        let has_same_files =
+            |include: &Include| files_matching(&include.pattern, &include.base, &self.home) == include.files;
+        self.includes.iter().all(has_same_files)
+            && self.files.iter().all(|(file, bytes)| text_file::read_bytes(file).is_ok_and(|now| now == *bytes))
     }
 
     /// Changes with any of the files.
@@ -74,31 +98,44 @@ impl Catalogue {
         self.blocks.iter().any(|block| block.algorithms.iter().any(asks) && block.declares(name))
     }
 
-    fn read_file(&mut self, file: &Path, base: &Path, within: &[Vec<String>], depth: usize) -> Result<(), Problem> {
-        self.files_read += 1;
-        if depth > MAX_INCLUDE_DEPTH || self.files_read > MAX_FILES {
+    fn read_file(&mut self, file: &Path, base: &Path, within: &[Condition], depth: usize) -> Result<(), Problem> {
+        if depth > MAX_INCLUDE_DEPTH || self.files.len() >= MAX_FILES {
             return Err(unusable(file, "its Include lines go in a circle, over 16 deep or to over 4096 files"));
         }
-        let Some(text) = text_file::read(file).map_err(|reason| unusable(file, &reason))? else { return Ok(()) };
+        let bytes = text_file::read_bytes(file).map_err(|reason| unusable(file, &reason))?;
+        let text =
+            text_file::text_of(bytes.as_deref().unwrap_or_default()).map_err(|reason| unusable(file, &reason))?;
+        self.files.push((file.to_owned(), bytes));
         if let Some((number, stray)) = (1..).zip(text.lines()).find_map(|(n, line)| Some((n, stray_character(line)?))) {
             let reason = format!("line {number} has {stray}, which OpenSSH takes for part of a word; retype the line");
             return Err(unusable(file, &reason));
         }
         self.contents.update(&text);
         let mut current = None;
+        let mut conditions = within.to_vec();
         for (keyword, arguments) in text.lines().filter_map(split_line) {
+            let setting =
+                || arguments.first().map(|value| Setting { value: value.clone(), conditions: conditions.clone() });
             match keyword.as_str() {
                 "host" => {
+                    let patterns: Arc<[String]> = arguments.into();
                     current = Some(self.blocks.len());
-                    self.blocks.push(Block { patterns: arguments, within: within.to_vec(), algorithms: Vec::new() });
+                    conditions = [within, &[Condition::Host(Arc::clone(&patterns))]].concat();
+                    self.blocks.push(Block { patterns, within: within.to_vec(), algorithms: Vec::new() });
                 }
-                "match" => current = None,
+                "match" => {
+                    current = None;
+                    conditions = [within, &[Condition::Match(arguments.into())]].concat();
+                }
+                "hostname" => self.host_names.host_name.extend(setting()),
+                "canonicalizehostname" => self.host_names.canonicalize.extend(setting()),
                 "include" => {
-                    let mut within = within.to_vec();
-                    within.extend(current.map(|index| self.blocks[index].patterns.clone()));
-                    let home = self.home.clone();
-                    for included in arguments.iter().flat_map(|pattern| files_matching(pattern, base, &home)) {
-                        self.read_file(&included, base, &within, depth + 1)?;
+                    for pattern in arguments {
+                        let files = files_matching(&pattern, base, &self.home);
+                        for included in &files {
+                            self.read_file(included, base, &conditions, depth + 1)?;
+                        }
+                        self.includes.push(Include { pattern, base: base.to_owned(), files });
                     }
                 }
                 _ if algorithms::is_keyword(&keyword) => {
@@ -117,8 +154,13 @@ impl Catalogue {
 
 impl Block {
     fn declares(&self, name: &str) -> bool {
+        let is_included = |condition: &Condition| match condition {
+            Condition::Host(patterns) => selects(patterns.iter(), name),
+            Condition::Match(_) => true,
+        };
         self.patterns.iter().any(|pattern| singles_out(pattern, name))
-            && self.within.iter().chain([&self.patterns]).all(|patterns| selects(patterns, name))
+            && selects(self.patterns.iter(), name)
+            && self.within.iter().all(is_included)
     }
 }
 

@@ -9,11 +9,13 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::SshSettings;
 use super::local::Local;
 use super::passwords::Passwords;
-use super::resolver::Answers;
+use super::resolver::{Answers, Checked};
 use crate::identity::Keyring;
 
 /// `ssh -G` processes at a time.
 const MAX_RUNNING: usize = 16;
+/// Proxies that log in with `ssh` at a time. By default sshd starts to drop connections when ten are logging in.
+const MAX_PROXY_LOGINS: usize = 8;
 
 pub struct OpenSsh {
     pub(super) settings: SshSettings,
@@ -21,6 +23,8 @@ pub struct OpenSsh {
     pub(super) connect_timeout: Duration,
     local: OnceCell<Local>,
     pub(super) running: Semaphore,
+    pub(super) proxy_logins: Semaphore,
+    pub(super) catalogue: tokio::sync::Mutex<Option<Checked>>,
     pub(super) answers: Mutex<Answers>,
     pub(super) keyring: Keyring,
     pub(super) passwords: Passwords,
@@ -34,6 +38,8 @@ impl OpenSsh {
             connect_timeout,
             local: OnceCell::new(),
             running: Semaphore::new(MAX_RUNNING),
+            proxy_logins: Semaphore::new(MAX_PROXY_LOGINS),
+            catalogue: tokio::sync::Mutex::default(),
             answers: Mutex::default(),
             keyring: Keyring::default(),
         }

@@ -34,6 +34,17 @@ pub enum Problem {
     Config(String),
     #[error("no connection to {address}: {reason}")]
     Network { address: String, reason: String },
+    #[error(
+        "{address} keeps closing the connection before the login ({reason}); \
+         a busy server does that (see sshd's MaxStartups), so a later try may work"
+    )]
+    Dropped { address: String, reason: String },
+    /// It may have been dropped, or turned away after its own login, so only another call starts it again.
+    #[error(
+        "the ProxyCommand for {address} was cut off ({words}); \
+         a busy gateway does that (see sshd's MaxStartups), so a later try may work"
+    )]
+    ProxyCutOff { address: String, words: String },
     #[error("{}", Shortage)]
     OutOfDescriptors,
     #[error("{address} did not answer in time; check the address and the network, or raise ConnectTimeout")]

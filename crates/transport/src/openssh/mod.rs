@@ -5,8 +5,10 @@ mod catalogue;
 mod client;
 mod dial;
 mod error;
+mod host_names;
 mod keys;
 mod known_hosts;
+mod listing;
 mod local;
 mod login;
 mod options;
@@ -21,5 +23,6 @@ mod trust;
 
 pub use client::OpenSsh;
 pub use error::{Problem, SshError};
+pub use listing::ListedHost;
 pub use route::Route;
 pub use settings::{SshCredential, SshSettings};

@@ -1,11 +1,11 @@
 //! From an alias to its route: whether it is a target at all, then what `ssh -G` makes of it and of its jump hosts.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use castellan_system::blocking;
+use castellan_system::blocking::{self, Cancelled};
 use castellan_system::clock::{self, Moment};
 use castellan_system::descriptors;
 use futures::FutureExt;
@@ -17,7 +17,7 @@ use super::OpenSsh;
 use super::catalogue::{Catalogue, Source};
 use super::error::{Problem, SshError};
 use super::options::{Hop, Options};
-use super::patterns::{fits, is_literal, selects};
+use super::patterns::{fits, selects};
 use super::route::{Route, Way};
 use super::text_file::quotable;
 use crate::lock;
@@ -38,20 +38,13 @@ pub(super) struct Answers {
     by_hop: HashMap<Hop, Arc<OnceCell<Arc<Options>>>>,
 }
 
-impl OpenSsh {
-    /// Names that only a wildcard covers are targets too, but cannot be listed.
-    pub async fn aliases(&self) -> Result<Vec<String>, Problem> {
-        let enabled = &self.settings.hosts;
-        if enabled.is_empty() {
-            return Ok(Vec::new());
-        }
-        let catalogue = self.catalogue().await?;
-        let named = enabled.iter().map(String::as_str).filter(|name| is_literal(name));
-        let mut seen = HashSet::new();
-        let aliases = catalogue.names().chain(named).filter(|name| check_enabled(enabled, name).is_ok());
-        Ok(aliases.filter(|name| seen.insert(*name)).map(str::to_owned).collect())
-    }
+/// The last catalogue, and when its comparison with the files began.
+pub(super) struct Checked {
+    catalogue: Arc<Catalogue>,
+    began: Instant,
+}
 
+impl OpenSsh {
     /// Reads and runs nothing for an alias that is not enabled.
     pub async fn resolve(&self, alias: &str) -> Result<Arc<Route>, SshError> {
         check_enabled(&self.settings.hosts, alias).map_err(|problem| problem.at(alias))?;
@@ -128,7 +121,13 @@ impl OpenSsh {
         self.settings.config_file.clone().or_else(|| is_other_home.then(|| local.home.join(".ssh").join("config")))
     }
 
-    async fn catalogue(&self) -> Result<Catalogue, Problem> {
+    /// The files are read on every call, and parsed again only if they differ. Callers that wait together share one read.
+    pub(super) async fn catalogue(&self) -> Result<Arc<Catalogue>, Problem> {
+        let asked = Instant::now();
+        let mut checked = self.catalogue.lock().await;
+        if let Some(checked) = checked.as_ref().filter(|checked| checked.began > asked) {
+            return Ok(Arc::clone(&checked.catalogue));
+        }
         let home = self.local().await.home.clone();
         let base = home.join(".ssh");
         let sources = match self.named_file().await {
@@ -138,11 +137,19 @@ impl OpenSsh {
                 Source { file: SYSTEM_FILE.into(), base: SYSTEM_DIRECTORY.into(), required: false },
             ],
         };
-        blocking::run(move |_| Catalogue::read(&sources, &home)).await
+        let began = Instant::now();
+        let last = checked.as_ref().map(|checked| Arc::clone(&checked.catalogue));
+        let read = move |_: &Cancelled| match last.filter(|last| last.is_current()) {
+            Some(last) => Ok(last),
+            None => Catalogue::read(&sources, &home).map(Arc::new),
+        };
+        let catalogue = blocking::run(read).await?;
+        *checked = Some(Checked { catalogue: Arc::clone(&catalogue), began });
+        Ok(catalogue)
     }
 
     /// Callers that want the same hop at once share one process.
-    async fn options(&self, catalogue: &Catalogue, hop: &Hop) -> Result<Arc<Options>, Problem> {
+    pub(super) async fn options(&self, catalogue: &Catalogue, hop: &Hop) -> Result<Arc<Options>, Problem> {
         let answer = {
             let mut answers = lock(&self.answers);
             let digest = catalogue.digest();
@@ -179,7 +186,7 @@ impl OpenSsh {
 }
 
 /// An alias comes from a model and ends up in `ssh`'s arguments and, through `%h`, in the user's shell commands.
-fn check_enabled(enabled: &[String], alias: &str) -> Result<(), Problem> {
+pub(super) fn check_enabled(enabled: &[String], alias: &str) -> Result<(), Problem> {
     let is_plain = alias.len() <= MAX_ALIAS_BYTES
         && alias.starts_with(|c: char| c.is_alphanumeric() || c == '_')
         && alias.chars().all(|c| c.is_alphanumeric() || "._-+".contains(c));

@@ -161,6 +161,16 @@ impl Route {
     pub fn network_problem(&self, reason: impl ToString) -> Problem {
         Problem::Network { address: self.address(), reason: reason.to_string() }
     }
+
+    pub(super) fn dropped(&self, reason: impl ToString) -> Problem {
+        Problem::Dropped { address: self.address(), reason: reason.to_string() }
+    }
+
+    /// Whether its ProxyCommand runs `ssh`, and so logs in to a gateway once for each connection.
+    pub(super) fn proxy_logs_in(&self) -> bool {
+        let is_ssh = |word: &str| word.rsplit('/').next() == Some("ssh");
+        matches!(&self.way, Way::Command(command) if command.split([' ', '\t', '\'', '"']).any(is_ssh))
+    }
 }
 
 impl Trust {

@@ -63,9 +63,18 @@ pub(super) fn tunnel(channel: Terminal) -> DuplexStream {
     near
 }
 
-/// The command ends with the stream, and a wrapper script's children with it. The future gives the last words on its
-/// standard error.
-pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexStream, impl Future<Output = String>)> {
+/// How a ProxyCommand ended.
+pub(super) struct ProxyEnd {
+    /// The last on its standard error.
+    pub words: String,
+    pub succeeded: bool,
+}
+
+/// The command ends with the stream, and a wrapper script's children with it.
+pub(super) fn proxy_command(
+    command: &str,
+    local: &Local,
+) -> io::Result<(DuplexStream, impl Future<Output = ProxyEnd>)> {
     let shell = local.variable("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh");
     let mut proxy = KillOnDrop(descriptors::spawn(local.command(shell).arg("-c").arg(format!("exec {command}")))?);
     let (Some(mut input), Some(mut output), Some(errors)) =
@@ -74,18 +83,26 @@ pub(super) fn proxy_command(command: &str, local: &Local) -> io::Result<(DuplexS
         return Err(io::ErrorKind::BrokenPipe.into());
     };
     let (near, far) = tokio::io::duplex(PIPE_BYTES);
-    tokio::spawn(async move {
+    let succeeded = tokio::spawn(async move {
         let (mut outgoing, mut incoming) = tokio::io::split(far);
         tokio::select! {
             _ = tokio::io::copy(&mut outgoing, &mut input) => {}
             _ = tokio::io::copy(&mut output, &mut incoming) => {}
         }
         drop((outgoing, incoming, input));
-        let _ = timeout(EXIT_WAIT, proxy.0.wait()).await;
+        let status = timeout(EXIT_WAIT, proxy.0.wait()).await;
         drop(proxy);
+        matches!(status, Ok(Ok(status)) if status.success())
     });
     let words = tokio::spawn(last_words(errors));
-    Ok((near, async { timeout(2 * EXIT_WAIT, words).await.ok().and_then(Result::ok).unwrap_or_default() }))
+    let end = async {
+        let (words, succeeded) = tokio::join!(timeout(2 * EXIT_WAIT, words), timeout(2 * EXIT_WAIT, succeeded));
+        ProxyEnd {
+            words: words.ok().and_then(Result::ok).unwrap_or_default(),
+            succeeded: matches!(succeeded, Ok(Ok(true))),
+        }
+    };
+    Ok((near, end))
 }
 
 async fn last_words(mut errors: ChildStderr) -> String {
