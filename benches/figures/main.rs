@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout)]
 
 mod console;
+mod fleet;
 mod flood;
 mod gate;
 mod latency;
@@ -32,6 +33,8 @@ const MEASUREMENTS: &[(&str, Measurement)] = &[
     ("neighbours", || neighbours::run().boxed_local()),
     ("leaks", || leaks::run().boxed_local()),
     ("console", || console::run().boxed_local()),
+    // Last, because a missed target ends the run.
+    ("fleet", || fleet::run().boxed_local()),
 ];
 
 #[tokio::main]

@@ -35,7 +35,7 @@ pub fn aliases() -> Vec<String> {
     (1..=HOSTS).map(|number| format!("host-{number}")).collect()
 }
 
-async fn call(client: &Client, tool: &str, arguments: Value) -> String {
+pub async fn call(client: &Client, tool: &str, arguments: Value) -> String {
     let request = client.request("tools/call", json!({"name": tool, "arguments": arguments}));
     let answer = request.answer_however_late().await;
     assert!(!answer.is_error, "{tool}: {}", answer.text);
@@ -64,7 +64,7 @@ impl Arena {
         (home, port)
     }
 
-    fn program(&self, path: &str, home: &Home) -> Command {
+    pub fn program(&self, path: &str, home: &Home) -> Command {
         let mut command = Command::new(self.peers.join(path));
         command.current_dir(home.path("")).kill_on_drop(true).env_clear().env("HOME", home.path(""));
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("LC_ALL", "C.UTF-8");

@@ -2,7 +2,7 @@
 //! whatever else the machine does falls on all alike.
 
 mod chart;
-mod contenders;
+pub mod contenders;
 
 use std::time::Duration;
 
