@@ -8,6 +8,7 @@ pub mod compare;
 pub mod diag;
 pub mod inspect;
 pub mod inventory;
+pub mod logs;
 mod parse;
 mod probe;
 mod report;
