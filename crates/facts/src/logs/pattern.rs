@@ -7,7 +7,7 @@ use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, ClassBytes, Hir, HirKind, Look, Repetition};
 
 /// Of the pattern as it is given, and as it is typed with its counted repeats written out.
-const MAX_BYTES: usize = 600;
+const MAX_BYTES: usize = 500;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PatternError {

@@ -56,8 +56,8 @@ fn a_bad_argument_is_named_with_its_cause() {
         (all().grep("(?=a)"), "look-around"),
         (all().grep(r"a\bb"), "only at its start or end"),
         (all().grep("a\nb"), "one line at a time"),
-        (all().grep("(a{500}){500}"), "longer than 600 bytes"),
-        (all().grep(&"'".repeat(300)), "longer than 600 bytes"),
+        (all().grep("(a{500}){500}"), "longer than 500 bytes"),
+        (all().grep(&"'".repeat(300)), "longer than 500 bytes"),
         (ask(&["/a\nb"]), "no control character"),
         (ask(&[&"/a".repeat(201)]), "1 to 400 bytes"),
         (ask(&["a; reboot"]), r#"the unit "a; reboot" must be a unit's name"#),
@@ -74,7 +74,7 @@ fn the_longest_arguments_fit_one_line() {
     let machine = Machine::new(USUAL);
     let name = format!("{}/{}", "d".repeat(190), "f".repeat(200));
     std::fs::create_dir(machine.path(&"d".repeat(190))).unwrap();
-    let word = "x".repeat(590);
+    let word = "x".repeat(496);
     machine.write(&name, "2024-01-31T10:00", format!("2024-01-31 09:00:00 {word}\n"));
     let arguments = ask(&[&format!("/var/log/{name}")]).grep(&word).between("2024-01-01", "2024-02-01");
     assert_eq!(super::texts(&machine.read(&arguments)).len(), 1);

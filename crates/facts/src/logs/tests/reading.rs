@@ -360,3 +360,14 @@ fn a_private_key_in_a_log_is_masked_and_the_rest_is_read() {
     let whole = merged.whole();
     assert!(merged.is_ok() && !whole.contains(key) && whole.ends_with("b.log| next\n"), "{whole}");
 }
+
+#[test]
+fn a_large_file_gives_its_end_unless_it_is_searched() {
+    let machine = Machine::new(USUAL);
+    let filler = format!("2024-01-31 09:14:01 {}\n", "x ".repeat(3_000)).repeat(200);
+    machine.write("app.log", LATER, format!("2024-01-31 09:14:00 first\n{filler}2024-01-31 09:14:02 last\n"));
+    let end = machine.read(&ask(&[APP]));
+    assert!(end.whole().contains("only its end was read") && end.whole().ends_with("| last\n"));
+    assert!(texts(&end).iter().all(|text| text.starts_with("2024") && !text.contains("first")));
+    assert_eq!(texts(&machine.read(&ask(&[APP]).grep("first"))), ["2024-01-31 09:14:00 first"]);
+}
