@@ -3,6 +3,9 @@
 //! Each line starts with its log's number. After that comes `:` and a line of the log, `-` and a line that does not
 //! match but may belong to an entry that does, or `=` and the numbers of entries found and printed.
 //! The marks are those of `grep -n`, behind which the redactor still knows a line's format.
+//!
+//! No word of a program may read as a wildcard for any file, as a lone `*` does. On Castellan's own machine the gate
+//! would take it to name Castellan's files in the working directory.
 
 use castellan_policy::quote;
 use jiff::Timestamp;
@@ -112,7 +115,7 @@ pub(super) fn reader(query: &Query, zone: &TimeZone, max_bytes: usize) -> String
             D+=365*Y+int(Y/4)-int(Y/100)+int(Y/400)+int((153*M-457)/5)-719469;
             t=D*86400+v[k-2]*3600+v[k-1]*60+v[k];
             if(r~/{OFFSET}/){{sub(/^ /,"",r);sub(/:/,"",r);
-                t-=(r~/^-/?-60:60)*(substr(r,2,2)*60+(r~/^...[034]/?substr(r,4,2):0))}}
+                k=3600*substr(r,2,2);if(r~/^...[034]/)k+=60*substr(r,4,2);t+=r~/^-/?k:-k}}
             else if(r!~/{UTC}/)return within({local_since},{local_until});
             return within({since},{until})}}
         function logged(w){{

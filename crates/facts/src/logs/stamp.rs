@@ -17,11 +17,11 @@ pub(super) const STAMP: &str = concat!(
 pub(super) const OFFSET: &str = "^ ?[-+](0[0-9]|1[0-4])(:?(00|30|45))?([^0-9:]|$)";
 pub(super) const UTC: &str = "^(Z| UTC| GMT)([^-+A-Za-z]|$)";
 pub(super) const JSON_KEY: &str =
-    r#""(@?timestamp|time(Stamp|Millis|_local|_iso8601)?|ts|@?t|[$]?date(time)?|asctime)" *: *["0-9]"#;
+    r#""(@?timestamp|time(Stamp|Millis|_local|_iso8601)?|ts|@?t|[$]?date(time)?|asctime)"[ :]+["0-9]"#;
 /// How the lines of a stack trace begin.
 pub(super) const TRACE: &str = concat!(
     "( |#[0-9]|Caused by|Traceback|Stack trace|goroutine |created by |PHP (Stack|  )",
-    "|[A-Za-z0-9_.$]*(Error|Exception)(:|$)|[a-z][^ (]*[.][^ ]*[(].*[)]$)",
+    "|([A-Za-z0-9_.$]+)?(Error|Exception)(:|$)|[a-z][^ (]*[.][^ ]*[(].*[)]$)",
 );
 /// The host and process that follow the stamp in syslog and the journal.
 pub(super) const SENDER: &str = "^ [^ ]+ [^ ]*[]a-z]:( |$)";

@@ -7,8 +7,9 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use castellan_policy::gate::{self, Gate};
 use castellan_policy::redact::Redactor;
-use castellan_policy::{Classifier, Risk};
+use castellan_policy::{OwnFiles, Risk};
 use tempfile::TempDir;
 
 use super::at;
@@ -138,7 +139,14 @@ impl Machine {
 
     /// Checks that the command is a READ that can be typed, and prepares it to run without privileges.
     pub fn command(&self, command: &str) -> Command {
-        let verdict = Classifier::default().classify(command);
+        let own_files = OwnFiles::new(None, ["/srv/config.json", "/srv/data"].map(String::from));
+        let gate =
+            Gate { machine: Some(gate::Machine { own_files, hostname: None, holds_assets: false }), ..Gate::default() };
+        let [name, address, account, hostname, user, way] = ["local", "", "", "", "", ""].map(String::from);
+        let judged = gate.judge(command);
+        let place = gate.check_place(&judged, &gate::Host { name, address, account, hostname, user, way }, "/srv");
+        assert_eq!(place, Ok(()), "{command}");
+        let verdict = judged.verdict();
         assert_eq!(verdict.risk, Risk::Read, "{verdict:?}: {command}");
         assert!(command.len() <= 4_000 && self.takes(command), "{} bytes: {command}", command.len());
         assert!(!command.contains(|c: char| c.is_control() && !(c == '\n' && self.is_busybox())), "{command}");
