@@ -113,6 +113,7 @@ impl Plan {
 
     /// The logs are stages of one pipeline, because a job in the background would not get the Ctrl+C.
     /// They all write to `cat`, by way of standard error, and its pipe keeps their lines whole.
+    /// It runs in `sh`, because an interactive ksh puts the last log into a process group that misses the Ctrl+C.
     pub fn follow(&self, query: &Query, logs: &[usize]) -> String {
         let stages = logs.iter().map(|log| {
             let source = &self.sources[*log];
@@ -136,7 +137,8 @@ impl Plan {
             false => (filter::pattern_variable(query), filter::awk_follower(query.pattern.as_ref())),
         };
         let stages = Vec::from_iter(stages).join(" |\n");
-        format!("(export LC_ALL=C{variable};\np={};\n{{ {stages}; }} 2>&1 | cat)", quote::always(&program))
+        let script = format!("export LC_ALL=C{variable};\np={};\n{{ {stages}; }} 2>&1 | cat", quote::always(&program));
+        format!("sh -c {}", quote::always(&script))
     }
 }
 

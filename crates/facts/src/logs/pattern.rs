@@ -155,12 +155,16 @@ fn bracket(has: impl Fn(u8) -> bool, is_negated: bool) -> Result<String, Pattern
         [] => return Err(PatternError::Unprintable),
         [only] if !is_negated => return literal(only),
         ['-', '^'] if !is_negated => return Ok("[-^]".to_owned()),
+        // Programs disagree on a backslash before the closing bracket, so the classifier refuses it in sed.
+        ['\\', ']'] if !is_negated => return Ok(r"(\\|])".to_owned()),
+        ['\\'] => return Ok(r"([^\\ ]| )".to_owned()),
+        ['\\', ']'] => return Ok(r"([^]\\ ]| )".to_owned()),
         _ => {}
     }
     let mut text = String::from(if is_negated { "[^" } else { "[" });
     // These mean themselves only in certain places. Some programs read `\\` as one backslash, and some as two.
     let special = |c: char, written: &'static str| if members.contains(&c) { written } else { "" };
-    text += special(']', "]");
+    text.extend([special(']', "]"), special('\\', r"\\")]);
     let plain = Vec::from_iter(members.iter().copied().filter(|c| !r"]\[^-".contains(*c)));
     for run in plain.chunk_by(|a, b| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric() && *a as u8 + 1 == *b as u8)
     {
@@ -169,6 +173,6 @@ fn bracket(has: impl Fn(u8) -> bool, is_negated: bool) -> Result<String, Pattern
             _ => text.extend(run),
         }
     }
-    text.extend([special('\\', r"\\"), special('[', "["), special('^', "^"), special('-', "-"), "]"]);
+    text.extend([special('[', "["), special('^', "^"), special('-', "-"), "]"]);
     Ok(text)
 }

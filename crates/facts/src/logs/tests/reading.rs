@@ -1,6 +1,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use super::following::Following;
 use super::machine::{Machine, Tools, USUAL, read_all, with_all_tools};
 use super::{ask, body, texts};
 
@@ -191,7 +192,7 @@ fn odd_bytes_and_long_lines_are_survived(tools: Tools) {
     let lines: [&[u8]; 7] = [
         b"\xef\xbb\xbf2024-01-31 09:14:00 needle after a mark\r\n",
         b"2024-01-31 09:14:01 needle caf\xe9 \x18\x07 end\r\n\r\n",
-        b"\0\0\0\02024-01-31 09:14:02 needle after a hole\n",
+        b"\0\0\0\x002024-01-31 09:14:02 needle after a hole\n",
         b"\x1b[32m2024-01-31 09:14:03\x1b[0m \x1b[1;31mneedle\x1b[0m\x1b[?1049h\n",
         b"2024-01-31 09:14:04 needle password=hunter2secret\n",
         long.as_bytes(),
@@ -259,7 +260,7 @@ fn patterns_mean_the_same_everywhere(tools: Tools) {
         "失败 10.0.0.12",
     ];
     machine.write("app.log", LATER, lines.join("\n"));
-    let cases: [(&str, &[usize]); 17] = [
+    let cases: [(&str, &[usize]); 21] = [
         ("error", &[0, 1, 2]),
         ("Error", &[0]),
         ("(?i)ERROR", &[0, 1, 2]),
@@ -276,16 +277,23 @@ fn patterns_mean_the_same_everywhere(tools: Tools) {
         (r"^\S+$", &[2]),
         (r"error( 50|)$", &[1, 2]),
         ("失败|错误", &[7]),
+        (r"^C:[^\\]|^a[^\]\\]b", &[5, 6]),
+        (r"c:[\\n]t", &[3]),
+        (r"[\\t]err", &[2]),
+        (r#"^[^"\\]+[)\]}]"#, &[6]),
         ("absent", &[]),
     ];
     for (pattern, expected) in cases {
         let merged = machine.read(&ask(&[APP]).grep(pattern));
         assert!(merged.is_ok(), "{pattern}: {}", merged.whole());
-        assert_eq!(
-            texts(&merged),
-            Vec::from_iter(expected.iter().map(|at| lines[*at].replace('\t', " "))),
-            "{pattern}"
-        );
+        let expected = Vec::from_iter(expected.iter().map(|at| lines[*at].replace('\t', " ")));
+        assert_eq!(texts(&merged), expected, "{pattern}");
+
+        machine.append("live.log", "");
+        let mut following = Following::start(&machine, &ask(&["/var/log/live.log"]).grep(pattern).following());
+        machine.append("live.log", lines.join("\n") + "\n< >\n");
+        following.wait_for("< >");
+        assert_eq!(following.stop(), String::from_iter(expected.iter().map(|line| format!("? web| {line}\n"))));
     }
 }
 
