@@ -18,6 +18,8 @@ pub enum Error {
     Missing,
     #[error("the file already exists")]
     Exists,
+    #[error("it would be over the limit of {} MiB; save fewer hosts under each name", MAX_BYTES >> 20)]
+    TooLarge,
     #[error(transparent)]
     Content(#[from] LoadError),
     #[error(transparent)]
@@ -53,6 +55,9 @@ pub fn load(directory: &Path, name: &str) -> Result<Baseline, Error> {
 /// The file appears whole or not at all. Without `overwrite`, only one of any number of writers succeeds.
 pub fn save(directory: &Path, name: &str, json: &str, overwrite: bool) -> Result<PathBuf, Error> {
     let path = path(directory, name)?;
+    if json.len() as u64 > MAX_BYTES {
+        return Err(Error::TooLarge);
+    }
     let draft = Draft::new(&path, json)?.durable()?;
     match if overwrite { draft.replace() } else { draft.create() } {
         Ok(()) => Ok(path),

@@ -13,6 +13,8 @@ mod probe;
 mod report;
 pub mod runbook;
 mod script;
+mod shorten;
+mod summary;
 #[cfg(test)]
 mod testing;
 mod text;
@@ -21,3 +23,4 @@ pub mod topology;
 pub use probe::{Profile, Profiles};
 pub use report::{Report, STRUCTURED_LIMIT, Structured};
 pub use script::{ErrorInfo, Gate, Host, Ran, Reason, Refusal, Script, Step};
+pub use summary::{HostData, Page, SUMMARY_CHARS, Summarised, Summary};

@@ -46,6 +46,9 @@ pub struct Ran {
     pub duration_ms: u64,
     /// Set when the command did not complete: refused, timed out, or cut off. A non-zero exit is no error.
     pub error: Option<ErrorInfo>,
+    /// This machine's time before the command was sent and after it had ended, in milliseconds since 1970.
+    #[serde(skip)]
+    pub span_ms: Option<(i64, i64)>,
 }
 
 pub(crate) fn is_zero(count: &u64) -> bool {
@@ -56,6 +59,10 @@ impl Ran {
     pub(crate) fn not_run(command: &str) -> Self {
         let error = ErrorInfo::new("NOT_RUN", "the survey of this host ended before this command");
         Self { command: command.to_owned(), error: Some(error), ..Self::default() }
+    }
+
+    pub(crate) fn timed_out(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.code == "COMMAND_TIMEOUT")
     }
 
     /// Why the command did not run to its end, if it did not.

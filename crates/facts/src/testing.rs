@@ -12,9 +12,12 @@ macro_rules! fixture {
 }
 pub(crate) use fixture;
 
-/// Exit codes that stand for a command that never returns, and for one whose output was cut.
+/// Exit codes that stand for a command that never returns, one whose output is cut, and one that a bastion rejects.
 pub const HANGS: i32 = -1;
 pub const CUT: i32 = -2;
+pub const REJECTED: i32 = -3;
+/// The time at which every command runs, in seconds since 1970.
+pub const NOW: i64 = 1_798_733_687;
 
 /// Refuses `touch` and lets all else through.
 pub fn gate(command: &str) -> Option<Refusal> {
@@ -46,7 +49,7 @@ impl Fake {
             .says("uptime", fixture!("debian/uptime"))
             .says("nproc", "4\n")
             .says("free", fixture!("debian/free"))
-            .says("df", fixture!("debian/df"))
+            .says("timeout 4 df -h", fixture!("debian/df"))
             .says("ip -o addr", fixture!("debian/ip-addr"))
             .says("ip route", fixture!("debian/ip-route"))
             .says("ip neigh", "")
@@ -69,24 +72,41 @@ impl Fake {
         self
     }
 
+    fn answer(&self, command: &str) -> (i32, &str) {
+        let bare = command.trim_start_matches("LC_ALL=C ").trim_start_matches("TZ=UTC ");
+        let answer = self.answers.iter().rfind(|(start, ..)| bare.starts_with(start));
+        answer.map_or((127, "sh: not found\n"), |(_, code, output)| (*code, output))
+    }
+
+    /// Does what a shell would with one command, or with several and their markers.
+    fn answer_line(&self, line: &str) -> Ran {
+        let parts = match line.strip_prefix("{ ") {
+            Some(joined) => joined.split("$?; ").filter_map(|part| part.rsplit_once("; echo ")).collect(),
+            None => vec![(line, "")],
+        };
+        let span_ms = Some((NOW * 1000, NOW * 1000 + 50));
+        let mut ran = Ran { command: line.to_owned(), duration_ms: 1, span_ms, ..Ran::default() };
+        if parts.iter().any(|(command, _)| self.answer(command).0 == REJECTED) {
+            return Ran { error: Some(ErrorInfo::new("BASTION_REJECTED", "the filter rejected it")), ..ran };
+        }
+        for (command, marker) in parts {
+            let (code, output) = self.answer(command);
+            ran.output.push_str(output);
+            match code {
+                HANGS => return Ran { error: Some(ErrorInfo::new("COMMAND_TIMEOUT", "no answer in time")), ..ran },
+                CUT => return Ran { exit_code: Some(0), truncated: true, ..ran },
+                _ if marker.is_empty() => return Ran { exit_code: Some(code), ..ran },
+                _ => ran.output.push_str(&format!("{marker}{code}\n")),
+            }
+        }
+        Ran { exit_code: Some(0), ..ran }
+    }
+
     pub fn run<S: Script>(&self, mut script: S) -> (Host<S::Output>, Vec<String>) {
         let mut typed = Vec::new();
         while let Some(step) = script.next().filter(|_| !self.down) {
-            let bare = step.command.trim_start_matches("LC_ALL=C ");
-            let answer = self.answers.iter().rfind(|(start, ..)| bare.starts_with(start));
-            let (code, output) = answer.map_or((127, "sh: not found\n"), |(_, code, output)| (*code, output));
-            let error = (code == HANGS).then(|| ErrorInfo::new("COMMAND_TIMEOUT", "no answer in time"));
-            let (exit_code, truncated) = (error.is_none().then_some(code.max(0)), code == CUT);
-            typed.push(step.command.clone());
-            let ran = Ran {
-                command: step.command,
-                exit_code,
-                output: output.to_owned(),
-                truncated,
-                omitted_chars: 0,
-                duration_ms: 1,
-                error,
-            };
+            let ran = self.answer_line(&step.command);
+            typed.push(step.command);
             script.record(ran, &|| false);
         }
         let unreachable = ErrorInfo::new("ASSET_UNREACHABLE", format!("no route to {}", self.target));

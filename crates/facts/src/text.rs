@@ -92,6 +92,23 @@ pub fn hosts(count: usize) -> String {
     format!("{count} host{}", if count == 1 { "" } else { "s" })
 }
 
+/// As `df -h` writes it.
+pub fn size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog(1024) as usize).min(5);
+    let (amount, unit) = (bytes as f64 / 1024f64.powi(power as i32), ["", "K", "M", "G", "T", "P"][power]);
+    if power > 0 && amount < 10.0 { format!("{amount:.1}{unit}") } else { format!("{amount:.0}{unit}") }
+}
+
+/// A length of time in its largest unit that gives two or more.
+pub fn span(seconds: u64) -> String {
+    match seconds {
+        0..120 => format!("{seconds} s"),
+        120..7_200 => format!("{} min", seconds / 60),
+        7_200..172_800 => format!("{} h", seconds / 3_600),
+        _ => format!("{} days", seconds / 86_400),
+    }
+}
+
 /// `host:port`, with brackets around an IPv6 address.
 pub fn endpoint(host: impl Display, port: Option<u16>) -> String {
     let host = host.to_string();

@@ -30,16 +30,21 @@ pub enum Format {
     Mermaid,
 }
 
-pub(super) struct Findings<R> {
-    pub report: R,
+/// How one tool shows its report.
+pub(super) struct Presentation<R> {
+    /// Of the survey's job.
+    pub description: String,
+    pub format: Format,
+    /// An argument that a repeat of this call needs besides its account choices.
+    pub repeat_with: Option<&'static str>,
     /// A line to put before the JSON of [`Format::Json`].
-    pub json_heading: Option<String>,
+    pub json_heading: Option<fn(&R) -> String>,
     pub diagram: Option<fn(&R) -> String>,
 }
 
-impl<R> Findings<R> {
-    pub fn of(report: R) -> Self {
-        Self { report, json_heading: None, diagram: None }
+impl<R> Presentation<R> {
+    pub fn new(description: String, format: Option<Format>) -> Self {
+        Self { description, format: format.unwrap_or_default(), repeat_with: None, json_heading: None, diagram: None }
     }
 }
 
@@ -143,17 +148,16 @@ impl Answer {
     }
 
     /// Ends `writer`, whose log becomes the uncut result.
-    pub fn give<R: Report>(self, findings: &Findings<R>, mut writer: ResultWriter) -> Reply {
-        let report = &findings.report;
+    pub fn give<R: Report>(self, report: &R, presentation: &Presentation<R>, mut writer: ResultWriter) -> Reply {
         let mut extras = self.extras(report);
-        let diagram = findings.diagram.filter(|_| self.format == Format::Mermaid).map(|draw| draw(report));
+        let diagram = presentation.diagram.filter(|_| self.format == Format::Mermaid).map(|draw| draw(report));
         extras.mermaid = diagram.clone().filter(|diagram| diagram.len() <= INLINE_CHARS);
         if let Some(tree) = &self.tree {
             return self.give_pruned(tree, report, extras, writer);
         }
         let structured = report.structured_within(STRUCTURED_LIMIT.saturating_sub(json!(extras).to_string().len()));
 
-        if structured.omitted_hosts > 0 {
+        if structured.is_cut() {
             let job_id = match self.format {
                 Format::Json => self.conversation.jobs().keep(writer.job()),
                 Format::Text | Format::Mermaid => self.keep_json(report, &writer),
@@ -162,11 +166,11 @@ impl Answer {
             extras.cut = Some(OmittedHosts { kept, omitted: structured.omitted_hosts, job_id });
         }
         // A cancelled call gets no answer, so a job is the only place left for what was gathered.
-        if self.stopped || structured.omitted_hosts > 0 {
+        if self.stopped || structured.is_cut() {
             self.conversation.jobs().keep(writer.job());
         }
         let text = match (self.format, diagram) {
-            (Format::Json, _) => self.json_text(findings, &extras, &mut writer),
+            (Format::Json, _) => self.json_text(report, presentation, &extras, &mut writer),
             (_, Some(diagram)) => self.plain_text(report, fenced(&diagram, &structured.value), &extras, &mut writer),
             (_, None) => self.plain_text(report, self.text_of(report), &extras, &mut writer),
         };
@@ -279,20 +283,25 @@ impl Answer {
         shown + &footer
     }
 
-    /// Always valid JSON: indented if that fits, else compact, else cut by whole hosts.
-    fn json_text<R: Report>(&self, findings: &Findings<R>, extras: &Extras, writer: &mut ResultWriter) -> String {
-        let report = &findings.report;
+    /// Always valid JSON: indented if that fits, else compact, else with its hosts shortened or cut.
+    fn json_text<R: Report>(
+        &self,
+        report: &R,
+        presentation: &Presentation<R>,
+        extras: &Extras,
+        writer: &mut ResultWriter,
+    ) -> String {
         // Each host's own error lists its accounts, and the job's copy is not cut.
         let mut extras = Extras { account_choices: None, cut: None, ..extras.clone() };
         write_json(&Whole { view: report.view(report.host_count()), extras: &extras }, writer);
 
-        let heading = findings.json_heading.as_ref().map_or(String::new(), |heading| format!("{heading}\n"));
+        let heading = presentation.json_heading.map_or(String::new(), |heading| heading(report) + "\n");
         if let Some(cap) = self.cap.map(|cap| cap.less(escaped_size(&heading))) {
             return heading + &self.json_for_client(report, extras, writer, cap);
         }
         let max_chars = INLINE_CHARS.saturating_sub(heading.len());
-        let fitting = report.structured_within(max_chars.saturating_sub(json!(extras).to_string().len()));
-        if fitting.omitted_hosts > 0 {
+        let fitting = report.overview_within(max_chars.saturating_sub(json!(extras).to_string().len()));
+        if fitting.is_cut() {
             extras.job_id = Some(self.conversation.jobs().keep(writer.job()));
         }
         let result = extras.added_to(fitting.value);
@@ -302,7 +311,7 @@ impl Answer {
 
     /// Few whole hosts fit a client's limit, so if any is left out, `summary` holds the folded text about all of them.
     fn json_for_client(&self, report: &impl Report, mut extras: Extras, writer: &ResultWriter, cap: SizeCap) -> String {
-        let whole = Some(report.structured()).filter(|structured| structured.omitted_hosts == 0);
+        let whole = Some(report.structured()).filter(|structured| !structured.is_cut());
         if let Some(json) = whole.map(|whole| extras.added_to(whole.value).to_string()).filter(|json| cap.holds(json)) {
             return json;
         }
@@ -310,7 +319,7 @@ impl Answer {
         extras.job_id = Some(id.clone());
         extras.summary = Some(lines_within(&report.folded_text(), cap.part(2)));
         let render = |limit| {
-            let value = extras.added_to(report.structured_within(limit).value);
+            let value = extras.added_to(report.overview_within(limit).value);
             (value.to_string(), value)
         };
         let (json, mut value) = cap.shrink(render, |(json, _)| json);

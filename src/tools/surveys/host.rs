@@ -6,39 +6,57 @@ use castellan_actors::output::OutputLog;
 use castellan_actors::{Code, Ending, Failure, Job, JobState, OpenHost, StepResult, millis};
 use castellan_facts::{Ran, Script, Step};
 use castellan_system::blocking::{self, Cancelled};
+use jiff::Timestamp;
 
-use super::run::Surveyor;
+use super::vetting::Surveyor;
 use crate::tools::commands::failure_of;
 use crate::tools::reply::error_info;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
-/// After this many probes in a row have timed out, the host is taken to be stuck.
-const MAX_TIMEOUTS_IN_A_ROW: usize = 3;
-/// Of one command's output. Twice the `ss` table of a host with 20,000 connections.
+/// Of one line's output. Twice the `ss` table of a host with 20,000 connections.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 const READ_CHARS: usize = 64 << 10;
 
+/// A way to run READ commands on one host.
+pub trait LineRunner: Send {
+    /// Runs one line through the gate. A refusal or a timeout is a result like any other, with its ending.
+    fn run(&mut self, line: &str, timeout: Duration) -> impl Future<Output = StepResult> + Send;
+
+    /// Whether the survey was stopped, so that nothing more is to be run.
+    fn is_given_up(&self) -> bool;
+}
+
+impl LineRunner for OpenHost {
+    async fn run(&mut self, line: &str, timeout: Duration) -> StepResult {
+        self.read(line, timeout).await
+    }
+
+    fn is_given_up(&self) -> bool {
+        self.given_up().is_some()
+    }
+}
+
 impl Surveyor {
-    pub async fn run_script<S: Script>(&self, mut script: S, host: &mut OpenHost, survey: &Job) -> S::Output {
+    /// Runs one host's `script` to its end. Long work on an output ends early once `survey` no longer runs.
+    pub async fn visit<S: Script>(&self, mut script: S, host: &mut impl LineRunner, survey: &Job) -> S::Output {
         let command_timeout = self.context.config().command_timeout;
-        let (mut timeouts, mut total_bytes) = (0, 0);
-        while timeouts < MAX_TIMEOUTS_IN_A_ROW
-            && host.given_up().is_none()
+        let mut total_bytes = 0;
+        while !host.is_given_up()
             && let Some(Step { command, timeout }) = script.next()
         {
             let written = self.written(&command);
             let default = if written.is_some() { command_timeout } else { command_timeout.min(PROBE_TIMEOUT) };
             let timeout = timeout.unwrap_or(default).clamp(Duration::from_secs(1), MAX_TIMEOUT);
-            let result = host.read(written.unwrap_or(&command), timeout).await;
-            let failure = result.ending.as_ref().and_then(failure_of);
-            let probe_timed_out = written.is_none() && failure.as_ref().is_some_and(|f| f.code == Code::CommandTimeout);
-            timeouts = if probe_timed_out { timeouts + 1 } else { 0 };
-            let ran = self.ran(command, &result, failure).await;
+            let sent = Timestamp::now().as_millisecond();
+            let result = host.run(written.unwrap_or(&command), timeout).await;
+            let span_ms = Some((sent, Timestamp::now().as_millisecond()));
+            let ran = Ran { span_ms, ..self.ran(command, &result).await };
             let survey = survey.clone();
+            // A probe that waits for a later round reads its earlier output again.
             total_bytes += ran.output.len();
             script = self
-                .compute::<S, _>(ran.output.len(), move |cancelled| {
+                .compute::<S, _>(total_bytes, move |cancelled| {
                     script.record(ran, &|| cancelled.is_set() || survey.state() != JobState::Running);
                     script
                 })
@@ -63,7 +81,8 @@ impl Surveyor {
         blocking::run(work).await
     }
 
-    async fn ran(&self, command: String, result: &StepResult, mut failure: Option<Failure>) -> Ran {
+    async fn ran(&self, command: String, result: &StepResult) -> Ran {
+        let mut failure = result.ending.as_ref().and_then(failure_of);
         let mut ran = Ran { command, ..Ran::default() };
         if let Some(Ending::Command(report)) = &result.ending {
             ran.exit_code = report.exit_code();

@@ -1,33 +1,32 @@
-//! The survey tools. Each picks a [`Fleet`], makes a plan, runs its script on every host, and presents the report.
+//! The survey tools. Each picks a [`Fleet`], makes an [`inquiry::Inquiry`], runs it on every host, and presents the report.
 
 mod answer;
 pub mod baselines;
+pub mod drift;
 mod fleet;
-mod host;
+pub mod host;
+pub mod inquiry;
 mod run;
 mod vetting;
 
-use std::sync::Arc;
-
 use castellan_actors::{Code, Failure};
 use castellan_facts::compare::ComparePlan;
-use castellan_facts::inspect::InspectPlan;
-use castellan_facts::runbook::{self, Runbook, RunbookPlan};
+use castellan_facts::inspect::InspectReport;
+use castellan_facts::runbook::{self, Runbook};
 use castellan_facts::topology::Topology;
-use castellan_facts::{ErrorInfo, Profiles, Report};
+use castellan_facts::{ErrorInfo, Profiles};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::answer::{Findings, Format};
+use self::answer::{Format, Presentation};
 use self::fleet::Fleet;
 pub(super) use self::fleet::FleetArguments;
 pub(super) use self::host::whole_output;
-use self::run::{Gathered, Surveyor};
+use self::inquiry::TopologyInquiry;
+pub(super) use self::vetting::Surveyor;
 use super::schema::{ANY_LENGTH, COMMA_SEPARATED};
 use super::{Context, Reply, invalid_arguments};
-use crate::console::wire;
 
-const TOPOLOGY_PROFILES: &str = "network,process,web";
 /// Only a topology can be drawn.
 const TEXT_OR_JSON: [&str; 2] = ["text", "json"];
 
@@ -35,7 +34,7 @@ const TEXT_OR_JSON: [&str; 2] = ["text", "json"];
 pub struct InspectArguments {
     #[serde(flatten)]
     fleet: FleetArguments,
-    /// basic (default), network, process, service, web, java, database, container, full
+    /// basic (default), network, process, service, web, java, database, container, full, triage (faults), changes (last week), config
     #[schemars(extend("format" = COMMA_SEPARATED))]
     profile: Option<Vec<String>>,
     #[schemars(extend("enum" = TEXT_OR_JSON))]
@@ -46,13 +45,10 @@ pub async fn inspect(context: Context, arguments: InspectArguments) -> Result<Re
     let InspectArguments { profile, fleet, format } = arguments;
     let profiles = profiles_or(&profile.unwrap_or_default(), "basic")?;
     let fleet = Fleet::chosen(&context, fleet).await?;
-    let surveyor = Surveyor::new(context, "ins", format!("inspect {profiles}"), format);
-    let plan = surveyor.plan(|gate| InspectPlan::new(profiles, fleet.len(), gate)).await?;
-    let conclude = |plan: InspectPlan, gathered: Gathered<_>| {
-        let report = plan.report(gathered.hosts, gathered.duration_ms);
-        Ok(Findings { json_heading: Some(report.headline()), ..Findings::of(report) })
-    };
-    surveyor.run(fleet, plan, InspectPlan::script, conclude).await
+    let presentation = Presentation::new(format!("inspect {profiles}"), format);
+    let surveyor = Surveyor::new(context, "ins");
+    let inquiry = surveyor.inspection(profiles, fleet.len()).await?;
+    surveyor.run(fleet, inquiry, Presentation { json_heading: Some(InspectReport::headline), ..presentation }).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -70,22 +66,13 @@ pub struct TopologyArguments {
 
 pub async fn topology(context: Context, arguments: TopologyArguments) -> Result<Reply, Failure> {
     let TopologyArguments { profiles, depth, fleet, format } = arguments;
-    let profiles = profiles_or(&profiles.unwrap_or_default(), TOPOLOGY_PROFILES)?;
+    let profiles = profiles_or(&profiles.unwrap_or_default(), TopologyInquiry::PROFILES)?;
     let fleet = Fleet::chosen(&context, fleet).await?;
-    let surveyor = Surveyor::new(context, "topo", format!("topology {profiles}"), format);
-    let plan = surveyor.plan(|gate| InspectPlan::for_topology(profiles, fleet.len(), gate)).await?;
-    let server = surveyor.context.server.clone();
-    let group = fleet.group.clone();
-    let conclude = move |plan: InspectPlan, gathered: Gathered<_>| {
-        let targets = gathered.hosts.iter().map(|host| host.target.clone()).collect();
-        let topology = Topology::new(plan.report(gathered.hosts, gathered.duration_ms), depth.unwrap_or(1));
-        if !gathered.stopped {
-            let graph = topology.graph(topology.host_count());
-            server.keep_topology(&wire::Topology { updated_at: Some(now()), group, targets, graph });
-        }
-        Ok(Findings { diagram: Some(Topology::mermaid), ..Findings::of(topology) })
-    };
-    surveyor.run(fleet, plan, InspectPlan::script, conclude).await
+    let presentation = Presentation::new(format!("topology {profiles}"), format);
+    let surveyor = Surveyor::new(context, "topo");
+    let mut inquiry = surveyor.topology(profiles, fleet.len()).await?;
+    (inquiry.depth, inquiry.group) = (depth.unwrap_or(1), fleet.group.clone());
+    surveyor.run(fleet, inquiry, Presentation { diagram: Some(Topology::mermaid), ..presentation }).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -108,19 +95,14 @@ pub async fn profile_run(context: Context, arguments: RunbookArguments) -> Resul
 pub(super) async fn run_runbook(
     context: Context,
     name: &str,
-    mut runbook: Runbook,
+    runbook: Runbook,
     fleet: FleetArguments,
     format: Option<Format>,
 ) -> Result<Reply, Failure> {
     let fleet = Fleet::chosen(&context, fleet).await?;
-    let mut surveyor = Surveyor::new(context, "rbk", format!("runbook {name}"), format);
-    for command in runbook.steps.iter_mut().filter_map(|step| step.command.as_mut()) {
-        *command = surveyor.mask(command);
-    }
-    let plan = surveyor.plan(|gate| RunbookPlan::new(name, &runbook, fleet.len(), gate)).await?;
-    let conclude =
-        |plan: Arc<RunbookPlan>, Gathered { hosts, duration_ms, .. }| Ok(Findings::of(plan.report(hosts, duration_ms)));
-    surveyor.run(fleet, plan, RunbookPlan::script, conclude).await
+    let mut surveyor = Surveyor::new(context, "rbk");
+    let inquiry = surveyor.runbook(name, runbook, fleet.len()).await?;
+    surveyor.run(fleet, inquiry, Presentation::new(format!("runbook {name}"), format)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -140,7 +122,7 @@ pub struct CompareArguments {
 
 pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Reply, Failure> {
     let CompareArguments { command, profile, strip_prefixes, fleet, format } = arguments;
-    let mut surveyor = Surveyor::new(context, "cmp", "compare".to_owned(), format);
+    let mut surveyor = Surveyor::new(context, "cmp");
     let command = command.map(|command| surveyor.mask(&command));
     let prefixes = strip_prefixes.unwrap_or_default();
     let plan = surveyor.plan(|gate| ComparePlan::new(command.as_deref(), profile.as_deref(), prefixes, gate)).await?;
@@ -148,17 +130,15 @@ pub async fn compare(context: Context, arguments: CompareArguments) -> Result<Re
     if fleet.len() < 2 {
         return Err(invalid_arguments("compare needs at least two different targets"));
     }
-    let conclude =
-        |plan: Arc<ComparePlan>, Gathered { hosts, duration_ms, .. }| Ok(Findings::of(plan.report(hosts, duration_ms)));
-    surveyor.run(fleet, plan, ComparePlan::script, conclude).await
+    surveyor.run(fleet, plan, Presentation::new("compare".to_owned(), format)).await
 }
 
-fn profiles_or(names: &[String], default: &str) -> Result<Profiles, Failure> {
+pub(super) fn profiles_or(names: &[String], default: &str) -> Result<Profiles, Failure> {
     let none_given = names.iter().all(|name| name.trim().is_empty());
     if none_given { Profiles::parse([default]) } else { Profiles::parse(names) }.map_err(failure)
 }
 
-fn failure(error: ErrorInfo) -> Failure {
+pub(super) fn failure(error: ErrorInfo) -> Failure {
     let code = Code::ALL.iter().copied().find(|code| code.as_str() == error.code).unwrap_or(Code::Failed);
     Failure { detail: error.detail, ..Failure::new(code, error.message) }
 }

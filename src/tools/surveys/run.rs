@@ -1,67 +1,38 @@
 //! A survey from its first host to its answer. It is a task of its own, so that it can outlive its call.
 
-use std::collections::HashMap;
 use std::time::Instant;
 
-use castellan_actors::{Code, Destination, Failure, Job, JobState, OpenHost, PlanKind, Survey, millis, new_id};
-use castellan_facts::{Host, Report, Script};
+use castellan_actors::{Code, Destination, Failure, Job, JobState, OpenHost, PlanKind, Survey, millis};
+use castellan_facts::Host;
 use castellan_system::blocking;
-use tokio::sync::Semaphore;
 
-use super::answer::{Answer, Findings, Format};
+use super::answer::{Answer, Presentation};
 use super::fleet::Fleet;
+use super::inquiry::{Gathered, Inquiry};
+use super::vetting::Surveyor;
+use crate::tools::Reply;
 use crate::tools::reply::error_info;
-use crate::tools::{Context, Reply};
-
-/// One survey. `vetting.rs` has what it does before any host is entered, and `host.rs` what it does on each.
-pub(super) struct Surveyor {
-    pub context: Context,
-    /// The audit's `batchId`.
-    pub id: String,
-    description: String,
-    format: Format,
-    /// The commands that a person or model wrote, under the masked form that the plan holds.
-    pub written: HashMap<String, String>,
-    /// An argument that a repeat of this call needs besides its account choices.
-    pub repeat_with: Option<&'static str>,
-    /// One permit for each host whose output may be worked on at once.
-    pub cores: Semaphore,
-}
-
-pub(super) struct Gathered<T> {
-    /// In input order.
-    pub hosts: Vec<Host<T>>,
-    pub duration_ms: u64,
-    pub stopped: bool,
-}
 
 impl Surveyor {
-    pub fn new(context: Context, id_prefix: &str, description: String, format: Option<Format>) -> Self {
-        let format = format.unwrap_or_default();
-        let cores = Semaphore::new(blocking::spare_cores());
-        Self { context, id: new_id(id_prefix), description, format, written: HashMap::new(), repeat_with: None, cores }
-    }
-
-    /// Runs the plan's `script` on each host. `conclude` may block.
-    pub async fn run<P: Send + Sync + 'static, S: Script, R: Report>(
+    /// Gives each host a shell of its own, and answers as the `jumpserver` tools do.
+    pub(super) async fn run<I: Inquiry>(
         self,
         fleet: Fleet,
-        plan: P,
-        script: fn(&P) -> S,
-        conclude: impl FnOnce(P, Gathered<S::Output>) -> Result<Findings<R>, Failure> + Send + 'static,
+        inquiry: I,
+        presentation: Presentation<I::Report>,
     ) -> Result<Reply, Failure> {
         let conversation = self.context.conversation.clone();
-        let mut writer = conversation.jobs().writer(&format!("{} target(s)", fleet.len()), &self.description);
+        let mut writer = conversation.jobs().writer(&format!("{} target(s)", fleet.len()), &presentation.description);
         let job = writer.job().clone();
-        let mut answer = Answer::new(&self.context, self.format, fleet.notes, self.repeat_with);
+        let mut answer = Answer::new(&self.context, presentation.format, fleet.notes, presentation.repeat_with);
         let kind = PlanKind::Survey { id: self.id.clone(), concurrency: fleet.concurrency };
         let (survey, answered) =
             conversation.survey(&self.context.call, kind, &fleet.destinations, &mut writer).await?;
 
         let task = conversation.spawn(async move {
-            let gathered = gather(&self, survey, writer.job(), fleet.destinations, || script(&plan), &mut answer).await;
-            blocking::run(move |_| match gathered.and_then(|gathered| conclude(plan, gathered)) {
-                Ok(findings) => Ok(answer.give(&findings, writer)),
+            let gathered = gather(&self, survey, writer.job(), fleet.destinations, &inquiry, &mut answer).await;
+            blocking::run(move |_| match gathered.and_then(|gathered| inquiry.conclude(gathered)) {
+                Ok(report) => Ok(answer.give(&report, &presentation, writer)),
                 Err(failure) => Err(answer.fail(failure, writer)),
             })
             .await
@@ -75,19 +46,18 @@ impl Surveyor {
     }
 }
 
-async fn gather<S: Script>(
+async fn gather<I: Inquiry>(
     surveyor: &Surveyor,
     survey: Survey,
     job: &Job,
     destinations: Vec<Destination>,
-    script: impl Fn() -> S + Send + Sync,
+    inquiry: &I,
     answer: &mut Answer,
-) -> Result<Gathered<S::Output>, Failure> {
+) -> Result<Gathered<I>, Failure> {
     let conversation = &surveyor.context.conversation;
     let began = Instant::now();
-    let script = &script;
     let at_host = move |mut host: OpenHost| async move {
-        let output = surveyor.run_script(script(), &mut host, job).await;
+        let output = surveyor.visit(inquiry.script(), &mut host, job).await;
         (host.place().host.clone(), output)
     };
     let results = survey.on_each_host(at_host).await?;

@@ -1,16 +1,34 @@
 //! Puts a plan's commands to the gate before any host is entered, and keeps their secrets out of its report.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 
-use castellan_actors::{Code, Ending, Failure};
+use castellan_actors::{Code, Ending, Failure, new_id};
 use castellan_audit::AuditOperation;
 use castellan_facts::{ErrorInfo, Gate, Refusal};
 use castellan_policy::Risk;
+use castellan_system::blocking;
+use tokio::sync::Semaphore;
 
 use super::failure;
-use super::run::Surveyor;
+use crate::tools::Context;
+
+/// One survey. This file has what it does before any host is entered, and `host.rs` what it does on each.
+pub struct Surveyor {
+    pub context: Context,
+    /// The audit's `batchId`.
+    pub id: String,
+    /// The commands that a person or model wrote, under the masked form that the plan holds.
+    written: HashMap<String, String>,
+    /// One permit for each host whose output may be worked on at once.
+    pub(super) cores: Semaphore,
+}
 
 impl Surveyor {
+    pub fn new(context: Context, id_prefix: &str) -> Self {
+        Self { context, id: new_id(id_prefix), written: HashMap::new(), cores: Semaphore::new(blocking::spare_cores()) }
+    }
+
     /// The form of `command` to plan with. Commands that differ only in a secret get different forms.
     pub fn mask(&mut self, command: &str) -> String {
         let command = command.trim();

@@ -129,3 +129,18 @@ async fn compare_admits_that_it_cannot_see_masked_values() {
     let plain = scene.call("compare", json!({"targets": names(2), "command": "cat conf"})).await.ok();
     assert!(plain.text.contains("(all identical)") && !plain.text.contains("masked"), "{}", plain.text);
 }
+
+#[tokio::test]
+async fn the_json_of_three_busy_hosts_holds_all_three_with_their_busiest_processes() {
+    let ps = "for pid in $(seq 900); do echo \"$pid 1 app $((pid / 10)).$((pid % 10)) 0.1 01:00 worker --queue orders-$pid\"; done";
+    let lab = Lab::builder().assets((1..=3).map(|number| web(number).program("ps", ps)));
+    let scene = Scene::start(lab, json!({"replyWithin": 0})).await;
+    let answer = scene.call("inspect", json!({"targets": names(3), "profile": "full", "format": "json"})).await.ok();
+    let json: Value = answer.text.split_once('\n').unwrap().1.parse().unwrap();
+    assert!(answer.text.chars().count() <= 16_000);
+    assert_eq!(column(&json["inventories"], "/target"), json!(names(3)));
+    assert_eq!(column(&json["inventories"], "/processes/0/pid"), json!([900, 900, 900]));
+    assert_eq!(column(&json["inventories"], "/totals/processes"), json!([900, 900, 900]));
+    let whole: Value = whole_job(&scene, json["jobId"].as_str().unwrap()).await.1.parse().unwrap();
+    assert_eq!(whole["inventories"][2]["processes"].as_array().unwrap().len(), 900);
+}

@@ -25,7 +25,12 @@ async fn results_keep_input_order_over_one_login_and_progress_counts_each_host()
         assert_eq!((progress["progress"].as_f64(), progress["total"].as_f64()), (Some(done.into()), Some(3.0)));
     }
     let audit = scene.home.audit();
-    assert!(audit.len() >= 30 && audit.iter().all(|record| record["batchId"].as_str().unwrap().starts_with("ins_")));
+    let probes = audit.iter().filter_map(|record| record["command"].as_str());
+    assert_eq!(
+        probes.filter(|line| ["hostname;", "nproc;", "df -h;"].iter().all(|probe| line.contains(probe))).count(),
+        3
+    );
+    assert!(audit.iter().all(|record| record["batchId"].as_str().unwrap().starts_with("ins_")));
 }
 
 #[tokio::test]

@@ -3,11 +3,20 @@
 mod answers;
 mod baselines;
 mod batch;
+#[cfg(target_os = "linux")]
+mod changes;
 mod command_line;
+#[cfg(target_os = "linux")]
+mod control_group;
 mod hosts;
+mod joined;
+#[cfg(target_os = "linux")]
+mod real_host;
 mod stopping;
 #[cfg(target_os = "linux")]
 mod three_tiers;
+#[cfg(target_os = "linux")]
+mod triage;
 
 use castellan_lab::{Asset, Lab, LabBuilder};
 use serde_json::{Value, json};

@@ -6,9 +6,10 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use super::Snapshot;
+use super::tables::{self, TABLES};
 use crate::inspect::InspectPlan;
 use crate::probe::Probe;
-use crate::text::or_unknown;
+use crate::text::{list, or_unknown};
 
 /// jumpserver-mcp cut these lists without saying so.
 const LEGACY_DISKS: usize = 12;
@@ -27,6 +28,26 @@ pub struct Change {
     pub field: &'static str,
     pub before: String,
     pub after: String,
+}
+
+impl Change {
+    /// Without the hashes of files, which would keep hosts with the same edit apart.
+    pub fn in_words(&self) -> String {
+        let Self { field, before, after } = self;
+        let entry = if after == "-" { before } else { after };
+        let is_file = field.starts_with("cron.") || field.starts_with("configFiles.");
+        // Disks and listeners share their fields.
+        let subject = match (matches!(*field, "added" | "removed" | "changed"), entry.starts_with('/')) {
+            (true, true) => "mount ",
+            (true, false) => "listener ",
+            (false, _) => "",
+        };
+        match entry.rsplit_once('=') {
+            Some((path, _)) if is_file => format!("{field} {path}"),
+            _ if before == "-" || after == "-" => format!("{subject}{field} {entry}"),
+            _ => format!("{subject}{field} {before} -> {after}"),
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -74,12 +95,6 @@ impl<'a> Comparer<'a> {
         self.exact("kernel", Probe::Kernel, |host| host.kernel.as_ref());
         self.exact("cores", Probe::Nproc, |host| host.cores);
         self.exact("memoryTotalMb", Probe::Memory, |host| host.memory_total_mb);
-        if let Some((before, after)) = self.both("load", Probe::Loadavg, |host| host.load)
-            && (after[0] - before[0]).abs() > (before[0] * 0.25).max(0.5)
-        {
-            let show = |[one, five, fifteen]: [f64; 3]| format!("[{one}, {five}, {fifteen}]");
-            self.change("load", show(before), show(after));
-        }
         if let Some((before, after)) = self.both("memoryUsedPct", Probe::Memory, |host| host.memory_used_pct)
             && before.abs_diff(after) >= 10
         {
@@ -104,6 +119,14 @@ impl<'a> Comparer<'a> {
             }
         }
         self.roles();
+        for (probe, fields) in TABLES {
+            let field = probe.field();
+            let Some(sides) = self.both(field, probe, |host| host.tables.get(field)) else { continue };
+            let (changes, hidden) = tables::compare(fields, sides, self.whole(probe));
+            self.found.changes.extend(changes);
+            let reason = format!("readable only then or only now: {}", list(&hidden, 5));
+            self.found.unknown.extend((!hidden.is_empty()).then_some(Gap { field, reason }));
+        }
         self.found
     }
 

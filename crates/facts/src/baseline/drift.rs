@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::changes::{self, Change, Differences, Gap};
-use super::{Baseline, Snapshot};
+use super::{Baseline, Snapshot, tables};
 use crate::inspect::InspectReport;
 use crate::inventory::{Inventory, error_as_text};
+use crate::probe::Probe;
 use crate::report::first;
 use crate::script::OUT_OF_DESCRIPTORS;
 use crate::text::{self, line, list, put};
@@ -15,10 +16,10 @@ use crate::{ErrorInfo, Report};
 
 const NEEDS_ACCOUNT: &str = "ACCOUNT_SELECTION_REQUIRED";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "camelCase")]
-enum Status {
+pub(super) enum Status {
     Changed,
     Unchanged,
     /// No change was seen, but not everything could be compared.
@@ -31,22 +32,22 @@ enum Status {
 }
 
 #[derive(Debug, Serialize)]
-struct HostDrift {
-    target: String,
-    status: Status,
+pub(super) struct HostDrift {
+    pub target: String,
+    pub status: Status,
     #[serde(flatten)]
-    found: Differences,
+    pub found: Differences,
     #[serde(serialize_with = "error_as_text", skip_serializing_if = "Option::is_none")]
-    error: Option<ErrorInfo>,
+    pub error: Option<ErrorInfo>,
 }
 
 #[derive(Debug)]
 pub struct DriftReport {
-    baseline: String,
-    created_at: String,
+    pub(super) baseline: String,
+    pub(super) created_at: String,
     compared_at: String,
-    hosts: Vec<HostDrift>,
-    warnings: Vec<String>,
+    pub(super) hosts: Vec<HostDrift>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Baseline {
@@ -80,7 +81,8 @@ impl Baseline {
             }
             Some(before) if !before.reachable => (Status::Changed, reachability(false, true)),
             Some(before) => {
-                let mut found = changes::find(before, &host.into(), &captured, &now.plan, self.version == 0);
+                let mut found =
+                    changes::find(before, &Snapshot::of(host, self.version), &captured, &now.plan, self.version == 0);
                 if found.compared == 0 && found.unknown.is_empty() {
                     found.unknown.push(Gap::of_all("the baseline and this check have no field in common"));
                 }
@@ -105,6 +107,11 @@ impl Baseline {
         if captured.iter().any(|&probe| !now.plan.collects(probe)) {
             let held = line(&self.profile, 100);
             warnings.push(format!("the baseline holds {held}, of which only {} was checked", now.plan.profiles));
+        }
+        if now.plan.collects(Probe::ConfigFiles) {
+            warnings.extend(tables::unreadable_note(
+                self.hosts.iter().filter(|host| checked.contains(host.target.as_str())),
+            ));
         }
         let lacking = hosts.iter().filter(|host| !host.found.not_in_baseline.is_empty());
         for (fields, targets) in text::group(lacking.map(|host| (&host.found.not_in_baseline, &host.target))) {
@@ -161,8 +168,8 @@ impl HostDrift {
 }
 
 /// Whether a change is of a figure that moves by itself.
-fn is_gauge(change: &Change) -> bool {
-    matches!(change.field, "load" | "memoryUsedPct") || (change.field == "changed" && change.before.starts_with('/'))
+pub(super) fn is_gauge(change: &Change) -> bool {
+    change.field == "memoryUsedPct" || (change.field == "changed" && change.before.starts_with('/'))
 }
 
 impl Report for DriftReport {
@@ -225,7 +232,7 @@ impl Report for DriftReport {
             let failures = self.with(status).filter_map(|host| Some((host.target.as_str(), host.error.as_ref()?)));
             text::fold_failures(&mut out, &status.to_string(), failures);
         }
-        // Folded change by change, or a load that differs everywhere would keep every host apart.
+        // Folded change by change, or a figure that differs everywhere would keep every host apart.
         let reachable = || self.hosts.iter().filter(|host| host.error.is_none());
         let lasting = reachable()
             .flat_map(|host| host.lines(false).map(|text| (format!("  {}\n", line(&text, 300)), host.target.as_str())));

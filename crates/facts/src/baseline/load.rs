@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::tables::{self, Departures, Tables};
 use super::{Baseline, Snapshot, VERSION};
 
 #[derive(Debug, thiserror::Error)]
@@ -13,6 +14,8 @@ pub enum LoadError {
     NoHosts,
     #[error("hosts[{0}] has no \"target\"")]
     NoTarget(usize),
+    #[error("the file's \"commonTables\" is damaged")]
+    CommonTables,
     #[error("the file has format version {0}, and this Castellan reads up to {VERSION}; upgrade it")]
     Version(String),
 }
@@ -29,7 +32,10 @@ impl Baseline {
                 .ok_or_else(|| LoadError::Version(version.to_string()))?,
         };
         let hosts = file.get("hosts").and_then(Value::as_array).ok_or(LoadError::NoHosts)?.iter().enumerate();
-        let hosts = hosts.map(|(index, host)| snapshot(host, version).ok_or(LoadError::NoTarget(index)));
+        let common =
+            if file.get("commonTables").is_some() { field(&file, "commonTables") } else { Some(Tables::new()) };
+        let common = common.ok_or(LoadError::CommonTables)?;
+        let hosts = hosts.map(|(index, host)| snapshot(host, version, &common).ok_or(LoadError::NoTarget(index)));
         let hosts = hosts.collect::<Result<Vec<_>, _>>()?;
         let targets = field::<Vec<String>>(&file, "targets").filter(|targets| !targets.is_empty());
         Ok(Self {
@@ -47,7 +53,9 @@ fn field<T: DeserializeOwned>(object: &Value, key: &str) -> Option<T> {
     T::deserialize(object.get(key)?).ok()
 }
 
-fn snapshot(saved: &Value, version: u64) -> Option<Snapshot> {
+fn snapshot(saved: &Value, version: u64, common: &Tables) -> Option<Snapshot> {
+    let departures = field::<Departures>(saved, "tables");
+    let has_damaged_tables = departures.is_none() && saved.get("tables").is_some();
     let mut host = Snapshot {
         target: field(saved, "target")?,
         hostname: field(saved, "hostname"),
@@ -64,7 +72,12 @@ fn snapshot(saved: &Value, version: u64) -> Option<Snapshot> {
         services: field(saved, "services"),
         roles: field(saved, "roles"),
         unknown: field(saved, "unknown").unwrap_or_default(),
+        tables: tables::restored(departures.unwrap_or_default(), common),
+        failure: None,
     };
+    for (probe, _) in tables::TABLES.iter().filter(|_| has_damaged_tables) {
+        host.unknown.insert(probe.field().to_owned(), "\"tables\" in the file has the wrong type".to_owned());
+    }
     // A value of the wrong type must not pass for one that was never captured.
     let read = serde_json::to_value(&host).ok()?;
     for (key, _) in

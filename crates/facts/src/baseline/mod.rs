@@ -3,6 +3,8 @@
 mod changes;
 mod drift;
 mod load;
+mod summary;
+mod tables;
 #[cfg(test)]
 mod tests;
 
@@ -13,14 +15,16 @@ use serde::{Deserialize, Serialize};
 pub use drift::DriftReport;
 pub use load::LoadError;
 
+use self::tables::{Departures, TABLES, Tables};
 use crate::inspect::InspectReport;
-use crate::inventory::Inventory;
+use crate::inventory::{Disk, Inventory};
 use crate::report::first;
 use crate::text::{self, line, list, or_unknown, put};
 use crate::{ErrorInfo, Profiles, Report};
 
 /// Files without a version are jumpserver-mcp's, and count as version 0.
-const VERSION: u64 = 1;
+/// Version 2 added the tables, and file systems that are not devices.
+const VERSION: u64 = 2;
 
 /// A valid name is also a safe file name.
 pub fn validate_name(name: &str) -> Result<(), ErrorInfo> {
@@ -32,9 +36,7 @@ pub fn validate_name(name: &str) -> Result<(), ErrorInfo> {
     Err(ErrorInfo::new("INVALID_ARGUMENT", format!("\"{}\" is not a baseline name: {rule}", line(name, 80))))
 }
 
-/// Serialises to the file's format.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Baseline {
     version: u64,
     name: String,
@@ -64,6 +66,12 @@ struct Snapshot {
     /// Inventory fields whose probe failed or gave only a part, with the reason.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     unknown: BTreeMap<String, String>,
+    /// Too long for a result. The file has them in a shorter form.
+    #[serde(skip)]
+    tables: Tables,
+    /// `error` with its parts, for the answer to the capture.
+    #[serde(skip)]
+    failure: Option<ErrorInfo>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -79,9 +87,13 @@ struct Port {
     process: Option<String>,
 }
 
-impl From<&Inventory> for Snapshot {
-    fn from(host: &Inventory) -> Self {
-        let cut = ["disks", "listening", "services"].into_iter().filter_map(|field| {
+impl Snapshot {
+    /// With the file systems that a baseline of this `version` would hold.
+    fn of(host: &Inventory, version: u64) -> Self {
+        let lists = ["disks", "listening", "services"].into_iter().chain(TABLES.map(|(probe, _)| probe.field()));
+        let is_held = |disk: &&Disk| if version < 2 { disk.is_device() } else { !disk.is_transient() };
+        let tables = host.tables.iter().filter_map(|(field, table)| Some(((*field).to_owned(), table.clone()?)));
+        let cut = lists.filter_map(|field| {
             Some((field.to_owned(), format!("{} entries are too many to keep", host.totals.get(field)?)))
         });
         let gaps =
@@ -89,7 +101,7 @@ impl From<&Inventory> for Snapshot {
         let disks = host
             .disks
             .as_ref()
-            .map(|disks| disks.iter().map(|d| DiskUse { mount: d.mount.clone(), use_pct: d.use_pct }));
+            .map(|disks| disks.iter().filter(is_held).map(|d| DiskUse { mount: d.mount.clone(), use_pct: d.use_pct }));
         let ports =
             host.listening.as_ref().map(|all| all.iter().map(|l| Port { port: l.port, process: l.process.clone() }));
         Self {
@@ -108,6 +120,8 @@ impl From<&Inventory> for Snapshot {
             services: host.services.clone(),
             roles: host.roles.as_ref().map(|roles| roles.iter().map(|&role| role.to_owned()).collect()),
             unknown: cut.chain(gaps).collect(),
+            tables: tables.collect(),
+            failure: host.error.clone(),
         }
     }
 }
@@ -122,13 +136,28 @@ impl Baseline {
             created_at: created_at.to_owned(),
             profile: survey.plan.profiles.to_string(),
             targets: survey.inventories.iter().map(|host| host.target.clone()).collect(),
-            hosts: survey.inventories.iter().map(Snapshot::from).collect(),
+            hosts: survey.inventories.iter().map(|host| Snapshot::of(host, VERSION)).collect(),
         })
     }
 
     /// The file's content.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            #[serde(flatten)]
+            host: &'a Snapshot,
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            tables: Departures,
+        }
+        let Self { version, name, created_at, profile, targets, hosts } = self;
+        let common = tables::common(hosts);
+        let hosts =
+            Vec::from_iter(hosts.iter().map(|host| Stored { host, tables: tables::departures(&host.tables, &common) }));
+        let file = serde_json::json!({
+            "version": version, "name": name, "createdAt": created_at, "profile": profile, "targets": targets,
+            "hosts": hosts, "commonTables": common,
+        });
+        format!("{file:#}\n")
     }
 
     /// The hosts to inspect for a drift check.
@@ -161,9 +190,11 @@ impl CaptureReport {
     fn headline(&self) -> String {
         let Baseline { name, profile, hosts, created_at, .. } = &self.baseline;
         let (targets, reachable, path) = (hosts.len(), self.reachable(), &self.path);
-        format!(
+        let mut out = format!(
             "ok baseline={name} profile={profile} targets={targets} reachable={reachable} saved={path}\ncreatedAt={created_at}\n"
-        )
+        );
+        text::notes(&mut out, tables::unreadable_note(hosts.iter()).as_slice());
+        out
     }
 }
 

@@ -94,24 +94,12 @@ pub struct Comparison {
     sample: Sample,
 }
 
-impl Script for Comparison {
-    type Output = Sample;
-
-    fn next(&mut self) -> Option<Step> {
-        // One failure leaves the host out of the comparison, so the rest would be wasted.
-        let command = self.command.clone().or_else(|| self.prober.command()).filter(|_| self.sample.error.is_none())?;
-        Some(Step { command, timeout: None })
-    }
-
-    fn record(&mut self, ran: Ran, _: &dyn Fn() -> bool) {
-        self.sample.duration_ms = self.sample.duration_ms.saturating_add(ran.duration_ms);
-        let (ran, answered) = match self.command.take() {
-            Some(_) => (ran, false),
-            None => match self.prober.record(ran) {
-                Some(Probed { ran, finding, .. }) => (ran, matches!(finding, Finding::Known(_) | Finding::Partial(..))),
-                None => return,
-            },
-        };
+impl Comparison {
+    /// One failure leaves the host out of the comparison, so nothing after it counts.
+    fn add(&mut self, ran: &Ran, answered: bool) {
+        if self.sample.error.is_some() {
+            return;
+        }
         let nonzero = !answered && ran.exit_code != Some(0);
         self.sample.error = ran
             .interruption()
@@ -121,11 +109,29 @@ impl Script for Comparison {
         self.sample.omitted_chars += ran.omitted_chars;
         self.lines.extend(lines::normalise(&ran.output, &self.plan.strip_prefixes));
     }
+}
+
+impl Script for Comparison {
+    type Output = Sample;
+
+    fn next(&mut self) -> Option<Step> {
+        Some(Step { command: self.command.clone().or_else(|| self.prober.command())?, timeout: None })
+    }
+
+    fn record(&mut self, ran: Ran, _: &dyn Fn() -> bool) {
+        self.sample.duration_ms = self.sample.duration_ms.saturating_add(ran.duration_ms);
+        match self.command.take() {
+            Some(_) => self.add(&ran, false),
+            None => self.prober.record(ran),
+        }
+    }
 
     fn finish(mut self) -> Sample {
-        if let Some(step) = self.next() {
-            self.sample.error = Ran::not_run(&step.command).error;
-            self.sample.exit_code = None;
+        if let Some(command) = self.command.take() {
+            self.add(&Ran::not_run(&command), false);
+        }
+        for Probed { ran, finding, .. } in std::mem::take(&mut self.prober).finish() {
+            self.add(&ran, matches!(finding, Finding::Known(_) | Finding::Partial(..)));
         }
         match self.plan.pool.share(self.lines) {
             Ok(lines) => self.sample.lines = lines,

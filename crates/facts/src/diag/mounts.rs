@@ -51,7 +51,7 @@ pub fn parse(table: &str) -> Vec<Mount> {
 }
 
 /// The kernel writes a space as `\040`, and likewise a tab, a newline and a backslash.
-fn unescape(field: &str) -> String {
+pub(crate) fn unescape(field: &str) -> String {
     let mut parts = field.split('\\');
     let mut text = parts.next().unwrap_or_default().to_owned();
     for part in parts {

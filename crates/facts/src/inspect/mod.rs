@@ -1,9 +1,12 @@
 //! Inspection: an inventory of each host.
 
+mod alerts;
 mod connections;
+mod describe;
 mod report;
 mod roles;
 mod script;
+mod summary;
 #[cfg(test)]
 mod tests;
 

@@ -1,17 +1,18 @@
-//! Builds one host's inventory as its probes answer, keeping none of their raw output.
+//! Builds one host's inventory from what its probes found, keeping none of their raw output.
 
-use super::{InspectPlan, connections, roles};
-use crate::inventory::{Inventory, Jvm, Listener, Nginx, Process};
+use super::{InspectPlan, alerts, connections, roles};
+use crate::inventory::{Changes, Inventory, Jvm, Listener, Nginx, Process, Triage};
 use crate::parse::workloads;
 use crate::probe::{Fact, Finding, Probe, Probed, Prober};
 use crate::text::line;
-use crate::{Ran, Reason, Script, Step};
+use crate::{Profile, Ran, Script, Step};
 
 const COMMAND_LINE: usize = 400;
 const DISKS: usize = 64;
 const LISTENERS: usize = 2000;
 const SERVICES: usize = 1000;
 const CONTAINERS: usize = 60;
+const TABLE_ROWS: usize = 10_000;
 const NGINX_NAMES: usize = 50;
 const NGINX_BACKENDS: usize = 2000;
 
@@ -28,9 +29,18 @@ pub struct Inspection {
 impl InspectPlan {
     pub fn script(&self) -> Inspection {
         let unknown = self.skipped.iter().map(|skipped| (skipped.probe.field(), skipped.reason().into())).collect();
+        let has = |profile| self.profiles.known.contains(&profile);
+        let tables = Profile::Config.probes().iter().filter(|_| has(Profile::Config));
         Inspection {
-            prober: Prober::new(self.probes.iter().copied()),
-            host: Inventory { reachable: true, unknown, ..Inventory::default() },
+            prober: Prober::without_idle_jps(self.probes.iter().copied()),
+            host: Inventory {
+                reachable: true,
+                unknown,
+                triage: has(Profile::Triage).then(Triage::default),
+                changes: has(Profile::Changes).then(Changes::default),
+                tables: tables.map(|probe| (probe.field(), None)).collect(),
+                ..Inventory::default()
+            },
             named_roles: Vec::new(),
             rows: self.rows,
             wants_java: self.probes.contains(&Probe::Jps),
@@ -49,25 +59,25 @@ impl Script for Inspection {
     }
 
     fn record(&mut self, ran: Ran, _: &dyn Fn() -> bool) {
-        let Some(Probed { probe, finding, .. }) = self.prober.record(ran) else { return };
-        match finding {
-            Finding::Known(fact) => self.learn(probe.field(), fact),
-            Finding::Partial(fact, reason) => {
-                self.host.partial.insert(probe.field(), reason);
-                self.learn(probe.field(), fact);
-            }
-            Finding::Absent(reason) => {
-                self.host.absent.insert(probe.field(), reason);
-            }
-            Finding::Unknown(reason) => {
-                self.host.unknown.insert(probe.field(), reason);
-            }
-        }
+        self.prober.record(ran);
     }
 
     fn finish(mut self) -> Inventory {
-        let unrun = Reason::from("the survey of this host ended before this probe".to_owned());
-        self.host.unknown.extend(self.prober.pending().map(|probe| (probe.field(), unrun.clone())));
+        for Probed { probe, finding, .. } in std::mem::take(&mut self.prober).finish() {
+            match finding {
+                Finding::Known(fact) => self.learn(probe.field(), fact),
+                Finding::Partial(fact, reason) => {
+                    self.host.partial.insert(probe.field(), reason);
+                    self.learn(probe.field(), fact);
+                }
+                Finding::Absent(reason) => {
+                    self.host.absent.insert(probe.field(), reason);
+                }
+                Finding::Unknown(reason) => {
+                    self.host.unknown.insert(probe.field(), reason);
+                }
+            }
+        }
         if let Some(listed) = self.listed_jvms.take() {
             let mut jvms = self.host.java.take().unwrap_or_default();
             let seen: std::collections::HashSet<u32> = jvms.iter().map(|jvm| jvm.pid).collect();
@@ -80,6 +90,7 @@ impl Script for Inspection {
             self.host.unknown.remove("load");
         }
         self.host.roles = roles::conclude(&self.host, &self.named_roles);
+        self.host.alerts = alerts::find(&self.host);
         self.host
     }
 }
@@ -92,12 +103,13 @@ impl Inspection {
             Fact::Kernel(kernel) => self.host.kernel = Some(kernel),
             Fact::Uptime((uptime, load)) => {
                 self.host.uptime = Some(uptime);
-                self.host.load = load;
+                self.host.load = load.or(self.host.load);
             }
             Fact::Load(load) => self.host.load = Some(load),
             Fact::Cores(cores) => self.host.cores = Some(cores),
             Fact::Memory(memory) => self.host.memory = Some(memory),
-            Fact::Disks(mut disks) => {
+            Fact::Disks { mut disks, stuck } => {
+                self.host.stuck_mounts = self.keep("stuckMounts", stuck, DISKS).unwrap_or_default();
                 if disks.len() > DISKS {
                     disks.sort_by_key(|disk| std::cmp::Reverse(disk.use_pct));
                 }
@@ -129,17 +141,46 @@ impl Inspection {
             Fact::Nginx(nginx) => self.learn_nginx(nginx),
             Fact::Jvms(jvms) => self.host.java = self.keep(field, jvms, self.rows),
             Fact::Containers(containers) => self.host.containers = self.keep(field, containers, CONTAINERS),
+            Fact::Inodes(mut inodes) => {
+                inodes.sort_by_key(|inodes| std::cmp::Reverse(inodes.use_pct));
+                self.triage().inodes = self.keep(field, inodes, DISKS);
+            }
+            Fact::ReadOnly { unexpected, images } => {
+                self.triage().read_only_mounts = self.keep(field, unexpected, DISKS);
+                self.triage().images = images;
+            }
+            Fact::DeletedFiles(files) => self.triage().deleted_files = Some(files),
+            Fact::InContainer(is_inside) => self.triage().in_container = Some(is_inside),
+            Fact::OomKills(kills) => self.triage().oom_kills = Some(kills),
+            Fact::Pressure(pressure) => self.triage().pressure = Some(pressure),
+            Fact::FailedUnits(units) => self.triage().failed_units = self.keep(field, units, self.rows),
+            Fact::FlappingUnits(units) => self.triage().flapping_units = self.keep(field, units, self.rows),
+            Fact::Zombies(parents) => self.triage().zombies = self.keep(field, parents, self.rows),
+            Fact::ClockSkew(seconds) => self.triage().clock_skew_seconds = Some(seconds),
+            Fact::Certificates(certificates) => self.triage().certificates = Some(certificates),
+            Fact::Installed(events) => self.changes().installed = self.keep(field, events, self.rows),
+            Fact::Edited(events) => self.changes().edited = self.keep(field, events, self.rows),
+            Fact::Restarted(events) => self.changes().restarted = self.keep(field, events, self.rows),
+            Fact::Logins(events) => self.changes().logins = self.keep(field, events, self.rows),
+            Fact::Table(table) => {
+                let rows = self.keep(field, Vec::from_iter(table), TABLE_ROWS);
+                self.host.tables.insert(field, rows.map(FromIterator::from_iter));
+            }
         }
+    }
+
+    fn triage(&mut self) -> &mut Triage {
+        self.host.triage.get_or_insert_default()
+    }
+
+    fn changes(&mut self) -> &mut Changes {
+        self.host.changes.get_or_insert_default()
     }
 
     fn learn_processes(&mut self, mut processes: Vec<Process>) {
         self.named_roles = roles::named(&processes);
         if self.wants_java {
             self.listed_jvms = Some(processes.iter().filter_map(workloads::jvm).collect());
-            // `jps` is a JVM itself, too costly to start where there is plainly nothing for it to find.
-            if !processes.iter().any(|process| ["java", "jvm", "jsvc"].iter().any(|word| process.cmd.contains(word))) {
-                self.prober.skip(Probe::Jps);
-            }
         }
         if processes.len() > self.rows {
             let weight = |process: &Process| process.cpu.unwrap_or(0.0) + process.mem.unwrap_or(0.0);

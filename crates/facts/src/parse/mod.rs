@@ -38,3 +38,13 @@ fn name(text: &str) -> String {
 fn non_empty<T>(rows: Vec<T>) -> Option<Vec<T>> {
     (!rows.is_empty()).then_some(rows)
 }
+
+/// A date and time without a zone, taken as UTC.
+pub fn seconds_since_1970(format: &str, text: &str) -> Option<i64> {
+    let time = jiff::civil::DateTime::strptime(format, text).ok()?;
+    Some(jiff::tz::Offset::UTC.to_timestamp(time).ok()?.as_second())
+}
+
+pub fn iso_time(seconds_since_1970: i64) -> String {
+    crate::text::or_unknown(jiff::Timestamp::from_second(seconds_since_1970).ok())
+}

@@ -96,8 +96,31 @@ fn memory(total_mb: u64, used_mb: u64, available_mb: Option<u64>) -> Option<Memo
     (total_mb > 0).then_some(Memory { total_mb, used_mb, available_mb, used_pct })
 }
 
-/// Devices, and the root file system whatever it is.
 pub fn df(output: &str) -> Option<Vec<Disk>> {
+    df_rows(output).map(real_disks)
+}
+
+/// Leaves out the kernel's own file systems, and the many small ones of containers and sessions while they have room.
+pub fn real_disks(rows: Vec<Disk>) -> Vec<Disk> {
+    const KERNELS: [&str; 6] = ["rootfs", "udev", "devtmpfs", "devfs", "efivarfs", "cgroup_root"];
+    const CROWDED: [&str; 7] =
+        ["/docker/", "/kubelet/", "/containerd/", "/containers/", "/run/user/", "/run/credentials/", "/dev/"];
+    let is_real = |disk: &&Disk| {
+        if disk.is_device() {
+            return true;
+        }
+        let is_kernels = KERNELS.contains(&disk.fs.as_str())
+            || ["/proc/", "/sys/"].iter().any(|folder| disk.mount.starts_with(folder));
+        // An overlay shows the figures of the file system that it writes to.
+        let is_same = |other: &Disk| other.is_device() && (&other.size, &other.used) == (&disk.size, &disk.used);
+        let is_repeat = disk.fs == "overlay" && rows.iter().any(is_same);
+        let is_crowd = disk.is_transient() && CROWDED.iter().any(|folder| disk.mount.contains(folder));
+        disk.use_pct.is_some() && !is_kernels && !is_repeat && (!is_crowd || disk.use_pct >= Some(Disk::FULL_PCT))
+    };
+    rows.iter().filter(is_real).cloned().collect()
+}
+
+pub fn df_rows(output: &str) -> Option<Vec<Disk>> {
     let mut rows = Vec::new();
     let mut wrapped = None;
     for line in output.lines() {
@@ -108,9 +131,7 @@ pub fn df(output: &str) -> Option<Vec<Disk>> {
         }
         rows.extend(joined.as_deref().and_then(disk).or_else(|| disk(line)));
     }
-    let mut rows = non_empty(rows)?;
-    rows.retain(|disk| disk.fs.starts_with('/') || (disk.mount == "/" && disk.fs != "rootfs"));
-    Some(rows)
+    non_empty(rows)
 }
 
 fn disk(line: &str) -> Option<Disk> {

@@ -2,8 +2,8 @@ use serde_json::{json, to_value};
 
 use super::sockets::State::{Established, Listening};
 use super::*;
-use crate::probe::Profiles;
-use crate::testing::fixture;
+use crate::Report;
+use crate::testing::{Fake, fixture, inspect};
 
 #[test]
 fn every_source_of_sockets_agrees() {
@@ -100,7 +100,7 @@ fn nginx_follows_includes_and_ignores_comments_and_strings() {
             {"name": "shop", "servers": [
                 {"host": "192.0.2.21", "port": 8080}, {"host": "2001:db8::22", "port": 8080}, {"host": "192.0.2.23", "port": null},
                 {"host": "192.0.2.24", "port": 8080, "down": true}, {"host": "unix:/run/shop.sock", "port": null}]}],
-        "proxies": ["http://shop", "https://192.0.2.40", "http://${b}:81/a#b"],
+        "proxies": ["http://shop", "https://192.0.2.40", "http://${b}:81/a#b", "http://x:81/a#b"],
         "serverNames": ["shop.example", "www.shop.example"]});
     assert_eq!(to_value(nginx::Config::parse(fixture!("debian/nginx")).unwrap().summary()).unwrap(), expected);
     let circular =
@@ -117,11 +117,14 @@ fn no_parser_panics_on_foreign_or_cut_output() {
         fixture!("debian/ps"),
         "- /\n5% /\nMem: 0 0 0 0 0\n内存：é\nPID USER\n",
     ];
-    for attempt in Profiles::parse(["full"]).unwrap().probes().iter().flat_map(|probe| probe.attempts()) {
-        for sample in samples {
-            for (at, _) in sample.char_indices().step_by(37) {
-                (attempt.parse)(&sample[..at]);
-                (attempt.parse)(&sample[at..]);
+    let triage =
+        "1 (é) Z 1\n-9223372036854775808 /é\n8:1 99999999999999999999 /proc/1/fd/1\n[é] Killed process 1 (\n0 -9999\n";
+    for sample in samples.into_iter().chain([triage]) {
+        for (at, _) in sample.char_indices().step_by(37) {
+            // With the second status, every fallback is tried.
+            for (part, code) in [&sample[..at], &sample[at..]].into_iter().flat_map(|part| [(part, 0), (part, 127)]) {
+                let host = Fake::new("a").exits("", code, part).says("date", "1798733687 +0000\n");
+                inspect("full,triage,changes,config", &[host]).text();
             }
         }
     }

@@ -1,10 +1,24 @@
-//! Profiles, their probes, and running a probe with its fallbacks.
+//! Profiles, their probes, and running them on a host.
 
+mod answers;
+mod certificates;
+mod changes;
+mod config;
+mod disks;
+mod fallbacks;
+mod kernel;
+mod lines;
 mod nginx;
 mod prober;
+mod processes;
 mod profile;
 mod table;
+#[cfg(test)]
+mod tests;
+mod units;
 
-pub(crate) use prober::{Finding, Probed, Prober};
+pub(crate) use answers::Finding;
+pub(crate) use config::{Table, UNREADABLE};
+pub(crate) use prober::{Probed, Prober};
 pub use profile::{Profile, Profiles};
 pub(crate) use table::{Fact, Probe};

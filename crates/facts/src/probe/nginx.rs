@@ -1,12 +1,18 @@
 //! Reads nginx's configuration file by file where `nginx -T` cannot give it: the program is off the
 //! path, the account may not open the logs and keys it tests, or the server runs with `-c`.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 
-use crate::Ran;
+use super::Fact;
+use super::answers::{Answers, Finding, NOT_FOUND, Resolved, Wanted, found, unknown};
+use super::fallbacks::all_failed;
+use super::prober::Running;
 use crate::inventory::Process;
 use crate::parse::nginx::{Config, FILE_HEADER};
+use crate::text::line;
+use crate::{Ran, Reason};
 
+pub const DUMPS: [&str; 2] = ["nginx -T", "/usr/sbin/nginx -T"];
 const DEFAULT_FILE: &str = "/etc/nginx/nginx.conf";
 const MAX_READS: usize = 32;
 const MAX_DUMP: usize = 4 << 20;
@@ -43,33 +49,92 @@ fn is_plain_path(path: &str) -> bool {
     path.starts_with('/') && path.len() <= 255 && path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-*".contains(c))
 }
 
-pub struct FileReader {
-    queue: VecDeque<String>,
-    seen: HashSet<String>,
-    /// In the format of `nginx -T`.
-    pub dump: String,
-    /// The first thing that could not be read.
-    pub gap: Option<String>,
+pub fn configuration(answers: &Answers, running: Option<&Running>) -> Resolved {
+    let main_file = running.and_then(|running| running.nginx_master.as_ref()?.file.as_deref());
+    let read_main_file = read_command(main_file.unwrap_or(DEFAULT_FILE));
+    let mut tried = Vec::new();
+    let mut default_configuration = None;
+    for command in DUMPS {
+        if !tried.is_empty() {
+            // An account that has no nginx on its path can seldom run it either, so the files are begun at once.
+            answers.each([command, &read_main_file])?;
+        }
+        let ran = answers.get(command)?;
+        if ran.interruption().is_some() {
+            return unknown(ran);
+        }
+        match Config::parse(&ran.output).filter(|_| ran.exit_code == Some(0)) {
+            Some(config) if main_file.is_none_or(|file| file == config.main_file()) => {
+                return found(ran, Fact::Nginx(config.summary()), None);
+            }
+            Some(config) => default_configuration = Some((ran, config)),
+            None if ran.exit_code == NOT_FOUND && running.is_some_and(|running| running.nginx_master.is_none()) => {
+                return Ok((ran.clone(), Finding::Absent("nginx is not installed".to_owned())));
+            }
+            None => tried.push(ran),
+        }
+        if ran.exit_code != NOT_FOUND {
+            break;
+        }
+    }
+    let Files { dump, gap } = Files::read(answers, main_file.unwrap_or(DEFAULT_FILE))?;
+    let ran = answers.get(&read_main_file)?;
+    if let Some(nginx) = Config::parse(&dump).map(|config| Fact::Nginx(config.summary())) {
+        let ran = Ran { output: dump, exit_code: Some(0), truncated: gap.is_some(), error: None, ..ran.clone() };
+        return Ok((ran, Finding::with_gap(nginx, gap.map(Reason::from))));
+    }
+    if let Some((dumped, config)) = default_configuration {
+        let cause = "this is the default configuration, not the running one".to_owned();
+        return found(dumped, Fact::Nginx(config.summary()), Some(Reason::new(cause, &ran.complaint().text)));
+    }
+    tried.push(ran);
+    Ok(all_failed(&tried))
 }
 
-impl FileReader {
-    pub fn new(main_file: Option<&str>) -> Self {
-        let main_file = main_file.unwrap_or(DEFAULT_FILE).to_owned();
-        Self { queue: [main_file.clone()].into(), seen: [main_file].into(), dump: String::new(), gap: None }
-    }
+/// One pattern a command, because zsh drops the whole command when a pattern matches nothing.
+fn read_command(pattern: &str) -> String {
+    format!("LC_ALL=C tail -v -n +1 {pattern}")
+}
 
-    /// One pattern a command, because zsh drops the whole command when a pattern matches nothing.
-    pub fn command(&self) -> Option<String> {
-        self.queue.front().map(|pattern| format!("LC_ALL=C tail -v -n +1 {pattern}"))
-    }
+#[derive(Default)]
+struct Files {
+    /// In the format of `nginx -T`.
+    dump: String,
+    /// The first thing that could not be read.
+    gap: Option<String>,
+}
 
-    pub fn record(&mut self, ran: &Ran) {
-        let pattern = self.queue.pop_front().unwrap_or_default();
-        if ran.interruption().is_some() || ran.truncated || self.dump.len() + ran.output.len() > MAX_DUMP {
-            self.gap.get_or_insert_with(|| format!("{pattern} could not be read to its end"));
-            self.queue.clear();
-            return;
+impl Files {
+    /// Reads all the includes of one depth together.
+    fn read(answers: &Answers, main_file: &str) -> Result<Self, Wanted> {
+        let mut files = Self::default();
+        let (mut patterns, mut seen) = (vec![main_file.to_owned()], HashSet::from([main_file.to_owned()]));
+        while !patterns.is_empty() {
+            let commands = Vec::from_iter(patterns.iter().map(|pattern| read_command(pattern)));
+            for (ran, pattern) in answers.all(&commands)?.into_iter().zip(std::mem::take(&mut patterns)) {
+                if ran.interruption().is_some() || ran.truncated || files.dump.len() + ran.output.len() > MAX_DUMP {
+                    files.gap.get_or_insert_with(|| format!("{pattern} could not be read to its end"));
+                    return Ok(files);
+                }
+                files.add(&pattern, ran);
+            }
+            let includes = Config::parse(&files.dump).map(|config| Vec::from_iter(config.includes()));
+            for include in includes.unwrap_or_default() {
+                if seen.contains(&include) || BOILERPLATE.iter().any(|stock| include.contains(stock)) {
+                    continue;
+                }
+                if is_plain_path(&include) && seen.len() < MAX_READS {
+                    seen.insert(include.clone());
+                    patterns.push(include);
+                } else {
+                    files.gap.get_or_insert_with(|| format!("the include {} was not followed", line(&include, 100)));
+                }
+            }
         }
+        Ok(files)
+    }
+
+    fn add(&mut self, pattern: &str, ran: &Ran) {
         let matched_nothing =
             pattern.contains('*') && ["No such file", "no matches"].iter().any(|m| ran.output.contains(m));
         if ran.exit_code != Some(0) && !matched_nothing {
@@ -80,20 +145,6 @@ impl FileReader {
             match line.strip_prefix("==> ").and_then(|rest| rest.strip_suffix(" <==")) {
                 Some(path) => self.dump.extend([FILE_HEADER, path, ":\n"]),
                 None => self.dump.extend([line, "\n"]),
-            }
-        }
-        let includes = Config::parse(&self.dump).map(|config| Vec::from_iter(config.includes())).unwrap_or_default();
-        for include in includes {
-            if self.seen.contains(&include) || BOILERPLATE.iter().any(|stock| include.contains(stock)) {
-                continue;
-            }
-            if is_plain_path(&include) && self.seen.len() < MAX_READS {
-                self.seen.insert(include.clone());
-                self.queue.push_back(include);
-            } else {
-                self.gap.get_or_insert_with(|| {
-                    format!("the include {} was not followed", crate::text::line(&include, 100))
-                });
             }
         }
     }

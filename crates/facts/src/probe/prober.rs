@@ -1,25 +1,20 @@
-//! Runs a list of probes on one host, choosing each fallback from what came before.
+//! Runs a list of probes on one host, in rounds: the commands that any of them wants next share a line.
 
 use std::collections::VecDeque;
 
-use super::nginx::{FileReader, Master};
-use super::table::SYSV_SERVICES;
+use super::answers::{Answers, Finding, Wanted};
+use super::lines::Line;
+use super::nginx::Master;
 use super::{Fact, Probe};
-use crate::parse::nginx::Config;
-use crate::text::{left_out, line, other_lines};
-use crate::{Ran, Reason};
+use crate::{ErrorInfo, Ran};
 
-const NOT_FOUND: Option<i32> = Some(127);
-
-#[derive(Debug)]
-pub enum Finding {
-    Known(Fact),
-    /// True as far as it goes, and why it goes no further.
-    Partial(Fact, Reason),
-    /// The host has no such thing.
-    Absent(String),
-    Unknown(Reason),
-}
+const TIMEOUT: &str = "COMMAND_TIMEOUT";
+/// After this many commands in a row have timed out, the host is taken to be stuck.
+const MAX_TIMEOUTS_IN_A_ROW: usize = 3;
+/// With these codes none of a line has run.
+const REFUSALS: [&str; 4] =
+    ["COMMAND_BLOCKED", "COMMAND_APPROVAL_REQUIRED", "BASTION_REJECTED", "COMMAND_NOT_TYPEABLE"];
+const ENDED_BY_CTRL_C: Option<i32> = Some(130);
 
 pub struct Probed {
     pub probe: Probe,
@@ -28,166 +23,134 @@ pub struct Probed {
     pub finding: Finding,
 }
 
+/// What the process list tells other probes.
+pub struct Running {
+    pub nginx_master: Option<Master>,
+    may_be_jvm: bool,
+}
+
 #[derive(Default)]
 pub struct Prober {
-    queue: VecDeque<Probe>,
-    /// The current probe's attempts that gave no answer.
-    tried: Vec<Ran>,
-    attempt: usize,
-    files: Option<FileReader>,
-    /// `None` until the process list is known.
-    nginx_master: Option<Option<Master>>,
+    probes: Vec<(Probe, Option<Probed>)>,
+    answers: Answers,
+    /// Commands that are wanted, and on no line yet.
+    queue: VecDeque<String>,
+    line: Option<Line>,
+    /// A joined line was refused, so each command now goes alone, and only the refused ones are lost.
+    is_joining_refused: bool,
+    timeouts_in_a_row: usize,
+    skips_idle_jps: bool,
+    /// `None` unless the process list is known.
+    running: Option<Running>,
 }
 
 impl Prober {
     pub fn new(probes: impl IntoIterator<Item = Probe>) -> Self {
-        Self { queue: probes.into_iter().collect(), ..Self::default() }
+        Self::default().started(probes)
     }
 
+    /// `jps` is a JVM itself, too costly to start where the process list shows nothing for it to find.
+    pub fn without_idle_jps(probes: impl IntoIterator<Item = Probe>) -> Self {
+        Self { skips_idle_jps: true, ..Self::default() }.started(probes)
+    }
+
+    fn started(mut self, probes: impl IntoIterator<Item = Probe>) -> Self {
+        self.probes = probes.into_iter().map(|probe| (probe, None)).collect();
+        self.prepare_line(false);
+        self
+    }
+
+    /// The line to run now. `None` once there is nothing more to ask.
     pub fn command(&self) -> Option<String> {
-        match &self.files {
-            Some(files) => files.command(),
-            None => Some(self.queue.front()?.attempts().get(self.attempt)?.command.to_owned()),
+        self.line.as_ref().map(|line| line.text.clone())
+    }
+
+    /// Takes the outcome of the line that `command` gave.
+    pub fn record(&mut self, ran: Ran) {
+        let Some(line) = self.line.take() else { return };
+        if line.commands.len() == 1 {
+            self.keep(Ran { command: line.text, ..ran });
+            return self.prepare_line(false);
         }
-    }
-
-    pub fn pending(&self) -> impl Iterator<Item = Probe> {
-        self.queue.iter().copied()
-    }
-
-    /// Drops a probe that has not started. Call it only between probes.
-    pub fn skip(&mut self, probe: Probe) {
-        self.queue.retain(|&pending| pending != probe);
-    }
-
-    /// Gives the probe's result once no fallback is left to try.
-    pub fn record(&mut self, ran: Ran) -> Option<Probed> {
-        let probe = *self.queue.front()?;
-        let (ran, finding) =
-            if self.files.is_some() { self.record_file(ran)? } else { self.record_attempt(probe, ran)? };
-        if let Finding::Known(Fact::Processes(processes)) = &finding {
-            self.nginx_master = Some(Master::find(processes));
+        let code = ran.error.as_ref().map_or("", |error| error.code.as_str());
+        let (mut ended, rest) = line.split(&ran);
+        if ran.error.is_some() {
+            // Some shells go on with the line after Ctrl+C has ended one of its commands.
+            ended.truncate(ended.iter().take_while(|ran| ran.exit_code != ENDED_BY_CTRL_C).count());
         }
-        self.queue.pop_front();
-        self.tried.clear();
-        self.attempt = 0;
-        Some(Probed { probe, ran, finding })
+        let mut unanswered = line.commands.into_iter().skip(ended.len());
+        self.is_joining_refused |= REFUSALS.contains(&code);
+        // A command that had the line's whole time would hang again. A later one may only have started late.
+        if code == TIMEOUT
+            && ended.is_empty()
+            && let Some(command) = unanswered.next()
+        {
+            self.keep(Ran { command, output: rest.to_owned(), ..ran.clone() });
+        }
+        ended.into_iter().for_each(|ran| self.keep(ran));
+        // Its output was cut, its marker is in doubt, or it took the shell with it. Alone, it has a result of its own.
+        let goes_alone = code != TIMEOUT && unanswered.len() > 0;
+        unanswered.rev().for_each(|command| self.queue.push_front(command));
+        self.prepare_line(goes_alone);
     }
 
-    fn record_attempt(&mut self, probe: Probe, mut ran: Ran) -> Option<(Ran, Finding)> {
-        // A refusal is not to be worked around, and what hung once would hang again.
-        if ran.interruption().is_some() {
-            let reason = ran.complaint();
-            return Some((ran, Finding::Unknown(reason)));
+    /// In the order asked. A probe whose commands were not run is unknown for that reason.
+    pub fn finish(mut self) -> Vec<Probed> {
+        while let wanted @ [_, ..] = &self.resolve()[..] {
+            wanted.iter().for_each(|command| self.answers.insert(Ran::not_run(command)));
         }
-        let attempt = probe.attempts().get(self.attempt)?;
-        let succeeded = ran.exit_code == Some(0);
-        let readable = succeeded || probe.survives_nonzero_exit() || attempt.command == SYSV_SERVICES;
-        if let Some(fact) = readable.then(|| (attempt.parse)(&ran.output)).flatten() {
-            if probe == Probe::NginxConf && self.runs_another_config(&ran) {
-                return self.read_files(ran);
+        self.probes.into_iter().filter_map(|(_, probed)| probed).collect()
+    }
+
+    fn keep(&mut self, mut ran: Ran) {
+        self.timeouts_in_a_row = if ran.timed_out() { self.timeouts_in_a_row + 1 } else { 0 };
+        // GNU's `timeout` gives the first status, and BusyBox's the second.
+        if ran.command.starts_with("LC_ALL=C timeout ") && matches!(ran.exit_code, Some(124 | 143)) {
+            ran.error = Some(ErrorInfo::new(TIMEOUT, "it gave no answer in time"));
+        }
+        self.answers.insert(ran);
+    }
+
+    fn prepare_line(&mut self, goes_alone: bool) {
+        for command in self.resolve() {
+            if !self.queue.contains(&command) {
+                self.queue.push_back(command);
             }
-            if let Some(decoded) = attempt.reads_kernel_tables().then(|| fact.decoded()).flatten() {
-                ran.output = decoded;
-            }
-            let finding = if ran.truncated {
-                let reason = format!("the output of `{}` was cut{}", ran.command, left_out(ran.omitted_chars));
-                Finding::Partial(fact, reason.into())
-            } else if !succeeded && probe == Probe::Disk {
-                let complaints = Vec::from_iter(ran.output.lines().filter(|line| line.starts_with("df:")));
-                let first = line(complaints.first().unwrap_or(&"df failed"), 200);
-                let text = first + &other_lines(complaints.len());
-                Finding::Partial(fact, Reason { text, cause: "df".to_owned() })
-            } else {
-                Finding::Known(fact)
+        }
+        if !self.queue.is_empty() && self.timeouts_in_a_row < MAX_TIMEOUTS_IN_A_ROW {
+            let most = if goes_alone || self.is_joining_refused { 1 } else { usize::MAX };
+            let line = Line::of(self.queue.iter().take(most));
+            self.queue.drain(..line.commands.len());
+            self.line = Some(line);
+        }
+    }
+
+    /// Concludes the probes that have their answers, and gives the commands that the others want.
+    fn resolve(&mut self) -> Vec<String> {
+        let mut wanted = Vec::new();
+        let mut awaits_processes = false;
+        for (probe, result) in self.probes.iter_mut().filter(|(_, result)| result.is_none()) {
+            let is_idle = self.running.as_ref().is_some_and(|running| !running.may_be_jvm);
+            let resolved = match probe {
+                Probe::Jps if self.skips_idle_jps && (awaits_processes || is_idle) => continue,
+                Probe::NginxConf if awaits_processes => self.answers.get(probe.command()).and(Err(Wanted(Vec::new()))),
+                _ => probe.resolve(&self.answers, self.running.as_ref()),
             };
-            return Some((ran, finding));
-        }
-
-        let missing = ran.exit_code == NOT_FOUND;
-        self.attempt += 1;
-        let next = probe.attempts().get(self.attempt).map(|attempt| attempt.command);
-        let go_on = match probe {
-            Probe::NginxConf if missing && matches!(self.nginx_master, Some(None)) => false,
-            Probe::NginxConf if !missing || next.is_none() => return self.read_files(ran),
-            Probe::DockerPs => missing,
-            // It runs every init script, so it is kept for hosts that have no systemd at all.
-            Probe::Services if next == Some(SYSV_SERVICES) => self.tried.iter().all(|ran| ran.exit_code == NOT_FOUND),
-            _ => true,
-        };
-        self.tried.push(ran);
-        if go_on && next.is_some() { None } else { self.give_up(probe) }
-    }
-
-    fn master_file(&self) -> Option<&str> {
-        self.nginx_master.as_ref()?.as_ref()?.file.as_deref()
-    }
-
-    fn runs_another_config(&self, dump: &Ran) -> bool {
-        let dumped = |file| Config::parse(&dump.output).is_some_and(|config| config.main_file() == file);
-        self.master_file().is_some_and(|file| !dumped(file))
-    }
-
-    fn read_files(&mut self, ran: Ran) -> Option<(Ran, Finding)> {
-        self.tried.push(ran);
-        self.files = Some(FileReader::new(self.master_file()));
-        None
-    }
-
-    fn record_file(&mut self, ran: Ran) -> Option<(Ran, Finding)> {
-        let files = self.files.as_mut()?;
-        files.record(&ran);
-        if files.command().is_some() {
-            return None;
-        }
-        let FileReader { dump, gap, .. } = self.files.take()?;
-        if let Some(nginx) = Config::parse(&dump).map(|config| Fact::Nginx(config.summary())) {
-            let truncated = gap.is_some();
-            let ran = Ran { output: dump, exit_code: Some(0), truncated, error: None, ..ran };
-            let finding = match gap {
-                Some(gap) => Finding::Partial(nginx, gap.into()),
-                None => Finding::Known(nginx),
-            };
-            return Some((ran, finding));
-        }
-        let dumped = self.tried.pop_if(|tried| tried.exit_code == Some(0) && Config::parse(&tried.output).is_some());
-        if let Some(dumped) = dumped {
-            let nginx = Fact::Nginx(Config::parse(&dumped.output)?.summary());
-            let reason =
-                Reason::new("this is the default configuration, not the running one".to_owned(), &ran.complaint().text);
-            return Some((dumped, Finding::Partial(nginx, reason)));
-        }
-        self.tried.push(ran);
-        self.give_up(Probe::NginxConf)
-    }
-
-    fn give_up(&mut self, probe: Probe) -> Option<(Ran, Finding)> {
-        let tried = std::mem::take(&mut self.tried);
-        let missing = |ran: &Ran| ran.exit_code == NOT_FOUND;
-        let first = tried.first()?;
-        let absent = match probe {
-            Probe::NginxConf if missing(first) && matches!(self.nginx_master, Some(None)) => {
-                Some("nginx is not installed")
+            match resolved {
+                Ok((ran, finding)) => {
+                    if let Finding::Known(Fact::Processes(all)) = &finding {
+                        let may_be_jvm =
+                            all.iter().any(|one| ["java", "jvm", "jsvc"].iter().any(|w| one.cmd.contains(w)));
+                        self.running = Some(Running { nginx_master: Master::find(all), may_be_jvm });
+                    }
+                    *result = Some(Probed { probe: *probe, ran, finding });
+                }
+                Err(Wanted(commands)) => {
+                    awaits_processes |= *probe == Probe::Ps;
+                    wanted.extend(commands);
+                }
             }
-            Probe::Jps if missing(first) => Some("jps is not installed"),
-            Probe::DockerPs if tried.iter().all(missing) => Some("neither docker nor podman is installed"),
-            Probe::Route if tried.iter().any(|ran| ran.exit_code == Some(0)) => Some("there is no default route"),
-            Probe::Services
-                if first.output.contains("not been booted")
-                    || (missing(first) && tried.last().is_some_and(missing)) =>
-            {
-                Some("no service manager is running")
-            }
-            _ => None,
-        };
-        let finding = match absent {
-            Some(reason) => Finding::Absent(reason.to_owned()),
-            None => {
-                let text = Vec::from_iter(tried.iter().map(|ran| ran.complaint().text)).join("; ");
-                Finding::Unknown(Reason { text, cause: first.complaint().cause })
-            }
-        };
-        let telling = tried.iter().position(|ran| !missing(ran)).filter(|_| absent.is_none()).unwrap_or(0);
-        Some((tried.into_iter().nth(telling)?, finding))
+        }
+        wanted
     }
 }

@@ -21,9 +21,24 @@ pub enum Profile {
     Java,
     Database,
     Container,
+    Triage,
+    Changes,
+    Config,
 }
 
 impl Profile {
+    /// What `full` stands for: everything that describes a running host.
+    const FULL: [Self; 8] = [
+        Self::Basic,
+        Self::Network,
+        Self::Process,
+        Self::Service,
+        Self::Web,
+        Self::Java,
+        Self::Database,
+        Self::Container,
+    ];
+
     pub(crate) fn probes(self) -> &'static [Probe] {
         use Probe::*;
         match self {
@@ -35,6 +50,29 @@ impl Profile {
             Self::Java => &[Ps, Jps],
             Self::Database => &[Ps, Listen],
             Self::Container => &[DockerPs, Ps],
+            Self::Triage => &[
+                Clock,
+                Hostname,
+                OsRelease,
+                Kernel,
+                Uptime,
+                Loadavg,
+                Nproc,
+                Memory,
+                InContainer,
+                Pressure,
+                OomKills,
+                Zombies,
+                FailedUnits,
+                FlappingUnits,
+                Certificates,
+                ReadOnly,
+                DeletedFiles,
+                Inodes,
+                Disk,
+            ],
+            Self::Changes => &[Installed, Edited, Restarted, Logins],
+            Self::Config => &[Packages, Users, Groups, Cron, ConfigFiles],
         }
     }
 }
@@ -54,7 +92,7 @@ impl Profiles {
             for name in names.as_ref().split(',').map(str::trim).filter(|name| !name.is_empty()) {
                 match name.parse::<Profile>() {
                     Ok(profile) => known.push(profile),
-                    Err(_) if name.eq_ignore_ascii_case("full") => known.extend_from_slice(Profile::VARIANTS),
+                    Err(_) if name.eq_ignore_ascii_case("full") => known.extend(Profile::FULL),
                     Err(_) => unknown.push(line(name, 64)),
                 }
             }
@@ -66,6 +104,12 @@ impl Profiles {
             return Err(ErrorInfo::new("INVALID_ARGUMENT", message));
         }
         Ok(profiles)
+    }
+
+    /// For a baseline, `full` also takes in `config`.
+    pub fn for_baseline(names: &str) -> Result<Self, ErrorInfo> {
+        let is_full = names.split(',').any(|name| name.trim().eq_ignore_ascii_case("full"));
+        Self::parse([names, if is_full { "config" } else { "" }])
     }
 
     pub(crate) fn probes(&self) -> Vec<Probe> {

@@ -2,10 +2,16 @@
 
 use std::net::IpAddr;
 
-use crate::inventory::{Container, Disk, HostsEntry, Interface, Jvm, Memory, Nginx, Os, Process};
+use super::answers::{Answers, Resolved};
+use super::prober::Running;
+use super::{Table, certificates, changes, config, disks, fallbacks, kernel, nginx, processes, units};
+use crate::inventory::{
+    Certificate, Container, DeletedFile, Disk, Event, FlappingUnit, HostsEntry, InodeUse, Interface, Jvm, Memory,
+    Nginx, OomKills, Os, Pressure, Process, Zombies,
+};
 use crate::parse::sockets::State::{Established, Listening};
 use crate::parse::sockets::{self, Socket};
-use crate::parse::{network, nginx, system, workloads};
+use crate::parse::{network, system, workloads};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
@@ -31,6 +37,26 @@ pub enum Probe {
     NginxConf,
     Jps,
     DockerPs,
+    Inodes,
+    ReadOnly,
+    DeletedFiles,
+    InContainer,
+    OomKills,
+    Pressure,
+    FailedUnits,
+    FlappingUnits,
+    Zombies,
+    Clock,
+    Certificates,
+    Installed,
+    Edited,
+    Restarted,
+    Logins,
+    Packages,
+    Users,
+    Groups,
+    Cron,
+    ConfigFiles,
 }
 
 #[derive(Debug)]
@@ -42,7 +68,7 @@ pub enum Fact {
     Load([f64; 3]),
     Cores(u64),
     Memory(Memory),
-    Disks(Vec<Disk>),
+    Disks { disks: Vec<Disk>, stuck: Vec<String> },
     Interfaces(Vec<Interface>),
     Route(String),
     Listeners(Vec<Socket>),
@@ -55,6 +81,22 @@ pub enum Fact {
     Nginx(Nginx),
     Jvms(Vec<Jvm>),
     Containers(Vec<Container>),
+    Inodes(Vec<InodeUse>),
+    ReadOnly { unexpected: Vec<String>, images: Vec<String> },
+    DeletedFiles(Vec<DeletedFile>),
+    InContainer(bool),
+    OomKills(OomKills),
+    Pressure(Pressure),
+    FailedUnits(Vec<String>),
+    FlappingUnits(Vec<FlappingUnit>),
+    Zombies(Vec<Zombies>),
+    ClockSkew(i64),
+    Certificates(Vec<Certificate>),
+    Installed(Vec<Event>),
+    Edited(Vec<Event>),
+    Restarted(Vec<Event>),
+    Logins(Vec<Event>),
+    Table(Table),
 }
 
 impl Fact {
@@ -86,15 +128,24 @@ impl Attempt {
     }
 }
 
+/// How a probe comes by its fact.
+enum Method {
+    /// The first of these commands that gives an answer.
+    Attempts(&'static [Attempt]),
+    /// Its main command, and a function that may want others beside it or after it.
+    Steps(&'static str, fn(&Answers) -> Resolved),
+    Nginx,
+}
+
 macro_rules! attempts {
     ($fact:ident: $($command:expr => $parse:expr),+ $(,)?) => {
-        &[$(Attempt {
+        Method::Attempts(&[$(Attempt {
             command: $command,
             parse: |output| {
                 let parse: fn(&str) -> Option<_> = $parse;
                 parse(output).map(Fact::$fact)
             },
-        }),+]
+        }),+])
     };
 }
 
@@ -123,17 +174,37 @@ impl Probe {
             Self::NginxConf => "nginx",
             Self::Jps => "java",
             Self::DockerPs => "containers",
-            Self::Hostname | Self::Kernel | Self::Uptime | Self::Memory | Self::Hosts | Self::Services => self.id(),
+            Self::ReadOnly => "readOnlyMounts",
+            Self::DeletedFiles => "deletedFiles",
+            Self::InContainer => "inContainer",
+            Self::OomKills => "oomKills",
+            Self::FailedUnits => "failedUnits",
+            Self::FlappingUnits => "flappingUnits",
+            Self::Clock => "clockSkewSeconds",
+            Self::ConfigFiles => "configFiles",
+            _ => self.id(),
         }
     }
 
     /// The command tried first.
     pub fn command(self) -> &'static str {
-        self.attempts().first().map_or("", |attempt| attempt.command)
+        match self.method() {
+            Method::Attempts(attempts) => attempts.first().map_or("", |attempt| attempt.command),
+            Method::Steps(command, _) => command,
+            Method::Nginx => nginx::DUMPS[0],
+        }
     }
 
-    /// In the order tried. `LC_ALL=C` is set only where a translation would matter: it makes `ps` garble names.
-    pub fn attempts(self) -> &'static [Attempt] {
+    pub(super) fn resolve(self, answers: &Answers, running: Option<&Running>) -> Resolved {
+        match self.method() {
+            Method::Attempts(attempts) => fallbacks::first_answer(self, attempts, answers),
+            Method::Steps(_, resolve) => resolve(answers),
+            Method::Nginx => nginx::configuration(answers, running),
+        }
+    }
+
+    /// `LC_ALL=C` is set only where a translation would matter: it makes `ps` garble names.
+    fn method(self) -> Method {
         match self {
             Self::Hostname => attempts!(Hostname: "hostname" => system::word, "uname -n" => system::word),
             Self::OsRelease => attempts!(Os:
@@ -155,7 +226,7 @@ impl Probe {
             Self::Memory => {
                 attempts!(Memory: "LC_ALL=C free -m" => system::free, "cat /proc/meminfo" => system::meminfo)
             }
-            Self::Disk => attempts!(Disks: "LC_ALL=C df -h" => system::df, "LC_ALL=C df" => system::df),
+            Self::Disk => Method::Steps(disks::SPACE[0], disks::space),
             Self::Addr => attempts!(Interfaces:
                 "ip -o addr" => network::ip_addr,
                 "LC_ALL=C ifconfig -a" => network::ifconfig,
@@ -193,19 +264,41 @@ impl Probe {
                 "ls -1 /run/openrc/started" => |text| Some(workloads::openrc(text)),
                 SYSV_SERVICES => workloads::sysv,
             ),
-            Self::NginxConf => attempts!(Nginx:
-                "nginx -T" => |text| Some(nginx::Config::parse(text)?.summary()),
-                "/usr/sbin/nginx -T" => |text| Some(nginx::Config::parse(text)?.summary()),
-            ),
+            Self::NginxConf => Method::Nginx,
             Self::Jps => attempts!(Jvms: "jps -lv" => |text| Some(workloads::jps(text))),
             Self::DockerPs => {
                 attempts!(Containers: "docker ps" => workloads::containers, "podman ps" => workloads::containers)
             }
+            Self::Inodes => Method::Steps(disks::INODES, disks::inodes),
+            Self::ReadOnly => Method::Steps(disks::MOUNTS, disks::read_only),
+            Self::DeletedFiles => Method::Steps(processes::DELETED, processes::deleted_files),
+            Self::InContainer => Method::Steps(kernel::PID_NAMESPACE, kernel::container),
+            Self::OomKills => Method::Steps(kernel::OOM_COUNT, kernel::oom_kills),
+            Self::Pressure => Method::Steps(kernel::PRESSURE, kernel::pressure),
+            Self::FailedUnits => Method::Steps(units::FAILED, units::failed),
+            Self::FlappingUnits => Method::Steps(units::SERVICES, units::flapping),
+            Self::Zombies => Method::Steps(processes::PROCESSES, processes::zombies),
+            Self::Clock => Method::Steps(kernel::DATE, kernel::clock),
+            Self::Certificates => Method::Steps(certificates::FILES, certificates::certificates),
+            Self::Installed => Method::Steps(changes::DPKG_LOG, changes::installed),
+            Self::Edited => Method::Steps(changes::EDITED, changes::edited),
+            Self::Restarted => Method::Steps(units::SERVICES, changes::restarted),
+            Self::Logins => Method::Steps(changes::LOGINS, changes::logins),
+            Self::Cron => Method::Steps(config::HASHES, config::cron),
+            Self::ConfigFiles => Method::Steps(config::HASHES, config::config_files),
+            Self::Packages => attempts!(Table:
+                r"dpkg-query -W -f '${db:Status-Abbrev} ${binary:Package} ${Version}\n'" => config::dpkg,
+                r"rpm -qa --qf '%{NAME}.%{ARCH} %{VERSION}-%{RELEASE}\n'" => config::versions,
+                "apk info -v" => config::apk,
+                "pacman -Q" => config::versions,
+            ),
+            Self::Users => attempts!(Table: "cut -d: -f1,3,4,6,7 /etc/passwd" => config::accounts),
+            Self::Groups => attempts!(Table: "cut -d: -f1,3,4 /etc/group" => config::accounts),
         }
     }
 
     /// Whether the command reports on many things, and exits non-zero when just one of them fails.
     pub fn survives_nonzero_exit(self) -> bool {
-        matches!(self, Self::Disk | Self::Addr | Self::Listen | Self::Conns)
+        matches!(self, Self::Addr | Self::Listen | Self::Conns)
     }
 }

@@ -7,6 +7,7 @@ mod pattern;
 mod plan;
 mod report;
 mod run;
+mod summary;
 #[cfg(test)]
 mod tests;
 

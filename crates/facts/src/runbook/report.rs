@@ -13,19 +13,19 @@ use crate::{ErrorInfo, Host, Report};
 
 #[derive(Debug)]
 pub struct RunbookReport {
-    plan: Arc<RunbookPlan>,
-    results: Vec<HostResult>,
+    pub(super) plan: Arc<RunbookPlan>,
+    pub(super) results: Vec<HostResult>,
     duration_ms: u64,
-    warnings: Vec<String>,
+    pub(super) warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
-struct HostResult {
-    target: String,
+pub(super) struct HostResult {
+    pub target: String,
     hostname: Option<String>,
-    error: Option<ErrorInfo>,
-    verdict: Option<Verdict>,
-    steps: Vec<StepResult>,
+    pub error: Option<ErrorInfo>,
+    pub verdict: Option<Verdict>,
+    pub steps: Vec<StepResult>,
 }
 
 #[derive(Serialize)]
@@ -93,15 +93,15 @@ impl RunbookReport {
         cap_warnings(grouped.map(|(doubt, hosts)| format!("{doubt} on {}", text::list(hosts, text::NAMES))).collect())
     }
 
-    fn verdict(&self) -> Option<Verdict> {
+    pub(super) fn verdict(&self) -> Option<Verdict> {
         self.results.iter().filter_map(|host| host.verdict).max()
     }
 
-    fn count(&self, verdict: Verdict) -> usize {
+    pub(super) fn count(&self, verdict: Verdict) -> usize {
         self.results.iter().filter(|host| host.verdict == Some(verdict)).count()
     }
 
-    fn reachable(&self) -> impl Iterator<Item = &HostResult> {
+    pub(super) fn reachable(&self) -> impl Iterator<Item = &HostResult> {
         self.results.iter().filter(|host| host.error.is_none())
     }
 

@@ -50,14 +50,13 @@ pub struct RunbookRun {
     plan: Arc<RunbookPlan>,
     position: usize,
     prober: Prober,
-    commands: Vec<CommandResult>,
     done: Vec<StepResult>,
 }
 
 impl RunbookPlan {
     pub fn script(self: &Arc<Self>) -> RunbookRun {
         let plan = self.clone();
-        let mut run = RunbookRun { plan, position: 0, prober: Prober::new([]), commands: Vec::new(), done: Vec::new() };
+        let mut run = RunbookRun { plan, position: 0, prober: Prober::new([]), done: Vec::new() };
         run.begin(0);
         run
     }
@@ -68,6 +67,23 @@ impl RunbookRun {
         let steps = &self.plan.steps;
         self.position = (from..steps.len()).find(|&position| steps[position].skipped.is_none()).unwrap_or(steps.len());
         self.prober = Prober::new(steps.get(self.position).into_iter().flat_map(|step| step.probes.iter().copied()));
+    }
+
+    fn end_profile_step(&mut self, is_stopped: &dyn Fn() -> bool) {
+        let results = std::mem::take(&mut self.prober).finish().into_iter().map(|Probed { probe, ran, finding }| {
+            let gap = match finding {
+                Finding::Partial(_, reason) | Finding::Unknown(reason) => Some(reason.text),
+                Finding::Known(_) | Finding::Absent(_) => None,
+            };
+            CommandResult { probe: Some(probe), ran, gap }
+        });
+        self.end_step(results.collect(), is_stopped);
+    }
+
+    fn end_step(&mut self, commands: Vec<CommandResult>, is_stopped: &dyn Fn() -> bool) {
+        let Some(step) = self.plan.steps.get(self.position) else { return };
+        self.done.push(conclude(step, commands, self.plan.kept_bytes_per_command, is_stopped));
+        self.begin(self.position + 1);
     }
 }
 
@@ -84,24 +100,20 @@ impl Script for RunbookRun {
         let Some(step) = self.plan.steps.get(self.position) else { return };
         if step.kind == Kind::Command {
             let gap = ran.truncated.then(|| format!("the output was cut{}", left_out(ran.omitted_chars)));
-            self.commands.push(CommandResult { probe: None, ran, gap });
-        } else if let Some(Probed { probe, ran, finding }) = self.prober.record(ran) {
-            let gap = match finding {
-                Finding::Partial(_, reason) | Finding::Unknown(reason) => Some(reason.text),
-                Finding::Known(_) | Finding::Absent(_) => None,
-            };
-            self.commands.push(CommandResult { probe: Some(probe), ran, gap });
+            return self.end_step(vec![CommandResult { probe: None, ran, gap }], is_stopped);
         }
+        self.prober.record(ran);
         if self.prober.command().is_none() {
-            let commands = std::mem::take(&mut self.commands);
-            self.done.push(conclude(step, commands, self.plan.kept_bytes_per_command, is_stopped));
-            self.begin(self.position + 1);
+            self.end_profile_step(is_stopped);
         }
     }
 
     fn finish(mut self) -> Vec<StepResult> {
-        while let Some(step) = self.next() {
-            self.record(Ran::not_run(&step.command), &|| false);
+        while let Some(step) = self.plan.steps.get(self.position) {
+            match step.kind {
+                Kind::Command => self.record(Ran::not_run(&step.source), &|| false),
+                Kind::Profile => self.end_profile_step(&|| false),
+            }
         }
         self.done
     }

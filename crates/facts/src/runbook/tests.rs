@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Report;
 use crate::testing::{CUT, Fake, HANGS, fixture, gate, whole};
+use crate::{Report, Summary};
 
 fn run(steps: Value, fleet: &[Fake]) -> RunbookReport {
     let runbook = serde_json::from_value(json!({"steps": steps})).unwrap();
@@ -108,4 +108,29 @@ fn a_pass_on_masked_output_or_a_failed_command_is_noted() {
     assert_eq!(warnings(json!({"notContains": "changeme"})), json!([masked, exit]));
     assert_eq!(warnings(json!({"exitCode": 2})), json!([masked]));
     assert_eq!(warnings(json!({})), json!([]));
+}
+
+#[test]
+fn a_summary_gives_failures_first_and_folds_equal_output() {
+    let steps =
+        json!([{"id": "up", "command": "uptime", "expect": {"exitCode": 0}}, {"id": "kernel", "command": "uname -r"}]);
+    let fleet = Vec::from_iter((0..900).map(|n| Fake::debian(&format!("h{n}"))).chain([Fake::new("bad")]));
+    let report = run(steps, &fleet);
+    let text = report.summary(1_000).text;
+    let order = [
+        "FAIL (1 failed, 900 passed)",
+        "!! [up] FAIL: bad",
+        "bad| sh: not found",
+        "PASS, 900 hosts",
+        "[kernel] exit 0, 900 hosts",
+    ];
+    assert!(order.map(|part| text.find(part).expect(&text)).is_sorted() && text.chars().count() <= 1_000, "{text}");
+    assert_eq!(report.hosts().iter().position(|host| !host.ok), Some(900));
+}
+
+#[test]
+fn a_host_too_large_for_the_json_is_shortened_and_not_left_out() {
+    let report = run(json!([{"id": "s", "command": "cat f"}]), &[Fake::new("a").says("cat", &"row\n".repeat(50_000))]);
+    let cut = report.structured_within(16_000);
+    assert!(cut.is_shortened && cut.value["results"][0]["steps"][0]["output"].as_str().unwrap().ends_with(" chars)…"));
 }

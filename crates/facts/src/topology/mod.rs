@@ -4,6 +4,7 @@ mod edges;
 mod mermaid;
 mod peers;
 mod report;
+mod summary;
 #[cfg(test)]
 mod tests;
 
@@ -98,20 +99,24 @@ impl Topology {
 
     /// The first `hosts` nodes, and the edges that start at them.
     pub fn graph(&self, hosts: usize) -> Graph<'_> {
-        let edges = self.edges.iter().take_while(|edge| edge.from < hosts).map(|edge| NamedEdge {
-            from: &self.nodes[edge.from].target,
-            to: &self.nodes[edge.to].target,
-            kind: edge.kind,
-            port: edge.port,
-            confidence: edge.confidence,
-            evidence: &edge.evidence,
-        });
+        let edges = self.edges.iter().take_while(|edge| edge.from < hosts).map(|edge| self.named(edge));
         Graph {
             nodes: first(&self.nodes, hosts),
             edges: edges.collect(),
             warnings: &self.warnings,
             profiles: &self.profiles,
             duration_ms: Some(self.duration_ms),
+        }
+    }
+
+    fn named<'a>(&'a self, edge: &'a Edge) -> NamedEdge<'a> {
+        NamedEdge {
+            from: &self.nodes[edge.from].target,
+            to: &self.nodes[edge.to].target,
+            kind: edge.kind,
+            port: edge.port,
+            confidence: edge.confidence,
+            evidence: &edge.evidence,
         }
     }
 

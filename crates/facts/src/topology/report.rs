@@ -12,11 +12,11 @@ fn headline(topology: &Topology) -> String {
     format!("ok topology nodes={} edges={} depth={}\n", topology.nodes.len(), topology.edges.len(), topology.depth)
 }
 
-fn roles(node: &Node) -> String {
+pub(super) fn roles(node: &Node) -> String {
     or_unknown(node.roles.as_ref().map(|roles| roles.join(", ")))
 }
 
-fn ports(node: &Node) -> String {
+pub(super) fn ports(node: &Node) -> String {
     or_unknown(node.ports.as_ref().map(|ports| if ports.is_empty() { "none".to_owned() } else { list(ports, 30) }))
 }
 

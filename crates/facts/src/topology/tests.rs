@@ -1,7 +1,7 @@
 use super::*;
 use crate::inspect::InspectPlan;
 use crate::testing::{Fake, gate, whole};
-use crate::{Profiles, Report};
+use crate::{Profiles, Report, Summary};
 
 fn host(name: &str, ip: &str, port: u16, sockets: &[(&str, &str)]) -> Fake {
     let sockets: String = sockets.iter().map(|(local, remote)| format!("ESTAB 0 0 {local} {remote}\n")).collect();
@@ -89,4 +89,53 @@ fn a_thousand_hosts_fold_into_their_tiers() {
     assert_eq!(topology.edges.len(), 999);
     assert!(topology.text().len() < 1000 && topology.text().contains("──> cache  [HIGH] edges=999"));
     assert!(topology.mermaid().contains("n0 -->|\"tcp_client :6379 x999\"| n1"));
+}
+
+#[test]
+fn a_backend_named_through_a_variable_is_an_edge() {
+    for (config, expected) in [
+        ("set $up http://192.0.2.13:8080; proxy_pass $up;", &["a 8080"][..]),
+        ("server { set $h 192.0.2.13; location / { set $up ${h}:81; proxy_pass http://$up$request_uri; } }", &["a 81"]),
+        (
+            "location /a { set $h 192.0.2.13; proxy_pass http://$h:1; } location /b { set $h b; proxy_pass http://$h:2; }",
+            &["a 1", "b 2"],
+        ),
+        ("location / { set $h a; if ($arg_b) { set $h b; } fastcgi_pass $h:9000; }", &["a 9000", "b 9000"]),
+        ("map $host $pool { default a:1; beta b:2; } server { proxy_pass http://$pool; }", &["a 1", "b 2"]),
+        ("set $up $up$up$up; proxy_pass http://$up; proxy_pass http://$host;", &[]),
+    ] {
+        let fleet = [
+            proxy(host("web", "192.0.2.1", 80, &[]), config),
+            host("a", "192.0.2.13", 80, &[]),
+            host("b", "192.0.2.14", 80, &[]),
+        ];
+        let found = edges(&survey(&fleet, 1));
+        let found =
+            found.iter().map(|edge| edge.replace("web ", "").replace(" reverse_proxy", "").replace(" HIGH", ""));
+        assert_eq!(Vec::from_iter(found), expected, "{config}");
+    }
+}
+
+#[test]
+fn a_summary_folds_hosts_that_talk_to_the_same_peer() {
+    let client = |n: usize| {
+        host(
+            &format!("app{n}"),
+            &format!("10.1.{}.{}", n / 200, n % 200 + 1),
+            80,
+            &[("10.1.0.1:40000", "10.0.0.4:6379")],
+        )
+    };
+    let fleet = Vec::from_iter((0..500).map(client).chain([host("cache", "10.0.0.4", 6379, &[]), Fake::down("dead")]));
+    let topology = survey(&fleet, 1);
+    let text = topology.summary(1_000).text;
+    let order = [
+        "502 hosts: 500 links",
+        "(ASSET_UNREACHABLE): dead",
+        "tcp_client :6379 [HIGH]",
+        "from, 500 hosts: app0",
+        "-> cache",
+    ];
+    assert!(order.map(|part| text.find(part).expect(&text)).is_sorted() && text.chars().count() <= 1_000, "{text}");
+    assert_eq!(topology.hosts()[0].data["edges"][0]["to"], "cache");
 }

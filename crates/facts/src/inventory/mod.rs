@@ -1,10 +1,14 @@
 //! What is known about one host. `None` always means unknown; an empty list means there are none.
 
+mod trouble;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use serde::{Serialize, Serializer};
 
+pub use self::trouble::*;
+use crate::probe::Table;
 use crate::{ErrorInfo, Profile, Reason};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -16,6 +20,8 @@ pub struct Inventory {
     #[serde(serialize_with = "error_as_text")]
     pub error: Option<ErrorInfo>,
     pub profiles: Vec<Profile>,
+    /// What is wrong, the worst first.
+    pub alerts: Vec<Alert>,
     pub os: Option<Os>,
     pub kernel: Option<String>,
     pub uptime: Option<String>,
@@ -23,6 +29,9 @@ pub struct Inventory {
     pub cores: Option<u64>,
     pub memory: Option<Memory>,
     pub disks: Option<Vec<Disk>>,
+    /// Mount points that give an error or no answer when asked for their size.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stuck_mounts: Vec<String>,
     pub interfaces: Option<Vec<Interface>>,
     pub default_route: Option<String>,
     pub listening: Option<Vec<Listener>>,
@@ -36,6 +45,13 @@ pub struct Inventory {
     pub containers: Option<Vec<Container>>,
     pub nginx: Option<Nginx>,
     pub roles: Option<Vec<&'static str>>,
+    #[serde(flatten)]
+    pub triage: Option<Triage>,
+    #[serde(flatten)]
+    pub changes: Option<Changes>,
+    /// The `config` profile's tables, by field.
+    #[serde(flatten)]
+    pub tables: BTreeMap<&'static str, Option<Table>>,
     /// Fields that are null because their probe failed, with the reason.
     pub unknown: BTreeMap<&'static str, Reason>,
     /// Fields that are null because the host has no such thing, with the reason.
@@ -97,6 +113,26 @@ pub struct Disk {
     pub avail: String,
     pub use_pct: Option<u64>,
     pub mount: String,
+}
+
+impl Disk {
+    /// From this share of its space or inodes on, a file system raises an alert.
+    pub(crate) const FULL_PCT: u64 = 80;
+
+    /// A device, or the root file system whatever it is.
+    pub(crate) fn is_device(&self) -> bool {
+        self.fs.starts_with('/') || (self.mount == "/" && self.fs != "rootfs")
+    }
+
+    /// One of those that come and go with sessions and containers.
+    pub(crate) fn is_transient(&self) -> bool {
+        !self.is_device() && ["tmpfs", "shm", "overlay", "none"].contains(&self.fs.as_str())
+    }
+
+    /// Snap packages, AppImages and optical discs are always full.
+    pub(crate) fn is_image(&self) -> bool {
+        self.mount.contains("/snap/") || self.mount.contains("/.mount_") || self.fs.starts_with("/dev/sr")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

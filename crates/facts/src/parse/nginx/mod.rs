@@ -1,9 +1,12 @@
 //! nginx configuration, as `nginx -T` dumps it.
 
+mod variables;
+
 use std::collections::HashSet;
 
 use castellan_policy::wildcard::Syntax;
 
+use self::variables::Variables;
 use super::name;
 use crate::inventory::{Nginx, Upstream, UpstreamServer};
 use crate::text::distinct;
@@ -55,8 +58,10 @@ impl<'a> Config<'a> {
 
     pub fn summary(&self) -> Nginx {
         let (mut upstreams, mut hosts, mut passes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut variables = Variables::new(self.files.iter().flat_map(|(_, statements)| statements));
         for (_, statements) in &self.files {
             for (position, (words, end)) in statements.iter().enumerate() {
+                variables.follow(words, *end);
                 match (words.as_slice(), end) {
                     ([directive, upstream], '{') if directive == "upstream" => {
                         let body = statements[position + 1..].iter().take_while(|(_, end)| *end == ';');
@@ -66,14 +71,17 @@ impl<'a> Config<'a> {
                         hosts.extend(names.iter().filter(|host| !matches!(host.as_str(), "" | "_")));
                     }
                     ([directive, url], ';') => {
-                        passes.extend(PASSES.into_iter().find(|pass| pass == directive).map(|pass| (pass, url)));
+                        if let Some(pass) = PASSES.into_iter().find(|pass| pass == directive) {
+                            passes
+                                .extend([url.clone()].into_iter().chain(variables.expand(url)).map(|url| (pass, url)));
+                        }
                     }
                     _ => {}
                 }
             }
         }
         let server_names = distinct(hosts).into_iter().map(|host| name(host)).collect();
-        let passes = Vec::from_iter(distinct(passes).into_iter().map(|(pass, url)| (pass, name(url))));
+        let passes = Vec::from_iter(distinct(passes).into_iter().map(|(pass, url)| (pass, name(&url))));
         let proxies = passes.iter().filter(|(pass, _)| *pass == "proxy_pass").map(|(_, url)| url.clone()).collect();
         Nginx { upstreams, proxies, server_names, passes }
     }
