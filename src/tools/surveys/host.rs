@@ -99,7 +99,7 @@ impl Surveyor {
 /// The shell was lost and the host could not be entered again, so each further step would only wait and fail.
 fn shell_is_out_of_reach(result: &StepResult) -> bool {
     matches!(&result.ending, Some(Ending::Refused(failure))
-        if !matches!(failure.code, Code::CommandBlocked | Code::CommandNotTypeable))
+        if !matches!(failure.code, Code::CommandBlocked | Code::CommandNotTypeable | Code::ApprovalRequired))
 }
 
 /// The output, and how many of its characters are missing.

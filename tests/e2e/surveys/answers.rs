@@ -133,7 +133,7 @@ async fn compare_admits_that_it_cannot_see_masked_values() {
 #[tokio::test]
 async fn the_json_of_three_busy_hosts_holds_all_three_with_their_busiest_processes() {
     let ps = "for pid in $(seq 900); do echo \"$pid 1 app $((pid / 10)).$((pid % 10)) 0.1 01:00 worker --queue orders-$pid\"; done";
-    let lab = Lab::builder().assets((1..=3).map(|number| web(number).program("ps", ps)));
+    let lab = Lab::builder().assets((1..=3).map(|number| web(number).program("ps", ps).program("docker", "exit 1")));
     let scene = Scene::start(lab, json!({"replyWithin": 0})).await;
     let answer = scene.call("inspect", json!({"targets": names(3), "profile": "full", "format": "json"})).await.ok();
     let json: Value = answer.text.split_once('\n').unwrap().1.parse().unwrap();

@@ -23,7 +23,7 @@ async fn changes_lists_what_was_installed_edited_started_and_who_logged_in() {
         cp /bin/sleep /root/shopd; /root/shopd 600 &>/dev/null &
         until grep -q shopd /proc/$!/comm; do sleep 0.01; done";
     // The log of dpkg is in local time.
-    let zone = "ln -sf /usr/share/zoneinfo/Asia/Kolkata /etc/localtime\n".to_owned();
+    let zone = "export TZ=IST-5:30; echo 'export TZ=IST-5:30' >/etc/profile.d/zone.sh\n".to_owned();
     scene.host.run(&(zone + &install("shop", "1.0") + &install("shop", "1.1") + changes)).await;
 
     let answer = scene.inspect(OPS, "changes").await;

@@ -45,8 +45,8 @@ async fn dead_silent_and_stuck_hosts_cost_only_their_own_results() {
     for (host, code) in [(0, "ASSET_UNREACHABLE"), (1, "ASSET_ENTER_TIMEOUT"), (4, "ASSET_NOT_FOUND")] {
         assert!(hosts[host]["error"].as_str().unwrap().starts_with(code), "{}", hosts[host]);
     }
-    assert!(hosts[2]["unknown"]["disks"].as_str().unwrap().contains("COMMAND_TIMEOUT"), "{}", hosts[2]);
-    assert!(hosts[2]["disks"].is_null() && hosts[2]["kernel"].is_string() && hosts[3]["disks"].is_array());
+    assert!(hosts[2]["warnings"].to_string().contains("df -h`: COMMAND_TIMEOUT"), "{}", hosts[2]);
+    assert!(hosts[2]["kernel"].is_string() && hosts[3]["disks"].is_array());
 }
 
 #[tokio::test]

@@ -16,10 +16,20 @@ fn assert_only_cores_are_lost(host: &Value, cause: &str) {
 
 #[tokio::test]
 async fn a_bastions_filter_sees_each_probe_and_costs_only_the_one_that_it_rejects() {
-    let scene = Scene::start(fleet(1).rule(r"\bnproc\b", RuleAction::Reject), json!({"replyWithin": 0})).await;
+    for (action, code) in [(RuleAction::Reject, "BASTION_REJECTED"), (RuleAction::Review, "APPROVAL_REQUIRED")] {
+        let scene = Scene::start(fleet(1).rule(r"\bnproc\b", action), json!({"replyWithin": 0})).await;
+        let answer = scene.call("inspect", json!({"targets": names(1)})).await.ok();
+        assert_only_cores_are_lost(&answer["inventories"][0], code);
+        assert!(scene.lab.audit().iter().all(|entry| !entry.command.contains("cpuinfo")));
+    }
+}
+
+#[tokio::test]
+async fn a_bastion_that_rejects_the_markers_gets_each_probe_alone() {
+    let scene = Scene::start(fleet(1).rule(r"echo p\d{10}", RuleAction::Reject), json!({"replyWithin": 0})).await;
     let answer = scene.call("inspect", json!({"targets": names(1)})).await.ok();
-    assert_only_cores_are_lost(&answer["inventories"][0], "BASTION_REJECTED");
-    assert!(scene.lab.audit().iter().all(|entry| !entry.command.contains("cpuinfo")));
+    assert!(answer["inventories"][0]["kernel"].is_string() && !answer.text.contains("REJECTED"), "{}", answer.text);
+    assert_eq!(scene.lab.audit().iter().filter(|entry| entry.command.contains("; echo p")).count(), 1);
 }
 
 #[tokio::test]
@@ -49,7 +59,8 @@ async fn every_profile_takes_at_most_six_lines_in_every_shell_directly_and_throu
 
     for shell in ["bash", "dash", "zsh", "ash"] {
         let host = clean_host(TestHost::builder().login_shell(shell)).await;
-        host.run("nginx; : >/var/log/wtmp; : >/var/log/dpkg.log").await;
+        host.run("nginx; touch /var/log/{wtmp,dpkg.log} /etc/resolv.conf; rm -f /usr/{,local/}bin/{docker,podman}")
+            .await;
         if shell == "ash" {
             host.run(
                 "mkdir /opt/busybox; busybox --install -s /opt/busybox; echo PATH=/opt/busybox >/home/ops/.profile",
@@ -63,17 +74,24 @@ async fn every_profile_takes_at_most_six_lines_in_every_shell_directly_and_throu
                 let before = access.home.audit().len();
                 let answer = client.call("inspect", json!({"targets": [access.target], "profile": profile})).await.ok();
                 let lines = access.home.audit().split_off(before);
-                let lines = Vec::from_iter(lines.iter().filter_map(|record| record["command"].as_str()));
+                let sent = lines.iter().filter(|record| record["result"] != "BLOCKED");
+let lines = Vec::from_iter(sent.filter_map(|record| record["command"].as_str()));
                 let (case, found) = (format!("{profile}, {shell}, {route:?}"), &answer["inventories"][0]);
-                println!("{case}: {} lines, {} ms", lines.len(), answer["durationMs"]);
+                println!("{case}: {} lines", lines.len());
+                assert!(!lines.concat().contains("******"), "a probe is masked in the audit: {lines:#?}");
                 assert!((1..=6).contains(&lines.len()), "{case}: {lines:#?}");
-                // BusyBox has no package manager, and its `last` shows no year.
+                // BusyBox has no package manager, and its `last` shows no year. Nor has it `lsof`, and over SSH this
+                // host counts as Castellan's own machine, where the gate lets no command name every process's folder.
+                let excused = ["logins", "packages", "deletedFiles", "restarted"];
+                let excused = if shell != "ash" {
+                    &[]
+                } else if route == Route::Ssh {
+                    &excused[..]
+                } else {
+                    &excused[..2]
+                };
                 let mut unknown = found["unknown"].as_object().unwrap().keys();
-                assert!(
-                    unknown.all(|field| shell == "ash" && ["logins", "packages"].contains(&&**field)),
-                    "{case}: {}",
-                    answer.text
-                );
+                assert!(unknown.all(|field| excused.contains(&&**field)), "{case}: {}", answer.text);
                 assert!(profile != "full" || found["nginx"].is_object(), "{case}: {}", answer.text);
                 assert!(profile != "triage" || alerts(found).is_empty(), "{case}: {}", answer.text);
             }

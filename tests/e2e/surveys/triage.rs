@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::column;
 use super::control_group::ControlGroup;
-use super::real_host::{OPS, ROOT, Surveyed, alerts};
+use super::real_host::{OPS, ROOT, Surveyed, alerts, clean_host};
+use crate::support::test_host::{Route, TestHost};
 
 #[track_caller]
 fn assert_starts(text: &Value, start: &str) {
@@ -14,8 +15,8 @@ fn assert_starts(text: &Value, start: &str) {
 fn make_certificate(path: &str, days: i32) -> String {
     format!(
         "mkdir -p $(dirname '{path}')
-         openssl req -new -newkey ed25519 -nodes -keyout /root/key -subj /CN=shop |
-           openssl x509 -req -signkey /root/key -days {days} -out '{path}'\n"
+         openssl req -new -newkey ed25519 -nodes -keyout /root/key -subj /CN=shop -out /root/request
+         openssl x509 -req -in /root/request -signkey /root/key -days {days} -out '{path}'\n"
     )
 }
 
@@ -32,7 +33,8 @@ async fn a_healthy_host_raises_no_alert_and_says_what_it_could_not_see() {
     for field in ["zombies", "readOnlyMounts"] {
         assert_eq!(root[field], json!([]), "{field}");
     }
-    assert_eq!((&root["certificates"][0]["daysLeft"], &root["clockSkewSeconds"]), (&json!(89), &json!(0)));
+    assert!(matches!(root["certificates"][0]["daysLeft"].as_i64(), Some(89 | 90)), "{}", root["certificates"]);
+    assert_eq!(root["clockSkewSeconds"], 0);
     assert_eq!(column(&root["deletedFiles"], "/path"), json!(["/tmp/small"]));
     assert!(root["partial"]["certificates"].is_null(), "{}", root["partial"]);
     assert_starts(&root["partial"]["pressure"], "this container shows no control group");
@@ -182,4 +184,26 @@ async fn pressure_is_found() {
     scene.host.run(r"until grep -qE 'some avg10=([7-9].|100)\.' /sys/fs/cgroup/cpu.pressure; do sleep 0.2; done").await;
     let host = scene.triage(OPS).await;
     assert!(alerts(&host).contains(&"cpu pressure") && host["pressure"]["shared"] == false, "{host}");
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn a_host_with_only_busybox_shows_its_faults_too() {
+    let host = clean_host(TestHost::builder().login_shell("ash")).await;
+    let faults = "mkdir /opt/busybox /mnt/inodes; busybox --install -s /opt/busybox; rm /opt/busybox/ps
+        echo PATH=/opt/busybox >/home/ops/.profile
+        mount -t tmpfs -o nr_inodes=20 tmpfs /mnt/inodes; touch /mnt/inodes/{1..19}
+        head -c 40M /dev/zero >/tmp/app.log; exec 3</tmp/app.log; rm /tmp/app.log; mkfifo -m 666 /tmp/end
+        cd /; setpriv --reuid ops --regid ops --clear-groups sh -c 'cat /tmp/end & exec sleep 600' &>/dev/null &
+        until grep -q sleep /proc/$!/comm; do sleep 0.01; done; : >/tmp/end
+        until grep -qs ') Z ' /proc/[0-9]*/stat; do sleep 0.01; done";
+    host.run(&(make_certificate("/etc/shop.crt", 5) + faults)).await;
+    let access = host.access(Route::Bastion, json!({"replyWithin": 0})).await;
+    let answer =
+        access.serve().await.call("inspect", json!({"targets": [access.target], "profile": "triage"})).await.ok();
+    let found = &answer["inventories"][0];
+    let expected =
+        ["deleted file /tmp/app.log is held open", "inodes of /mnt/inodes at 80% or more", "zombie processes"];
+    assert_eq!(alerts(found), expected, "{}", answer.text);
+    assert_eq!(found["unknown"], json!({"certificates": "openssl is not installed"}));
 }

@@ -110,6 +110,7 @@ pub fn real_disks(rows: Vec<Disk>) -> Vec<Disk> {
             return true;
         }
         let is_kernels = KERNELS.contains(&disk.fs.as_str())
+            || disk.mount == "/dev"
             || ["/proc/", "/sys/"].iter().any(|folder| disk.mount.starts_with(folder));
         // An overlay shows the figures of the file system that it writes to.
         let is_same = |other: &Disk| other.is_device() && (&other.size, &other.used) == (&disk.size, &disk.used);

@@ -14,9 +14,6 @@ pub const DPKG_LOG: &str = "LC_ALL=C grep -hE ' (install|upgrade|remove) ' /var/
 const RPM_TIMES: &str = r"rpm -qa --qf '%{INSTALLTIME} %{NAME} %{VERSION}-%{RELEASE}\n'";
 /// The time of the last change to the inode also shows a file that was moved or copied in with an old date.
 pub const EDITED: &str = r"LC_ALL=C find /etc -xdev \( -type f -o -type l \) -ctime -7 -exec stat -c '%Z %n' {} +";
-/// Enough fields to reach the start time after a name with blanks in it.
-const START_TIMES: &str = "LC_ALL=C cut -d' ' -f1-26 /proc/[0-9]*/stat";
-const TICKS_A_SECOND: i64 = 100;
 /// What starts this soon after the boot was started by it.
 const BOOT_SECONDS: i64 = 120;
 pub const LOGINS: &str = "LC_ALL=C TZ=UTC last -Fw -n 200";
@@ -91,13 +88,13 @@ pub fn restarted(answers: &Answers) -> Resolved {
         return unknown(uptime);
     };
     let (ran, mut starts, gap): (&Ran, Vec<(i64, String)>, _) = if units::has_no_systemd(shown) {
-        let ran = answers.get(START_TIMES)?;
-        let all = processes::stats(ran);
-        let daemons = all.iter().filter(|process| process.parent == 1 && process.state != "Z").filter_map(|process| {
-            let ticks: i64 = process.rest.split(' ').nth(17)?.parse().ok()?;
-            Some((boot + ticks / TICKS_A_SECOND, process.name.to_owned()))
-        });
-        (ran, daemons.collect(), all.iter().all(|process| process.pid != 1).then(processes::only_own_processes))
+        let (ran, all) = processes::table(answers, processes::AGES)?;
+        if all.is_empty() {
+            return unknown(ran);
+        }
+        let daemons = all.iter().filter(|process| process.parent == 1);
+        let daemons = daemons.filter_map(|process| Some((process.start_time(boot, now)?, process.name.to_owned())));
+        (ran, daemons.collect(), processes::hidden(&all))
     } else if shown.exit_code == Some(0) {
         let running = units::services(shown).into_iter().filter(|service| service.state == "running");
         // A user's manager starts with each login, ours included.
@@ -106,9 +103,6 @@ pub fn restarted(answers: &Answers) -> Resolved {
     } else {
         return unknown(shown);
     };
-    if ran.interruption().is_some() {
-        return unknown(ran);
-    }
     starts.retain(|(time, _)| *time > boot + BOOT_SECONDS);
     starts.push((boot, "the machine".to_owned()));
     found(ran, Fact::Restarted(lately(now, starts)), gap)

@@ -8,9 +8,9 @@ use crate::{Ran, Reason};
 pub fn first_answer(probe: Probe, attempts: &[Attempt], answers: &Answers) -> Resolved {
     let mut tried = Vec::<&Ran>::new();
     for attempt in attempts {
-        let all_missing = tried.iter().all(|ran| ran.exit_code == NOT_FOUND);
         // `service` runs every init script, so it is kept for hosts that have no systemd at all.
-        if !all_missing && (probe == Probe::DockerPs || attempt.command == SYSV_SERVICES) {
+        let only_if_first_is_missing = probe == Probe::DockerPs || attempt.command == SYSV_SERVICES;
+        if only_if_first_is_missing && tried.first().is_some_and(|first| first.exit_code != NOT_FOUND) {
             break;
         }
         let ran = answers.get(attempt.command)?;

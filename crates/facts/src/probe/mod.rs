@@ -4,6 +4,7 @@ mod answers;
 mod certificates;
 mod changes;
 mod config;
+mod deleted;
 mod disks;
 mod fallbacks;
 mod kernel;

@@ -39,6 +39,8 @@ pub struct Prober {
     /// A joined line was refused, so each command now goes alone, and only the refused ones are lost.
     is_joining_refused: bool,
     timeouts_in_a_row: usize,
+    /// What became of the last line, if it did not run to its end.
+    last_error: Option<ErrorInfo>,
     skips_idle_jps: bool,
     /// `None` unless the process list is known.
     running: Option<Running>,
@@ -68,6 +70,7 @@ impl Prober {
     /// Takes the outcome of the line that `command` gave.
     pub fn record(&mut self, ran: Ran) {
         let Some(line) = self.line.take() else { return };
+        self.last_error.clone_from(&ran.error);
         if line.commands.len() == 1 {
             self.keep(Ran { command: line.text, ..ran });
             return self.prepare_line(false);
@@ -96,8 +99,15 @@ impl Prober {
 
     /// In the order asked. A probe whose commands were not run is unknown for that reason.
     pub fn finish(mut self) -> Vec<Probed> {
+        let cause = self.last_error.take().map(|error| format!("{}: {}", error.code, error.message));
         while let wanted @ [_, ..] = &self.resolve()[..] {
-            wanted.iter().for_each(|command| self.answers.insert(Ran::not_run(command)));
+            for command in wanted {
+                let mut ran = Ran::not_run(command);
+                if let (Some(error), Some(cause)) = (&mut ran.error, &cause) {
+                    error.message += &format!(", after {cause}");
+                }
+                self.answers.insert(ran);
+            }
         }
         self.probes.into_iter().filter_map(|(_, probed)| probed).collect()
     }

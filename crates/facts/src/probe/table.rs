@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::answers::{Answers, Resolved};
 use super::prober::Running;
-use super::{Table, certificates, changes, config, disks, fallbacks, kernel, nginx, processes, units};
+use super::{Table, certificates, changes, config, deleted, disks, fallbacks, kernel, nginx, processes, units};
 use crate::inventory::{
     Certificate, Container, DeletedFile, Disk, Event, FlappingUnit, HostsEntry, InodeUse, Interface, Jvm, Memory,
     Nginx, OomKills, Os, Pressure, Process, Zombies,
@@ -271,13 +271,13 @@ impl Probe {
             }
             Self::Inodes => Method::Steps(disks::INODES, disks::inodes),
             Self::ReadOnly => Method::Steps(disks::MOUNTS, disks::read_only),
-            Self::DeletedFiles => Method::Steps(processes::DELETED, processes::deleted_files),
+            Self::DeletedFiles => Method::Steps(deleted::LSOF, deleted::deleted_files),
             Self::InContainer => Method::Steps(kernel::PID_NAMESPACE, kernel::container),
             Self::OomKills => Method::Steps(kernel::OOM_COUNT, kernel::oom_kills),
             Self::Pressure => Method::Steps(kernel::PRESSURE, kernel::pressure),
             Self::FailedUnits => Method::Steps(units::FAILED, units::failed),
             Self::FlappingUnits => Method::Steps(units::SERVICES, units::flapping),
-            Self::Zombies => Method::Steps(processes::PROCESSES, processes::zombies),
+            Self::Zombies => Method::Steps(processes::STATES, processes::zombies),
             Self::Clock => Method::Steps(kernel::DATE, kernel::clock),
             Self::Certificates => Method::Steps(certificates::FILES, certificates::certificates),
             Self::Installed => Method::Steps(changes::DPKG_LOG, changes::installed),

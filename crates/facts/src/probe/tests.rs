@@ -13,25 +13,24 @@ fn lines(profiles: &str, host: &Fake) -> Vec<String> {
 /// Makes every probe go on to its later steps.
 fn troubled() -> Fake {
     let certificates: String = (0..12).map(|number| format!("/etc/nginx/tls/site {number}.pem\n")).collect();
-    (Fake::debian("a").says("ps", "1 0 root 0 0 1:00 nginx: master process nginx\n2 1 app 0 0 1:00 java Shop\n"))
-        .exits("/usr/sbin/nginx -T", 1, fixture!("debian/nginx-unprivileged"))
-        .says("tail -v -n +1 /etc/nginx/nginx.conf", fixture!("debian/tail-main"))
-        .says("tail -v -n +1 /etc/nginx/conf.d/*.conf", fixture!("debian/tail-conf-d"))
-        .exits("timeout 4 df", 124, "")
-        .says(
-            "cat /proc/self/mountinfo",
-            "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:9 / /mnt/a\\040b rw - nfs4 nas:/x rw\n",
-        )
-        .says("date", "1798733687 +0000\n")
-        .says("cat /proc/uptime", "9000.5 1.0\n")
-        .says("readlink /proc/self", "pid:[4026532222]\n")
-        .says("cut -d' '", "1 (init) S 0 1 1\n7 (a b) Z 1 1 1\n")
-        .says("timeout 5 find -L", "8:12 90000 /proc/1/fd/3\n")
-        .says(
-            r"find /etc -xdev \( -type f -o -path",
-            &format!("{certificates}/etc/ssl/private/a.pem\n/etc/$(id)'.crt\n"),
-        )
-        .exits("find /etc /usr", 1, "find: '/var/spool/cron/crontabs': Permission denied\n")
+    (Fake::debian("a")
+        .exits("ps", 1, "")
+        .says("ps -eo pid,ppid,user", "1 0 root 0 0 1:00 nginx: master process nginx\n2 1 app 0 0 1:00 java Shop\n"))
+    .exits("/usr/sbin/nginx -T", 1, fixture!("debian/nginx-unprivileged"))
+    .says("tail -v -n +1 /etc/nginx/nginx.conf", fixture!("debian/tail-main"))
+    .says("tail -v -n +1 /etc/nginx/conf.d/*.conf", fixture!("debian/tail-conf-d"))
+    .exits("timeout 4 df", 124, "")
+    .says(
+        "cat /proc/self/mountinfo",
+        "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:9 / /mnt/a\\040b rw - nfs4 nas:/x rw\n",
+    )
+    .says("date", "1798733687 +0000\n")
+    .says("cat /proc/uptime", "9000.5 1.0\n")
+    .says("readlink /proc/self", "pid:[4026532222]\n")
+    .says("cut -d' '", "1 (init) S 0 1 1\n7 (a b) Z 1 1 1\n")
+    .says("timeout 5 find -L", "8:12 90000000 /proc/1/fd/3\n")
+    .says(r"find /etc -xdev \( -type f -o -path", &format!("{certificates}/etc/ssl/private/a.pem\n/etc/$(id)'.crt\n"))
+    .exits("find /etc /usr", 1, "find: '/var/spool/cron/crontabs': Permission denied\n")
 }
 
 #[test]
@@ -76,5 +75,16 @@ fn a_probe_that_hangs_is_refused_or_floods_costs_only_its_own_field() {
 fn a_refused_command_is_not_tried_in_another_form_and_a_stuck_host_is_left() {
     let typed = lines("network", &Fake::debian("a").exits("ss", REJECTED, ""));
     assert!(typed.iter().all(|line| !line.contains("netstat") && !line.contains("/proc/net/tcp")), "{typed:#?}");
-    assert_eq!(lines("full", &Fake::new("a").exits("", HANGS, "")).len(), 3);
+    let stuck = Fake::new("a").exits("", HANGS, "");
+    assert_eq!(lines("full", &stuck).len(), 3);
+    let reason = &inspect("full", &[stuck]).inventories[0].unknown["disks"].text;
+    assert!(reason.contains("ended before this command, after COMMAND_TIMEOUT"), "{reason}");
+}
+
+#[test]
+fn init_scripts_are_asked_only_where_there_is_no_systemd() {
+    let host = Fake::new("a").exits("ls", 2, "").says("service", " [ + ]  cron\n");
+    let found =
+        inspect("service", &[host.clone(), host.exits("systemctl", 1, "Failed to connect to bus\n")]).inventories;
+    assert_eq!((&found[0].services, &found[1].services), (&Some(vec!["cron".to_owned()]), &None));
 }
