@@ -25,7 +25,12 @@ async fn results_keep_input_order_over_one_login_and_progress_counts_each_host()
         assert_eq!((progress["progress"].as_f64(), progress["total"].as_f64()), (Some(done.into()), Some(3.0)));
     }
     let audit = scene.home.audit();
-    assert!(audit.len() >= 30 && audit.iter().all(|record| record["batchId"].as_str().unwrap().starts_with("ins_")));
+    let probes = audit.iter().filter_map(|record| record["command"].as_str());
+    assert_eq!(
+        probes.filter(|line| ["hostname;", "nproc;", "df -h;"].iter().all(|probe| line.contains(probe))).count(),
+        3
+    );
+    assert!(audit.iter().all(|record| record["batchId"].as_str().unwrap().starts_with("ins_")));
 }
 
 #[tokio::test]
@@ -40,8 +45,8 @@ async fn dead_silent_and_stuck_hosts_cost_only_their_own_results() {
     for (host, code) in [(0, "ASSET_UNREACHABLE"), (1, "ASSET_ENTER_TIMEOUT"), (4, "ASSET_NOT_FOUND")] {
         assert!(hosts[host]["error"].as_str().unwrap().starts_with(code), "{}", hosts[host]);
     }
-    assert!(hosts[2]["unknown"]["disks"].as_str().unwrap().contains("COMMAND_TIMEOUT"), "{}", hosts[2]);
-    assert!(hosts[2]["disks"].is_null() && hosts[2]["kernel"].is_string() && hosts[3]["disks"].is_array());
+    assert!(hosts[2]["warnings"].to_string().contains("df -h`: COMMAND_TIMEOUT"), "{}", hosts[2]);
+    assert!(hosts[2]["kernel"].is_string() && hosts[3]["disks"].is_array());
 }
 
 #[tokio::test]
