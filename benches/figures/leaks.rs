@@ -77,7 +77,7 @@ async fn live_tasks(lab: &Lab, cycle: Cycle) -> [usize; 2] {
     for (count, cycles) in counts.iter_mut().zip([WARM_UP, CYCLES]) {
         for _ in 0..cycles {
             let call = conversation.begin_call(CallOptions::default());
-            let command = Command { text: "echo hi".into(), timeout: PATIENCE, budget: None };
+            let command = Command::new("echo hi".into(), PATIENCE, None);
             let destination = Destination { target: "web-1".into(), account_index: None };
             let plan = match cycle {
                 Cycle::Sessions => Plan::single(ShellChoice::SwitchTo(destination), Step::Run(command)),
@@ -114,6 +114,7 @@ fn settings(lab: &Lab, data: &Path) -> Settings {
         bastion: Ok(login).into(),
         routes: Default::default(),
         gate: Default::default(),
+        other_user: Default::default(),
         approval: Default::default(),
         approve_command: String::new(),
         questions: castellan_transport::asking::PendingQuestions::new(Default::default(), String::new()),

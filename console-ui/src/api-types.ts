@@ -126,7 +126,7 @@ export interface PostRoutes {
   '/api/agents/stop': { body: AgentKey; answer: wire.AgentStopped };
   /** Operator only, as are all below. */
   '/api/approvals/approve': { body: { id: string }; answer: wire.Done };
-  '/api/approvals/deny': { body: { id: string }; answer: wire.Done };
+  '/api/approvals/deny': { body: { id: string; reason?: string }; answer: wire.Done };
   '/api/questions/answer': { body: { id: string; answer: string }; answer: wire.AnswerOutcome };
   '/api/questions/decline': { body: { id: string }; answer: wire.AnswerOutcome };
   '/api/audit/archive': {

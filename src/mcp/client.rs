@@ -29,6 +29,7 @@ impl Client {
             text,
             structured: result.structured_content.unwrap_or_default(),
             is_error: result.is_error == Some(true),
+            is_text_only: false,
             is_final: true,
         })
     }

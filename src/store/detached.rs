@@ -6,8 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::StoreError;
-use super::private::PrivateFile;
+use super::private::{PrivateFile, StoreError};
 
 /// Past this the oldest is forgotten. Its folder stays on its host.
 const MAX_JOBS: usize = 1_000;
@@ -23,14 +22,15 @@ pub struct Record {
     pub run_as: Option<String>,
     /// Redacted.
     pub command: String,
-    pub started_at: Timestamp,
+    /// In seconds since 1970.
+    pub started_at: i64,
     pub token_name: Option<String>,
     pub lines_read: u64,
 }
 
 impl Record {
     pub fn age(&self) -> Duration {
-        Timestamp::now().duration_since(self.started_at).try_into().unwrap_or_default()
+        Duration::from_secs(Timestamp::now().as_second().saturating_sub(self.started_at).try_into().unwrap_or(0))
     }
 }
 

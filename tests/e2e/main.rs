@@ -14,6 +14,7 @@ mod consent;
 mod console;
 mod contention;
 mod diag;
+mod fleet;
 mod hosts;
 mod http;
 mod install;

@@ -129,7 +129,7 @@ fn call(conversation: &Conversation) -> Call {
 }
 
 fn command(text: &str, timeout: Duration) -> Command {
-    Command { text: text.to_owned(), timeout, budget: None }
+    Command::new(text.to_owned(), timeout, None)
 }
 
 #[track_caller]

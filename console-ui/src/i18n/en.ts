@@ -68,7 +68,7 @@ export const en = {
   "approval.approve": "Approve",
   "approval.deny": "Deny",
   "approval.approveDone": "Approved for one run. If the agent has stopped waiting, tell it to go on.",
-  "approval.denyReason": "Reason for a denial, which the agent is told",
+  "approval.denyReason": "Why not? (optional)",
   "approval.denyDone": "Denied. Nothing was sent.",
   "approval.expires": "Expires in {time}",
   "approval.position": "{n} of {total}",

@@ -67,7 +67,7 @@ export const zh: Record<keyof typeof en, string> = {
   "approval.approve": "批准",
   "approval.deny": "拒绝",
   "approval.approveDone": "已批准执行一次。如果智能体已停止等待，请让它继续。",
-  "approval.denyReason": "拒绝理由（会告知智能体）",
+  "approval.denyReason": "拒绝理由（可选）",
   "approval.denyDone": "已拒绝，未发送任何内容。",
   "approval.expires": "{time}后过期",
   "approval.position": "第 {n} 个，共 {total} 个",

@@ -117,6 +117,7 @@ function Request({ approval }: { approval: WaitingApproval }) {
 function Answers({ approval }: { approval: WaitingApproval }) {
   const inSight = pageVisible.value && link.value === "live";
   const [ready, setReady] = useState(false);
+  const [reason, setReason] = useState("");
   useEffect(() => {
     setReady(false);
     const timer = inSight ? setTimeout(() => setReady(true), GUARD_MS) : undefined;
@@ -125,11 +126,20 @@ function Answers({ approval }: { approval: WaitingApproval }) {
   const answer = async (verdict: "approve" | "deny") => {
     // These buttons are about to go, and would drop the focus on the body.
     document.querySelector("main")?.focus({ preventScroll: true });
-    if (await act(`/api/approvals/${verdict}`, { id: approval.id })) toast("good", t(`approval.${verdict}Done`));
+    const body = verdict === "deny" && reason ? { id: approval.id, reason } : { id: approval.id };
+    if (await act(`/api/approvals/${verdict}`, body)) toast("good", t(`approval.${verdict}Done`));
   };
   const look = approval.risk === "DANGEROUS" ? "destructive" : "primary";
   return (
     <>
+      <input
+        class="input"
+        maxLength={500}
+        aria-label={t("approval.denyReason")}
+        placeholder={t("approval.denyReason")}
+        value={reason}
+        onInput={(event) => setReason(event.currentTarget.value)}
+      />
       <Button label={t("approval.deny")} icon="close" disabled={!ready} onClick={() => answer("deny")} />
       <Button
         label={t("approval.approve")}

@@ -62,7 +62,7 @@ function JobCard({ job, steady }: { job: Job; steady?: boolean }) {
             label={t("stop.stop")}
             icon="stop"
             look="stopping"
-            disabled={job.state !== "RUNNING"}
+            disabled={job.state !== "RUNNING" && job.state !== "WAITING"}
             onClick={() => stopJob(job.id)}
           />
         )}

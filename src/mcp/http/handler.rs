@@ -179,5 +179,5 @@ pub(super) fn refusal(failure: &Failure) -> CallToolResult {
         text += &format!("\nnext: {next}");
         structured["next"] = next.as_str().into();
     }
-    exchange::result(Some(Reply { text, structured, is_error: true, is_final: true }))
+    exchange::result(Some(Reply { text, structured, is_error: true, is_text_only: false, is_final: true }))
 }

@@ -11,7 +11,7 @@ const DEFAULT_CHARS: usize = 8_000;
 pub const MIN_CHARS: usize = 1_000;
 pub const MAX_CHARS: usize = 200_000;
 /// For the line that says where the rest is.
-const POINTER_CHARS: usize = 100;
+pub const POINTER_CHARS: usize = 100;
 
 /// The core's advice names the `jumpserver` tools and their arguments.
 const OWN_WORDS: [(&str, &str); 8] = [
@@ -65,6 +65,10 @@ impl Limit {
     }
 }
 
+pub fn pointer(job_id: &str) -> String {
+    format!("note: cut; job_read with sinceSeq:0 or budget has all of it, jobId={job_id}")
+}
+
 pub fn in_own_words(failure: Failure) -> Failure {
     let reword = |text: String| OWN_WORDS.iter().fold(text, |text, (theirs, ours)| text.replace(theirs, ours));
     Failure { message: reword(failure.message), next: failure.next.map(reword), ..failure }
@@ -81,7 +85,7 @@ pub fn finish(mut reply: Reply, conversation: &Conversation, arguments: &Value, 
     if !limit.holds(&reply.text) {
         let id = keep_text(conversation, "a long result", &reply.text);
         let (_, shown) = limit.less(POINTER_CHARS).largest(limit.chars, |chars| clip(&reply.text, chars).text);
-        reply.text = format!("{shown}\nnote: cut; job_read has all of it, jobId={id}");
+        reply.text = format!("{shown}\n{}", pointer(&id));
     }
     reply.is_text_only = arguments["format"] != "json";
     reply

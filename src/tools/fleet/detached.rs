@@ -12,8 +12,8 @@ use serde_json::json;
 use super::answer::Limit;
 use super::jobs::Wanted;
 use super::work::{self, About, Worker};
-use crate::store::StoreError;
 use crate::store::detached::{DetachedJobs, Record};
+use crate::store::private::StoreError;
 use crate::tools::reply::present_fields;
 use crate::tools::{Context, Reply, echo};
 
@@ -46,7 +46,7 @@ pub async fn remember(
         account: visit.account.clone(),
         run_as: visit.run_as.clone(),
         command: echo::start(&context.redact(command), MAX_RECORDED_COMMAND_CHARS).into_owned(),
-        started_at: Timestamp::now(),
+        started_at: Timestamp::now().as_second(),
         token_name: context.conversation.token_name().map(str::to_owned),
         lines_read: 0,
     };

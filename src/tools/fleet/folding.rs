@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::answer::Limit;
+use super::answer::{Limit, pointer};
 use super::outcome::{HostRun, Outcome, Rank};
 use super::work::Output;
 use crate::tools::reply::{error_json, error_text, present_fields};
@@ -145,11 +145,7 @@ fn render(heading: &str, groups: &[Group<'_>], shown: usize, chars: usize, job_i
         let _ =
             writeln!(text, "{HEADER}not shown: {all} hosts ({failed} failed), with {} different results", hidden.len());
     }
-    text.extend(
-        job_id
-            .filter(|_| is_cut)
-            .map(|id| format!("note: cut; job_read with sinceSeq or budget has all of it, jobId={id}\n")),
-    );
+    text.extend(job_id.filter(|_| is_cut).map(|id| pointer(id) + "\n"));
     text.pop();
     (text, is_cut)
 }

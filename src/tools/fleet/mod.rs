@@ -8,9 +8,11 @@ mod detached;
 mod folding;
 mod hosts;
 mod jobs;
+mod logs;
 mod outcome;
 mod patterns;
 mod run;
+mod surveys;
 mod work;
 
 use serde_json::{Value, json};
@@ -21,6 +23,7 @@ use super::{Effect, Handler, Needs, Permission, Tool};
 const FLEET: Tool = Tool { is_fleet: true, ..Tool::PLAIN };
 /// Whoever can start work can follow it and stop it.
 const JOBS: Tool = Tool { needs: Needs::Nothing, permissions: &[Permission::Survey], ..FLEET };
+const SURVEY: Tool = Tool { effect: Effect::Reads, needs: Needs::Arming("run-batch-cmd"), ..JOBS };
 const EXECUTE: &[Permission] = &[Permission::Execute];
 
 pub(super) static TOOLS: &[Tool] = &[
@@ -42,6 +45,27 @@ pub(super) static TOOLS: &[Tool] = &[
         permissions: EXECUTE,
         handler: &Handler(run::run),
         ..FLEET
+    },
+    Tool {
+        name: "inspect",
+        about: "Find what is wrong on hosts, trouble first: disks, OOM kills, units, pressure, clock, certificates. \
+                The profile changes shows what was lately installed, edited or restarted.",
+        handler: &Handler(surveys::inspect),
+        ..SURVEY
+    },
+    Tool { name: "topology", about: "Show which hosts talk to which.", handler: &Handler(surveys::topology), ..SURVEY },
+    Tool {
+        name: "baseline",
+        about: "Save hosts' packages, users, services and configuration under a name, or report drift from that.",
+        effect: Effect::Writes,
+        handler: &Handler(surveys::baseline),
+        ..SURVEY
+    },
+    Tool {
+        name: "logs",
+        about: "Lines of log files or systemd units from hosts, merged by time, rotated files included.",
+        handler: &Handler(logs::logs),
+        ..SURVEY
     },
     Tool {
         name: "job_read",

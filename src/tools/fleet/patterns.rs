@@ -75,7 +75,7 @@ pub fn route_of(target: &str) -> &'static str {
     }
 }
 
-fn with_route(target: &str) -> String {
+pub fn with_route(target: &str) -> String {
     if target == "local" { target.to_owned() } else { format!("{}:{}", route_of(target), bare_name(target)) }
 }
 

@@ -9,7 +9,7 @@ use futures::FutureExt;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::answer::failed;
+use super::answer::{failed, pointer};
 use super::folding::report;
 use super::outcome::HostRun;
 use crate::tools::{Context, Reply, crashed};
@@ -52,6 +52,12 @@ impl Output {
     /// `text` must already be safe to show.
     pub fn write(&self, text: &str) {
         lock(&self.work).output.push(text);
+    }
+
+    /// For a reply that leaves out some of what has been written here.
+    pub fn with_pointer(&self, reply: Reply, context: &Context) -> Reply {
+        let id = context.conversation.jobs().keep(&self.job);
+        reply.section(&pointer(&id)).field("jobId", id)
     }
 
     /// The call is answered now, and the work goes on as a job.

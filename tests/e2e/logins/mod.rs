@@ -54,7 +54,7 @@ async fn answer(home: &Home, id: &str, input: &str) {
 }
 
 #[track_caller]
-fn assert_holds(text: &str, parts: &[&str]) {
+pub fn assert_holds(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in {text}"));
 }
 

@@ -43,7 +43,7 @@ impl Machine {
         let settings = Arc::new(Settings { gate, audit, ..test_settings() });
         let step = |text: &&str| {
             let entry = AuditEntry::new(&settings, &Identity::default(), None, AuditOperation::Run);
-            let command = Command { text: (*text).to_owned(), timeout: PATIENCE, budget: None };
+            let command = Command::new((*text).to_owned(), PATIENCE, None);
             StepRun::new(Step::Run(command), entry, Asker::Model, &settings)
         };
         let (mut runs, mut steps) = (Vec::new(), Vec::new());
@@ -126,14 +126,20 @@ fn in_words(effect: &Effect) -> Option<String> {
 fn at_place() -> StepInput {
     let [name, address, account, hostname, user] = ["web-0", "203.0.113.5", "ops", "web0", "ops"].map(String::from);
     let host = Host { name: name.clone(), address, account, hostname, user, way: String::new() };
-    StepInput::Reached(Reached::Place(Box::new(Place { target: name, host, cwd: "/srv".to_owned(), account: None })))
+    StepInput::Reached(Reached::Place(Box::new(Place {
+        target: name,
+        host,
+        cwd: "/srv".to_owned(),
+        account: None,
+        run_as: None,
+    })))
 }
 
 fn ran(end: End, delivery: Delivery) -> StepInput {
     let is_worth_retrying = delivery == Delivery::NotSent && end == End::LinkLost;
     let outcome =
         Outcome { end, delivery, cwd: "/srv".to_owned(), shell_kept: true, interrupted: false, notes: Vec::new() };
-    StepInput::Ran(Ran { outcome, is_worth_retrying, shell_restarted: false })
+    StepInput::Ran(Ran { outcome, is_worth_retrying, shell_restarted: false, no_password: None })
 }
 
 fn no_channel() -> TaskInput {
