@@ -75,7 +75,7 @@ async fn every_profile_takes_at_most_six_lines_in_every_shell_directly_and_throu
                 let answer = client.call("inspect", json!({"targets": [access.target], "profile": profile})).await.ok();
                 let lines = access.home.audit().split_off(before);
                 let sent = lines.iter().filter(|record| record["result"] != "BLOCKED");
-let lines = Vec::from_iter(sent.filter_map(|record| record["command"].as_str()));
+                let lines = Vec::from_iter(sent.filter_map(|record| record["command"].as_str()));
                 let (case, found) = (format!("{profile}, {shell}, {route:?}"), &answer["inventories"][0]);
                 println!("{case}: {} lines", lines.len());
                 assert!(!lines.concat().contains("******"), "a probe is masked in the audit: {lines:#?}");

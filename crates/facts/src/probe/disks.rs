@@ -104,21 +104,24 @@ fn ask_apart(answers: &Answers) -> Result<Option<Apart>, Wanted> {
         (server, mount.point.as_str())
     }));
     let stat = format!("LC_ALL=C timeout 2 stat -f -c '{}'", Space::FORMAT);
-    let commands = servers.iter().flat_map(|(_, points)| {
+    let commands = servers.iter().flat_map(|(server, points)| {
         let commands = commands_over(&stat, points.iter().copied(), "");
-        commands.into_iter().take(MAX_COMMANDS / 4).map(move |command| (command, points))
+        commands.into_iter().take(MAX_COMMANDS / 4).map(move |command| (command, (server.is_some(), points)))
     });
     let (commands, asked): (Vec<_>, Vec<_>) = commands.take(MAX_COMMANDS).unzip();
     let (mut sizes, mut stuck) = (Vec::<(Mount, Space)>::new(), Vec::new());
-    for (ran, points) in answers.all(&commands)?.into_iter().zip(asked) {
+    for (ran, (is_served, points)) in answers.all(&commands)?.into_iter().zip(asked) {
         for (point, space) in ran.output.lines().filter_map(Space::parse) {
             sizes.extend(mounts.iter().find(|mount| mount.point == point).map(|mount| (mount.clone(), space)));
         }
         // `stat` answers in order, so the first mount without an answer is the one that it waited for.
+        // A local disk that is late only shows that the host is busy.
         let is_silent = |point: &&&str| {
             !ran.output.contains(&format!("{point}'")) && !sizes.iter().any(|(mount, _)| mount.point == **point)
         };
-        stuck.extend(points.iter().find(is_silent).filter(|_| ran.timed_out()).map(|point| line(point, 255)));
+        stuck.extend(
+            points.iter().find(is_silent).filter(|_| is_served && ran.timed_out()).map(|point| line(point, 255)),
+        );
     }
     let missed = mounts.iter().filter(|mount| !sizes.iter().any(|(known, _)| known.point == mount.point));
     let missed = list(missed.map(|mount| line(&mount.point, 255)), NAMES);
