@@ -58,7 +58,7 @@ impl DetachedJob {
     /// folder's name already, so no job starts twice.
     pub(crate) fn start(&self, command: &str) -> String {
         let (folder, end) = (self.folder(), &self.0);
-        let run = r#"{ trap : TERM; "$1" "$0/command" >"$0/output" 2>&1; echo $? >"$0/ended"; mv "$0/ended" "$0/exit"; } & echo $$ $! >"$0/pid""#;
+        let run = r#"{ trap : TERM; "$1" "$0/command" >"$0/output" 2>&1; echo $? >"$0/ended"; mv "$0/ended" "$0/exit"; } 2>/dev/null & echo $$ $! >"$0/pid""#;
         format!(
             "(mkdir -m 700 {folder} && cat >{folder}/command && setsid sh -c '{run}' {folder} \"${{BASH:-${{ZSH_NAME:-sh}}}}\" \
              </dev/null >/dev/null && test -s {folder}/pid) <<'{end}'\n{}\n{end}",

@@ -118,13 +118,13 @@ async fn a_change_takes_one_approval_and_no_host_starts_after_a_failure() {
         "{}",
         result.text
     );
-    assert_eq!(lab.record().commands.iter().filter(|one| one.line == command).count(), 2);
+    assert_eq!(lab.audit().iter().filter(|one| one.command == command).count(), 2);
 }
 
 #[tokio::test]
 async fn a_host_that_cannot_be_entered_stops_a_change_before_it_starts_and_a_host_named_twice_gets_it_once() {
     let Scene { client, home: _home, lab } = Scene::start(web_hosts(2), config("FULL_ACCESS", json!({}))).await;
-    let count = || lab.record().commands.iter().filter(|one| one.line == "touch ~/changed").count();
+    let count = || lab.audit().iter().filter(|one| one.command == "touch ~/changed").count();
     let refused = client.run_on("web-1,web-9,web-2", "touch ~/changed").await.fails("ASSET_NOT_FOUND");
     assert_eq!((refused.each("outcome"), count()), (json!(["untouched", "untouched", "untouched"]), 0));
 

@@ -18,7 +18,7 @@ async fn patterns_take_in_exactly_their_hosts_in_the_order_asked() {
     assert_eq!(chosen.each("output"), json!(["db-1\n", "web-1\n", "web-3\n"]));
     assert_holds(&hosts(&["web-*"]).await.ok().text, &["1 matching host(s) are out of scope", "3 hosts: 3 ok"]);
 
-    let entered = lab.record().entries.len();
+    let entered = lab.entries().len();
     hosts(&["db-1", "app-*"]).await.fails("ASSET_NOT_FOUND");
     hosts(&["web-*", "!wbe-1"]).await.fails("ASSET_NOT_FOUND");
     hosts(&["web-1", "!web-*"]).await.fails("ASSET_NOT_FOUND");
@@ -26,7 +26,7 @@ async fn patterns_take_in_exactly_their_hosts_in_the_order_asked() {
     hosts(&["!web-1"]).await.fails("INVALID_ARGUMENT");
     hosts(&["web-old"]).await.fails("TARGET_DENIED");
     hosts(&["web"]).await.fails("ASSET_NOT_FOUND");
-    assert_eq!(lab.record().entries.len(), entered);
+    assert_eq!(lab.entries().len(), entered);
 
     let listed = client.fleet("hosts", json!({})).await.ok();
     assert_holds(&listed.text, &["5 host(s). Mode READ_ONLY", "db-1  203.0.113.10  bastion  @data", "OUT OF SCOPE"]);
@@ -39,7 +39,7 @@ async fn a_name_that_two_routes_have_is_refused_with_both_forms() {
     let Scene { client, lab, home: _home } = Scene::start(web_hosts(2), config("READ_ONLY", spawn)).await;
     let refused = client.run_on("web-1", "true").await.fails("ASSET_AMBIGUOUS");
     assert_holds(&refused.text, &["spawn:web-1 or bastion:web-1"]);
-    assert!(lab.record().entries.is_empty());
+    assert!(lab.entries().is_empty());
 
     assert_eq!(client.run_on("bastion:web-1", "uname -n").await.printed(), "web-1\n");
     client.run_on("box", "true").await.ok();
@@ -61,7 +61,7 @@ async fn a_bastion_account_is_picked_by_its_name() {
     with("db-1", "dba").await.ok();
     with("db-1", "root").await.fails("ACCOUNT_SELECTION_REQUIRED");
     with("web-1", "dba").await.fails("ACCOUNT_SELECTION_REQUIRED");
-    let commands: Vec<_> = lab.record().commands.into_iter().filter(|command| command.line == "true").collect();
+    let commands: Vec<_> = lab.audit().into_iter().filter(|command| command.command == "true").collect();
     assert_eq!(commands.len(), 1);
 }
 

@@ -36,7 +36,7 @@ async fn any_text_of_any_length_arrives_exactly() {
         let home = Home::empty();
         home.write_config(&config("READ_ONLY", json!({"spawn": {"box": shell}})).to_string());
         let client = home.serve().await;
-        let line = format!("\t'\"\\ #$`!%s%% é 密码 {}", "x".repeat(9_000));
+        let line = format!("\t'\"\\ #$`!%s%% é 中文 {}", "x".repeat(9_000));
         let text = format!("{line}\n{}", "a line!\n".repeat(900));
         let answer = client
             .fleet("run", json!({"hosts": "box", "command": format!("cat <<'END'\n{text}END"), "maxChars": 20_000}))

@@ -53,7 +53,7 @@ async fn assert_no_trace(host: &TestHost, access: &Access<'_>, client: Client, p
     let here = std::process::Command::new("grep").args(["-rlF", password]).arg(access.home.path("")).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&here.stdout), "");
     if let Some(lab) = &access.lab {
-        let commands = format!("{:?}", lab.record().commands);
+        let commands = format!("{:?}", lab.audit());
         assert!(commands.contains("exec su") && !commands.contains(password), "{commands}");
     }
 }

@@ -32,7 +32,7 @@ async fn each_host_keeps_its_directory_and_variables_in_one_session() {
     let missing = client.fleet("run", json!({"hosts": "web-1", "command": "pwd", "cwd": "/no/such"})).await;
     assert_eq!(missing.fails("TARGET_VERIFICATION_FAILED").each("delivery"), json!(["not_sent"]));
     assert_eq!(client.run_on("web-1", "echo $PWD $STAGE").await.printed(), "/usr one\n");
-    assert_eq!(lab.record().entries.len(), 2);
+    assert_eq!(lab.entries().len(), 2);
 }
 
 #[tokio::test]
@@ -128,7 +128,7 @@ async fn an_idle_shell_is_closed_and_comes_back_in_its_directory() {
     let Scene { client, lab, home: _home } =
         Scene::start(web_hosts(1), config("READ_ONLY", json!({"idleTimeout": 0.02}))).await;
     client.run_on("web-1", "cd /usr").await.ok();
-    eventually("the idle close", || lab.record().open_channels == 0).await;
+    eventually("the idle close", || lab.open_channels() == 0).await;
     let back = client.run_on("web-1", "pwd").await.ok();
     assert_eq!(back.printed(), "/usr\n");
     assert_holds(&back.text, &["the shell was restarted"]);

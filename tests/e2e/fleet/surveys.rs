@@ -12,10 +12,10 @@ async fn surveys_use_the_kept_shells_and_name_hosts_as_asked() {
     let runbooks = json!({"runbooks": {"named": {"steps": [{"id": "name", "command": "uname -n", "expect": {"contains": "web-1"}}]}}});
     let Scene { client, lab, home: _home } = Scene::start(web_hosts(2), config("READ_ONLY", runbooks)).await;
     client.run_on("web-*", "true").await.ok();
-    let before = lab.record().commands.len();
+    let before = lab.audit().len();
     let triage = client.fleet("inspect", json!({"hosts": "web-1"})).await.ok();
     assert_holds(&triage.text, &["triage"]);
-    assert!(lab.record().commands.len() - before <= 7);
+    assert!(lab.audit().len() - before <= 7);
 
     let full = client.fleet("inspect", json!({"hosts": ["web-2", "web-1", "web-9"], "profile": "full"})).await;
     assert_eq!(
@@ -40,7 +40,7 @@ async fn surveys_use_the_kept_shells_and_name_hosts_as_asked() {
         client.fleet("baseline", json!({"name": "calm", "hosts": "web-2"})).await.ok().each("host"),
         json!(["web-2"])
     );
-    assert_eq!(lab.record().entries.len(), 2);
+    assert_eq!(lab.entries().len(), 2);
 }
 
 #[tokio::test]

@@ -58,7 +58,7 @@ pub(super) fn functions(dialect: Dialect, token: Token) -> String {
     format!(
         "_ck() {{ _cr=$? _cc= _cv=n; {decode}; [ \"$_ca\" = \"$_cb\" ] && {{ {remember}_cc=$_ca; {checked}; }}; \
          _ca= _cb=; return $_cr; }}; _cp() {{ _cr=$? _cc= _cv=; {started}; return $_cr; }}; \
-         _cx() {{ _cr=$?; case $_cv in n) {skipped};; ?*) _cr=$_cv;; esac; _cc= _cv=n; [ $# = 0 ] || _ce $1; return $_cr; }}"
+         _cx() {{ _ca=$?; case $_cv in n) {skipped};; ?*) _ca=$_cv;; esac; _cc= _cv=n; [ $# = 0 ] || _ce $1; return $_ca; }}"
     )
 }
 

@@ -18,7 +18,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 pub use self::builder::{APP_PASSWORD, OPS_PASSWORD, ROOT_PASSWORD, TestHostBuilder};
-pub use self::routes::Route;
+pub use self::routes::{Access, Route};
 use super::relay::Relay;
 use super::{PATIENCE, patiently};
 
