@@ -1,5 +1,6 @@
 //! `inspect`, `topology` and `baseline`: the surveys, in kept shells and as any user.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use castellan_actors::{Failure, JobState, OpenHost, PlanKind, ShellChoice, millis};
@@ -106,10 +107,13 @@ pub async fn baseline(context: Context, arguments: BaselineArguments) -> Result<
         }
         let baseline =
             load_baseline(&context, &name).await.map_err(|failure| failure.next("save one with `save: true`"))?;
-        if hosts.hosts.is_empty() {
+        let is_for_all = hosts.hosts.is_empty();
+        if is_for_all {
             hosts.hosts = baseline.targets().iter().map(|target| with_route(target)).collect();
         }
         let (chosen, surveyor) = (by_target(hosts.resolve(&context).await?), Surveyor::new(context, "bld"));
+        let names: HashSet<&str> = chosen.hosts.iter().map(|host| host.name.as_str()).collect();
+        let baseline = baseline.only(|target| is_for_all || names.contains(target));
         let inquiry = surveyor.drift(baseline, None, chosen.hosts.len()).await?;
         survey(surveyor, chosen, inquiry, output).await
     })

@@ -48,6 +48,22 @@ async fn any_text_of_any_length_arrives_exactly() {
 }
 
 #[tokio::test]
+async fn a_subshell_keeps_its_own_redirections() {
+    for shell in shells() {
+        let home = Home::empty();
+        home.write_config(&config("READ_ONLY", json!({"spawn": {"box": shell}})).to_string());
+        let client = home.serve().await;
+        assert_eq!(client.run_on("box", "(echo hidden) >/dev/null").await.ok().printed(), "", "{shell:?}");
+        client.run_on("box", "false").await.fails("COMMAND_EXIT_NONZERO");
+        assert_eq!(
+            client.run_on("box", "(echo $?; cat) <<'END'\ntext\nEND").await.ok().printed(),
+            "1\ntext\n",
+            "{shell:?}"
+        );
+    }
+}
+
+#[tokio::test]
 #[ignore = "needs python3"]
 async fn a_command_that_arrives_cut_or_changed_does_not_run() {
     let damages = [

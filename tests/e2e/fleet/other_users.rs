@@ -9,7 +9,8 @@ use crate::support::{Answer, Client, Home, eventually, merged};
 const FAILED_TRY: &str = "echo try >>/tmp/wrong";
 
 async fn with_password<'a>(host: &'a TestHost, route: Route, password: &str, more: Value) -> Access<'a> {
-    let source = merged(json!({"passwordEnv": "SUDO_SECRET", "throughBastion": true}), more);
+    let mut source = merged(json!({"passwordEnv": "SUDO_SECRET", "throughBastion": true}), more);
+    source.as_object_mut().unwrap().retain(|_, value| !value.is_null());
     let settings = json!({"become": source, "toolsets": ["fleet", "jumpserver", "sessions"], "approval": "confirm"});
     let mut access = host.access(route, config("FULL_ACCESS", settings)).await;
     access.home.env.push(("SUDO_SECRET".into(), password.into()));

@@ -165,6 +165,12 @@ impl Baseline {
         &self.targets
     }
 
+    /// For a check of some hosts, in which the others do not count as removed.
+    pub fn only(mut self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        self.hosts.retain(|host| is_wanted(&host.target));
+        self
+    }
+
     /// The profiles it was captured with.
     pub fn profiles(&self) -> Result<Profiles, ErrorInfo> {
         Profiles::parse([&self.profile])

@@ -93,6 +93,10 @@ pub(super) fn may_redirect_shell(command: &str) -> bool {
     sources_a_file(command) || first_argument_of_exec(command).any(|word| word.contains('>'))
 }
 
+pub(super) fn may_be_one_subshell(command: &str) -> bool {
+    command.lines().any(|line| line.trim_start().starts_with(['(', '{']))
+}
+
 pub(super) fn replaces_shell(command: &str) -> bool {
     first_argument_of_exec(command).any(|word| !word.contains(['>', '<']))
 }

@@ -12,7 +12,10 @@ use super::prompt::Token;
 /// Only root can write to these.
 const SYSTEM_DIRECTORIES: [&str; 4] = ["/run/wrappers/bin", "/usr/bin", "/bin", "/usr/local/bin"];
 /// Words with which a command could read our function, or change what it calls.
-const REVEALING: [&str; 13] = [
+const REVEALING: [&str; 16] = [
+    "command",
+    "function",
+    "alias",
     "declare",
     "typeset",
     "functions",
@@ -65,7 +68,8 @@ pub fn may_ask_sudo(command: &str) -> bool {
         Some(long) => ["stdin", "askpass", "non-interactive"].contains(&long),
         None => option.contains(['S', 'A', 'n']),
     };
-    mentions(command, &["sudo"]) && !mentions(command, &REVEALING) && !options.any(never_asks)
+    let defines_it = command.split("sudo").skip(1).any(|rest| rest.trim_start().starts_with("()"));
+    mentions(command, &["sudo"]) && !defines_it && !mentions(command, &REVEALING) && !options.any(never_asks)
 }
 
 /// How our prompt begins. The name of the user whose password is wanted follows, and then `: `. KoKo knows this form,
@@ -119,7 +123,15 @@ mod tests {
         for command in ["sudo systemctl restart shop", "cat a | sudo -u app tee b", "sudo ls -An", "sudo -H id"] {
             assert!(may_ask_sudo(command), "{command}");
         }
-        for command in ["ls", "cat /etc/sudoers", "echo x | sudo -kS id", "sudo -n id", "declare -f sudo; sudo id"] {
+        for command in [
+            "ls",
+            "cat /etc/sudoers",
+            "echo x | sudo -kS id",
+            "sudo -n id",
+            "declare -f sudo; sudo id",
+            "command -V sudo",
+            "sudo () { :; }",
+        ] {
             assert!(!may_ask_sudo(command), "{command}");
         }
     }

@@ -18,6 +18,9 @@ const MAX_LINES: usize = 1_000;
 
 /// A pager shows up to this many rows without waiting for a key.
 const PAGER_ROWS: u16 = 30_000;
+/// Where a block holds nothing but a subshell, dash and ash put the block's redirections in place of the subshell's own.
+/// This command prevents that, and keeps `$?`.
+const SECOND_COMMAND: &str = "(exit $?) && :;";
 /// Words that open a construct which the checks before typing do not follow to its end.
 const OPENING: [&str; 6] = ["if", "for", "while", "until", "case", "select"];
 
@@ -169,6 +172,9 @@ impl Script {
         opening.extend((can_restore && !modes.is_empty()).then(|| format!("stty{modes} <&1 2>&-")));
 
         let restores = can_restore && (opening.len() > 1 || needs::may_disturb_terminal(command));
+        if matches!(setup.dialect, Dialect::Posix | Dialect::BusyBox) && needs::may_be_one_subshell(command) {
+            opening.insert(1, SECOND_COMMAND.to_owned());
+        }
         let then = match self.takes_input {
             true => [Some("exit".to_owned()), None, None],
             false => [
