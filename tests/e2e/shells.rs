@@ -148,7 +148,10 @@ async fn run_cases(
     let mut wrong = Vec::new();
     client.run(target, "cd 'work dir'").await.ok();
     for case in cases {
-        let outcome = case.except.iter().find(|(name, _)| *name == shell).map_or(case.outcome, |(_, outcome)| *outcome);
+        // A shell's line editor sets limits only behind the bastion, where an asset is named after its shell.
+        let applies =
+            |(name, outcome): &&(&str, Outcome)| *name == shell && (target == shell || !matches!(outcome, Unsent));
+        let outcome = case.except.iter().find(applies).map_or(case.outcome, |(_, outcome)| *outcome);
         let timeout = if matches!(outcome, Ended("COMMAND_TIMEOUT") | EndsOrTimesOut) { 2 } else { 100 };
         client.exec(case.before).await.ok();
         client.exec("kept=yes").await.ok();

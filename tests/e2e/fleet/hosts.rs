@@ -4,7 +4,8 @@ use castellan_lab::Asset;
 use serde_json::json;
 
 use super::{assert_holds, config, local, web_hosts};
-use crate::support::{Home, Scene};
+use crate::support::sshd::Sshd;
+use crate::support::{Home, Scene, merged};
 
 #[tokio::test]
 async fn patterns_take_in_exactly_their_hosts_in_the_order_asked() {
@@ -83,4 +84,18 @@ async fn without_a_bastion_nothing_speaks_of_one() {
         &empty.serve().await.fleet("hosts", json!({})).await.fails("CONFIG_INCOMPLETE").text,
         &["--ssh", "JUMPSERVER_HOST"],
     );
+}
+
+#[tokio::test]
+#[ignore = "needs sshd"]
+async fn a_mistyped_ssh_target_is_explained_and_costs_no_shell() {
+    let (sshd, home) = (Sshd::start().await, Home::empty());
+    let settings = merged(sshd.enable(&home, "web-1"), json!({"toolsets": ["jumpserver"]}));
+    home.write_config(&config("READ_ONLY", settings).to_string());
+    let client = home.serve().await;
+    client.run("ssh:web-1", "cd /usr").await.ok();
+    assert_holds(&client.run("web-1", "true").await.fails("CONFIG_INCOMPLETE").text, &["as in ssh:web-1"]);
+    assert!(client.run("ssh:wbe-1", "true").await.is_error);
+    assert_eq!(client.exec("pwd").await.output(), "/usr\n");
+    assert_eq!(sshd.connections(), 1);
 }

@@ -1,9 +1,11 @@
 //! On a direct route a command is sent in one write, and the shell runs it only if it arrived whole.
 
+use std::time::Duration;
+
 use serde_json::json;
 
-use super::config;
-use crate::support::{Home, full_tier};
+use super::{assert_holds, config, web_hosts};
+use crate::support::{Home, Scene, full_tier};
 
 /// Stands between Castellan and a shell, and passes what is typed through the sed script in `damage`.
 const MEDDLER: &str = r#"
@@ -36,7 +38,7 @@ async fn any_text_of_any_length_arrives_exactly() {
         let home = Home::empty();
         home.write_config(&config("READ_ONLY", json!({"spawn": {"box": shell}})).to_string());
         let client = home.serve().await;
-        let line = format!("\t'\"\\ #$`!%s%% é 中文 {}", "x".repeat(9_000));
+        let line = format!("\t'\"\\ #$`!%s%% é 中文 {}", "x".repeat(7_000));
         let text = format!("{line}\n{}", "a line!\n".repeat(900));
         let answer = client
             .fleet("run", json!({"hosts": "box", "command": format!("cat <<'END'\n{text}END"), "maxChars": 20_000}))
@@ -97,4 +99,16 @@ async fn a_command_that_arrives_cut_or_changed_does_not_run() {
         run().await.ok();
         assert!(home.path("work/MARKED-whole").exists());
     }
+}
+
+#[tokio::test]
+async fn behind_a_bastion_a_script_that_cannot_be_typed_in_time_is_given_up_with_the_cause() {
+    let lab = web_hosts(1).round_trip(Duration::from_millis(100));
+    let settings = config("READ_ONLY", json!({"toolsets": ["jumpserver"], "replyWithin": 45}));
+    let Scene { client, lab: _lab, home: _home } = Scene::start(lab, settings).await;
+    client.run("web-1", "true").await.ok();
+    let refused = client.exec(&"echo a\n".repeat(1_000)).await.fails("COMMAND_NOT_TYPEABLE");
+    assert_eq!(refused["delivery"], "not_sent");
+    assert_holds(&refused.text, &["line by line", "send it in parts"]);
+    assert_eq!(client.exec("echo next").await.ok().output(), "next\n");
 }

@@ -20,7 +20,11 @@ async fn what_the_host_has_made_read_only_is_left_alone() {
     .await;
     for host in bash("readonly PS1 PS2").hosts().await {
         assert_eq!(host.output("echo a").await, "a\n");
-        assert!(host.run("echo a\necho b").await.fails("COMMAND_NOT_TYPEABLE").text.contains("PS2 read-only"));
+        let several = host.run("echo a\necho b").await;
+        match host.server {
+            Server::Lab(_) => assert!(several.fails("COMMAND_NOT_TYPEABLE").text.contains("PS2 read-only")),
+            Server::Sshd(_) => assert_eq!(several.ok().output(), "a\nb\n"),
+        }
     }
 }
 

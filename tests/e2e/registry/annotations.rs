@@ -8,7 +8,7 @@ const FROZEN: &str = include_str!("annotations.txt");
 
 #[tokio::test]
 async fn every_tool_keeps_its_annotations() {
-    let tools = listed(json!({"requireArm": true}), &["--toolsets", "jumpserver,sessions,diag,agents"]).await;
+    let tools = listed(json!({"requireArm": true}), &["--toolsets", "jumpserver,sessions,diag,agents,fleet"]).await;
     let line = |tool: &Value| format!("{} {}\n", tool["name"].as_str().unwrap(), tool["annotations"]);
     let found: String = tools.iter().map(line).collect();
     assert!(found == FROZEN, "if the change is meant, put this into annotations.txt:\n{found}");

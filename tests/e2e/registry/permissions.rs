@@ -50,7 +50,11 @@ async fn an_unknown_permission_or_toolset_stops_the_start() {
         (json!({"permissions": [""]}), &[], r#"unknown permission """#),
         (json!({"permissions": ["tool:read_log"]}), &[], r#"no tool named "read_log" is offered"#),
         (json!({"permisions": ["read"]}), &[], r#"did you mean "permissions""#),
-        (json!({"toolsets": ["diagnostics"]}), &[], r#"unknown toolset "diagnostics"; expected any of jumpserver"#),
+        (
+            json!({"toolsets": ["diagnostics"]}),
+            &[],
+            r#"unknown toolset "diagnostics"; expected any of fleet, jumpserver"#,
+        ),
         (json!({}), &["--toolsets", "diag,shell"], r#"unknown toolset "shell""#),
         (json!({"tools": [{"name": "t", "command": "id", "permissions": ["root"]}]}), &[], "tools[0].permissions"),
     ] {

@@ -68,13 +68,15 @@ pub(super) fn payload(opening: &str, command: &str, closing: &str) -> String {
 }
 
 /// All that is written, with its last line break. `seal` is the number of the relay's seal that follows the command.
-pub(super) fn line(payload: &[u8], seal: Option<u64>) -> String {
+pub(super) fn line(payload: &[u8], seal: Option<u64>, dialect: Dialect) -> String {
+    // Only these two let a function take the place of `eval`.
+    let eval = if matches!(dialect, Dialect::Bash | Dialect::Zsh) { "builtin eval" } else { "eval" };
     let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) && !br#"'"\#$`!%"#.contains(&byte);
     let (readable, octal) = (word(payload, is_plain), word(payload, |_| false));
     let between = if payload.len() * 4 > PIECE_BYTES { " \\\n" } else { " " };
     let seal = seal.map(|number| format!(" {number}")).unwrap_or_default();
     format!(
-        "{LINE_START}{readable}{between}{octal} && :; }} 2>/dev/null; eval \"$_cc\"; {{ _cx{seal} && :; }} 2>/dev/null\n"
+        "{LINE_START}{readable}{between}{octal} && :; }} 2>/dev/null; {eval} \"$_cc\"; {{ _cx{seal} && :; }} 2>/dev/null\n"
     )
 }
 

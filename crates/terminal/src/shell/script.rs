@@ -202,7 +202,7 @@ impl Script {
         self.closing.without_input |= errors.is_some_and(|(_, without_input)| without_input);
         let closing = self.closing.text(errors.map(|_| relay::REDIRECT));
         let payload = checked::payload(&self.opening, self.command.trim_matches('\n'), &closing);
-        checked::line(&setup.wire_charset().encode(&payload), errors.map(|(seal, _)| seal))
+        checked::line(&setup.wire_charset().encode(&payload), errors.map(|(seal, _)| seal), setup.dialect)
     }
 
     /// Whether a syntax error in it may well mean that it is unfinished.
