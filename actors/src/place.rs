@@ -94,3 +94,24 @@ impl AccountChoice {
         }
     }
 }
+
+/// Which of its kept shells a conversation uses for a visit.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct KeptFor {
+    target: String,
+    account: Option<String>,
+    run_as: Option<String>,
+}
+
+impl KeptFor {
+    pub fn of(visit: &Visit) -> Self {
+        let target = Target::parse(&visit.target).to_string();
+        Self { target, account: visit.account.clone(), run_as: visit.run_as.clone() }
+    }
+
+    pub fn name(&self) -> String {
+        let account = self.account.as_ref().map(|account| format!("{account}@")).unwrap_or_default();
+        let user = self.run_as.as_ref().map(|user| format!(" as {user}")).unwrap_or_default();
+        format!("{account}{}{user}", self.target)
+    }
+}

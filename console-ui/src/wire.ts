@@ -308,7 +308,7 @@ startedAt: string, elapsedMs: number, bytes: number, exitCode: number | null,
  */
 tail: string, };
 
-export type JobState = "RUNNING" | "STOPPING" | "STOPPED" | "EXITED" | "LOST";
+export type JobState = "WAITING" | "RUNNING" | "STOPPING" | "STOPPED" | "EXITED" | "LOST";
 
 export type JobStopped = { stopped: boolean, state: JobState, };
 

@@ -1,36 +1,14 @@
 //! The shells that a conversation keeps, one for each host, account and user.
 
-use castellan_policy::Target;
-
 use super::state::State;
 use crate::failure::{Code, Failure};
 use crate::job::{Access, PreparedStep};
-use crate::place::Visit;
+use crate::place::{KeptFor, Visit};
 use crate::pty_owner::Readiness;
 use crate::shell::{Goal, Shell, ShellRole};
 
 /// Past this, the one that has been closed longest is forgotten, with its directory.
 const MAX_KEPT_SHELLS: usize = 4096;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct KeptFor {
-    target: String,
-    account: Option<String>,
-    run_as: Option<String>,
-}
-
-impl KeptFor {
-    fn of(visit: &Visit) -> Self {
-        let target = Target::parse(&visit.target).to_string();
-        Self { target, account: visit.account.clone(), run_as: visit.run_as.clone() }
-    }
-
-    fn name(&self) -> String {
-        let account = self.account.as_ref().map(|account| format!("{account}@")).unwrap_or_default();
-        let user = self.run_as.as_ref().map(|user| format!(" as {user}")).unwrap_or_default();
-        format!("{account}{}{user}", self.target)
-    }
-}
 
 impl State {
     /// While a job has the kept shell, work that cannot depend much on its variables gets a shell beside it.

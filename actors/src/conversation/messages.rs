@@ -7,7 +7,6 @@ use castellan_system::clock::Moment;
 use ractor::ActorId;
 use tokio_util::sync::CancellationToken;
 
-use super::kept::KeptFor;
 use super::sharing::Sharing;
 use crate::address::Reply;
 use crate::audit_entry::AuditEntry;
@@ -15,6 +14,7 @@ use crate::connections::ConnectionMessage;
 use crate::consent::ConsentMessage;
 use crate::job::{Started, Submission};
 use crate::job_view::Job;
+use crate::place::KeptFor;
 use crate::plan::NamedShellOptions;
 use crate::shell::{Shell, Turn};
 

@@ -7,6 +7,7 @@ use crate::{Risk, Verdict};
 const SQL_CLIENTS: [&str; 4] = ["psql", "mysql", "mariadb", "sqlite3"];
 const REDIS_CLIENT: &str = "redis-cli";
 const DOCUMENT_END: &str = "CASTELLAN_INPUT";
+const SENDING_AGAIN: [&str; 4] = ["g", "G", "watch", "crosstabview"];
 const LEAVING: [&str; 5] = ["quit", "exit", "\\q", ".quit", ".exit"];
 
 impl Gate {
@@ -31,7 +32,7 @@ impl Gate {
         let findings =
             self.classifier.examine(&format!("{} <<'{DOCUMENT_END}'\n{line}\n{DOCUMENT_END}", program.trim()));
         let is_whole = !is_sql
-            || line.starts_with(['\\', '.'])
+            || is_one_client_command(line)
             || (ends_statement(line) && !line.contains("--") && !line.contains('#'));
         Ok(match findings.parts.iter().any(|part| part.risk == Risk::Unknown) {
             _ if findings.verdict.risk == Risk::Dangerous => findings.verdict,
@@ -40,6 +41,14 @@ impl Gate {
             false if !is_whole => unknown("the statement does not end with `;`, so a later line could add to it"),
             false => findings.verdict,
         })
+    }
+}
+
+/// Such as `\dt` or `.tables`. Those that send the previous statement again do not count.
+fn is_one_client_command(line: &str) -> bool {
+    match line.strip_prefix('\\') {
+        Some(rest) => !rest.contains('\\') && !SENDING_AGAIN.iter().any(|name| rest.starts_with(name)),
+        None => line.starts_with('.'),
     }
 }
 
@@ -63,6 +72,7 @@ mod tests {
             ("psql shop", "\\dt", Risk::Read),
             ("psql shop", "\\! id", Risk::Unknown),
             ("psql shop", "\\g", Risk::Unknown),
+            ("psql shop", "\\x \\watch 1", Risk::Unknown),
             ("psql shop", "select * from orders", Risk::Unknown),
             ("psql shop", "select 1 -- ;", Risk::Unknown),
             ("psql shop", "select ';", Risk::Unknown),

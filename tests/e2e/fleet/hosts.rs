@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{assert_holds, config, local, web_hosts};
 use crate::support::sshd::Sshd;
-use crate::support::{Home, Scene, merged};
+use crate::support::{Home, Scene};
 
 #[tokio::test]
 async fn patterns_take_in_exactly_their_hosts_in_the_order_asked() {
@@ -90,7 +90,7 @@ async fn without_a_bastion_nothing_speaks_of_one() {
 #[ignore = "needs sshd"]
 async fn a_mistyped_ssh_target_is_explained_and_costs_no_shell() {
     let (sshd, home) = (Sshd::start().await, Home::empty());
-    let settings = merged(sshd.enable(&home, "web-1"), json!({"toolsets": ["jumpserver"]}));
+    let settings = json!({"ssh": sshd.enable(&home, "web-1"), "toolsets": ["jumpserver"]});
     home.write_config(&config("READ_ONLY", settings).to_string());
     let client = home.serve().await;
     client.run("ssh:web-1", "cd /usr").await.ok();

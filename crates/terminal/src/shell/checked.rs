@@ -55,8 +55,10 @@ pub(super) fn functions(dialect: Dialect, token: Token) -> String {
         _ => "",
     };
     let [checked, started, skipped] = [Mark::Checked, Mark::Started, Mark::Skipped].map(|mark| mark.printed(token));
+    // zsh would otherwise put `(eval)` before its messages.
+    let options = if dialect == Dialect::Zsh { "setopt no_eval_lineno; " } else { "" };
     format!(
-        "_ck() {{ _cr=$? _cc= _cv=n; {decode}; [ \"$_ca\" = \"$_cb\" ] && {{ {remember}_cc=$_ca; {checked}; }}; \
+        "{options}_ck() {{ _cr=$? _cc= _cv=n; {decode}; [ \"$_ca\" = \"$_cb\" ] && {{ {remember}_cc=$_ca; {checked}; }}; \
          _ca= _cb=; return $_cr; }}; _cp() {{ _cr=$? _cc= _cv=; {started}; return $_cr; }}; \
          _cx() {{ _ca=$?; case $_cv in n) {skipped};; ?*) _ca=$_cv;; esac; _cc= _cv=n; [ $# = 0 ] || _ce $1; return $_ca; }}"
     )

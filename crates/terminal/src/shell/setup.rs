@@ -185,7 +185,7 @@ impl Setup {
         let (options, status_and_place) = match self.dialect {
             Dialect::Zsh => (
                 "setopt no_zle no_correct no_correct_all no_notify no_prompt_cr no_prompt_sp prompt_subst \
-                 prompt_percent interactive_comments rm_star_silent no_eval_lineno; RPS1= ",
+                 prompt_percent interactive_comments rm_star_silent; RPS1= ",
                 format!("%%? {LOCALES} %%/"),
             ),
             Dialect::Ksh => ("set +o emacs +o vi; ", format!("$? {LOCALES} $PWD")),
