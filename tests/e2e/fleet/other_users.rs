@@ -98,7 +98,7 @@ async fn a_configured_password_gives_root_on_every_route_and_is_left_nowhere() {
 #[tokio::test]
 #[ignore = "needs root"]
 async fn sudo_works_without_a_pty_or_a_ticket_and_in_chinese() {
-    let sudoers = "Defaults !use_pty, timestamp_timeout=0\nops ALL=(ALL:ALL) ALL";
+    let sudoers = "Defaults !use_pty, pwfeedback, timestamp_timeout=0\nops ALL=(ALL:ALL) ALL";
     let host = TestHost::builder().sudoers(sudoers).chinese().start().await;
     for route in [Route::Ssh, Route::Bastion] {
         works_as_root(&host, route).await;

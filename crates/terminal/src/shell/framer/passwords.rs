@@ -13,6 +13,8 @@ use crate::shell::prompt::{Token, overlap};
 const RIVAL_QUIET: Duration = Duration::from_millis(400);
 /// A user's name, and the `: ` after it.
 const MAX_PROMPT_END_BYTES: usize = 70;
+/// With `pwfeedback`, sudo shows a star for each character and then erases them, which would give the length away.
+const FEEDBACK: &[u8] = b"*\x08 \r";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 enum Asking {
@@ -62,7 +64,7 @@ impl SudoWatch {
         let (mut rest, mut output, mut trouble) = (&joined[..], Vec::new(), None);
         loop {
             if self.line_break_due {
-                rest = rest.strip_prefix(b"\r").unwrap_or(rest);
+                rest = &rest[rest.iter().take_while(|byte| FEEDBACK.contains(byte)).count()..];
                 self.line_break_due = rest.is_empty();
                 rest = rest.strip_prefix(b"\n").unwrap_or(rest);
             }
@@ -137,6 +139,7 @@ impl Framer {
         let Asking::Reported(time_left) = sudo.asking else { return };
         let pause = if self.setup.direct { Duration::ZERO } else { ENTER_PAUSE };
         sudo.asking = Asking::Typed(now + pause);
+sudo.line_break_due = true;
         command.timeout_at = Some(now + pause + time_left);
         self.send(password_keys(&self.setup.wire_charset().encode(password), !self.setup.direct));
         self.follow_sudo(now);
