@@ -27,13 +27,16 @@ browserTest("a request shows on every tab, and runs once it is approved", asking
   assert.equal(await exists(scene, "approved"), true);
 });
 
-browserTest("a denied command does not run", asking, async (scene) => {
+browserTest("a denied command does not run, and the agent is told why", asking, async (scene) => {
   const page = await scene.open(await scene.operatorLink());
   await ask(scene, "touch denied");
+  await page.getByLabel("Why not? (optional)").fill("not during the sale");
   await button(page, "Deny").click();
   await approval(page).waitFor({ state: "detached" });
   assert.equal(await page.evaluate(() => document.activeElement.tagName), "MAIN");
-  assert.equal((await run(scene, "touch denied")).ok, false);
+  const denied = await run(scene, "touch denied");
+  assert.equal(denied.ok, false);
+  assert.match(denied.message, /not during the sale/);
   assert.equal(await exists(scene, "denied"), false);
 });
 

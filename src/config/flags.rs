@@ -20,7 +20,7 @@ pub struct Flags {
     /// READ_ONLY, AUTO or FULL_ACCESS [default: READ_ONLY]
     #[arg(long, global = true, value_name = "MODE")]
     pub mode: Option<PermissionMode>,
-    /// Which tools to offer: jumpserver, sessions, diag, agents [default: jumpserver]
+    /// Which tools to offer: fleet, jumpserver, sessions, diag, agents [default: jumpserver]
     #[arg(long, global = true, value_name = "A,B", value_delimiter = ',')]
     pub toolsets: Option<Vec<String>>,
     /// Enable the target `local`, a shell on this machine
