@@ -153,7 +153,10 @@ impl Passwords {
 
     fn source_for(&self, place: &Place, method: Method, known: &Known) -> Option<&PasswordSource> {
         let other_user = &self.settings.other_user;
-        let is_allowed = other_user.method == method && (place.is_direct() || other_user.through_bastion);
+        // Inside another user's shell, sudo wants that user's password, which the configured one is not.
+        let is_login_account = place.run_as.is_none();
+        let is_allowed =
+            is_login_account && other_user.method == method && (place.is_direct() || other_user.through_bastion);
         other_user.source.as_ref().filter(|_| is_allowed && !is_recent(known.source_failed))
     }
 
@@ -201,6 +204,7 @@ impl Passwords {
 impl Attempt {
     pub fn was_accepted(&mut self) {
         self.password.is_proven.store(true, Ordering::Relaxed);
+        lock(&self.known).last_failed = None;
         self.password.asker.conclude(&Ok::<_, String>(()));
         self.alone = None;
     }

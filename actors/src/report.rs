@@ -196,7 +196,8 @@ impl CommandReport {
             ),
             End::Stopped(StopCause::PasswordPrompt) => (
                 Code::PasswordPrompt,
-                "the command stopped at a password prompt; Castellan answers only the real sudo's",
+                "the command stopped at a password prompt; Castellan answers only a plain `sudo` that the command itself names, \
+ not one behind a path, a wrapper or a script",
             ),
             End::Stopped(StopCause::FullScreen) => (
                 Code::InteractiveProgram,

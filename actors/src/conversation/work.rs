@@ -72,7 +72,9 @@ impl Conversation {
             verdict,
         };
         let permitted = self.permit(call, AuditOperation::JobSend, action, Asker::Model).await?;
-        let typed = if job.status().input_is_in_doubt && !was_in_doubt && !is_unknown {
+        let typed = if job.ending().is_some() {
+            Err(InputError::NotRunning)
+        } else if job.status().input_is_in_doubt && !was_in_doubt && !is_unknown {
             Err(InputError::Busy)
         } else {
             job.update(|status| status.input_is_in_doubt |= is_unknown);

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::variables::Variables;
+use crate::call::Call;
 use castellan_system::clock::{self, Moment};
 use castellan_terminal::shell::{StopCause, Token, may_ask_sudo};
 use futures::FutureExt;
@@ -18,7 +20,6 @@ use super::messages::{CommandToRun, Operation, ShellMessage, Turn};
 use super::navigator::{Navigator, ShellContext};
 use crate::actor_registry::{ActorKind, Registration};
 use crate::address::{Reply, Waiting, ended_child, restarted, spawn_for};
-use crate::call::Call;
 use crate::failure::{Code, Failure};
 use crate::job_view::Job;
 use crate::pty_owner::Typed;
@@ -101,6 +102,7 @@ impl Actor for ShellActor {
             review: None,
             is_verified: false,
             was_restarted: false,
+            variables: Variables::default(),
             may_have_children: false,
         };
         let mut state = State {
@@ -263,6 +265,16 @@ impl State {
             let _ = finished.send(Err(failures::link_lost()));
             return;
         };
+        // A call that has waited for a person cannot know of a restart meanwhile, and `rm -r $DIR/x` must not lose its `DIR`.
+        let may_have_waited = navigator.connector().call.as_ref().is_some_and(Call::is_patient);
+        if navigator.was_restarted
+            && may_have_waited
+            && let Some(name) = navigator.variables.needed_by(cleared.command())
+        {
+            let _ = finished.send(Err(failures::lost_variable(&place.target, name)));
+            return;
+        }
+        navigator.variables.note(cleared.command());
         navigator.may_have_children |= cleared.command().contains('&');
         let (connector, has_sudo) = (navigator.connector(), may_ask_sudo(cleared.command()));
         let answers_sudo = has_sudo && connector.services.passwords.can_answer(&place, connector.call.as_ref());

@@ -174,3 +174,8 @@ pub(super) fn not_restored(target: &str, why: &str) -> Failure {
     )
     .next("name the target again, or open a new session, and check where you are")
 }
+
+pub(super) fn lost_variable(target: &str, name: &str) -> Failure {
+    let message = format!("the shell on {target} was restarted and no longer has ${name}; nothing was sent");
+    Failure::new(Code::TargetVerificationFailed, message).next("set it again")
+}

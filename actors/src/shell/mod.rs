@@ -15,6 +15,7 @@ mod operations;
 mod other_user;
 mod questions;
 mod review;
+mod variables;
 mod visiting;
 
 pub(crate) use actor::ShellRole;

@@ -1,5 +1,6 @@
 //! The part of a Shell's state that its operations work on: the channel, and the way back to its place.
 
+use super::variables::Variables;
 use castellan_terminal::koko::{Account, Asset, MENU_COLUMNS, MENU_ROWS};
 use castellan_transport::{OpenError, Terminal, TerminalSize};
 use ractor::ActorCell;
@@ -47,6 +48,7 @@ pub(super) struct Navigator {
     pub is_verified: bool,
     /// The place was reached again in a new channel, and no command has run there yet.
     pub was_restarted: bool,
+    pub variables: Variables,
     /// A command may have left a process in the background.
     pub may_have_children: bool,
 }

@@ -46,7 +46,8 @@ impl Navigator {
         let (mut hang_up, mut attempt) = (HangUp(Some(pty.clone())), None);
         let mut arrival = pty.navigate(Navigation::SwitchUser(method, user.to_owned()), limit).await;
         if let Ok(Arrival::PasswordWanted { whose }) = &arrival {
-            let secret = attempt.insert(self.obtain(&place, method, whose).await?).secret.clone();
+            let before = Place { run_as: None, ..place.clone() };
+            let secret = attempt.insert(self.obtain(&before, method, whose).await?).secret.clone();
             arrival = pty.navigate(Navigation::Answer(secret), limit).await;
         }
         match (arrival, attempt) {

@@ -34,7 +34,9 @@ async fn call(client: &Client, tool: &str, hosts: &[String], arguments: Value) -
     assert_eq!(rows(&answer).len(), hosts.len(), "{tool} answered for other hosts: {}", answer.data);
     for (host, row) in hosts.iter().zip(rows(&answer)) {
         let bare_name = row["host"].as_str().and_then(|name| name.rsplit(':').next());
-        assert!(bare_name == Some(host) && row["ok"] == true, "{tool} failed on {host}: {row}");
+        // This machine may have alerts of its own, which are no failure of `inspect`.
+        let is_ok = row["ok"] == true || (tool == "inspect" && row["delivery"] == "ran" && row["code"].is_null());
+        assert!(bare_name == Some(host) && is_ok, "{tool} failed on {host}: {row}");
     }
     answer
 }

@@ -67,10 +67,10 @@ impl Waiting {
                 AnswerOutcome::Asks { question } => self.question = question,
                 AnswerOutcome::Failed { reason } => return Err(reason.into()),
                 AnswerOutcome::LoggedIn => {
-                    return Ok(print("logged in. If its call has ended, tell the agent to repeat it").map(|()| true)?);
+                    return Ok(print("accepted. A waiting job now goes on; if the call has ended instead, tell the agent to repeat it").map(|()| true)?);
                 }
                 AnswerOutcome::Unknown => {
-                    return Ok(print("answered. If its call has ended, tell the agent to repeat it").map(|()| true)?);
+                    return Ok(print("answered. A waiting job now goes on; if the call has ended instead, tell the agent to repeat it").map(|()| true)?);
                 }
             }
         }
@@ -78,7 +78,7 @@ impl Waiting {
 
     pub async fn decline(self) -> Result<(), Box<dyn Error>> {
         self.send(None).await?;
-        Ok(print(format_args!("{self}\ngave up this login"))?)
+        Ok(print(format_args!("{self}\ngave it up"))?)
     }
 
     async fn send(&self, answer: Option<SecretString>) -> Result<AnswerOutcome, Box<dyn Error>> {

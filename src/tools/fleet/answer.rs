@@ -14,7 +14,8 @@ pub const MAX_CHARS: usize = 200_000;
 pub const POINTER_CHARS: usize = 100;
 
 /// The core's advice names the `jumpserver` tools and their arguments.
-const OWN_WORDS: [(&str, &str); 8] = [
+const OWN_WORDS: [(&str, &str); 9] = [
+    ("enter the host as that account if the bastion offers it (accountIndex)", "use `as`"),
     ("jumpserver_job_", "job_"),
     ("jumpserver_jobs", "job_read"),
     ("jumpserver_assets", "hosts"),

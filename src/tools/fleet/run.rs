@@ -10,6 +10,7 @@ use castellan_policy::detached::DetachedJob;
 use castellan_policy::gate::Ruling;
 use castellan_system::{blocking, lock};
 use castellan_terminal::output::Budget;
+use castellan_terminal::shell::may_ask_sudo;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -28,6 +29,8 @@ const READS_AT_ONCE: usize = 128;
 const MAX_WAVE: usize = 32;
 const BACKGROUND_TIMEOUT: Duration = Duration::from_mins(30);
 const MAX_TIMEOUT_SECONDS: u64 = 86_400;
+const OPTIONS_STAY: &str =
+    "`set -e` and `set -u` hold for later commands too; put a script in ( ) to keep them to itself";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -41,7 +44,7 @@ pub struct Arguments {
     /// Seconds
     #[schemars(range(min = 1, max = MAX_TIMEOUT_SECONDS))]
     timeout: Option<u64>,
-    /// As a job that takes input (job_send)
+    /// As a job in a new shell, taking input (job_send)
     background: Option<bool>,
     /// As a job that outlives the link and this server
     detach: Option<bool>,
@@ -56,6 +59,11 @@ pub async fn run(context: Context, arguments: Arguments) -> Result<Reply, Failur
     let (manner, default_timeout) = match (background == Some(true), detach == Some(true)) {
         (true, true) => return Err(invalid_arguments("give `background` or `detach`, not both")),
         (_, true) if timeout.is_some() => return Err(invalid_arguments("a detached job has no `timeout`")),
+        (_, true) if hosts.user.run_as.is_none() && may_ask_sudo(&text) => {
+            return Err(invalid_arguments(
+                "a detached job has no terminal for sudo's password; use `as`, or `sudo -n` where none is needed",
+            ));
+        }
         (true, _) => (Manner::TakesInput, BACKGROUND_TIMEOUT),
         (_, true) => (Manner::Detached(DetachedJob::new(rand::random())), context.config().command_timeout),
         _ => (Manner::Plain, context.config().command_timeout),
@@ -74,10 +82,17 @@ pub async fn run(context: Context, arguments: Arguments) -> Result<Reply, Failur
         let cwd = cwd.filter(|cwd| !cwd.is_empty());
         let visits = hosts.iter().map(|host| Visit { cwd: cwd.clone(), ..host.visit.clone() }).collect();
         *lock(&output.shown.runs) = hosts.into_iter().map(HostRun::pending).collect();
-        let notes: Vec<String> = notes.iter().map(|note| format!("note: {note}")).collect();
+        let keeps_options = command.manner == Manner::Plain && sets_strict_options(&command.text);
+        let notes = notes.iter().map(String::as_str).chain(keeps_options.then_some(OPTIONS_STAY));
+        let notes: Vec<String> = notes.map(|note| format!("note: {note}")).collect();
         Rollout { context, output, command, visits, id: new_id("run") }.carry_out(&notes.join("\n")).await
     })
     .await
+}
+
+fn sets_strict_options(command: &str) -> bool {
+    let options = command.trim_start().strip_prefix("set -").and_then(|rest| rest.split([' ', ';', '\n']).next());
+    options.is_some_and(|options| options.contains(['e', 'u']))
 }
 
 struct Rollout {

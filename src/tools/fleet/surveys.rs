@@ -99,7 +99,8 @@ pub async fn baseline(context: Context, arguments: BaselineArguments) -> Result<
     };
     work::start(context, about, async move |Worker { context, output }| {
         if save == Some(true) {
-            let new = NewBaseline::named(&context, &name, overwrite == Some(true)).await?;
+            let mut new = NewBaseline::named(&context, &name, overwrite == Some(true)).await?;
+            new.run_as.clone_from(&hosts.user.run_as);
             let (chosen, surveyor) = (by_target(hosts.resolve(&context).await?), Surveyor::new(context, "bl"));
             let inquiry =
                 surveyor.capture(new, Profiles::for_baseline("full").map_err(failure)?, chosen.hosts.len()).await?;
@@ -107,6 +108,13 @@ pub async fn baseline(context: Context, arguments: BaselineArguments) -> Result<
         }
         let baseline =
             load_baseline(&context, &name).await.map_err(|failure| failure.next("save one with `save: true`"))?;
+        if hosts.user.run_as.is_some() && hosts.user.run_as != baseline.run_as {
+            let user = baseline.run_as.as_deref().unwrap_or("the login's own user");
+            let problem =
+                format!("this baseline was saved as {user}, and another user sees other things; leave out `as`");
+            return Err(invalid_arguments(&problem));
+        }
+        hosts.user.run_as.clone_from(&baseline.run_as);
         let is_for_all = hosts.hosts.is_empty();
         if is_for_all {
             hosts.hosts = baseline.targets().iter().map(|target| with_route(target)).collect();

@@ -20,12 +20,14 @@ pub struct NewBaseline {
     directory: PathBuf,
     name: String,
     overwrite: bool,
+    pub run_as: Option<String>,
 }
 
 impl NewBaseline {
     pub async fn named(context: &Context, name: &str, overwrite: bool) -> Result<Self, Failure> {
         validate_name(name).map_err(failure)?;
-        let new = Self { directory: context.config().baselines_dir.clone(), name: name.to_owned(), overwrite };
+        let new =
+            Self { directory: context.config().baselines_dir.clone(), name: name.to_owned(), overwrite, run_as: None };
         // This only avoids a useless survey. Saving checks again, atomically.
         blocking::run(move |_| match !overwrite && baselines::exists(&new.directory, &new.name) {
             true => Err(not_saved(&new.directory, &new.name, Error::Exists)),
@@ -68,14 +70,15 @@ impl Inquiry for Capture {
     }
 
     fn conclude(self, gathered: Gathered<Self>) -> Result<CaptureReport, Failure> {
-        let NewBaseline { directory, name, overwrite } = self.new;
+        let NewBaseline { directory, name, overwrite, run_as } = self.new;
         if gathered.stopped {
             let message = format!("the capture was stopped, so nothing was saved as {name}");
             return Err(Failure::new(Code::CommandInterrupted, message));
         }
         let unreached = why_none_was_reached(&gathered.hosts);
         let report = self.plan.report(gathered.hosts, gathered.duration_ms);
-        let baseline = Baseline::capture(&name, &now(), &report).map_err(failure)?;
+        let mut baseline = Baseline::capture(&name, &now(), &report).map_err(failure)?;
+        baseline.run_as = run_as;
         let path = baselines::save(&directory, &name, &baseline.to_json(), overwrite && unreached.is_none());
         let path = path.map_err(|error| match (error, unreached) {
             (Error::Exists, Some(cause)) => {

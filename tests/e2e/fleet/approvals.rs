@@ -132,3 +132,17 @@ async fn a_host_that_cannot_be_entered_stops_a_change_before_it_starts_and_a_hos
     assert_holds(&twice.text, &["203.0.113.1: the same machine as web-1"]);
     assert_eq!(count(), 1);
 }
+
+#[tokio::test]
+async fn a_command_does_not_run_without_a_variable_that_a_restart_has_lost() {
+    let (home, client) = local("FULL_ACCESS", json!({})).await;
+    let set = format!("PLACE={}", home.path("work").display());
+    let run = async |command: &str| client.run_approved(&home, json!({"hosts": "local", "command": command})).await;
+    run(&set).await.ok();
+    run("exit 0").await.ok();
+    let refused = run("touch ./${PLACE}made").await.fails("TARGET_VERIFICATION_FAILED");
+    assert_holds(&refused.text, &["not_sent", "no longer has $PLACE"]);
+    run(&format!("{set}; touch $PLACE/made")).await.ok();
+    assert!(home.path("work/made").exists());
+    assert_holds(&run("set -eu; true").await.ok().text, &["hold for later commands too"]);
+}

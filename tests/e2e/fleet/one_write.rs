@@ -71,7 +71,6 @@ async fn a_command_that_arrives_cut_or_changed_does_not_run() {
     let damages = [
         "s/MARKED/MARKEE/",
         "s/-whole//",
-        r"s/\\167\\150/\\167/",
         "s/^{ _ck //",
         "s/^.*touch/touch/",
         "s/^{ _ck '%s//",
@@ -84,20 +83,27 @@ async fn a_command_that_arrives_cut_or_changed_does_not_run() {
         let argv = [vec!["python3", "-c", MEDDLER, &damage], shell.clone()].concat();
         home.write_config(&config("FULL_ACCESS", json!({"spawn": {"box": argv}})).to_string());
         let client = home.serve().await;
-        let run = async || {
-            let arguments =
-                json!({"hosts": "box", "command": "touch MARKED-whole", "cwd": home.path("work"), "timeout": 2});
-            client.fleet("run", arguments).await
-        };
-        for script in damages {
-            std::fs::write(&damage, script).unwrap();
-            let answer = run().await;
-            assert!(answer.is_error && answer["hosts"][0]["delivery"] != "ran", "{shell:?} {script}: {}", answer.text);
-            assert_eq!(std::fs::read_dir(home.path("work")).unwrap().count(), 0, "{shell:?} {script}");
+        // The short one is checked against a second copy, and the long one against its checksum.
+        for command in ["touch MARKED-whole".to_owned(), format!("touch MARKED-whole # {}", "long ".repeat(40))] {
+            let run = async || {
+                let arguments = json!({"hosts": "box", "command": command, "cwd": home.path("work"), "timeout": 2});
+                client.fleet("run", arguments).await
+            };
+            let of_proof = if command.contains("long") { r"s/\n'\([0-9]\)/\n'1\1/" } else { r"s/\\167\\150/\\167/" };
+            for script in damages.into_iter().chain([of_proof]) {
+                std::fs::write(&damage, script).unwrap();
+                let answer = run().await;
+                assert!(
+                    answer.is_error && answer["hosts"][0]["delivery"] != "ran",
+                    "{shell:?} {script}: {}",
+                    answer.text
+                );
+                assert_eq!(std::fs::read_dir(home.path("work")).unwrap().count(), 0, "{shell:?} {script}");
+            }
+            std::fs::write(&damage, "").unwrap();
+            run().await.ok();
+            std::fs::remove_file(home.path("work/MARKED-whole")).unwrap();
         }
-        std::fs::write(&damage, "").unwrap();
-        run().await.ok();
-        assert!(home.path("work/MARKED-whole").exists());
     }
 }
 

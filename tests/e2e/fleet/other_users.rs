@@ -1,5 +1,6 @@
 //! `as` and `sudo`, against real sshd, sudo and su.
 
+use castellan_lab::{Lab, RuleAction};
 use serde_json::{Value, json};
 
 use super::{assert_holds, config, piped};
@@ -119,6 +120,64 @@ async fn sudo_works_from_other_login_shells_and_for_users_without_one() {
         assert_eq!(client.run_on("app-1", "sudo id -un; sudo id -u").await.ok().printed(), "root\n0\n", "{shell}");
         assert_eq!(run_as(&client, "app-1", "svc", "id -un").await.ok().printed(), "svc\n", "{shell}");
         assert_no_trace(&host, &access, client, OPS_PASSWORD).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn a_script_ends_where_its_sudo_is_stopped() {
+    let places = ["bash", "dash", "zsh", "ksh", "ash"].map(|shell| (shell, Route::Ssh));
+    let tries = places.into_iter().chain([("bash", Route::Bastion)]).map(async |(shell, route)| {
+        let sudoers = "Defaults use_pty, timestamp_timeout=0\nops ALL=(ALL:ALL) ALL\nops ALL=(app) NOPASSWD: ALL";
+        let host = TestHost::builder().login_shell(shell).sudoers(sudoers).start().await;
+        count_wrong_passwords(&host).await;
+        let access = with_password(&host, route, "not-the-Password-1", json!({})).await;
+        let (client, target) = (access.serve().await, &access.target);
+        client.run_on(target, "sudo true || touch /tmp/on\ntouch /tmp/on").await.fails("PASSWORD_PROMPT");
+        // ksh runs a subshell in its own process, and goes on with it.
+        let in_subshell = (shell != "ksh").then_some("(sudo true; touch /tmp/on)");
+        for command in ["sudo true; touch /tmp/on", "echo a | sudo cat; touch /tmp/on"].into_iter().chain(in_subshell) {
+            let waiting = client.run_on(target, command).await;
+            assert_eq!(waiting["state"], "WAITING", "{shell}: {}", waiting.text);
+            client.fleet("job_stop", json!({"jobId": waiting["jobId"]})).await;
+            assert_eq!(client.run_on(target, "test ! -e /tmp/on").await["ok"], true, "{shell}: {command}");
+        }
+        let slow = json!({"hosts": target, "command": "sudo -u app sleep 60; touch /tmp/on", "timeout": 2});
+        client.fleet("run", slow).await.fails("COMMAND_TIMEOUT");
+        assert_eq!(
+            client.run_on(target, "sudo -u app ls /none 2>&-; echo $?; ls /tmp/on 2>&-").await.printed(),
+            "2\n",
+            "{shell}"
+        );
+    });
+    futures::future::join_all(tries).await;
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn the_configured_password_is_not_typed_for_the_user_of_as() {
+    let host = TestHost::builder().sudoers("ops,app ALL=(ALL:ALL) ALL").start().await;
+    count_wrong_passwords(&host).await;
+    let access = with_password(&host, Route::Ssh, OPS_PASSWORD, json!({})).await;
+    let client = access.serve().await;
+    assert_eq!(run_as(&client, "app-1", "app", "sudo id -un").await["state"], "WAITING");
+    assert_eq!(client.run_on("app-1", "sudo -k id -un").await.ok().printed(), "root\n");
+    assert_eq!(wrong_passwords(&host).await, 0);
+    let detached = json!({"hosts": "app-1", "command": "sudo id", "detach": true});
+    assert_holds(&client.fleet("run", detached).await.fails("INVALID_ARGUMENT").text, &["use `as`"]);
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn a_filter_that_objects_to_our_sudo_function_does_not_keep_a_command_from_running() {
+    let host = TestHost::builder().sudoers("ops ALL=(ALL:ALL) ALL\nops ALL=(app) NOPASSWD: ALL").start().await;
+    for action in [RuleAction::Reject, RuleAction::Review] {
+        let lab = Lab::builder().asset(host.asset("203.0.113.1")).rule(r"\bkill\b", action).start().await.unwrap();
+        let home = Home::with_lab(&lab, config("FULL_ACCESS", json!({})));
+        let client = home.serve().await;
+        assert_eq!(client.run_on("app-1", "sudo -u app id -un").await.ok().printed(), "app\n");
+        client.run_on("app-1", "sudo id -un").await.fails("PASSWORD_PROMPT");
+        assert_eq!(lab.audit().iter().filter(|record| record.command.contains("kill")).count(), 1);
     }
 }
 

@@ -35,6 +35,7 @@ async fn surveys_use_the_kept_shells_and_name_hosts_as_asked() {
     client.fleet("baseline", json!({"name": "calm"})).await.fails("UNKNOWN_BASELINE");
     client.fleet("baseline", json!({"name": "calm", "save": true})).await.fails("INVALID_ARGUMENT");
     client.fleet("baseline", json!({"name": "calm", "hosts": "web-*", "save": true})).await.ok();
+    client.fleet("baseline", json!({"name": "calm", "as": "root"})).await.fails("INVALID_ARGUMENT");
     assert_eq!(client.fleet("baseline", json!({"name": "calm"})).await.ok().each("host"), json!(["web-1", "web-2"]));
     assert_eq!(
         client.fleet("baseline", json!({"name": "calm", "hosts": "web-2"})).await.ok().each("host"),

@@ -19,7 +19,7 @@ async fn a_call_says_how_to_answer_and_its_repetition_goes_on() {
 
     let code = lab.totp_code().unwrap();
     let (succeeded, printed) = piped(&home, &["approve", id], &format!("{} {}\r\n", &code[..3], &code[3..])).await;
-    assert!(succeeded && printed.contains("logged in"), "{printed}");
+    assert!(succeeded && printed.contains("accepted"), "{printed}");
     client.call("compare", survey()).await.ok();
     assert_eq!((lab.connections(), lab.mfa_attempts()), (1, 1));
 

@@ -41,6 +41,7 @@ impl Baseline {
         Ok(Self {
             version,
             name: name.to_owned(),
+            run_as: field(&file, "runAs"),
             created_at: field(&file, "createdAt").unwrap_or_else(|| "?".to_owned()),
             profile: field(&file, "profile").unwrap_or_else(|| "full".to_owned()),
             targets: targets.unwrap_or_else(|| hosts.iter().map(|host| host.target.clone()).collect()),

@@ -42,6 +42,8 @@ pub struct Baseline {
     name: String,
     created_at: String,
     profile: String,
+    /// The other user who captured it, since users see different things.
+    pub run_as: Option<String>,
     targets: Vec<String>,
     hosts: Vec<Snapshot>,
 }
@@ -135,6 +137,7 @@ impl Baseline {
             name: name.to_owned(),
             created_at: created_at.to_owned(),
             profile: survey.plan.profiles.to_string(),
+            run_as: None,
             targets: survey.inventories.iter().map(|host| host.target.clone()).collect(),
             hosts: survey.inventories.iter().map(|host| Snapshot::of(host, VERSION)).collect(),
         })
@@ -149,14 +152,17 @@ impl Baseline {
             #[serde(skip_serializing_if = "BTreeMap::is_empty")]
             tables: Departures,
         }
-        let Self { version, name, created_at, profile, targets, hosts } = self;
+        let Self { version, name, created_at, profile, run_as, targets, hosts } = self;
         let common = tables::common(hosts);
         let hosts =
             Vec::from_iter(hosts.iter().map(|host| Stored { host, tables: tables::departures(&host.tables, &common) }));
-        let file = serde_json::json!({
+        let mut file = serde_json::json!({
             "version": version, "name": name, "createdAt": created_at, "profile": profile, "targets": targets,
             "hosts": hosts, "commonTables": common,
         });
+        if let Some(user) = run_as {
+            file["runAs"] = user.as_str().into();
+        }
         format!("{file:#}\n")
     }
 

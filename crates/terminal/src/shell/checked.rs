@@ -2,21 +2,31 @@
 //!
 //! Nothing waits for an echo. The command is sent twice, once readable and once as octal escapes, and the shell runs it
 //! only if both decode to the same text. So a command that was cut, or that a line editor changed, does not run.
+//! bash reads its input one byte at a time, so a long command has its checksum in place of the second copy.
 //!
 //! The readable copy holds no quote and no comment sign. A line that has lost its start is therefore either left
 //! inside an open quote, or begins with a word that names no program.
 
 use std::fmt::Write;
 
+use crc::{CRC_32_CKSUM, Crc};
+
 use super::dialect::Dialect;
 use super::prompt::Token;
 
 /// Below the 1,022 bytes that BusyBox's editor takes in one line.
 const PIECE_BYTES: usize = 400;
+/// From here on, starting `cksum` takes less time than reading a second copy.
+const CHECKSUM_FROM_BYTES: usize = 256;
+/// What the set-up prints where there is a `cksum`: its line for no input.
+pub(super) const HAS_CHECKSUM: &[u8] = b"4294967295 0";
 /// Goes before the command. The shell gets here only once it has parsed all of it.
 const ANNOUNCE_START: &str = "{ _cp && :; } 2>/dev/null";
 /// Goes after it. `eval` then ends with 0, so that it does not trip `set -e` where the command itself would not.
 const KEEP_STATUS: &str = "{ _cv=$?; } 2>/dev/null";
+/// A checksum begins with a digit, and a second copy never does.
+const COMPARE: &str =
+    r#"case $2 in [0-9]*) [ "$(\printf "$1" | command -p cksum)" = "$2" ];; *) [ "$_ca" = "$_cb" ];; esac"#;
 /// How each typed line begins.
 pub(super) const LINE_START: &str = "{ _ck ";
 /// Forgets a command that was checked and then interrupted.
@@ -25,7 +35,7 @@ pub(super) const FORGET: &str = "_cc=";
 /// What the shell says about a line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mark {
-    /// The two copies are the same.
+    /// It has arrived unchanged.
     Checked,
     /// The command has been parsed, and what follows is its output.
     Started,
@@ -58,7 +68,7 @@ pub(super) fn functions(dialect: Dialect, token: Token) -> String {
     // zsh would otherwise put `(eval)` before its messages.
     let options = if dialect == Dialect::Zsh { "setopt no_eval_lineno; " } else { "" };
     format!(
-        "{options}_ck() {{ _cr=$? _cc= _cv=n; {decode}; [ \"$_ca\" = \"$_cb\" ] && {{ {remember}_cc=$_ca; {checked}; }}; \
+        "{options}command -p cksum </dev/null 2>&-; _ck() {{ _cr=$? _cc= _cv=n; {decode}; {COMPARE} && {{ {remember}_cc=$_ca; {checked}; }}; \
          _ca= _cb=; return $_cr; }}; _cp() {{ _cr=$? _cc= _cv=; {started}; return $_cr; }}; \
          _cx() {{ _ca=$?; case $_cv in n) {skipped};; ?*) _ca=$_cv;; esac; _cc= _cv=n; [ $# = 0 ] || _ce $1; return $_ca; }}"
     )
@@ -70,16 +80,30 @@ pub(super) fn payload(opening: &str, command: &str, closing: &str) -> String {
 }
 
 /// All that is written, with its last line break. `seal` is the number of the relay's seal that follows the command.
-pub(super) fn line(payload: &[u8], seal: Option<u64>, dialect: Dialect) -> String {
+pub(super) fn line(payload: &[u8], seal: Option<u64>, dialect: Dialect, has_checksum: bool) -> String {
     // Only these two let a function take the place of `eval`.
     let eval = if matches!(dialect, Dialect::Bash | Dialect::Zsh) { "builtin eval" } else { "eval" };
     let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) && !br#"'"\#$`!%"#.contains(&byte);
-    let (readable, octal) = (word(payload, is_plain), word(payload, |_| false));
+    let readable = word(payload, is_plain);
+    let proof = match has_checksum && payload.len() >= CHECKSUM_FROM_BYTES {
+        true => format!("'{} {}'", checksum(payload), payload.len()),
+        false => word(payload, |_| false),
+    };
     let between = if payload.len() * 4 > PIECE_BYTES { " \\\n" } else { " " };
     let seal = seal.map(|number| format!(" {number}")).unwrap_or_default();
     format!(
-        "{LINE_START}{readable}{between}{octal} && :; }} 2>/dev/null; {eval} \"$_cc\"; {{ _cx{seal} && :; }} 2>/dev/null\n"
+        "{LINE_START}{readable}{between}{proof} && :; }} 2>/dev/null; {eval} \"$_cc\"; {{ _cx{seal} && :; }} 2>/dev/null\n"
     )
+}
+
+/// As POSIX defines `cksum`: over the text, and then over the bytes of its length that are needed, lowest first.
+fn checksum(text: &[u8]) -> u32 {
+    static CKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_CKSUM);
+    let mut digest = CKSUM.digest();
+    digest.update(text);
+    let needed_bytes = (usize::BITS - text.len().leading_zeros()).div_ceil(8) as usize;
+    digest.update(&text.len().to_le_bytes()[..needed_bytes]);
+    digest.finalize()
 }
 
 /// A format for `printf` that gives `text`, as one word on lines of bounded length. `%s` prints nothing here.

@@ -30,8 +30,16 @@ const REVEALING: [&str; 16] = [
     "BASH_COMMAND",
     "_cu",
 ];
-/// Follows the block, and comes before the next in case that was interrupted.
-pub(super) const FORGET_SUDO: &str = "[ -z \"${_cu-}\" ] || unset -f sudo; _cu=";
+/// Follows the block, and comes before the next in case that was interrupted. ksh cannot unset a function that was
+/// interrupted, so there it keeps its program.
+pub(super) const FORGET_SUDO: &str =
+    r#"[ -z "${_cu-}" ] || { unset -f sudo; [ "$(command -v sudo)" = sudo ] || _cu=; }"#;
+/// At its prompt sudo takes Ctrl+C and exits with 1, so a script would go on. This runs beside sudo and reads its status.
+/// It ends with that status, or by the signal, which makes the shell drop the rest of the script.
+const PASS_ON_INTERRUPT: &str = "i=; trap i=130 INT; read s || read s; read e; s=${i:-${s:-1}}; trap - INT; \
+                                 [ $s != 130 ] || kill -s INT $$; exit $s";
+/// A subshell of bash acts on that signal only if the process that it reaps last has ended by it.
+const END_SUBSHELL: &str = "[ $1 != 130 ] || /bin/sh -c 'kill -s INT $PPID $$'";
 /// What sudo prints, in any language, when it allows one try and that was wrong.
 pub(super) const ONE_WRONG_TRY: &str = "sudo: 1 ";
 
@@ -88,9 +96,13 @@ pub(super) fn marks(nonce: Token) -> [String; 2] {
 pub(super) fn define_sudo(nonce: Token) -> String {
     let real = SYSTEM_DIRECTORIES.map(|directory| format!("{directory}/sudo")).join("|");
     let (prompt, mark) = (prompt_start(nonce), |side| format!("printf '\\033]133;S;{nonce}{side}\\a' >/dev/tty"));
+    let interruptible = format!(
+        "{{ {{ trap : INT; SUDO_PROMPT='{prompt}%p: ' \"$_cu\" \"$@\" >&3 3>&- && echo 0 || echo $?; }} | \
+         /bin/sh -c '{PASS_ON_INTERRUPT}'; }} 3>&1"
+    );
     format!(
-        "{FORGET_SUDO}; case $(command -v sudo) in {real}) _cu=$(command -v sudo); sudo() {{ {}; \
-         SUDO_PROMPT='{prompt}%p: ' \"$_cu\" \"$@\" && set -- 0 || set -- $?; {}; return $1; }};; esac;",
+        "{FORGET_SUDO}; _ci=${{_cu:-$(command -v sudo)}}; case $_ci in {real}) _cu=$_ci; sudo() {{ {}; \
+         {interruptible} && set -- 0 || set -- $?; {}; {END_SUBSHELL}; return $1; }};; esac;",
         mark('<'),
         mark('>')
     )

@@ -113,7 +113,7 @@ impl Script {
     pub fn new(command: &str, setup: &Setup, takes_input: bool, sudo: Option<Token>) -> Result<Self, Untypeable> {
         let lines = typeable_lines(command, setup)?;
         let takes_block = setup.checks_commands() || !setup.single_lines_only;
-        let sudo = sudo.filter(|_| takes_block && !setup.restricted);
+        let sudo = sudo.filter(|_| takes_block && !setup.restricted && !setup.lacks_sudo_function);
         let takes_input = takes_input && takes_block;
         let asks = needs::asks_for_password(command).or(sudo.map(|_| Asks::OnTheTerminal));
         let room = needs::room(command, setup.has(Part::Environment));
@@ -145,6 +145,10 @@ impl Script {
             script.add_block(setup, asks, room);
         }
         Ok(script)
+    }
+
+    pub fn without_sudo_function(&self, setup: &Setup) -> Option<Self> {
+        Self::new(&self.command, setup, self.takes_input, None).ok()
     }
 
     /// A line of our own that ends the shell.
@@ -202,7 +206,12 @@ impl Script {
         self.closing.without_input |= errors.is_some_and(|(_, without_input)| without_input);
         let closing = self.closing.text(errors.map(|_| relay::REDIRECT));
         let payload = checked::payload(&self.opening, self.command.trim_matches('\n'), &closing);
-        checked::line(&setup.wire_charset().encode(&payload), errors.map(|(seal, _)| seal), setup.dialect)
+        checked::line(
+            &setup.wire_charset().encode(&payload),
+            errors.map(|(seal, _)| seal),
+            setup.dialect,
+            setup.has_checksum,
+        )
     }
 
     /// Whether a syntax error in it may well mean that it is unfinished.

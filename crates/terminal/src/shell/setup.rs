@@ -96,6 +96,10 @@ pub(super) struct Setup {
     /// A prompt hook that runs before ours prints something.
     pub noisy_prompt: bool,
     pub marks_starts: bool,
+    /// The host has `cksum`.
+    pub has_checksum: bool,
+    /// The bastion has objected to the line with which `sudo` is answered.
+    pub lacks_sudo_function: bool,
     /// What the host's locale declares now.
     pub charset: Charset,
     /// The bastion turns that into UTF-8 and back.

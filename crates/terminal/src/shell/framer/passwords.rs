@@ -139,7 +139,7 @@ impl Framer {
         let Asking::Reported(time_left) = sudo.asking else { return };
         let pause = if self.setup.direct { Duration::ZERO } else { ENTER_PAUSE };
         sudo.asking = Asking::Typed(now + pause);
-sudo.line_break_due = true;
+        sudo.line_break_due = true;
         command.timeout_at = Some(now + pause + time_left);
         self.send(password_keys(&self.setup.wire_charset().encode(password), !self.setup.direct));
         self.follow_sudo(now);

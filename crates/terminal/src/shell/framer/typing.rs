@@ -106,10 +106,29 @@ impl Framer {
                 }
                 self.passed_on(now);
             }
+            objection if command.script.sudo.is_some() && command.typed == 1 && command.end.is_none() => {
+                if !matches!(objection, Reaction::Rejected { .. }) {
+                    self.pending.clear();
+                    self.send("n");
+                }
+                self.do_without_sudo_function(now);
+            }
             Reaction::Rejected { message } => self.refused(End::Rejected(message), now),
             Reaction::ReviewQuestion => self.answer(BastionQuestion::Review, now),
             Reaction::WarnQuestion => self.answer(BastionQuestion::Warning, now),
         }
+    }
+
+    /// The objection was to our own line. The command is still typed, as its `sudo` may need no password.
+    fn do_without_sudo_function(&mut self, now: Instant) {
+        let Some(command) = &mut self.command else { return };
+        self.setup.lacks_sudo_function = true;
+        let Some(script) = command.script.without_sudo_function(&self.setup) else {
+            return self.refused(End::Garbled, now);
+        };
+        (command.script, command.sudo, command.submitted, command.typed) = (script, None, 0, 0);
+        self.enter(Phase::Dropping, Some(now + RESPONSE_TIMEOUT));
+        self.on_dropping(now);
     }
 
     fn answer(&mut self, question: BastionQuestion, now: Instant) {

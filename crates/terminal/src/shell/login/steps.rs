@@ -6,6 +6,7 @@ use memchr::memmem;
 
 use super::{Greeting, LoginError};
 use crate::koko::Watch;
+use crate::shell::checked::HAS_CHECKSUM;
 use crate::shell::dialect::{Dialect, GUARDED_PROBE, PROBE, Probed, SWITCHES_TO_POSIX};
 use crate::shell::framer::Framer;
 use crate::shell::outcome::Note;
@@ -113,7 +114,10 @@ impl Steps {
             Line::Probe | Line::GuardedProbe => return self.read_probe(&line, screen),
             Line::Switch(_) => self.queue.push_back(Line::Probe),
             Line::OtherUser(_) => {}
-            Line::Setup(parts) if parts.contains(&Part::Prompt) => return self.read_identity(screen),
+            Line::Setup(parts) if parts.contains(&Part::Prompt) => {
+                self.setup.has_checksum = memmem::find(raw, HAS_CHECKSUM).is_some();
+                return self.read_identity(screen);
+            }
             Line::Setup(parts) if !self.is_answered(&line, screen) => self.do_without(parts),
             Line::Setup(_) => self.read_hooks(screen, raw),
             Line::CharsetProbe => self.setup.converted = memmem::find(raw, CHARSET_PROBE_UNCONVERTED).is_none(),
