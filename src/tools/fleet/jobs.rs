@@ -7,6 +7,7 @@ use castellan_actors::{Code, Failure, Job, JobState, millis};
 use castellan_policy::detached::DetachedJob;
 use castellan_system::{blocking, lock};
 use castellan_terminal::output::{Budget, CompiledBudget};
+use futures::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -73,7 +74,7 @@ pub async fn first_read(context: &Context, job: &Job) -> Result<Reply, Failure> 
 
 async fn within(context: &Context, limit: Duration, waiting: impl Future<Output = ()>) {
     if !limit.is_zero() {
-        let _ = tokio::time::timeout(limit, context.call.bounded(async { Ok(waiting.await) })).await;
+        let _ = tokio::time::timeout(limit, context.call.bounded(waiting.map(Ok))).await;
     }
 }
 

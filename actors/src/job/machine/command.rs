@@ -48,7 +48,7 @@ pub(super) enum AfterRun {
     TypeAgain,
     /// The bastion wants a yes that only a person's approval allows.
     SeekApproval,
-    Report(CommandReport),
+    Report(Arc<CommandReport>),
 }
 
 impl CommandRun {
@@ -212,13 +212,13 @@ impl CommandRun {
             }
             _ => {
                 let judge_note = entry.record.risk_judge.clone().filter(|_| self.approver() == Some(Approver::Judge));
-                AfterRun::Report(CommandReport {
+                AfterRun::Report(Arc::new(CommandReport {
                     outcome,
                     duration: self.duration(cx),
                     shell_restarted,
                     judge_note,
                     no_password,
-                })
+                }))
             }
         }
     }

@@ -236,7 +236,7 @@ impl StepRun {
             }
             StepInput::Ran(ran) => {
                 return match command.after_run(ran, cx, &self.entry) {
-                    AfterRun::Report(report) => Ok(Next::End(Ending::Command(Arc::new(report)))),
+                    AfterRun::Report(report) => Ok(Next::End(Ending::Command(report))),
                     AfterRun::TypeAgain | AfterRun::SeekApproval if self.was_interrupted => Err(stopped_unsent()),
                     AfterRun::TypeAgain | AfterRun::SeekApproval if cx.is_late() => Err(out_of_time()),
                     AfterRun::TypeAgain | AfterRun::SeekApproval => Ok(Next::Restart),
