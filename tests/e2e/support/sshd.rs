@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio::process::Child;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
 
 use super::Home;
@@ -155,7 +156,16 @@ impl Drop for Sshd {
 }
 
 async fn serve(listener: TcpListener, words: Vec<String>, directory: PathBuf, connections: Arc<Mutex<Vec<Child>>>) {
-    while let Ok((stream, _)) = listener.accept().await {
+    let mut child_ended = signal(SignalKind::child()).unwrap();
+    loop {
+        let stream = tokio::select! {
+            Ok((stream, _)) = listener.accept() => stream,
+            // As a real sshd does. A survey of this machine would otherwise find zombies.
+            _ = child_ended.recv() => {
+                connections.lock().unwrap().iter_mut().for_each(|connection| drop(connection.try_wait()));
+                continue;
+            }
+        };
         stream.set_nodelay(true).unwrap();
         let stream = stream.into_std().unwrap();
         stream.set_nonblocking(false).unwrap();

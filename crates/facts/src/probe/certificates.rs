@@ -15,6 +15,8 @@ use crate::{Ran, Reason};
 pub const FILES: &str =
     r"LC_ALL=C find /etc -xdev \( -type f -o -path '*/live/*' \) \( -name '*.crt' -o -name '*.pem' -o -name '*.cer' \)";
 const SERVED: &str = r"grep -rhsE '^\s*(ssl_certificate|SSLCertificateFile)\s' /etc/nginx /etc/apache2 /etc/httpd";
+/// OpenSSL 3 otherwise loads the system's trusted certificates for each file, which takes most of its time.
+const FIND: &str = "LC_ALL=C SSL_CERT_FILE=/dev/null find";
 const READ: &str = r" -prune -print -exec openssl x509 -noout -enddate -subject -in {} \;";
 /// Keys, lists of trusted authorities, and certificates that have been replaced.
 const NOT_THE_HOSTS: [&str; 10] = [
@@ -48,14 +50,14 @@ pub fn certificates(answers: &Answers) -> Resolved {
     // A file that may also hold a private key is not for a survey to open.
     let classifier = Classifier::default();
     let may_open = |path: &str| {
-        let commands = commands_over("LC_ALL=C find", [path], READ);
+        let commands = commands_over(FIND, [path], READ);
         is_typeable_path(path) && commands.iter().all(|command| classifier.classify(command).risk == Risk::Read)
     };
     let (mut opened, mut left) = (Vec::new(), Vec::new());
     for path in paths {
         if opened.len() < MAX_FILES && may_open(path) { opened.push(path) } else { left.push(path) }
     }
-    let read = answers.all(&commands_over("LC_ALL=C find", opened.iter().copied(), READ))?;
+    let read = answers.all(&commands_over(FIND, opened.iter().copied(), READ))?;
     let lacks_openssl = |ran: &Ran| ["find: 'openssl'", "find: openssl"].iter().any(|said| ran.output.contains(said));
     if let Some(&ran) = read.iter().find(|ran| lacks_openssl(ran)) {
         return Ok((ran.clone(), Finding::Unknown("openssl is not installed".to_owned().into())));

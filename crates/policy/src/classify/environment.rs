@@ -52,6 +52,10 @@ pub(super) fn is_harmless(name: &str, value: &Arg) -> bool {
             .literal()
             .is_some_and(|encoding| matches!(&*encoding.to_ascii_lowercase(), "utf8" | "utf-8" | "latin1"));
     }
+    // This value trusts nobody, so it can only make a connection fail.
+    if name == "SSL_CERT_FILE" && value.is("/dev/null") {
+        return true;
+    }
     if PAGERS.contains(&name) {
         return value.is("") || value.is("cat");
     }
