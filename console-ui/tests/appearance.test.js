@@ -26,7 +26,7 @@ browserTest(
 
     await button(page, "Approve").click({ trial: true });
     await page.getByRole("textbox", { name: "Terminal" }).focus();
-    for (let presses = 0; presses < 3; presses++) await page.keyboard.press("Tab");
+    for (let presses = 0; presses < 4; presses++) await page.keyboard.press("Tab");
     assert.equal(await page.locator(":focus").innerText(), "Approve");
 
     const loaded = {
