@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::consent::{Approval, Approver, Subject};
 use crate::detached::{DetachedJob, Query};
 use crate::own_files::OwnFiles;
-use crate::redact::MASK;
+use crate::redact::{MASK, holds_mask};
 use crate::risk::verdict;
 use crate::scope::{Denial, Scope};
 use crate::{Classifier, Findings, PermissionMode, Risk, Target, Verdict};
@@ -246,11 +246,6 @@ impl Gate {
 
 pub fn other_users_read() -> Verdict {
     verdict(Risk::PrivilegedRead, "user.other", "reads as another user")
-}
-
-/// A longer run of stars is a rule or a banner, not something that the redactor wrote.
-pub(crate) fn holds_mask(command: &str) -> bool {
-    command.split(|c| c != '*').any(|stars| stars == MASK)
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ impl Gate {
     /// After an UNKNOWN line nobody knows what the program makes of the next, so with `is_in_doubt` none is less.
     pub fn judge_input(&self, program: &str, line: &str, is_in_doubt: bool) -> Result<Verdict, Refusal> {
         let unknown = |reason: &str| verdict(Risk::Unknown, "input.unknown", reason);
-        if crate::gate::holds_mask(line) {
+        if crate::redact::holds_mask(line) {
             return Err(Refusal::WritesMask);
         }
         let runs = |name: &str| program.split_whitespace().any(|word| word.rsplit('/').next() == Some(name));

@@ -34,6 +34,7 @@ mod value;
 mod words;
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use literals::Secrets;
 pub use log::RedactedLog;
@@ -42,6 +43,11 @@ pub use stream::RedactStream;
 
 /// What replaces a secret.
 pub const MASK: &str = "******";
+
+/// A longer run of stars is a rule or a banner, not something that the redactor wrote.
+pub fn holds_mask(text: &str) -> bool {
+    text.split(|c| c != '*').any(|stars| stars == MASK)
+}
 
 /// Masks the configured secrets and whatever looks like a secret. Clones share their secrets.
 #[derive(Clone, Debug, Default)]
@@ -71,6 +77,11 @@ impl Redactor {
     /// Masks text that nobody is asked to run, as [`Self::stream`] does. A value is masked whole, whatever it holds.
     pub fn redact_output<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.mask(text, Reading::Output)
+    }
+
+    /// What [`Self::redact_output`] masks in `text`, in order.
+    pub fn secrets_in_output(&self, text: &str) -> Vec<Range<usize>> {
+        self.spans(text, Reading::Output).into_iter().map(|span| span.start..span.end).collect()
     }
 
     fn mask<'a>(&self, text: &'a str, reading: Reading) -> Cow<'a, str> {
