@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use castellan_lab::Lab;
 use serde_json::json;
 
 use crate::support::test_host::{APP_PASSWORD, OPS_PASSWORD, ROOT_PASSWORD, Route, TestHost};
-use crate::support::{eventually, unguarded};
+use crate::support::{Home, eventually, unguarded};
 
 #[tokio::test]
 #[ignore = "needs root"]
@@ -41,6 +42,31 @@ async fn a_test_host_has_the_users_shell_and_sudoers_asked_for() {
     assert!(!host.try_run("su svc -c true").await.status.success());
     assert_eq!(host.run(r#"echo "it's \$ecret" | su ops -c 'su -c whoami'"#).await, "root\n");
     assert_eq!(host.run(&format!("echo {APP_PASSWORD} | su ops -c 'su - app -c pwd'")).await, "/home/app\n");
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn the_labs_sftp_reaches_a_test_host_as_the_chosen_account() {
+    let (host, home) = (TestHost::start("app-1").await, Home::empty());
+    let key = home.path("id").display().to_string();
+    assert!(
+        home.program("ssh-keygen", &["-q", "-N", "", "-t", "ed25519", "-f", &key]).status().await.unwrap().success()
+    );
+    let lab = Lab::builder().asset(host.asset("203.0.113.1").accounts(["app", "ops"]));
+    let lab = lab.authorized_key(fs::read_to_string(home.path("id.pub")).unwrap()).start().await.unwrap();
+    let script = format!("put {key}.pub /Default/app-1/app/sent\nput {key}.pub /Default/app-1/ops/sent\n");
+    fs::write(home.path("batch"), script).unwrap();
+
+    let mut sftp = home.program("sftp", &["-F", "/dev/null", "-i", &key, "-P", &lab.port().to_string()]);
+    sftp.args(["-oUserKnownHostsFile=/dev/null", "-oStrictHostKeyChecking=no", "-b"]).arg(home.path("batch"));
+    let errors = sftp.arg(format!("{}@127.0.0.1", lab.username())).output().await.unwrap().stderr;
+    assert_eq!(host.run("stat -c '%U %a' /tmp/sent").await, "app 644\n");
+    assert_eq!(host.read("/tmp/sent").await, fs::read_to_string(home.path("id.pub")).unwrap());
+    // KoKo passes on the host's own refusal as a plain failure.
+    assert!(String::from_utf8_lossy(&errors).contains("Failure"));
+    let log: Vec<_> = lab.file_log().into_iter().map(|entry| (entry.account, entry.success)).collect();
+    assert_eq!(log, [("app".into(), true), ("ops".into(), false)]);
+    eventually("the end of sftp-server", || host.processes().len() == 2).await;
 }
 
 #[tokio::test]

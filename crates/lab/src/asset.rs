@@ -84,6 +84,19 @@ pub struct Asset {
     /// Its platform's character set is GBK, so KoKo converts what is typed and what is shown.
     pub(crate) converted_to_gbk: bool,
     pub(crate) fault: Option<Fault>,
+    /// It has the `sftp` protocol. `without_sftp` takes its folder out of the tree.
+    pub(crate) sftp: bool,
+    /// The folder to which SFTP paths are joined, `/tmp` by default. `~` is the account's home, and `${HOME}`,
+    /// `${ACCOUNT}` and `${USER}` are filled in.
+    pub(crate) sftp_root: String,
+    /// The permission to write, rename and make folders and links, which `without_upload` withdraws.
+    pub(crate) upload: bool,
+    /// The permission to read files, which `without_download` withdraws.
+    pub(crate) download: bool,
+    /// The permission to remove files and folders, which `without_delete` withdraws.
+    pub(crate) delete: bool,
+    #[field(skip)]
+    pub(crate) sftp_server: Vec<String>,
     #[field(skip)]
     pub(crate) accounts: Vec<Account>,
     #[field(skip)]
@@ -101,7 +114,7 @@ pub struct Asset {
 }
 
 impl Asset {
-    /// A Linux host with bash and the one account `ops`.
+    /// A Linux host with bash, SFTP with every permission, and the one account `ops`.
     pub fn new(name: impl Into<String>, address: impl Into<String>) -> Self {
         let (name, address) = (name.into(), address.into());
         Self {
@@ -113,6 +126,11 @@ impl Asset {
             accounts: vec!["ops".into()],
             protocols: vec!["ssh".into()],
             shell: vec!["bash".into()],
+            sftp: true,
+            sftp_root: "/tmp".into(),
+            upload: true,
+            download: true,
+            delete: true,
             ..Self::default()
         }
     }
@@ -133,6 +151,13 @@ impl Asset {
     /// The login shell, such as `["zsh"]`, `["busybox", "ash"]` or `["ip", "netns", "exec", "NS", "bash"]`.
     pub fn shell(mut self, argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.shell = argv.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// A program that serves SFTP on its standard input and output, for an asset whose files are not this machine's.
+    /// It gets the account's user name in `USER`, as the shell does, and must end when its input closes.
+    pub fn sftp_server(mut self, argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.sftp_server = argv.into_iter().map(Into::into).collect();
         self
     }
 

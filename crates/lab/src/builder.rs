@@ -88,6 +88,10 @@ pub struct LabBuilder {
     pub(crate) mfa_menu: bool,
     /// Holds each login until [`Lab::decide_review`].
     pub(crate) login_review: bool,
+    /// KoKo's `SFTP_SHOW_HIDDEN_FILE`.
+    pub(crate) lists_dot_files: bool,
+    /// The user's `suffix` preference: an upload to a name that is taken goes to `NAME_duplicate_SECONDS.EXT`.
+    pub(crate) renames_duplicates: bool,
     #[field(skip)]
     pub(crate) user: User,
     /// Sorted by name at the start, as the menu lists them. An index into this list identifies an asset.

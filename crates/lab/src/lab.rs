@@ -10,7 +10,7 @@ use russh::keys::HashAlg;
 use crate::host::lock;
 use crate::koko::terminal::Event;
 use crate::state::Shared;
-use crate::{AuditEntry, CutOff, Direction, Entry, Fault, LabBuilder, ssh};
+use crate::{AuditEntry, CutOff, Direction, Entry, Fault, FileLogEntry, LabBuilder, ssh};
 
 /// A running bastion. Dropping it closes its links, ends its processes and removes its directories.
 pub struct Lab {
@@ -64,6 +64,11 @@ impl Lab {
         self.shared.state().entries.clone()
     }
 
+    /// The SFTP operations so far, oldest first. What the user has no permission for is not among them.
+    pub fn file_log(&self) -> Vec<FileLogEntry> {
+        self.shared.state().file_log.clone()
+    }
+
     /// Passwords and keys tried so far, right or wrong. Seven failures in a row lock the user out.
     pub fn login_attempts(&self) -> usize {
         self.shared.state().login_attempts
@@ -93,12 +98,13 @@ impl Lab {
         self.shared.state().shells.values().sum()
     }
 
-    /// The 0x03 bytes received on all channels.
+    /// The 0x03 bytes received on all channels but those for SFTP.
     pub fn interrupts(&self) -> usize {
         self.shared.state().interrupts
     }
 
     /// The first 256 KiB received on each channel, in the order in which the channels were opened.
+    /// An SFTP channel's entry is empty.
     pub fn typed(&self) -> Vec<Vec<u8>> {
         self.shared.state().typed.clone()
     }
@@ -124,6 +130,7 @@ impl Lab {
     }
 
     /// Sends every asset session back to the menu. [`CutOff::Idle`] also closes channels that are at the menu.
+    /// An SFTP channel stays open, and from then on answers "connection lost" for the assets that it has used.
     pub fn cut_off(&self, reason: CutOff) {
         for channel in self.shared.state().channels.values() {
             let _ = channel.send(Event::CutOff(reason));

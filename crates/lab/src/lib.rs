@@ -20,4 +20,4 @@ pub use error::LabError;
 pub use koko::rules::RuleAction;
 pub use lab::Lab;
 pub use ssh::link::{Direction, carry_delayed};
-pub use state::{AuditEntry, CutOff, Entry};
+pub use state::{AuditEntry, CutOff, Entry, FileLogEntry, FileOperation};

@@ -31,6 +31,29 @@ pub struct Entry {
     pub account: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileOperation {
+    Upload,
+    Download,
+    Rename,
+    Mkdir,
+    Rmdir,
+    Delete,
+    Symlink,
+}
+
+/// An SFTP operation that the bastion passed on. `account` is the user name on the asset.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileLogEntry {
+    pub operation: FileOperation,
+    pub asset: String,
+    pub account: String,
+    /// The path on the asset, or `OLD=>NEW`.
+    pub path: String,
+    /// For an upload or a download, only that the file could be opened.
+    pub success: bool,
+}
+
 /// Why the bastion ends a session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CutOff {
@@ -47,6 +70,7 @@ pub(crate) struct State {
     pub faults: Vec<Option<Fault>>,
     pub audit: Vec<AuditEntry>,
     pub entries: Vec<Entry>,
+    pub file_log: Vec<FileLogEntry>,
     pub login_attempts: usize,
     pub failed_logins: usize,
     pub mfa_attempts: usize,

@@ -26,7 +26,7 @@ fn web(number: u8, pool_size: u8, log: &str) -> Asset {
 }
 
 pub fn fleet() -> LabBuilder {
-    Lab::builder().assets([
+    let assets = [
         web(1, 20, HEALTHY_LOG),
         web(2, 2, FAILING_LOG),
         web(3, 20, HEALTHY_LOG),
@@ -36,7 +36,9 @@ pub fn fleet() -> LabBuilder {
             .file("db/status", "connections: 42 of 200\nreplication lag: 0s\n"),
         Asset::new("商城缓存", "203.0.113.41").hostname("shop-cache").comment("cache"),
         Asset::new("shop-legacy", "203.0.113.99").comment("retired").fault(Fault::Refused),
-    ])
+    ];
+    // SFTP would reach this machine's own files.
+    Lab::builder().assets(assets.map(Asset::without_sftp))
 }
 
 /// Adds the shop's groups and runbook. They come last, so that a user's own of the same name wins.

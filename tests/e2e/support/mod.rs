@@ -100,7 +100,7 @@ impl Home {
         self.program("/bin/sh", &[&["-c", &script, &castellan()], arguments].concat())
     }
 
-    fn program(&self, program: &str, arguments: &[&str]) -> tokio::process::Command {
+    pub fn program(&self, program: &str, arguments: &[&str]) -> tokio::process::Command {
         let mut command = tokio::process::Command::new(program);
         command.args(arguments).current_dir(self.directory.path()).kill_on_drop(true).env_clear();
         command.env("HOME", self.directory.path()).env("PATH", "/usr/local/bin:/usr/bin:/bin");

@@ -1,5 +1,7 @@
-//! The machines behind the bastion: throwaway directories and shells on PTYs.
+//! The machines behind the bastion: throwaway directories, shells on PTYs and files over SFTP.
 
+mod disk;
+mod local_disk;
 mod profile;
 mod shell;
 
@@ -12,6 +14,7 @@ use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
 use tokio::signal::unix::{SignalKind, signal};
 
+pub(crate) use self::disk::{Disk, LONGEST_PACKET};
 use self::profile::Profile;
 pub(crate) use self::shell::{Pty, Shell};
 use crate::Asset;
@@ -63,6 +66,17 @@ impl Hosts {
         let shell = Shell::spawn(profile.command(user, term), size)?;
         inventory.sessions.extend(shell.pid().map(Pid::as_raw_pid));
         Ok(shell)
+    }
+
+    /// Opens the asset's files as `user`. Blocks.
+    pub fn open_disk(&self, index: usize, asset: &Asset, user: &str) -> io::Result<Disk> {
+        let profile = Profile::new(&self.root, index, asset);
+        let _fork = lock(&FORK);
+        lock(&self.inventory).install(index, &profile)?;
+        match profile.sftp_command(user) {
+            Some(mut server) => Disk::served_by(server.spawn()?),
+            None => Ok(Disk::local(profile.home())),
+        }
     }
 
     /// Kills what still runs on the assets and removes their files.

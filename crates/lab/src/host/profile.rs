@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::{fs, io};
 
 use castellan_policy::quote;
@@ -148,6 +149,16 @@ impl<'a> Profile<'a> {
             .envs(self.asset.env.iter().cloned())
             .envs(hook)
             .env("PATH", format!("{}:{path}", self.bin().display()))
+    }
+
+    /// `None` for an asset whose files are this machine's.
+    pub fn sftp_command(&self, user: &str) -> Option<tokio::process::Command> {
+        let (program, arguments) = self.asset.sftp_server.split_first()?;
+        let mut command = tokio::process::Command::new(program);
+        command.args(arguments).current_dir(self.home()).process_group(0);
+        command.env_clear().env("HOME", self.home()).envs([("USER", user), ("PATH", SYSTEM_PATH)]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        Some(command)
     }
 }
 

@@ -12,7 +12,7 @@ use super::table::Column;
 use super::terminal::{Ended, Input};
 use super::{relay, texts};
 use crate::host::Shell;
-use crate::{Account, Asset, Entry, Fault, Flavour};
+use crate::{Account, Asset, Entry, Fault, Flavour, LabBuilder};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(15);
 const COUNTER_TICK: Duration = Duration::from_millis(100);
@@ -27,6 +27,18 @@ struct AssetLogin<'a> {
     account: &'a Account,
     username: String,
     fault: Option<Fault>,
+}
+
+/// Lasts as long as an attempt to reach an asset does.
+pub(super) async fn dial_wait(settings: &LabBuilder, fault: Option<Fault>) {
+    let delay = match fault {
+        Some(Fault::Silent) => return pending().await,
+        Some(Fault::Timeout) => settings.dial_timeout.unwrap_or(DIAL_TIMEOUT),
+        _ => settings.dial_delay,
+    };
+    if !delay.is_zero() {
+        sleep(delay).await;
+    }
 }
 
 impl<'a> Menu<'a> {
@@ -171,18 +183,13 @@ impl<'a> Menu<'a> {
 
     /// Takes as long as the network would, and returns the reason if the asset cannot be reached.
     async fn reach(&self, fault: Option<Fault>) -> Option<&'static str> {
-        let (settings, texts) = (&self.shared.settings, self.texts);
-        let timeout = settings.dial_timeout.unwrap_or(DIAL_TIMEOUT);
-        let delay = if fault == Some(Fault::Timeout) { timeout } else { settings.dial_delay };
-        if !delay.is_zero() {
-            sleep(delay).await;
-        }
+        let texts = self.texts;
+        dial_wait(&self.shared.settings, fault).await;
         match fault? {
             Fault::Refused => Some(texts.pick("Connection refused", "网络不通（连接拒绝）")),
             Fault::Timeout => Some(texts.pick("i/o timeout", "网络不通（连接超时）")),
             Fault::AuthFailed => Some(texts.pick("Authentication failed", "认证失败（用户名或密码错误）")),
-            Fault::Silent => pending().await,
-            Fault::NoAccount | Fault::AclReject => None,
+            Fault::Silent | Fault::NoAccount | Fault::AclReject => None,
         }
     }
 

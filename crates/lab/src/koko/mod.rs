@@ -9,6 +9,7 @@ mod menu;
 mod parser;
 mod relay;
 pub(crate) mod rules;
+mod sftp;
 mod table;
 pub(crate) mod terminal;
 mod texts;
@@ -16,17 +17,24 @@ mod texts;
 use std::sync::Arc;
 
 use self::menu::Menu;
-use self::terminal::{Ended, Terminal};
+use self::terminal::{Ended, Purpose, Terminal};
 use crate::Flavour;
 use crate::state::Shared;
 
 /// Returns the exit status that precedes the channel's close, if there is one.
 pub(crate) async fn serve(shared: &Arc<Shared>, mut terminal: Terminal) -> Option<u32> {
-    if !terminal.negotiate().await.ok()? {
-        if shared.settings.flavour == Flavour::V2 {
-            let _ = terminal.write("No PTY requested.\n").await;
+    match terminal.negotiate().await.ok()? {
+        Purpose::Menu => {}
+        Purpose::Sftp => {
+            sftp::serve(shared, terminal).await;
+            return None;
         }
-        return Some(0);
+        Purpose::Other => {
+            if shared.settings.flavour == Flavour::V2 {
+                let _ = terminal.write("No PTY requested.\n").await;
+            }
+            return Some(0);
+        }
     }
     let mut menu = Menu::new(shared, terminal);
     let Err(ended) = menu.run().await;

@@ -1,4 +1,4 @@
-//! The client's end of a channel, as the menu and the relay see it.
+//! The client's end of a channel, as the menu, the relay and SFTP see it.
 
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
@@ -24,10 +24,19 @@ pub(crate) enum Event {
     Pty { term: String, size: Size },
     Shell,
     Exec,
+    Sftp,
     Input { bytes: Bytes, _room: OwnedSemaphorePermit },
     Resize(Size),
     Eof,
     CutOff(CutOff),
+}
+
+/// What the client wants of a channel.
+pub(super) enum Purpose {
+    Menu,
+    Sftp,
+    /// A command, or a shell without a PTY.
+    Other,
 }
 
 /// Why the dialogue on a channel is over.
@@ -63,8 +72,8 @@ impl Terminal {
         self.closed.run_until_cancelled(self.events.recv()).await.flatten().ok_or(Ended::Closed)
     }
 
-    /// Waits for the client's request, and says whether it is for a shell on a PTY.
-    pub(super) async fn negotiate(&mut self) -> Result<bool, Ended> {
+    /// Waits for the client's request.
+    pub(super) async fn negotiate(&mut self) -> Result<Purpose, Ended> {
         let mut has_pty = false;
         loop {
             match self.event().await? {
@@ -74,8 +83,9 @@ impl Terminal {
                     has_pty = true;
                 }
                 Event::Resize(size) => self.size = size,
-                Event::Shell => return Ok(has_pty),
-                Event::Exec => return Ok(false),
+                Event::Shell if has_pty => return Ok(Purpose::Menu),
+                Event::Sftp => return Ok(Purpose::Sftp),
+                Event::Shell | Event::Exec => return Ok(Purpose::Other),
                 Event::Input { .. } | Event::Eof | Event::CutOff(_) => {}
             }
         }
@@ -92,7 +102,7 @@ impl Terminal {
                 }
                 Event::CutOff(reason) => return Ok(Input::CutOff(reason)),
                 Event::Eof => return Err(Ended::Quit),
-                Event::Pty { .. } | Event::Shell | Event::Exec => {}
+                Event::Pty { .. } | Event::Shell | Event::Exec | Event::Sftp => {}
             }
         }
         Ok(Input::Keys(self.unread.split_to(limit.min(self.unread.len()))))

@@ -23,6 +23,8 @@ struct OpenChannel {
     number: usize,
     events: mpsc::UnboundedSender<Event>,
     input_room: Arc<Semaphore>,
+    /// Its input is not keys, so it is not recorded.
+    is_sftp: bool,
     /// Dropping it closes the channel.
     closed: DropGuard,
 }
@@ -98,7 +100,7 @@ impl Handler for Connection {
         });
         let closed = self.shared.shutdown.child_token();
         let input_room = Arc::new(Semaphore::new(UNREAD_INPUT_CAP));
-        let open = OpenChannel { number, events, input_room, closed: closed.clone().drop_guard() };
+        let open = OpenChannel { number, events, input_room, is_sftp: false, closed: closed.clone().drop_guard() };
         self.channels.insert(channel.id(), open);
         // The read half is dropped: its queue would stall the whole connection when one channel stops reading.
         let (_, writer) = channel.split();
@@ -136,8 +138,13 @@ impl Handler for Connection {
         session.channel_success(id)
     }
 
-    async fn subsystem_request(&mut self, id: ChannelId, _: &str, session: &mut Session) -> Result<(), Error> {
-        session.channel_failure(id)
+    async fn subsystem_request(&mut self, id: ChannelId, name: &str, session: &mut Session) -> Result<(), Error> {
+        let Some(channel) = self.channels.get_mut(&id).filter(|_| name == "sftp") else {
+            return session.channel_failure(id);
+        };
+        channel.is_sftp = true;
+        self.tell(id, Event::Sftp);
+        session.channel_success(id)
     }
 
     async fn window_change_request(
@@ -161,6 +168,9 @@ impl Handler for Connection {
                 tracing::warn!("the lab closes a channel with more than {UNREAD_INPUT_CAP} bytes of unread input");
                 channel.closed.token().cancel();
             }
+        }
+        if channel.is_sftp {
+            return Ok(());
         }
         self.shared.update(|state| {
             state.interrupts += memchr::memchr_iter(0x03, data).count();

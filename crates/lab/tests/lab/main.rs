@@ -8,4 +8,5 @@ mod client;
 mod links;
 mod logins;
 mod menu;
+mod sftp;
 mod shells;

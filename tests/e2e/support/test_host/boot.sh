@@ -97,22 +97,29 @@ cat >/opt/test-host/enter <<'END'
 #!/bin/sh
 exec setpriv --bounding-set -sys_time,-sys_module,-sys_rawio "$@"
 END
-cat >/opt/test-host/as-ops <<'END'
+cat >/opt/test-host/as-user <<'END'
 #!/bin/sh
 set -ae
 . /etc/default/locale
-USER=ops LOGNAME=ops SHELL=$(getent passwd ops | cut -d: -f7)
+USER=$1 LOGNAME=$1 SHELL=$(getent passwd "$1" | cut -d: -f7)
+shift
 cd "$HOME"
-exec setpriv --reuid ops --regid ops --init-groups "$@"
+exec setpriv --reuid "$USER" --regid "$USER" --init-groups "$@"
 END
 # The login shell leads a session on the caller's terminal, as it would under sshd.
 cat >/opt/test-host/log-in <<'END'
 #!/bin/sh
-chown ops /proc/self/fd/0
-exec env -i TERM="$TERM" HOME=/home/ops PATH=/usr/local/bin:/usr/bin:/bin \
-  setsid --ctty --wait /opt/test-host/as-ops sh -c 'exec "$SHELL" -l'
+chown "$1" /proc/self/fd/0
+exec env -i TERM="$TERM" HOME="$(getent passwd "$1" | cut -d: -f6)" PATH=/usr/local/bin:/usr/bin:/bin \
+  setsid --ctty --wait /opt/test-host/as-user "$1" sh -c 'exec "$SHELL" -l'
 END
-chmod 755 /opt/test-host/{enter,as-ops,log-in} /usr/sbin/policy-rc.d
+cat >/opt/test-host/serve-sftp <<'END'
+#!/bin/sh
+umask 022
+exec env -i HOME="$(getent passwd "$1" | cut -d: -f6)" PATH=/usr/bin:/bin \
+  /opt/test-host/as-user "$1" /usr/lib/openssh/sftp-server
+END
+chmod 755 /opt/test-host/{enter,as-user,log-in,serve-sftp} /usr/sbin/policy-rc.d
 
 cp /usr/share/openssh/sshd_config /etc/ssh/sshd_config
 echo 'HostKey /etc/ssh/ssh_host_ed25519_key' >/etc/ssh/sshd_config.d/host-key.conf

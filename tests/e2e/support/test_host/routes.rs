@@ -100,12 +100,15 @@ impl TestHost {
 
     /// For an entry of `spawn`.
     pub fn spawn_argv(&self) -> Vec<String> {
-        self.argv(&["/opt/test-host/log-in"])
+        self.argv(&["/opt/test-host/log-in", "ops"])
     }
 
     /// For the lab bastion. The asset's own `rc`, `file`, `program` and `env` have no effect: write to the host.
+    /// Its `accounts` may be `ops`, `app` and `root`, for the shell and for SFTP.
     pub fn asset(&self, address: &str) -> Asset {
-        Asset::new(&self.name, address).shell(self.spawn_argv())
+        let as_account = |program| self.argv(&["sh", "-c", r#"exec "$0" "$USER""#, program]);
+        let asset = Asset::new(&self.name, address).shell(as_account("/opt/test-host/log-in"));
+        asset.sftp_server(as_account("/opt/test-host/serve-sftp"))
     }
 
     /// A home that has the same path here and on the host, for [`Self::local_command`].
@@ -116,7 +119,7 @@ impl TestHost {
     /// Castellan itself on the host, as `ops`, who is given the files of `home`.
     /// The child is only its parent: to signal Castellan, find it in [`Self::processes`].
     pub fn local_command(&self, home: &Home, arguments: &[&str]) -> Command {
-        let script = r#"chown -R ops: "$HOME" && exec /opt/test-host/as-ops /opt/test-host/castellan "$@""#;
+        let script = r#"chown -R ops: "$HOME" && exec /opt/test-host/as-user ops /opt/test-host/castellan "$@""#;
         let argv = self.argv(&[&["sh", "-c", script, "sh"], arguments].concat());
         let words: Vec<&str> = argv.iter().map(String::as_str).collect();
         home.program(words[0], &words[1..])
