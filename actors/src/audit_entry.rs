@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use castellan_audit::{ApprovalResult, AuditActor, AuditOperation, AuditRecord, AuditResult};
+use castellan_policy::change::{Proposal, ProposedHost};
 use castellan_policy::consent::{Action, Approver, Subject};
 use castellan_policy::{CLASSIFIER_VERSION, Verdict};
 use castellan_terminal::koko::Listing;
@@ -77,6 +78,25 @@ impl AuditEntry {
         entry
     }
 
+    /// For a change as a whole.
+    pub fn change(self, proposal: &Proposal, verdict: &Verdict) -> Self {
+        let names: Vec<&str> = proposal.hosts.iter().map(|proposed| proposed.host.name.as_str()).collect();
+        let mut entry = self.command(Some(&proposal.summary())).verdict(verdict);
+        if let Some(ProposedHost { host, cwd, .. }) = proposal.hosts.first() {
+            entry.set_place(&Place::new(&host.name, host.clone(), cwd.clone(), None));
+            entry.record.run_as = (host.user != host.account).then(|| host.user.clone());
+        }
+        entry.for_hosts(&names)
+    }
+
+    fn for_hosts(mut self, names: &[&str]) -> Self {
+        if names.len() > 1 {
+            self.record.target = Some(names.join(", "));
+            (self.record.hostname, self.record.account, self.record.cwd) = (None, None, None);
+        }
+        self
+    }
+
     /// For the commands of one approval.
     pub(crate) fn commands(mut self, subject: &Subject) -> Self {
         let mut names = Vec::new();
@@ -88,11 +108,7 @@ impl AuditEntry {
             }
             names.push(host.name.as_str());
         }
-        if names.len() > 1 {
-            self.record.target = Some(names.join(", "));
-            (self.record.hostname, self.record.account, self.record.cwd) = (None, None, None);
-        }
-        self
+        self.for_hosts(&names)
     }
 
     pub(crate) fn set_target(&mut self, target: Option<&str>) {

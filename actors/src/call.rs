@@ -108,11 +108,11 @@ pub struct Call(Arc<Inner>);
 
 impl Call {
     pub(crate) fn new(options: CallOptions, reply_within: Option<Duration>, closed: CancellationToken) -> Self {
-        Self::numbered(CALLS.fetch_add(1, Ordering::Relaxed), options, reply_within, closed)
+        Self(Arc::new(Self::numbered(CALLS.fetch_add(1, Ordering::Relaxed), options, reply_within, closed)))
     }
 
-    fn numbered(number: u64, options: CallOptions, reply_within: Option<Duration>, closed: CancellationToken) -> Self {
-        Self(Arc::new(Inner {
+    fn numbered(number: u64, options: CallOptions, reply_within: Option<Duration>, closed: CancellationToken) -> Inner {
+        Inner {
             number,
             options,
             arrived: clock::now(),
@@ -126,13 +126,27 @@ impl Call {
             met_wrong_password: false.into(),
             waits: watch::Sender::default(),
             patient: OnceLock::new(),
-        }))
+        }
     }
 
     /// A patient call: one with no deadline, which waits for people instead of being repeated.
     pub(crate) fn for_work(&self, job_id: &str, reason: Option<String>) -> Self {
+        self.patient(job_id, reason, watch::Sender::default())
+    }
+
+    /// For what work must still do when it has been stopped, such as a rollback. Only closing the conversation stops it.
+    pub fn for_cleaning_up(&self) -> Self {
+        let call =
+            self.patient(self.job_id().unwrap_or_default(), self.reason().map(str::to_owned), self.0.waits.clone());
+        *lock(&call.0.hosts) = self.hosts();
+        call.0.met_wrong_password.store(self.met_wrong_password(), Ordering::Relaxed);
+        call
+    }
+
+    fn patient(&self, job_id: &str, reason: Option<String>, waits: watch::Sender<Vec<Wait>>) -> Self {
         let options = CallOptions { confirm: false, ..self.0.options.clone() };
-        let call = Self::numbered(self.0.number, options, None, self.0.conversation_closed.clone());
+        let inner = Self::numbered(self.0.number, options, None, self.0.conversation_closed.clone());
+        let call = Self(Arc::new(Inner { waits, ..inner }));
         let job_id = job_id.to_owned();
         let _ = call.0.patient.set(Patient { job_id, reason, approvals: Mutex::default(), has_outlived: false.into() });
         *call.first_in_line() = self.first_in_line().take();

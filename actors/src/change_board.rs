@@ -6,6 +6,7 @@ use castellan_policy::consent::Claim;
 use castellan_policy::gate::Host;
 use futures::future::BoxFuture;
 
+use crate::failure::{Code, Failure};
 use crate::ids::Identity;
 
 /// Remembers who has just changed which host. It only advises, so it deals with its own failures.
@@ -32,4 +33,19 @@ pub enum OtherChanges {
     /// This conversation has been told of it.
     Known(String),
     News(String),
+}
+
+impl OtherChanges {
+    /// What an approver is told. News is for the caller first, and `advice` is added to what it is to do.
+    pub(crate) fn into_warning(self, host: &Host, advice: &str) -> Result<Option<String>, Failure> {
+        match self {
+            Self::None => Ok(None),
+            Self::Known(changes) => Ok(Some(format!("WARNING, this host has just been changed: {changes}"))),
+            Self::News(changes) => {
+                let message = format!("another conversation has just changed {}; nothing was sent", host.name);
+                let next = "check that your change still fits, and tell the user. The same call again goes ahead";
+                Err(Failure::new(Code::HostRecentlyChanged, message).detail(changes).next(format!("{next}{advice}")))
+            }
+        }
+    }
 }

@@ -1,5 +1,8 @@
 //! Why a call did not do what it was asked, in the form that every client of the core reports.
 
+use castellan_policy::Findings;
+use castellan_policy::gate::Refusal;
+use castellan_policy::redact::Redactor;
 use castellan_system::descriptors::Shortage;
 use serde_json::Value;
 
@@ -69,6 +72,17 @@ codes! {
     InteractiveProgram = "INTERACTIVE_PROGRAM",
     CallTimeout = "CALL_TIMEOUT",
     HostRecentlyChanged = "HOST_RECENTLY_CHANGED",
+    FileNotFound = "FILE_NOT_FOUND",
+    FileUnusable = "FILE_UNUSABLE",
+    FileChanged = "FILE_CHANGED",
+    EditRefused = "EDIT_REFUSED",
+    WriteFailed = "WRITE_FAILED",
+    ValidationFailed = "VALIDATION_FAILED",
+    CheckFailed = "CHECK_FAILED",
+    TransferRefused = "TRANSFER_REFUSED",
+    BackupFailed = "BACKUP_FAILED",
+    LockedOut = "LOCKED_OUT",
+    UnknownChange = "UNKNOWN_CHANGE",
     OutOfDescriptors = "OUT_OF_DESCRIPTORS",
     SessionBusy = "SESSION_BUSY",
     UnknownJob = "UNKNOWN_JOB",
@@ -111,6 +125,20 @@ impl Failure {
         Self::new(Code::OutOfDescriptors, format!("{Shortage}; the host was not tried"))
             .next("end some jobs or sessions and try again, or ask the user to raise `ulimit -Hn`")
             .channel_refusal()
+    }
+
+    pub(crate) fn blocked(refusal: &Refusal, findings: &Findings, redactor: &Redactor) -> Self {
+        let verdict = &findings.verdict;
+        let code = if let Refusal::OutOfScope(_) = refusal { Code::TargetDenied } else { Code::CommandBlocked };
+        let reason = redactor.redact(&findings.reason()).into_owned();
+        let next = match (refusal, &verdict.hint) {
+            (Refusal::WritesMask, _) => "change the file without retyping the masked value".to_owned(),
+            (Refusal::NamesCastellan, _) => "leave Castellan's own files to the user".to_owned(),
+            (Refusal::OpensShell, _) => castellan_policy::INSTEAD_OF_SHELL.to_owned(),
+            (_, Some(hint)) => format!("{hint}. confirm cannot lift a block"),
+            _ => "use a command that only reads, or tell the user. confirm cannot lift a block".to_owned(),
+        };
+        Self::new(code, format!("{refusal}: [{}] {reason}; nothing was sent", verdict.risk)).next(next).verdict(verdict)
     }
 
     pub fn detail(self, detail: impl Into<String>) -> Self {

@@ -45,6 +45,11 @@ impl Place {
         Target::parse(&self.target).is_direct()
     }
 
+    /// The bastion's name for the account, if the asset has several.
+    pub fn account_name(&self) -> Option<&str> {
+        self.account.as_ref().map(|account| account.name.as_str())
+    }
+
     /// Whether `target` is the one that was entered, in any spelling.
     pub(crate) fn was_entered_as(&self, target: &str) -> bool {
         Target::parse(&self.target) == Target::parse(target)

@@ -1,8 +1,11 @@
 //! A request as data: which steps to take, in which shells. A JobActor runs it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use castellan_audit::AuditOperation;
+use castellan_policy::OwnLine;
+use castellan_policy::change::{JudgedProposal, Mandate};
 use castellan_policy::consent::Action;
 use castellan_policy::detached::{DetachedJob, Query};
 use castellan_terminal::output::CompiledBudget;
@@ -67,6 +70,8 @@ pub enum ShellChoice {
     Kept(Visit),
     /// A shell for this task alone, which starts in the kept one's directory.
     BesideKept(Visit),
+    /// A shell for this task alone. Over SSH it has a connection of its own, which shows that logging in still works.
+    NewLogin(Visit),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,6 +101,12 @@ pub enum Step {
     Rehearse(Command),
     /// Gets one approval for these commands, which a patient call keeps for its later plans.
     Approve(Vec<Rehearsal>),
+    /// The same for a change, with what its approver is told of its risk.
+    Propose(Box<JudgedProposal>, String),
+    /// A command of a change.
+    RunUnder(Arc<Mandate>, Command),
+    /// A line of Castellan's own, with its time limit.
+    Own(Box<OwnLine>, Duration, Option<Arc<Mandate>>),
     QueryDetached(DetachedJob, Query, Option<CompiledBudget>),
     /// Verifies a shell on the task's host, and runs nothing.
     Enter,
@@ -154,9 +165,14 @@ impl Step {
     pub(crate) fn text_bytes(&self) -> usize {
         match self {
             Self::Run(command) | Self::Rehearse(command) | Self::Read { command, .. } => command.text.len(),
+            Self::RunUnder(_, command) => command.text.len(),
             Self::Act(_, action) => action.text.len(),
             _ => 0,
         }
+    }
+
+    pub(crate) fn mandate(&self) -> Option<&Mandate> {
+        if let Self::RunUnder(mandate, _) | Self::Own(.., Some(mandate)) = self { Some(mandate) } else { None }
     }
 }
 
@@ -174,12 +190,16 @@ impl ShellChoice {
             | Self::EnterFromMenu(destination)
             | Self::Own(destination, _)
             | Self::NewNamed(NamedShellOptions { destination, .. }) => Some(&destination.target),
-            Self::Kept(visit) | Self::BesideKept(visit) => Some(&visit.target),
+            Self::Kept(visit) | Self::BesideKept(visit) | Self::NewLogin(visit) => Some(&visit.target),
             Self::None | Self::Main | Self::Current { .. } | Self::AtMenu | Self::Named(_) => None,
         }
     }
 
     pub(crate) fn run_as(&self) -> Option<&str> {
-        if let Self::Kept(visit) | Self::BesideKept(visit) = self { visit.run_as.as_deref() } else { None }
+        if let Self::Kept(visit) | Self::BesideKept(visit) | Self::NewLogin(visit) = self {
+            visit.run_as.as_deref()
+        } else {
+            None
+        }
     }
 }

@@ -36,6 +36,8 @@ pub(crate) struct SshGateways {
 pub(crate) enum Dialling {
     AtOnce,
     AfterPause,
+    /// A connection that nobody shares, which ends with its last channel.
+    Apart,
 }
 
 /// One route's Gateway, across the restarts of its actor.
@@ -102,13 +104,14 @@ impl SshGateways {
     pub async fn link(self: &Arc<Self>, route: &Arc<Route>, dialling: Dialling) -> Result<Link, SshError> {
         let lease = self.lease(route);
         let answer = async {
-            if lease.0.actor.current().is_none() {
-                self.root.ask(|reply| (Arc::clone(&lease.0), reply)).await.ok()?;
-            }
             let message = match dialling {
                 Dialling::AtOnce => GatewayMessage::Connect,
                 Dialling::AfterPause => GatewayMessage::Reconnect,
+                Dialling::Apart => return Some(Arc::clone(&lease.0).connect(true).await),
             };
+            if lease.0.actor.current().is_none() {
+                self.root.ask(|reply| (Arc::clone(&lease.0), reply)).await.ok()?;
+            }
             lease.0.actor.ask(message).await.ok()
         };
         answer.await.ok_or_else(|| lease.0.failure("the SSH client restarted; try again"))?

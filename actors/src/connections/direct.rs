@@ -11,6 +11,7 @@ use super::ssh::{allowed_ssh_host, ssh_hosts};
 use super::state::ConnectionMessage;
 use crate::failure::{Code, Failure};
 use crate::services::Services;
+use crate::ssh_gateways::Dialling;
 
 const LOGIN_SIZE: TerminalSize = TerminalSize { columns: LOGIN_COLUMNS, rows: SHELL_ROWS };
 /// Without start-up files, which are where people export their secrets, and without a history file.
@@ -47,8 +48,13 @@ pub(crate) async fn direct_assets(services: &Services) -> (Vec<Asset>, Option<Fa
 
 impl Connector {
     /// A terminal on which the shell of `target` is starting, and what is known of its host so far. Only an SSH server
-    /// can give an `own_shell`.
-    pub async fn open_direct(&self, target: &str, own_shell: bool) -> Result<(Terminal, Direct), Failure> {
+    /// can give an `own_shell`, or needs an `own_connection`.
+    pub async fn open_direct(
+        &self,
+        target: &str,
+        own_shell: bool,
+        own_connection: bool,
+    ) -> Result<(Terminal, Direct), Failure> {
         self.until_closes_finish().await;
         let target = Target::parse(target);
         let Target::Ssh(alias) = target else {
@@ -56,7 +62,8 @@ impl Connector {
         };
         let host = allowed_ssh_host(&self.services, alias).await?;
         self.conversation.tell(ConnectionMessage::UsedDirectRoute);
-        let terminal = self.open_ssh_terminal(&host, LOGIN_SIZE, own_shell.then_some(OWN_SHELL)).await?;
+        let dialling = if own_connection { Dialling::Apart } else { Dialling::AtOnce };
+        let terminal = self.open_ssh_terminal(&host, LOGIN_SIZE, own_shell.then_some(OWN_SHELL), dialling).await?;
         Ok((terminal, Direct { asset: row(target, host.host_name(), None), way: host.way(), own_shell }))
     }
 

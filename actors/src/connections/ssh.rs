@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use castellan_policy::Target;
 use castellan_transport::openssh::{ListedHost, Problem, Route, SshError};
-use castellan_transport::{Link, OpenError, Terminal, TerminalSize};
+use castellan_transport::{Link, OpenError, Sftp, Terminal, TerminalSize};
 
 use super::connector::Connector;
 use super::login_failure::{AFTER_UNCONFIRMED, unconfirmed_code};
 use crate::failure::{Code, Failure};
+use crate::place::Place;
 use crate::services::Services;
 use crate::ssh_gateways::Dialling;
 
@@ -69,9 +70,9 @@ impl Connector {
         host: &SshHost,
         size: TerminalSize,
         command: Option<&'static str>,
+        mut dialling: Dialling,
     ) -> Result<Terminal, Failure> {
         let (gateways, target) = (&self.services.ssh, format!("ssh:{}", host.alias()));
-        let mut dialling = Dialling::AtOnce;
         loop {
             let leases = gateways.lease_path(&host.0, &self.identity.id);
             let link = self.ssh_link(host, dialling).await?;
@@ -96,6 +97,28 @@ impl Connector {
             }
             let code = if error == OpenError::TimedOut { Code::ConnectionTimeout } else { Code::ConnectionLost };
             return Err(Failure::new(code, format!("{target}: {error}")).next("try again"));
+        }
+    }
+
+    /// On the login that leads to `place`. `None` if there is none, or its server offers no SFTP.
+    pub(crate) async fn open_sftp(&self, place: &Place) -> Result<Option<Sftp>, Failure> {
+        let opened = match Target::parse(&place.target) {
+            Target::Local | Target::Spawn(_) => return Ok(None),
+            Target::Bastion(_) => self.link().await?.open_sftp(()).await,
+            Target::Ssh(alias) => {
+                let host = allowed_ssh_host(&self.services, alias).await?;
+                if host.way() != place.host.way || host.host_name() != place.host.address {
+                    let message = format!("{} now leads somewhere else than its shell does", place.target);
+                    return Err(Failure::new(Code::TargetVerificationFailed, message));
+                }
+                let leases = self.services.ssh.lease_path(&host.0, &self.identity.id);
+                self.ssh_link(&host, Dialling::AtOnce).await?.open_sftp(leases).await
+            }
+        };
+        match opened {
+            Ok(sftp) => Ok(Some(sftp)),
+            Err(OpenError::Refused { .. }) => Ok(None),
+            Err(error) => Err(Failure::new(Code::ConnectionLost, format!("{}: {error}", place.target))),
         }
     }
 

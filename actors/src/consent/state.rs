@@ -260,6 +260,7 @@ impl Consents {
                 }
                 entry = entry.commands(&request.subject);
             }
+            Subject::Change(proposal, verdict) => entry = entry.change(proposal, verdict),
             Subject::Action(action) => entry = entry.action(action),
             Subject::Arming => {}
         }

@@ -57,6 +57,7 @@ impl State {
             }
             ShellChoice::Kept(visit) => return self.bind_kept(visit, steps).await,
             ShellChoice::BesideKept(visit) => self.beside_kept(visit, false),
+            ShellChoice::NewLogin(visit) => Access::Own(Some(Goal::LogInAnew(Box::new(visit.clone())))),
             ShellChoice::Named(id) => {
                 let named = self.conversation.named_shell(id)?;
                 steps.iter_mut().for_each(|step| step.set_shell(Some(&named.options.destination.target), Some(id)));

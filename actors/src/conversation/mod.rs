@@ -5,6 +5,7 @@
 
 mod actor;
 mod binding;
+mod changes;
 mod closing;
 mod handle;
 mod kept;
@@ -16,6 +17,7 @@ mod submit;
 mod work;
 
 pub(crate) use actor::ConversationActor;
+pub use changes::OwnResult;
 pub use handle::{Conversation, Status};
 #[cfg(any(test, feature = "fault-injection"))]
 pub(crate) use messages::ConversationMessage;

@@ -15,6 +15,7 @@ mod step_output;
 pub(crate) use actor::JobActor;
 pub use caller::{OpenHost, PermittedAction, StepResult, Survey, TaskResult};
 pub(crate) use machine::Access;
+pub use machine::check_command;
 #[cfg(any(test, feature = "fault-injection"))]
 pub(crate) use messages::JobMessage;
 pub(crate) use messages::{PreparedStep, Started, Submission};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use castellan_audit::AuditOperation;
+use castellan_policy::change::Mandate;
 use castellan_policy::detached::Query;
 use castellan_terminal::shell::Streams;
 
@@ -51,7 +52,7 @@ impl Preparer {
         let (operation, audited) = self.how_audited(shell, &step);
         let settings = &self.services.settings;
         let mut entry = AuditEntry::new(settings, &self.identity, Some(&self.call), operation).target(shell.target());
-        if let Some(id) = &self.batch_id {
+        if let Some(id) = step.mandate().map(Mandate::id).or(self.batch_id.as_deref()) {
             entry = entry.in_batch(id, index);
         }
         entry.record.run_as = shell.run_as().map(str::to_owned);
@@ -59,7 +60,9 @@ impl Preparer {
             Step::Run(Command { budget, .. }) | Step::QueryDetached(.., budget) => budget.clone(),
             _ => None,
         };
+        let is_private = matches!(&step, Step::Own(line, ..) if line.has_private_output());
         let streams = match (&self.kind, shell) {
+            _ if matches!(step, Step::Own(..) | Step::RunUnder(..)) => Streams::Merged,
             // These get both streams in the order they were written.
             (PlanKind::Background | PlanKind::Survey { .. }, _) | (_, ShellChoice::BesideKept(_)) => Streams::Merged,
             (_, ShellChoice::Named(_)) => Streams::ApartWithoutInput,
@@ -67,6 +70,9 @@ impl Preparer {
         };
         let mut run = StepRun::new(step, entry, self.asker, settings);
         let mut output = StepOutput::new(&self.services, run.entry.clone(), audited, streams, budget);
+        if is_private {
+            output.keep_private();
+        }
         if self.kind == PlanKind::Background && run.is_command() {
             self.call.job_id().inspect(|id| output.job.set_id(id));
             run.entry.record.task_id = Some(output.job.ensure_id().to_owned());
@@ -86,6 +92,9 @@ impl Preparer {
             (Step::Arm, ..) => (AuditOperation::Arm, Audited::Always),
             (Step::Act(operation, _), ..) => (operation.clone(), Audited::Always),
             (Step::Rehearse(_) | Step::Approve(_), ..) => (AuditOperation::Run, Audited::IfRefused),
+            (Step::Propose(..), ..) => (AuditOperation::Change, Audited::IfRefused),
+            (Step::RunUnder(..), ..) => (AuditOperation::Run, Audited::AsCommand),
+            (Step::Own(line, ..), ..) => (line.operation().into(), Audited::AsCommand),
             (Step::QueryDetached(_, Query::Stop, _), ..) => (AuditOperation::JobStop, Audited::AsCommand),
             (Step::Run(_) | Step::Read { .. } | Step::QueryDetached(..), kind, shell) => {
                 let operation = match (kind, shell) {

@@ -87,6 +87,11 @@ impl StepOutput {
         self.entry = Some(entry);
     }
 
+    /// What the command prints is then attached to its job, and kept out of its log and the mirror.
+    pub(super) fn keep_private(&mut self) {
+        self.job.attach(self.capture.keep_private());
+    }
+
     pub(super) fn discard(mut self) {
         self.entry = None;
     }

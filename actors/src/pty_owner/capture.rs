@@ -8,16 +8,40 @@ use castellan_terminal::shell::Streams;
 
 use crate::output::OutputWriter;
 
+/// Above the largest text file in base64.
+const MAX_PRIVATE_BYTES: usize = 16 << 20;
+
+/// What a line of Castellan's own has printed, as it came.
+#[derive(Default)]
+pub(crate) struct PrivateOutput {
+    pub bytes: Vec<u8>,
+    pub charset: Charset,
+}
+
 /// A command's writers. They outlive any one PtyOwner, since a command that was never sent may go to another.
 #[derive(Clone)]
 pub(crate) struct Capture {
     output: Arc<Mutex<OutputWriter>>,
     errors: Option<(Streams, Arc<Mutex<OutputWriter>>)>,
+    private: Option<Arc<Mutex<PrivateOutput>>>,
 }
 
 impl Capture {
     pub fn new(writer: OutputWriter) -> Self {
-        Self { output: Arc::new(Mutex::new(writer)), errors: None }
+        Self { output: Arc::new(Mutex::new(writer)), errors: None, private: None }
+    }
+
+    pub fn keep_private(&mut self) -> Arc<Mutex<PrivateOutput>> {
+        self.private.insert(Arc::default()).clone()
+    }
+
+    /// Gives the text that this adds to the log.
+    pub(super) fn push_output(&self, bytes: &[u8]) -> String {
+        let Some(mut private) = self.private.as_deref().map(lock) else { return self.output().push(bytes).to_owned() };
+        if private.bytes.len() + bytes.len() <= MAX_PRIVATE_BYTES {
+            private.bytes.extend_from_slice(bytes);
+        }
+        String::new()
     }
 
     pub fn keep_errors_apart(&mut self, streams: Streams, writer: OutputWriter) {
@@ -38,6 +62,7 @@ impl Capture {
     }
 
     pub(super) fn set_charset(&self, charset: Charset) {
+        self.private.iter().for_each(|private| lock(private).charset = charset);
         self.output().set_charset(charset);
         self.errors().set_charset(charset);
     }

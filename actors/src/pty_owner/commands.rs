@@ -1,5 +1,6 @@
 //! Commands in a verified shell.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use castellan_system::clock;
@@ -48,18 +49,21 @@ impl State {
         now: Instant,
     ) -> Result<(), RunError> {
         let Phase::Shell { framer, host } = &mut self.phase else { return Err(RunError::NotReady) };
-        let text = match typed {
+        let (text, shown): (Cow<'_, str>, _) = match typed {
             _ if !framer.is_idle() => return Err(RunError::NotReady),
-            Typed::Command(cleared) if cleared.covers(host, framer.cwd()) => cleared.command().to_owned(),
+            Typed::Command(cleared) if cleared.covers(host, framer.cwd()) => (
+                cleared.typed(framer.max_line_bytes()),
+                cleared.is_described().then(|| format!("# {}", cleared.command())),
+            ),
             Typed::Command(_) => return Err(RunError::WrongPlace),
-            Typed::ReturnTo(directory) => change_directory(directory),
+            Typed::ReturnTo(directory) => (change_directory(directory).into(), None),
         };
         if clock::since(self.last_heard.1) > now.duration_since(self.last_heard.0) + SUSPEND {
             framer.doubt();
         }
         output.set_charset(framer.charset());
         framer.run(&text, output.streams(), limits, now).map_err(RunError::Untypeable)?;
-        self.show(ShellEvent::Input { text: self.redactor.redact(&text).into_owned() });
+        self.show(ShellEvent::Input { text: self.redactor.redact(shown.as_deref().unwrap_or(&text)).into_owned() });
         Ok(())
     }
 
@@ -108,7 +112,7 @@ impl State {
                         let _ = started.send(());
                     }
                 }
-                Effect::Output(bytes) => self.record(|capture| capture.output().push(&bytes).to_owned()),
+                Effect::Output(bytes) => self.record(|capture| capture.push_output(&bytes)),
                 Effect::Errors(bytes) => self.record(|capture| capture.errors().push(&bytes).to_owned()),
                 Effect::PasswordWanted { whose } => {
                     if let Some(running) = &self.running {

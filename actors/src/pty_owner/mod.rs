@@ -9,7 +9,7 @@ mod navigation;
 mod state;
 
 pub(crate) use actor::Arguments;
-pub(crate) use capture::Capture;
+pub(crate) use capture::{Capture, PrivateOutput};
 pub(crate) use handle::{Pty, RunUnderway};
 #[cfg(any(test, feature = "fault-injection"))]
 pub(crate) use messages::PtyMessage;

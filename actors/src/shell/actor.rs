@@ -104,6 +104,7 @@ impl Actor for ShellActor {
             was_restarted: false,
             variables: Variables::default(),
             may_have_children: false,
+            has_own_connection: false,
         };
         let mut state = State {
             _registration: context.connector.services.actors.register(&myself, ActorKind::Shell, &shell.name),
@@ -266,17 +267,18 @@ impl State {
             return;
         };
         // A call that has waited for a person cannot know of a restart meanwhile, and `rm -r $DIR/x` must not lose its `DIR`.
+        let command = if cleared.is_described() { "" } else { cleared.command() };
         let may_have_waited = navigator.connector().call.as_ref().is_some_and(Call::is_patient);
         if navigator.was_restarted
             && may_have_waited
-            && let Some(name) = navigator.variables.needed_by(cleared.command())
+            && let Some(name) = navigator.variables.needed_by(command)
         {
             let _ = finished.send(Err(failures::lost_variable(&place.target, name)));
             return;
         }
-        navigator.variables.note(cleared.command());
-        navigator.may_have_children |= cleared.command().contains('&');
-        let (connector, has_sudo) = (navigator.connector(), may_ask_sudo(cleared.command()));
+        navigator.variables.note(command);
+        navigator.may_have_children |= command.contains('&');
+        let (connector, has_sudo) = (navigator.connector(), may_ask_sudo(command));
         let answers_sudo = has_sudo && connector.services.passwords.can_answer(&place, connector.call.as_ref());
         limits.sudo = answers_sudo.then(|| Token::new(rand::random()));
         // Sent from the handler, so that a stop cannot overtake it.

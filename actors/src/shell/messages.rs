@@ -73,6 +73,8 @@ pub(crate) enum Goal {
         /// The caller expected the kept shell, and is told that this one lacks its variables.
         stands_in: bool,
     },
+    /// For a new shell: the same over an SSH connection of its own.
+    LogInAnew(Box<Visit>),
 }
 
 #[derive(Debug)]

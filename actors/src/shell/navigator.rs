@@ -51,6 +51,7 @@ pub(super) struct Navigator {
     pub variables: Variables,
     /// A command may have left a process in the background.
     pub may_have_children: bool,
+    pub has_own_connection: bool,
 }
 
 impl Navigator {
@@ -133,7 +134,7 @@ impl Navigator {
         own_shell: bool,
     ) -> Result<(Terminal, Option<Direct>), Failure> {
         if let Some(target) = target {
-            let (terminal, direct) = self.connector().open_direct(target, own_shell).await?;
+            let (terminal, direct) = self.connector().open_direct(target, own_shell, self.has_own_connection).await?;
             return Ok((terminal, Some(direct)));
         }
         let link = self.connector().link().await?;

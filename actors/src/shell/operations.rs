@@ -67,6 +67,10 @@ impl Navigator {
                 self.was_restarted |= stands_in;
                 Ok(place)
             }
+            Goal::LogInAnew(visit) => {
+                self.has_own_connection = true;
+                self.visit(*visit, None).await
+            }
             Goal::Open { target, account, like } => {
                 let place = self.go_to(&target, account, None).await?;
                 match like.filter(|like| like.host == place.host && like.cwd != place.cwd) {

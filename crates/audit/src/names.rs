@@ -56,6 +56,10 @@ names! {
         JobStart = "job-start",
         JobStop = "job-stop",
         JobSend = "job-send",
+        FileRead = "file-read",
+        FileWrite = "file-write",
+        /// A change as a whole. Its steps have records of their own, with its id as `batchId`.
+        Change = "change",
         Interrupt = "interrupt",
         Connect = "connect",
         Enter = "enter",

@@ -20,7 +20,7 @@ pub use diff::diff;
 pub use document::{View, view};
 pub use edit::{overwrite, replace};
 pub use error::EditError;
-pub use recipe::{Piece, recipe};
+pub use recipe::recipe;
 
 /// The largest file that is shown, edited or compared as text.
 pub const MAX_TEXT_BYTES: usize = 8 << 20;

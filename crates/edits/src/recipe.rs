@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use castellan_policy::files::Piece;
 use castellan_policy::redact::Redactor;
 use encoding_rs::{GBK, UTF_8};
 
@@ -16,13 +17,6 @@ const SHORT_LINE_BYTES: usize = 200;
 const MIN_DISTINCT_BYTES: usize = 4;
 /// Secrets are searched for in pieces of this size, which keeps the search linear.
 const SEARCH_PIECE_BYTES: usize = 256;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Piece {
-    /// These bytes of the old file. They are in the file's order, except where a secret has moved.
-    Keep(Range<usize>),
-    Insert(Vec<u8>),
-}
 
 /// The pieces that make `after` when joined. None is empty, and no `Insert` holds a secret of `before`.
 pub fn recipe(before: &[u8], after: &[u8], redactor: &Redactor) -> Vec<Piece> {

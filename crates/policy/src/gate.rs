@@ -1,16 +1,21 @@
 //! The one gate: scope, classifier and approval decide whether a command may reach a shell.
 
+use std::borrow::Cow;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::change::Mandate;
 use crate::consent::{Approval, Approver, Subject};
 use crate::detached::{DetachedJob, Query};
+use crate::files::path_word;
 use crate::own_files::OwnFiles;
+use crate::own_line::{Leave, OwnLine};
 use crate::redact::{MASK, holds_mask};
 use crate::risk::verdict;
 use crate::scope::{Denial, Scope};
-use crate::{Classifier, Findings, PermissionMode, Risk, Target, Verdict};
+use crate::{Classifier, Findings, PermissionMode, Risk, Target, Verdict, quote};
 
 /// A shell's verified identity: the asset as its route names it, and what the shell said of itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -62,6 +67,9 @@ pub struct Judged {
     ruling: Result<Ruling, Refusal>,
     /// The job as which it is to be started.
     detached: Option<DetachedJob>,
+    /// The line that `command` describes.
+    own: Option<Arc<OwnLine>>,
+    mandate: Option<Arc<Mandate>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,6 +79,27 @@ pub enum Ruling {
 }
 
 impl Judged {
+    fn new(command: String, findings: Findings, ruling: Result<Ruling, Refusal>) -> Self {
+        Self { command, findings, ruling, detached: None, own: None, mandate: None }
+    }
+
+    pub fn own_line(&self) -> Option<&OwnLine> {
+        self.own.as_deref()
+    }
+
+    pub fn mandate(&self) -> Option<&Mandate> {
+        self.mandate.as_deref()
+    }
+
+    /// As a step of a change. It then needs no approval of its own, and runs only where the mandate names it.
+    pub fn under(self, mandate: Arc<Mandate>) -> Self {
+        Self { ruling: self.ruling.map(|_| Ruling::Run), mandate: Some(mandate), ..self }
+    }
+
+    pub(crate) fn refuse_unless(&mut self, allowed: Result<(), Refusal>) {
+        self.ruling = self.ruling().and_then(|ruling| allowed.map(|()| ruling));
+    }
+
     pub fn command(&self) -> &str {
         &self.command
     }
@@ -103,12 +132,22 @@ pub struct Cleared {
     host: Host,
     cwd: String,
     approver: Option<Approver>,
+    own: Option<Arc<OwnLine>>,
 }
 
 impl Cleared {
-    /// What is typed: the command, or for a detached job the lines that start it.
+    /// The command, the lines that start it as a detached job, or the description of a line of Castellan's own.
     pub fn command(&self) -> &str {
         &self.command
+    }
+
+    pub fn typed(&self, max_line_bytes: usize) -> Cow<'_, str> {
+        self.own.as_ref().map_or(self.command.as_str().into(), |line| line.typed(max_line_bytes).into())
+    }
+
+    /// Whether [`Self::command`] only describes what is typed.
+    pub fn is_described(&self) -> bool {
+        self.own.as_ref().is_some_and(|line| line.has_private_output)
     }
 
     pub fn covers(&self, host: &Host, cwd: &str) -> bool {
@@ -165,7 +204,23 @@ impl Gate {
             Ok(_) if findings.verdict.risk > Risk::PrivilegedRead && holds_mask(command) => Err(Refusal::WritesMask),
             ruling => ruling,
         };
-        Judged { command: command.to_owned(), findings, ruling, detached: None }
+        Judged::new(command.to_owned(), findings, ruling)
+    }
+
+    pub fn judge_own(&self, line: OwnLine) -> Judged {
+        let judged = match (&line.leave, line.paths.first()) {
+            (Leave::AsRead, path) => self.judge_read(path.map_or("", String::as_str)),
+            (Leave::Mandate(verdict) | Leave::NoneNeeded(verdict), _) => self.unasked(String::new(), verdict.clone()),
+        };
+        Judged { command: line.description.clone(), own: Some(Arc::new(line)), ..judged }
+    }
+
+    pub(crate) fn judge_read(&self, path: &str) -> Judged {
+        self.judge(&as_cat(path))
+    }
+
+    fn unasked(&self, command: String, verdict: Verdict) -> Judged {
+        Judged::new(command, Findings { verdict, ..self.classifier.examine("") }, Ok(Ruling::Run))
     }
 
     /// For a command that is to run in another user's shell, where a read is privileged.
@@ -184,18 +239,23 @@ impl Gate {
 
     /// Reading and stopping a job that the gate has let start need no further leave.
     pub fn query_detached(&self, job: &DetachedJob, query: Query) -> Judged {
-        let findings = Findings { verdict: query.verdict(), ..self.classifier.examine("") };
-        Judged { command: job.line(query), findings, ruling: Ok(Ruling::Run), detached: None }
+        self.unasked(job.line(query), query.verdict())
     }
 
     fn with_part(&self, mut judged: Judged, part: Verdict) -> Judged {
-        judged.ruling = judged.ruling.and_then(|ruling| Ok(ruling.max(self.rule(part.risk)?)));
+        self.add_part(&mut judged, part);
+        judged
+    }
+
+    pub(crate) fn add_part(&self, judged: &mut Judged, part: Verdict) {
+        judged.ruling = judged.ruling().and_then(|ruling| Ok(ruling.max(self.rule(part.risk)?)));
         let Findings { verdict, parts, .. } = &mut judged.findings;
-        parts.insert(parts.partition_point(|other| other.risk >= part.risk), part.clone());
+        if !parts.contains(&part) {
+            parts.insert(parts.partition_point(|other| other.risk >= part.risk), part.clone());
+        }
         if part.risk > verdict.risk {
             *verdict = part;
         }
-        judged
     }
 
     /// A line is blocked if any part is, and asks if any part would.
@@ -206,10 +266,22 @@ impl Gate {
     /// The refusals that depend on where a command would run. No approval lifts them, so none should be asked for.
     pub fn check_place(&self, judged: &Judged, host: &Host, cwd: &str) -> Result<(), Refusal> {
         self.scope.check_asset(&host.name, &host.address)?;
-        match self.machine.as_ref().filter(|machine| machine.may_be(host)) {
-            Some(machine) if machine.own_files.are_named_by(&judged.command, judged.findings.reach, Some(cwd)) => {
-                Err(Refusal::NamesCastellan)
-            }
+        let own_files = self.machine.as_ref().filter(|machine| machine.may_be(host)).map(|machine| &machine.own_files);
+        let names_castellan =
+            own_files.is_some_and(|own_files| match &judged.own {
+                Some(line) => line.paths.iter().map(|path| as_cat(path)).any(|command| {
+                    own_files.are_named_by(&command, self.classifier.examine(&command).reach, Some(cwd))
+                }),
+                None => own_files.are_named_by(&judged.command, judged.findings.reach, Some(cwd)),
+            });
+        let is_covered = match (&judged.mandate, &judged.own) {
+            (Some(mandate), Some(line)) => mandate.covers(host, cwd, &line.paths, &line.commands),
+            (Some(mandate), None) => mandate.covers(host, cwd, &[], std::slice::from_ref(&judged.command)),
+            (None, line) => !line.as_ref().is_some_and(|line| matches!(line.leave, Leave::Mandate(_))),
+        };
+        match (names_castellan, is_covered) {
+            (true, _) => Err(Refusal::NamesCastellan),
+            (_, false) => Err(Refusal::NotApproved),
             _ => Ok(()),
         }
     }
@@ -235,13 +307,18 @@ impl Gate {
     ) -> Result<Cleared, Refusal> {
         self.check_place(judged, host, cwd)?;
         let approver = match (judged.ruling()?, approval) {
-            (Ruling::Run, None) => None,
+            (Ruling::Run, None) => judged.mandate().and_then(Mandate::approver),
             (_, Some(approval)) if approval.covers(&Subject::command(judged, host, cwd)) => Some(approval.approver()),
             _ => return Err(Refusal::NotApproved),
         };
         let command = judged.detached.as_ref().map_or_else(|| judged.command.clone(), |job| job.start(&judged.command));
-        Ok(Cleared { command, host: host.clone(), cwd: cwd.to_owned(), approver })
+        Ok(Cleared { command, host: host.clone(), cwd: cwd.to_owned(), approver, own: judged.own.clone() })
     }
+}
+
+/// Only for judging. It is never typed.
+fn as_cat(path: &str) -> String {
+    format!("cat -- {}", path_word(path, quote::always))
 }
 
 pub fn other_users_read() -> Verdict {

@@ -1,13 +1,16 @@
 //! Shell parser, classifier, scope, gate and redaction, without I/O.
 
+pub mod change;
 mod classify;
 pub mod consent;
 pub mod detached;
+pub mod files;
 pub mod gate;
 mod input;
 mod mode;
 mod moment;
 mod own_files;
+mod own_line;
 pub mod path;
 mod query;
 pub mod quote;
@@ -25,5 +28,6 @@ pub use classify::{CLASSIFIER_VERSION, Classifier, Findings, INSTEAD_OF_SHELL, O
 pub use mode::{ApprovalMode, PermissionMode, UnknownMode};
 pub use moment::Moment;
 pub use own_files::OwnFiles;
+pub use own_line::OwnLine;
 pub use risk::{Risk, Verdict};
 pub use target::Target;

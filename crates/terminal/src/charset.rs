@@ -51,6 +51,10 @@ impl Charset {
         Encoding::for_label(label.as_bytes()).filter(|encoding| encoding.is_ascii_compatible()).map(Self)
     }
 
+    pub fn encoding(self) -> &'static Encoding {
+        self.0
+    }
+
     pub fn is_utf8(self) -> bool {
         self.0 == UTF_8
     }

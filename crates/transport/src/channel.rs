@@ -66,8 +66,12 @@ impl Link {
         }
     }
 
+    pub(super) async fn open_session_channel(&self) -> Result<Channel<Msg>, OpenError> {
+        self.open_channel(None).await
+    }
+
     /// Opens a channel, asking again for a moment if a recent close may be about to free a place.
-    async fn open_channel(&self, purpose: &Purpose) -> Result<Channel<Msg>, OpenError> {
+    async fn open_channel(&self, tunnel_to: Option<(&str, u16)>) -> Result<Channel<Msg>, OpenError> {
         let started = Instant::now();
         let mut pause = FIRST_REOPEN_PAUSE;
         loop {
@@ -75,11 +79,9 @@ impl Link {
             let mut refusal = self.0.session.refusal.clone();
             refusal.mark_unchanged();
             let handle = &self.0.session.handle;
-            let opened = match purpose {
-                Purpose::Shell(..) | Purpose::Menu(_) => handle.channel_open_session().await,
-                Purpose::Tunnel { host, port } => {
-                    handle.channel_open_direct_tcpip(host, (*port).into(), "127.0.0.1", 0).await
-                }
+            let opened = match tunnel_to {
+                None => handle.channel_open_session().await,
+                Some((host, port)) => handle.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 0).await,
             };
             match opened {
                 Ok(channel) => return Ok(channel),
@@ -88,7 +90,7 @@ impl Link {
             }
             let last_close = *lock(&self.0.last_channel_close);
             let settling = last_close.is_some_and(|closed| asked < closed.min(started) + CLOSE_SETTLES);
-            if !settling || matches!(purpose, Purpose::Tunnel { .. }) {
+            if !settling || tunnel_to.is_some() {
                 refusal.changed().await.map_err(|_| OpenError::Lost)?;
                 return Err(OpenError::Refused { reason: refusal.borrow().clone(), is_final: false });
             }
@@ -99,8 +101,9 @@ impl Link {
 }
 
 async fn run(link: Link, purpose: Purpose, mut opened: Opened) {
+    let tunnel_to = if let Purpose::Tunnel { host, port } = &purpose { Some((host.as_str(), *port)) } else { None };
     // Never abandoned half-way: only the server's answer gives us a channel that we can close.
-    let (mut reader, writer) = match link.open_channel(&purpose).await {
+    let (mut reader, writer) = match link.open_channel(tunnel_to).await {
         Ok(channel) => channel.split(),
         Err(error) => {
             let _ = opened.send(Err(error));

@@ -23,6 +23,7 @@ pub mod openssh;
 mod process_group;
 mod rounds;
 mod second_factor;
+mod sftp;
 mod socket;
 mod terminal;
 #[cfg(test)]
@@ -40,5 +41,6 @@ pub use fingerprint::{Fingerprint, InvalidFingerprint};
 pub use identity::KeyError;
 pub use link::Link;
 pub use login_guard::LoginGuard;
+pub use sftp::{Sftp, SftpError};
 pub use terminal::{Closure, Terminal, TerminalEvent, TerminalInput, TerminalOutput, TerminalSize};
 pub use totp::{InvalidTotp, Totp};

@@ -51,10 +51,18 @@ pub(super) enum AfterRun {
     Report(Arc<CommandReport>),
 }
 
+/// Why `text` could be typed at no shell.
+pub fn check_command(text: &str) -> Result<(), String> {
+    check_typeable(text).map_err(|why| why.to_string())?;
+    check_complete(text).map_err(|why| why.to_string())
+}
+
 impl CommandRun {
     pub fn new(judged: Judged, timeout: Duration) -> Self {
-        let typeable = check_typeable(judged.command()).map_err(|why| why.to_string());
-        let typeable = typeable.and_then(|()| check_complete(judged.command()).map_err(|why| why.to_string()));
+        let typeable = match judged.own_line() {
+            Some(line) => check_typeable(&line.typed(usize::MAX)).map_err(|why| why.to_string()),
+            None => check_command(judged.command()),
+        };
         Self {
             judged,
             timeout,
@@ -111,23 +119,16 @@ impl CommandRun {
         cx: &Context,
     ) -> Result<StepEffect, Failure> {
         self.warning = match changes {
-            OtherChanges::None => None,
-            OtherChanges::Known(changes) => Some(format!("WARNING, this host has just been changed: {changes}")),
-            OtherChanges::News(changes) => {
-                let message = format!("another conversation has just changed {}; nothing was sent", place.host.name);
-                let in_batch = if cx.is_batch { REPEATED_BATCH } else { "" };
-                let next = "check that your change still fits, and tell the user. The same call again goes ahead";
-                return Err(Failure::new(Code::HostRecentlyChanged, message)
-                    .detail(changes)
-                    .next(format!("{next}{in_batch}")));
-            }
+            // The board was consulted before the change was approved, and it must not stop half-way.
+            _ if self.judged.mandate().is_some() => None,
+            changes => changes.into_warning(&place.host, if cx.is_batch { REPEATED_BATCH } else { "" })?,
         };
         Ok(StepEffect::AskIfRequested(Box::new(self.subject(place))))
     }
 
     /// Once a request is open, or the bastion has a question, only a person or `confirm` can let the command run.
     pub fn needs_no_approval(&self, is_requested: bool) -> bool {
-        !is_requested && self.bastion_question.is_none() && self.runs_unasked()
+        (!is_requested || self.judged.mandate().is_some()) && self.bastion_question.is_none() && self.runs_unasked()
     }
 
     pub fn consult_judge(&self, is_requested: bool, cx: &Context) -> Option<StepEffect> {
@@ -227,7 +228,7 @@ impl CommandRun {
         self.first_typed.map_or(Duration::ZERO, |typed| cx.now.time - typed)
     }
 
-    fn approver(&self) -> Option<Approver> {
+    pub fn approver(&self) -> Option<Approver> {
         self.cleared.as_ref()?.approver()
     }
 
@@ -245,18 +246,6 @@ impl CommandRun {
 
     fn blocked(&self, refusal: &Refusal, settings: &Settings, entry: &mut AuditEntry) -> Failure {
         entry.record.refusal_reason = Some(refusal.to_string());
-        let verdict = self.judged.verdict();
-        let code = if let Refusal::OutOfScope(_) = refusal { Code::TargetDenied } else { Code::CommandBlocked };
-        let reason = settings.redact(&self.judged.findings().reason());
-        let next = match (refusal, &verdict.hint) {
-            (Refusal::WritesMask, _) => "change the file without retyping the masked value".to_owned(),
-            (Refusal::NamesCastellan, _) => "leave Castellan's own files to the user".to_owned(),
-            (Refusal::OpensShell, _) => castellan_policy::INSTEAD_OF_SHELL.to_owned(),
-            (_, Some(hint)) => format!("{hint}. confirm cannot lift a block"),
-            _ => "use a command that only reads, or tell the user. confirm cannot lift a block".to_owned(),
-        };
-        Failure::new(code, format!("{refusal}: [{}] {reason}; nothing was sent", verdict.risk))
-            .next(next)
-            .verdict(verdict)
+        Failure::blocked(refusal, self.judged.findings(), &settings.redactor)
     }
 }

@@ -11,6 +11,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 
+pub use command::check_command;
 pub(super) use plan_run::PlanRun;
 pub(super) use protocol::{Effect, Input, Now, StepEffect, StepId, StepInput, TaskEffect, TaskInput};
 pub(crate) use step::StepRun;

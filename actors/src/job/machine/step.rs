@@ -93,6 +93,17 @@ impl StepRun {
             Step::QueryDetached(job, query, _) => {
                 command(gate.query_detached(&job, query), DETACHED_QUERY_TIMEOUT, Manner::Plain, false, entry)
             }
+            Step::RunUnder(mandate, Command { text, timeout, .. }) => {
+                command(as_user(gate.judge(&text)).under(mandate), timeout, Manner::Plain, false, entry)
+            }
+            Step::Own(line, timeout, mandate) => {
+                let judged = mandate.into_iter().fold(as_user(gate.judge_own(*line)), Judged::under);
+                command(judged, timeout, Manner::Plain, false, entry)
+            }
+            Step::Propose(judged, reason) => {
+                let entry = entry.change(judged.proposal(), &judged.findings().verdict);
+                (Kind::Approve(Box::new(judged.subject()), reason), entry)
+            }
             Step::Approve(rehearsals) => approval_of(rehearsals, entry),
             Step::Enter => (Kind::Enter, entry),
             Step::Leave => (Kind::InShell(Operation::Leave.into()), entry),
@@ -130,8 +141,10 @@ impl StepRun {
     /// Whether it may do without the variables of a kept shell: it changes nothing, or is promised none.
     pub fn may_use_any_shell(&self) -> bool {
         let is_query = self.entry.record.operation == AuditOperation::JobStop;
-        self.command()
-            .is_none_or(|command| is_query || command.risk() <= Risk::PrivilegedRead || command.manner != Manner::Plain)
+        self.command().is_none_or(|command| {
+            let is_promised_none = command.manner != Manner::Plain || command.judged.mandate().is_some();
+            is_query || command.risk() <= Risk::PrivilegedRead || is_promised_none
+        })
     }
 
     pub(super) fn is_handed_over(&self) -> bool {
@@ -303,12 +316,13 @@ impl StepRun {
 
     /// The step has its approval, or needs none.
     fn permitted(&mut self, approval: Option<Approval>, cx: &mut Context) -> Result<Next, Failure> {
-        let approver = approval.as_ref().map(Approval::approver);
+        let mut approver = approval.as_ref().map(Approval::approver);
         if let (Kind::Command(command), Some(place)) = (&mut self.kind, &self.place) {
             if command.is_rehearsal {
                 return Ok(Next::End(Ending::Rehearsed(Box::new(command.rehearsal(place, false, &self.entry)))));
             }
             command.clear(approval, place, cx, &mut self.entry)?;
+            approver = command.approver();
         }
         if let Some(approver) = approver {
             self.entry.set_approver(approver);

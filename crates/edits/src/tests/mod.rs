@@ -3,7 +3,7 @@ mod properties;
 
 use castellan_policy::redact::Redactor;
 
-use crate::Piece;
+use castellan_policy::files::Piece;
 
 fn redactor() -> Redactor {
     Redactor::new(["first line\nsecond line".to_owned()])

@@ -24,6 +24,7 @@ mod texts;
 pub(crate) use analysers::{Analyser, analyser};
 pub use findings::Findings;
 pub use operator::{OperatorRule, RuleError};
+pub(crate) use paths::{is_credential, is_vital};
 pub(crate) use reach::Reach;
 pub use texts::INSTEAD_OF_SHELL;
 

@@ -71,7 +71,7 @@ fn is_device(path: &str) -> bool {
     })
 }
 
-fn is_vital(path: &str) -> bool {
+pub(crate) fn is_vital(path: &str) -> bool {
     is_device(path) || (VITAL.matches(path) && !SCRATCH.matches(path.rsplit('/').next().unwrap_or_default()))
 }
 
@@ -124,8 +124,16 @@ pub(super) fn is_secret(arg: &Arg, directory: &str) -> bool {
             && path.starts_with('/')
             && ["/etc/shadow", "/etc/gshadow"].iter().any(|secret| Syntax::Rule.matches(&pattern, secret))
     };
-    let listed = SECRET_NAMES.matches(name) || SECRET_PATHS.matches(&path) || (arg.glob && aimed());
-    listed && !PUBLIC_NAMES.matches(name) && !path.ends_with(".ssh/config")
+    is_credential(&path) || (arg.glob && aimed() && !is_public(&path))
+}
+
+pub(crate) fn is_credential(path: &str) -> bool {
+    (SECRET_NAMES.matches(path.rsplit('/').next().unwrap_or_default()) || SECRET_PATHS.matches(path))
+        && !is_public(path)
+}
+
+fn is_public(path: &str) -> bool {
+    PUBLIC_NAMES.matches(path.rsplit('/').next().unwrap_or_default()) || path.ends_with(".ssh/config")
 }
 
 pub(super) fn is_discard(arg: &Arg) -> bool {

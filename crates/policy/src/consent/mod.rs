@@ -4,10 +4,12 @@
 mod tests;
 mod visible;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use visible::visible;
 
+use crate::change::Proposal;
 use crate::gate::{Host, Judged};
 use crate::{ApprovalMode, Moment, Risk, Verdict};
 
@@ -26,6 +28,8 @@ pub enum Subject {
     },
     /// The same command on several hosts, each a [`Self::Command`].
     Rollout(Vec<Subject>),
+    /// With the worst of its parts.
+    Change(Arc<Proposal>, Verdict),
     Action(Action),
     Arming,
 }
@@ -53,7 +57,7 @@ impl Subject {
         match self {
             Self::Command { risk, .. } => Some(*risk),
             Self::Rollout(commands) => commands.iter().filter_map(Self::risk).max(),
-            Self::Action(action) => Some(action.verdict.risk),
+            Self::Change(_, verdict) | Self::Action(Action { verdict, .. }) => Some(verdict.risk),
             Self::Arming => None,
         }
     }

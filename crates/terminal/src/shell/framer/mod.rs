@@ -207,6 +207,11 @@ impl Framer {
         self.setup.wire_charset()
     }
 
+    /// The longest line of a command that this shell is given whole.
+    pub fn max_line_bytes(&self) -> usize {
+        if self.setup.checks_commands() { usize::MAX } else { self.setup.dialect.max_line_bytes() }
+    }
+
     /// Adds a note about the shell to the next command's outcome.
     pub fn add_note(&mut self, note: Note) {
         self.notes.push(note);

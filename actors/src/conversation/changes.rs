@@ -1,0 +1,125 @@
+//! What a change needs of the core: its mandate, Castellan's own lines, and SFTP.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use castellan_audit::{AuditOperation, AuditResult};
+use castellan_policy::OwnLine;
+use castellan_policy::change::{JudgedProposal, Mandate, ProposedHost};
+use castellan_policy::gate::{Host, Refusal, Ruling};
+use castellan_system::lock;
+use castellan_terminal::Charset;
+use castellan_transport::Sftp;
+
+use super::handle::Conversation;
+use crate::audit_entry::AuditEntry;
+use crate::call::Call;
+use crate::change_board::HostChange;
+use crate::failure::{Code, Failure};
+use crate::job_view::Job;
+use crate::place::Place;
+use crate::plan::{Plan, ShellChoice, Step};
+use crate::pty_owner::PrivateOutput;
+use crate::report::Ending;
+
+/// What became of a line of Castellan's own.
+pub struct OwnResult {
+    pub job: Job,
+    pub ending: Ending,
+    /// Unmasked, so it must not be shown. Empty if the line's output went to its job's log.
+    pub output: String,
+    pub charset: Charset,
+}
+
+impl Conversation {
+    /// Gets the mandate for the change `id`, with a person's approval if the mode wants one. `call` must be patient.
+    pub async fn propose(&self, call: &Call, id: &str, judged: &JudgedProposal) -> Result<Arc<Mandate>, Failure> {
+        let settings = self.settings();
+        let blocked = |refusal: Refusal| Failure::blocked(&refusal, judged.findings(), &settings.redactor);
+        let admitted = async { Ok((judged.ruling().map_err(blocked)?, self.consult_board(call, id, judged).await?)) };
+        let approval = match admitted.await {
+            Ok((Ruling::Run, _)) => None,
+            Ok((Ruling::Ask, warnings)) => {
+                let step = Step::Propose(Box::new(judged.clone()), judged.findings().reason() + &warnings);
+                self.perform(call, Plan::single(ShellChoice::None, step)).await?;
+                call.take_approval(&judged.subject())
+            }
+            Err(failure) => {
+                self.record(self.change_entry(call, judged), Ending::Refused(Failure::clone(&failure))).written().await;
+                return Err(failure);
+            }
+        };
+        settings.gate.mandate(id, judged, approval).map(Arc::new).map_err(blocked)
+    }
+
+    async fn consult_board(&self, call: &Call, id: &str, judged: &JudgedProposal) -> Result<String, Failure> {
+        let Some(board) = &self.settings().change_board else { return Ok(String::new()) };
+        let (command, mut warnings, mut news) =
+            (self.settings().redact(&judged.proposal().summary()), String::new(), None);
+        // Every host is consulted, so that one repetition of the call is enough.
+        for ProposedHost { host, .. } in &judged.proposal().hosts {
+            let conversation = self.connector().identity.clone();
+            let change = HostChange { id: id.to_owned(), conversation, host: host.clone(), command: command.clone() };
+            match board.consult(&change, call.claim(), false).await.into_warning(host, "") {
+                Ok(warning) => warnings.extend(warning.map(|warning| format!("; {}: {warning}", host.name))),
+                Err(failure) => news = news.or(Some(failure)),
+            }
+        }
+        news.map_or(Ok(warnings), Err)
+    }
+
+    /// Records how a change that had its mandate ended.
+    pub async fn record_change(
+        &self,
+        call: &Call,
+        judged: &JudgedProposal,
+        mandate: &Mandate,
+        failure: Option<&Failure>,
+    ) {
+        let mut entry = self.change_entry(call, judged);
+        entry.record.batch_id = Some(mandate.id().to_owned());
+        entry.record.error_code = failure.map(|failure| failure.code.as_str().to_owned());
+        mandate.approver().into_iter().for_each(|approver| entry.set_approver(approver));
+        self.record(entry, Ending::Done(AuditResult::of_success(failure.is_none()))).written_or_late().await;
+    }
+
+    fn change_entry(&self, call: &Call, judged: &JudgedProposal) -> AuditEntry {
+        self.audit_entry(Some(call), AuditOperation::Change).change(judged.proposal(), &judged.findings().verdict)
+    }
+
+    /// Waits for the line's end, however long the call may wait.
+    pub async fn run_own(
+        &self,
+        call: &Call,
+        shell: ShellChoice,
+        (line, timeout): (OwnLine, Duration),
+        mandate: Option<Arc<Mandate>>,
+    ) -> Result<OwnResult, Failure> {
+        let job = self.run_step(call, Plan::single(shell, Step::Own(Box::new(line), timeout, mandate))).await?.job;
+        let ending = job.ended().await;
+        let private = job.attached::<Mutex<PrivateOutput>>().map(|private| std::mem::take(&mut *lock(&private)));
+        let PrivateOutput { bytes, charset } = private.unwrap_or_default();
+        let output = charset.encoding().decode_without_bom_handling(&bytes).0.into_owned();
+        Ok(OwnResult { job, ending, output, charset })
+    }
+
+    /// On the login that leads to `place`. `None` if the route or its server offers no SFTP.
+    pub async fn open_sftp(&self, call: &Call, mandate: &Mandate, place: &Place) -> Result<Option<Sftp>, Failure> {
+        if !mandate.covers_host(&place.host) {
+            return Err(Failure::new(Code::CommandBlocked, Refusal::NotApproved.to_string()));
+        }
+        call.bounded(self.connector().for_call(call).open_sftp(place)).await
+    }
+
+    /// Closes this conversation's idle shells on `host`, which keep their directories. KoKo gives a new session the
+    /// connection of one that is open.
+    pub async fn leave_host(&self, host: &Host) {
+        let kept = self.0.status.borrow().kept_shells.values().cloned().collect::<Vec<_>>();
+        for shell in kept.iter().chain([&self.0.main_shell]) {
+            if shell.place().is_some_and(|place| (&place.host.name, &place.host.address) == (&host.name, &host.address))
+            {
+                shell.free_channel().await;
+            }
+        }
+    }
+}
