@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::failure::{Code, Failure};
+use crate::styled::Line;
 
 static CALLS: AtomicU64 = AtomicU64::new(1);
 
@@ -38,7 +39,10 @@ pub struct Dialog {
 
 #[derive(Debug)]
 pub struct Question {
+    /// Plain text, short enough for a client's dialog.
     pub message: String,
+    /// The same with nothing left out, for a terminal.
+    pub whole: Vec<Line>,
     /// It only tells the person something, and a yes says that they have seen it.
     pub is_notice: bool,
     /// True to approve. Dropped if the dialog failed or was dismissed.
@@ -266,7 +270,13 @@ impl Call {
 
     pub(crate) fn claim(&self) -> Claim {
         let CallOptions { fingerprint, confirm, dialog, .. } = &self.0.options;
-        Claim { call: fingerprint.clone(), arrived: self.0.arrived, confirm: *confirm, has_dialog: dialog.is_some() }
+        Claim {
+            call: fingerprint.clone(),
+            arrived: self.0.arrived,
+            confirm: *confirm,
+            has_dialog: dialog.is_some(),
+            reason: self.reason().map(str::to_owned),
+        }
     }
 
     pub(crate) fn reply_by(&self) -> Option<Instant> {

@@ -36,6 +36,7 @@ mod services;
 mod settings;
 mod shell;
 mod ssh_gateways;
+mod styled;
 mod target_worker;
 #[cfg(test)]
 mod test_settings;
@@ -61,5 +62,6 @@ pub use place::{Destination, Place, Visit};
 pub use plan::{Asker, Command, Manner, NamedShellOptions, Plan, PlanKind, ShellChoice, StartIn, Step, Task};
 pub use report::{ActionReport, CommandReport, Ending, JobState, Rehearsal};
 pub use settings::{Advice, Advisor, Bastion, OtherUser, PasswordSource, Routes, Settings};
+pub use styled::{Line, Style};
 
 pub use self::core::Core;

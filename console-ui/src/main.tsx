@@ -5,6 +5,7 @@ import "./styles/frame.css";
 import "./styles/terminal.css";
 import "./styles/topology.css";
 import "./styles/tabs.css";
+import "./styles/changes.css";
 import { render } from "preact";
 import { startConnection } from "./api/connection";
 import { App } from "./shell/App";

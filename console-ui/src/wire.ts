@@ -86,7 +86,11 @@ export type Approval = { id: string, conversation: string,
 /**
  * Absent for a request to arm.
  */
-host: string | null, account: string | null, cwd: string | null, command: string, risk: Risk | null, reason: string, expiresInSeconds: number, };
+host: string | null, account: string | null, cwd: string | null, command: string, risk: Risk | null, reason: string, expiresInSeconds: number,
+/**
+ * All of a change, which the fields above only sum up.
+ */
+change: ShownChange | null, };
 
 /**
  * The result of archiving, in the console's shape.
@@ -242,6 +246,24 @@ export type Count = { key: string, count: number, };
  * `key` is YYYY-MM-DD in the configured zone.
  */
 export type Day = { key: string, count: number, failed: number, };
+
+export type Deed = { "type": "file", action: 'create' | 'change' | 'remove' | 'keep' | 'download', path: string,
+/**
+ * The symbolic link that leads to `path`.
+ */
+link: string | null, details: Array<string>,
+/**
+ * Unified hunks. Null if the content is not shown.
+ */
+diff: string | null,
+/**
+ * The diff has the line numbers of the first host, and others have the same lines elsewhere.
+ */
+lineNumbersDiffer: boolean, validate: string | null, } | { "type": "run", command: string, undo: string | null, note: string | null,
+/**
+ * It is a plain READ, so it needs no undo.
+ */
+onlyReads: boolean, };
 
 export type Delivery = "completed" | "accepted" | "accepted_unconfirmed" | "accepted_failed" | "deferred";
 
@@ -448,6 +470,56 @@ policy: Array<Setting>, configFile: string | null, warnings: Array<string>, know
 export type Severity = "low" | "medium" | "high";
 
 export type ShellState = "DISCONNECTED" | "CONNECTING" | "JUMPSERVER_MENU" | "ENTERING_ASSET" | "ASSET_SHELL" | "COMMAND_RUNNING";
+
+export type ShownChange = {
+/**
+ * The id of the change that this one takes back.
+ */
+undoes: string | null,
+/**
+ * It only fetches files.
+ */
+isDownload: boolean,
+/**
+ * In the caller's own words.
+ */
+statedReason: string | null, riskReason: string,
+/**
+ * In the order in which they are changed.
+ */
+hosts: Array<ShownHost>,
+/**
+ * How many hosts each wave has.
+ */
+waves: Array<number>,
+/**
+ * In order. A step comes once for each set of hosts on which it is the same.
+ */
+steps: Array<ShownStep>, check: string | null,
+/**
+ * Otherwise hosts stay as they are after a failure.
+ */
+rollsBack: boolean, revertAfterSeconds: number | null,
+/**
+ * A mask in one of its commands covers shell syntax, so more may run than is shown.
+ */
+masksShellSyntax: boolean, };
+
+export type ShownHost = { name: string,
+/**
+ * The name with the address and the hostname.
+ */
+label: string, account: string, cwd: string, };
+
+export type ShownStep = {
+/**
+ * From 1.
+ */
+number: number,
+/**
+ * Indexes into the change's hosts.
+ */
+hosts: Array<number>, deed: Deed, };
 
 export type Source = "flag" | "env" | "config" | "default" | "profile";
 

@@ -16,6 +16,7 @@ mod hook;
 mod import;
 mod logging;
 mod login_question;
+mod paint;
 mod progress;
 mod question;
 mod serve;

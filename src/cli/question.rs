@@ -6,6 +6,8 @@ use castellan_actors::{Dialog, Question};
 use castellan_system::blocking;
 use tokio::sync::mpsc;
 
+use super::paint;
+
 const MAX_ANSWER_BYTES: u64 = 4096;
 
 pub fn has_person() -> bool {
@@ -37,8 +39,8 @@ pub fn terminal_dialog() -> Option<Dialog> {
     }
     let (questions, mut asked) = mpsc::channel(1);
     tokio::spawn(async move {
-        while let Some(Question { message, answer, .. }) = asked.recv().await {
-            if let Ok(Some(approved)) = ask(message).await {
+        while let Some(Question { whole, answer, .. }) = asked.recv().await {
+            if let Ok(Some(approved)) = ask(paint::for_stderr(&whole)).await {
                 let _ = answer.send(approved);
             }
         }

@@ -107,7 +107,7 @@ impl Exchange {
                 Some(progress) = OptionFuture::from(self.progress.as_mut().map(ProgressFeed::next)) => {
                     self.send_progress(&progress, context).await;
                 }
-                Some(Question { message, is_notice, answer }) = self.questions.recv() => {
+                Some(Question { message, is_notice, answer, .. }) = self.questions.recv() => {
                     let Some(form) = approval_form(message, is_notice) else { continue };
                     if !self.question_ends_request {
                         elicit(&context.peer, form, answer).await;

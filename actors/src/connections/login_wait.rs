@@ -14,6 +14,7 @@ use super::login_failure::question_failure;
 use crate::call::{Call, Question};
 use crate::events::{Event, Progress};
 use crate::failure::Failure;
+use crate::styled::Style;
 
 /// The share of `replyWithin` that a call waits for a confirmation, so that it can still say what it waits for.
 const SHARE_WAITED: f32 = 0.8;
@@ -88,7 +89,11 @@ impl Connector {
             return false;
         };
         let (answer, answered) = oneshot::channel();
-        let _ = dialog.questions.send(Question { message: ask.announcement(), is_notice: true, answer }).await;
+        let message = ask.announcement();
+        let _ = dialog
+            .questions
+            .send(Question { whole: Style::Plain.lines(&message), message, is_notice: true, answer })
+            .await;
         answered.await == Ok(true)
     }
 }

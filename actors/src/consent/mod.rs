@@ -2,9 +2,13 @@
 //!
 //! Commands, actions and arming all ask with [`ConsentMessage::Seek`].
 
+mod change;
+mod change_text;
 mod messages;
 mod prompt;
 mod state;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use messages::{ApprovalQuestion, Consent, ConsentMessage, MAX_SHARED_COMMANDS, Need};
 pub use prompt::PendingApproval;

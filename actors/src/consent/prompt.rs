@@ -6,8 +6,11 @@ use castellan_policy::gate::Host;
 use castellan_system::clock;
 use serde::{Deserialize, Serialize};
 
+use super::change::{ShownChange, account_of, host_of, safe};
+use super::change_text::{ChangeText, MASKED_SYNTAX, joined, title};
 use crate::failure::{Code, Failure};
 use crate::settings::Settings;
+use crate::styled::{Line, Style};
 
 /// A request as a person sees it: secrets masked, hidden characters spelled out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -24,9 +27,24 @@ pub struct PendingApproval {
     pub risk: Option<Risk>,
     pub reason: String,
     pub expires_in_seconds: u64,
+    /// All of a change, which the fields above only sum up.
+    #[serde(default)]
+    pub change: Option<Box<ShownChange>>,
 }
 
 impl PendingApproval {
+    /// All that there is to read.
+    pub fn lines(&self) -> Vec<Line> {
+        let Some(change) = &self.change else { return Style::Plain.lines(&self.describe()) };
+        let mut lines = vec![Style::Heading.line(format!("Allow {}, once?", title(change)))];
+        lines.extend(ChangeText::new(change, self.risk).whole());
+        lines
+    }
+
+    fn describe(&self) -> String {
+        format!("{}{}", self.describe_place(), self.describe_command())
+    }
+
     fn describe_place(&self) -> String {
         let rows = [("Host", &self.host), ("Account", &self.account), ("Directory", &self.cwd)];
         rows.iter().filter_map(|(label, value)| Some(format!("{label}: {}\n", value.as_ref()?))).collect()
@@ -35,12 +53,6 @@ impl PendingApproval {
     fn describe_command(&self) -> String {
         let risk = self.risk.map(|risk| format!("[{risk}] ")).unwrap_or_default();
         format!("Command: {}\nRisk: {risk}{}", self.command, self.reason)
-    }
-}
-
-impl std::fmt::Display for PendingApproval {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", self.describe_place(), self.describe_command())
     }
 }
 
@@ -101,13 +113,33 @@ impl Prompts<'_> {
         let id = &request.id;
         let message = format!(
             "{headline}\n{}\napprovalId: {id}\n[NOT EXECUTED] it runs only with the user's consent",
-            self.show(request)
+            self.fitted(&self.show(request))
         );
         Failure::new(Code::ApprovalRequired, message).next(next).fact("approvalId", id.clone())
     }
 
+    /// Only a change is ever cut.
+    fn fitted(&self, shown: &PendingApproval) -> String {
+        let Some(change) = &shown.change else { return shown.describe() };
+        let how = format!("`{} {}` in a terminal, or the console, shows all.", self.settings.approve_command, shown.id);
+        ChangeText::new(change, shown.risk).fitted(&how)
+    }
+
+    /// The question for a dialog, and the same in full. A change always comes alone.
+    pub fn question<'a>(&self, requests: impl Iterator<Item = &'a ApprovalRequest>) -> (String, Vec<Line>) {
+        let shown: Vec<PendingApproval> = requests.map(|request| self.show(request)).collect();
+        if let [only @ PendingApproval { change: Some(_), .. }] = &shown[..] {
+            let whole = only.lines();
+            return (format!("{}\n{}", joined(&whole[..1]), self.fitted(only)), whole);
+        }
+        let message = dialog_text(&shown);
+        let whole = Style::Plain.lines(&message);
+        (message, whole)
+    }
+
     pub fn show(&self, request: &ApprovalRequest) -> PendingApproval {
-        let safe = |text: &str| visible(&self.settings.redact(text));
+        let safe = |text: &str| safe(self.settings, text);
+        let stated = request.stated_reason.as_ref().map(|given| format!("; the agent's reason: \"{given}\""));
         let mut shown = PendingApproval {
             id: request.id.clone(),
             conversation: visible(self.conversation),
@@ -116,8 +148,9 @@ impl Prompts<'_> {
             cwd: None,
             command: "jumpserver_arm".to_owned(),
             risk: None,
-            reason: safe(&request.reason),
+            reason: safe(&format!("{}{}", request.reason, stated.unwrap_or_default())),
             expires_in_seconds: request.expires.since(clock::now()).as_secs(),
+            change: None,
         };
         let mut places = Vec::new();
         for part in request.subject.parts() {
@@ -142,22 +175,25 @@ impl Prompts<'_> {
             shown.command = safe(&action.text);
             shown.risk = Some(action.verdict.risk);
         }
+        if let Subject::Change(proposal, verdict) = &request.subject {
+            let places: Vec<_> = proposal.hosts.iter().map(|one| (&one.host, one.cwd.as_str())).collect();
+            shown.host = Some(visible(&places.iter().map(|(host, _)| host_of(host)).collect::<Vec<_>>().join("; ")));
+            shown.account = Some(visible(&for_hosts(&places, |host, _| account_of(host))));
+            shown.cwd = Some(safe(&for_hosts(&places, |_, cwd| cwd.to_owned())));
+            shown.command = safe(&proposal.summary());
+            shown.risk = Some(verdict.risk);
+            let change = ShownChange::new(proposal, request, self.settings);
+            shown.reason.extend(change.masks_shell_syntax.then(|| format!("; {MASKED_SYNTAX}")));
+            shown.change = Some(Box::new(change));
+        }
         if let [Subject::Command { command: text, .. } | Subject::Action(Action { text, .. }), ..] =
             request.subject.parts()
             && self.settings.redactor.hides_shell_syntax(text)
         {
-            shown.reason.push_str("; WARNING: the masked text holds shell syntax, so more may run than is shown");
+            shown.reason.push_str(&format!("; {MASKED_SYNTAX}"));
         }
         shown
     }
-}
-
-fn host_of(host: &Host) -> String {
-    format!("{host}, hostname {}", host.hostname)
-}
-
-fn account_of(host: &Host) -> String {
-    if host.user == host.account { host.account.clone() } else { format!("{} (runs as {})", host.account, host.user) }
 }
 
 /// One value if all hosts have the same, and otherwise each host's.
@@ -183,9 +219,9 @@ pub(super) fn lapsed(id: &str) -> Failure {
     Failure::new(Code::ApprovalRequired, message).next("ask the user whether they still want it").fact("approvalId", id)
 }
 
-pub(super) fn dialog_text(requests: &[PendingApproval]) -> String {
+fn dialog_text(requests: &[PendingApproval]) -> String {
     match requests {
-        [only] => format!("Allow the agent to run this, once?\n{only}"),
+        [only] => format!("Allow the agent to run this, once?\n{}", only.describe()),
         _ => {
             let place = requests.first().map(PendingApproval::describe_place).unwrap_or_default();
             let numbered = requests.iter().zip(1..).map(|(request, n)| format!("{n}. {}", request.describe_command()));

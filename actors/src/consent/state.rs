@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::messages::{ApprovalQuestion, Consent, ConsentMessage, MAX_SHARED_COMMANDS, Need};
-use super::prompt::{Prompts, dialog_text, lapsed};
+use super::prompt::{Prompts, lapsed};
 use crate::address::{Address, Reply, Waiting};
 use crate::audit_entry::AuditEntry;
 use crate::auditor::Recording;
@@ -115,8 +115,7 @@ impl Consents {
     }
 
     fn seek(&mut self, need: Need, call: &Call, now: Moment) -> Consent {
-        let Need { subject, mut reason, mut companions, already_asked, waited_for } = need;
-        reason.extend(call.reason().map(|given| format!("; the agent's reason: \"{given}\"")));
+        let Need { subject, reason, mut companions, already_asked, waited_for } = need;
         let claim = call.claim();
         let (request, confirm_would_count) = match self.approvals.consult(subject, &reason, &claim, new_id("apr"), now)
         {
@@ -189,7 +188,7 @@ impl Consents {
     fn ask(&mut self, question: Box<ApprovalQuestion>, call: &Call, waiter: Reply<Vec<String>>) {
         let dialog = call.dialog().filter(|_| !question.is_repeat).map(|dialog| dialog.questions.clone());
         let requests = [&question.request].into_iter().chain(&question.companions);
-        let message = dialog_text(&requests.map(|request| self.prompts().show(request)).collect::<Vec<_>>());
+        let (message, whole) = self.prompts().question(requests);
         let wait = Wait { id: question.request.id.clone(), what: WaitsFor::Approval, is_in_dialog: dialog.is_some() };
         let (waits, lifetime) = match call.is_patient() {
             true => (Some(call.wait(wait)), question.request.expires.since(clock::now())),
@@ -200,7 +199,7 @@ impl Consents {
         let answered = async move {
             let Some(dialog) = dialog else { return std::future::pending().await };
             let (answer, answered) = oneshot::channel();
-            let _ = dialog.send(Question { message, is_notice: false, answer }).await;
+            let _ = dialog.send(Question { message, whole, is_notice: false, answer }).await;
             answered.await.ok()
         };
         let waiting = tokio::spawn(async move {

@@ -10,3 +10,8 @@ export function Verbatim({ text }: { text: string }) {
   const parts = text.split(UNPRINTABLE);
   return <>{parts.map((part, index) => (index % 2 ? <span class="unprintable">{codePointName(part)}</span> : part))}</>;
 }
+
+/** The server spells line feeds out. Each still ends a line, so that no command hides at the end of another. */
+export function CommandText({ text }: { text: string }) {
+  return <Verbatim text={text.replaceAll("<LF>", "<LF>\n")} />;
+}

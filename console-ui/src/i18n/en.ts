@@ -1,7 +1,9 @@
 import { agentsEn } from "../tabs/agents/en";
+import { changesEn } from "../tabs/changes/en";
 
 export const en = {
   ...agentsEn,
+  ...changesEn,
 
   "common.all": "{label}: all",
   "common.cancel": "Cancel",

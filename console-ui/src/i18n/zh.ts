@@ -1,8 +1,10 @@
 import { agentsZh } from "../tabs/agents/zh";
+import { changesZh } from "../tabs/changes/zh";
 import type { en } from "./en";
 
 export const zh: Record<keyof typeof en, string> = {
   ...agentsZh,
+  ...changesZh,
 
   "common.all": "{label}：全部",
   "common.cancel": "取消",

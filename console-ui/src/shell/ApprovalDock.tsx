@@ -1,6 +1,8 @@
 // One request at a time, and never another in its place without a pause: the next in a queue waits for a click
 // elsewhere, and a request that has just appeared or come back into sight cannot be answered for a moment.
+import type { RefObject } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { ShownChange } from "../api-types";
 import { act } from "../api/client";
 import { link } from "../api/connection";
 import { Badge } from "../components/Badge";
@@ -8,12 +10,13 @@ import { Button } from "../components/controls";
 import { Icon } from "../components/Icon";
 import { Facts, Notice } from "../components/layout";
 import { RiskBadge } from "../components/status";
-import { Prose, Verbatim } from "../components/text";
+import { CommandText, Prose, Verbatim } from "../components/text";
 import { duration } from "../format";
 import { t } from "../i18n";
 import { pageVisible, useNow } from "../state/clock";
 import { approvals, isOperator, operatorCommand, sessions, type WaitingApproval } from "../state/live";
 import { toast } from "../state/toasts";
+import { Proposal, proposalTitle } from "../tabs/changes/Proposal";
 import { QuestionDock } from "./QuestionDock";
 
 const GUARD_MS = 1000;
@@ -73,17 +76,56 @@ function Countdown({ until }: { until: number }) {
   );
 }
 
-function Request({ approval }: { approval: WaitingApproval }) {
-  const verbatim = (text: string | null) => text && <Verbatim text={text} />;
-  const command = useRef<HTMLPreElement>(null);
+/** Whether the box that is given the reference holds more than it shows. */
+function useOverflow<Box extends HTMLElement>(): [RefObject<Box | null>, boolean] {
+  const reference = useRef<Box>(null);
   const [overflows, setOverflows] = useState(false);
   useEffect(() => {
-    const box = command.current;
+    const box = reference.current;
     if (!box) return undefined;
     const observer = new ResizeObserver(() => setOverflows(box.scrollHeight > box.clientHeight + 1));
     observer.observe(box);
     return () => observer.disconnect();
   }, []);
+  return [reference, overflows];
+}
+
+function Request({ approval }: { approval: WaitingApproval }) {
+  const { change } = approval;
+  return (
+    <>
+      {change ? <ChangeRequest approval={approval} change={change} /> : <CommandRequest approval={approval} />}
+      {!isOperator.value && (
+        <Notice tone="accent" icon="lock">
+          <Prose text={t("approval.viewOnly", { command: operatorCommand.value })} />
+        </Notice>
+      )}
+    </>
+  );
+}
+
+function ChangeRequest({ approval, change }: { approval: WaitingApproval; change: ShownChange }) {
+  const [box, overflows] = useOverflow<HTMLDivElement>();
+  return (
+    <>
+      <div ref={box} class="proposal" tabIndex={0}>
+        <Proposal change={change} />
+      </div>
+      <div class="approval-foot">
+        <p class="grow small">
+          <strong>{proposalTitle(change)}</strong>
+          {sessions.value.length > 1 && <span class="muted"> · {approval.conversation}</span>}
+          {overflows && <span class="scroll-hint toned caution">{t("proposal.long")}</span>}
+        </p>
+        {isOperator.value && <Answers approval={approval} />}
+      </div>
+    </>
+  );
+}
+
+function CommandRequest({ approval }: { approval: WaitingApproval }) {
+  const verbatim = (text: string | null) => text && <Verbatim text={text} />;
+  const [command, overflows] = useOverflow<HTMLPreElement>();
   return (
     <>
       <Facts
@@ -95,8 +137,7 @@ function Request({ approval }: { approval: WaitingApproval }) {
         ]}
       />
       <pre ref={command} class="code" tabIndex={0}>
-        {/* The server spells line feeds out. Each still ends a line, so that no command hides at the end of another. */}
-        <Verbatim text={approval.command.replaceAll("<LF>", "<LF>\n")} />
+        <CommandText text={approval.command} />
       </pre>
       {overflows && <Notice tone="caution">{t("approval.long")}</Notice>}
       <div class="approval-foot">
@@ -105,11 +146,6 @@ function Request({ approval }: { approval: WaitingApproval }) {
         </p>
         {isOperator.value && <Answers approval={approval} />}
       </div>
-      {!isOperator.value && (
-        <Notice tone="accent" icon="lock">
-          <Prose text={t("approval.viewOnly", { command: operatorCommand.value })} />
-        </Notice>
-      )}
     </>
   );
 }

@@ -5,11 +5,11 @@ mod logins;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use castellan_actors::PendingApproval;
+use castellan_actors::{Line, PendingApproval};
 use castellan_policy::consent::visible;
 use castellan_terminal::output::first_chars;
 
-use super::{Outcome, exit_code, load_config, print, question, serve, warn};
+use super::{Outcome, exit_code, load_config, paint, print, question, serve, warn};
 use crate::config::Flags;
 use crate::control::{self, ControlRequest, ControlResponse, Endpoint};
 
@@ -22,11 +22,12 @@ struct Waiting {
     approval: PendingApproval,
 }
 
-impl std::fmt::Display for Waiting {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Waiting {
+    fn text(&self, paint: fn(&[Line]) -> String) -> String {
         let PendingApproval { id, conversation, expires_in_seconds, .. } = &self.approval;
         let minutes = expires_in_seconds.div_ceil(60);
-        write!(f, "{id}  conversation {conversation}, {}, lapses in {minutes} min\n{}", self.server, self.approval)
+        let request = paint(&self.approval.lines());
+        format!("{id}  conversation {conversation}, {}, lapses in {minutes} min\n{request}", self.server)
     }
 }
 
@@ -52,7 +53,7 @@ async fn approve_or_answer(flags: &Flags, demo: bool, id: Option<&str>) -> Outco
             if question::has_person() {
                 return Ok(exit_code(offer(&waiting).await? == Some(true)));
             }
-            print(&waiting)?;
+            print(waiting.text(paint::for_stdout))?;
             answer(&waiting, true, None).await?;
             Ok(exit_code(true))
         }
@@ -65,7 +66,7 @@ pub async fn deny(flags: &Flags, demo: bool, id: &str, reason: Option<&str>) -> 
         return logins::find(&data_dir, id).await?.decline().await.map(|()| exit_code(true));
     }
     let waiting = find(&data_dir, id).await?;
-    print(&waiting)?;
+    print(waiting.text(paint::for_stdout))?;
     answer(&waiting, false, reason).await?;
     Ok(exit_code(true))
 }
@@ -91,7 +92,7 @@ async fn offer_all(data_dir: &Path) -> Outcome {
     }
     for waiting in &all {
         if !question::has_person() {
-            print(format_args!("{waiting}\n"))?;
+            print(format_args!("{}\n", waiting.text(paint::for_stdout)))?;
         } else if let Err(error) = offer(waiting).await {
             warn(error);
             complete = false;
@@ -101,7 +102,7 @@ async fn offer_all(data_dir: &Path) -> Outcome {
 }
 
 async fn offer(waiting: &Waiting) -> Result<Option<bool>, Box<dyn Error>> {
-    let decision = question::ask(format!("\n{waiting}")).await?;
+    let decision = question::ask(format!("\n{}", waiting.text(paint::for_stderr))).await?;
     match decision {
         Some(approved) => answer(waiting, approved, None).await?,
         None => print(format_args!("left {} waiting", waiting.approval.id))?,

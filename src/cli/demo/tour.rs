@@ -74,7 +74,7 @@ pub async fn tour() -> Outcome {
     let mut server = tokio::process::Command::new(&program);
     server.arg("--demo").env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "TMPDIR"));
     let client = Client::start(server).await?;
-    let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let colour = crate::cli::paint::has_colour(&std::io::stdout());
     let styled = |code: &str, text: String| if colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text };
 
     print(styled("1", "Castellan demo".to_owned()))?;

@@ -127,6 +127,8 @@ pub struct Claim {
     pub arrived: Moment,
     pub confirm: bool,
     pub has_dialog: bool,
+    /// Why the caller says that it wants this.
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -139,7 +141,10 @@ pub enum Answer {
 pub struct ApprovalRequest {
     pub id: String,
     pub subject: Subject,
+    /// Why it needs an approval.
     pub reason: String,
+    /// Why the caller says that it wants this.
+    pub stated_reason: Option<String>,
     pub answer: Option<Answer>,
     /// What the person said with their answer.
     pub comment: Option<String>,
@@ -177,7 +182,10 @@ impl Approvals {
 
     /// Spends the approval for `subject` if there is one. Otherwise its request is opened, under `id` if it is new.
     pub fn consult(&mut self, subject: Subject, reason: &str, claim: &Claim, id: String, now: Moment) -> Standing {
-        let request = self.open(subject, reason, id, now).clone();
+        let request = self.find_or_open(subject, reason, id, now);
+        // Words that a person may have read already are not replaced.
+        request.stated_reason = request.stated_reason.take().or_else(|| claim.reason.clone());
+        let request = request.clone();
         let just_refused =
             request.refused.as_ref().is_some_and(|(call, at)| *call == claim.call && *at <= claim.arrived);
         let confirm_would_count = self.confirm_counts(&request, claim, now);
@@ -194,9 +202,13 @@ impl Approvals {
 
     /// The request for `subject`, opened under `id` if there is none.
     pub fn open(&mut self, subject: Subject, reason: &str, id: String, now: Moment) -> &ApprovalRequest {
+        self.find_or_open(subject, reason, id, now)
+    }
+
+    fn find_or_open(&mut self, subject: Subject, reason: &str, id: String, now: Moment) -> &mut ApprovalRequest {
         self.requests.retain(|request| request.expires > now);
         if let Some(index) = self.requests.iter().position(|request| request.subject == subject) {
-            return &self.requests[index];
+            return &mut self.requests[index];
         }
         if self.requests.len() >= MAX_REQUESTS {
             let oldest = self.requests.iter().position(|request| request.answer.is_none());
@@ -207,6 +219,7 @@ impl Approvals {
             id,
             subject,
             reason: reason.to_owned(),
+            stated_reason: None,
             answer: None,
             comment: None,
             expires,

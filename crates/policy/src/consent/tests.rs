@@ -22,7 +22,7 @@ impl Scene {
 
     fn claim(&mut self, confirm: bool) -> Claim {
         self.now = self.now + Duration::from_secs(1);
-        Claim { call: "exec".into(), arrived: self.now, confirm, has_dialog: false }
+        Claim { call: "exec".into(), arrived: self.now, confirm, has_dialog: false, reason: None }
     }
 
     /// Who approved, or the id that the call was refused with.
