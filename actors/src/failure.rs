@@ -70,6 +70,7 @@ codes! {
     CommandStateUnknown = "COMMAND_STATE_UNKNOWN",
     PasswordPrompt = "PASSWORD_PROMPT",
     InteractiveProgram = "INTERACTIVE_PROGRAM",
+    NotRun = "NOT_RUN",
     CallTimeout = "CALL_TIMEOUT",
     HostRecentlyChanged = "HOST_RECENTLY_CHANGED",
     FileNotFound = "FILE_NOT_FOUND",

@@ -34,8 +34,9 @@ pub enum PlanKind {
     Single,
     /// The same, but the call is answered as soon as the command runs.
     Background,
-    /// Tasks on several hosts, so many at once if all only read, and otherwise in order.
-    Batch { concurrency: usize },
+    /// Tasks on several hosts, so many at once if all only read, and otherwise in order. With `stop_on_error` they
+    /// always go in order, and nothing begins after a failure.
+    Batch { concurrency: usize, stop_on_error: bool },
     /// Tasks on different hosts, all at once up to this many. Only logging in takes a permit.
     Wave { id: String, concurrency: usize },
     /// Tasks that take further steps from the caller, and that go on as a job past `replyWithin`.

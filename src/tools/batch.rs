@@ -22,8 +22,11 @@ const MAX_TASKS: usize = 1_000;
 const MAX_COMMANDS: usize = 10_000;
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Arguments {
     tasks: Vec<TaskArguments>,
+    /// Go in order, and run nothing after a failure
+    stop_on_error: Option<bool>,
     budget: Option<Budget>,
 }
 
@@ -52,18 +55,24 @@ pub async fn batch(context: Context, arguments: Arguments) -> Result<Reply, Fail
 fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars: Option<usize>) -> Reply {
     let (conversation, mut report) = (&context.conversation, BatchText { max_chars, ..BatchText::default() });
     let rows: Vec<Value> = results.iter().map(|task| report.add_task(conversation, task)).collect();
-    let errors = report.failures.len();
+    // What was left out is no error of its own.
+    let (not_run, failures): (Vec<_>, Vec<_>) =
+        report.failures.iter().map(|(code, _)| *code).partition(|code| *code == Code::NotRun);
+    let errors = failures.len();
     let mut message = format!("batch completed: {} target(s), {errors} error(s), {duration_ms} ms", results.len());
+    if !not_run.is_empty() {
+        let _ = write!(message, "; what is marked {} was left out", Code::NotRun.as_str());
+    }
     let unfinished = results.iter().flat_map(|task| &task.steps).filter(|result| result.ending.is_none());
     let running: Vec<&str> = unfinished.filter_map(|result| result.job.id()).collect();
     if !running.is_empty() {
         let _ = write!(message, "; still running, so do not repeat: {}", running.join(", "));
     }
     // Non-zero exits alone are not a failure of the tool.
-    let worst = report.failures.iter().find(|(code, _)| *code != Code::CommandExitNonzero).or(report.failures.first());
+    let worst = failures.iter().find(|code| **code != Code::CommandExitNonzero).or(failures.first());
     let head = match worst {
         None => Reply::ok(message),
-        Some(&(code, _)) => Reply::failed(conversation, &Failure::new(code, message)),
+        Some(&code) => Reply::failed(conversation, &Failure::new(code, message)),
     };
     // The bastion is named if it was on the way to any of them.
     let nearest =
@@ -80,7 +89,7 @@ fn answer(context: &Context, results: &[TaskResult], duration_ms: u64, max_chars
         .output(&report.text)
 }
 
-async fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Result<Plan, Failure> {
+async fn plan(context: &Context, Arguments { tasks, stop_on_error, budget }: Arguments) -> Result<Plan, Failure> {
     let invalid = |message: String| Failure::new(Code::InvalidBatch, message);
     if tasks.is_empty() {
         return Err(invalid("a batch needs at least one task".to_owned()));
@@ -99,8 +108,8 @@ async fn plan(context: &Context, Arguments { tasks, budget }: Arguments) -> Resu
             _ => Ok(Task { shell: ShellChoice::Own(task.host.destination(), StartIn::ConversationDirectory), steps }),
         }
     });
-    let concurrency = context.config().batch_concurrency;
-    Ok(Plan::new(PlanKind::Batch { concurrency }, planned.collect::<Result<_, _>>()?))
+    let (concurrency, stop_on_error) = (context.config().batch_concurrency, stop_on_error.unwrap_or_default());
+    Ok(Plan::new(PlanKind::Batch { concurrency, stop_on_error }, planned.collect::<Result<_, _>>()?))
 }
 
 #[derive(Default)]

@@ -68,7 +68,7 @@ pub static TOOLS: &[Tool] = &[
     Tool {
         name: "jumpserver_batch",
         about: "Run lists of commands on several hosts, each task in a fresh shell: in parallel if all only read, else in order. \
-                A failure stops nothing after it.",
+                Only stopOnError stops at a failure.",
         takes_confirm: true,
         handler: &Handler(batch::batch),
         ..tool(Effect::Executes, Needs::Bastion("run-batch-cmd"), EXECUTE)

@@ -45,11 +45,21 @@ pub(crate) struct Need {
     pub already_asked: HashSet<String>,
     /// The request that this step has been waiting on.
     pub waited_for: Option<String>,
+    pub held: Option<Held>,
+}
+
+/// The step will not run whatever the answer, because an earlier one has not. So no dialog asks about it.
+pub(crate) struct Held {
+    /// The earlier step may still be approved.
+    pub keeps_approval: bool,
+    /// What the step ends with, unless it has been denied or needs an approval that is worth asking for.
+    pub failure: Failure,
 }
 
 pub(crate) enum Consent {
     Given(Approval),
     Ask(Box<ApprovalQuestion>),
+    Held(Failure),
     Refused { id: String, result: ApprovalResult, failure: Failure },
 }
 

@@ -10,7 +10,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use messages::{ApprovalQuestion, Consent, ConsentMessage, MAX_SHARED_COMMANDS, Need};
+pub(crate) use messages::{ApprovalQuestion, Consent, ConsentMessage, Held, MAX_SHARED_COMMANDS, Need};
 pub use prompt::PendingApproval;
 pub use state::ARMED_FOR;
 pub(crate) use state::Consents;

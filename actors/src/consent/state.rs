@@ -13,7 +13,7 @@ use castellan_transport::asking::Audience;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::messages::{ApprovalQuestion, Consent, ConsentMessage, MAX_SHARED_COMMANDS, Need};
+use super::messages::{ApprovalQuestion, Consent, ConsentMessage, Held, MAX_SHARED_COMMANDS, Need};
 use super::prompt::{Prompts, lapsed};
 use crate::address::{Address, Reply, Waiting};
 use crate::audit_entry::AuditEntry;
@@ -115,8 +115,20 @@ impl Consents {
     }
 
     fn seek(&mut self, need: Need, call: &Call, now: Moment) -> Consent {
-        let Need { subject, reason, mut companions, already_asked, waited_for } = need;
-        let claim = call.claim();
+        let Need { subject, reason, mut companions, already_asked, waited_for, held } = need;
+        let mut claim = call.claim();
+        let is_held = held.is_some();
+        if let Some(Held { keeps_approval, failure }) = held {
+            let request = self.approvals.requests(now).find(|request| request.subject == subject);
+            match (request.and_then(|request| request.answer), keeps_approval) {
+                (Some(Answer::Denied(_)), _) | (None, true) => claim.confirm = false,
+                (Some(Answer::Approved(_)), true) => return Consent::Held(failure),
+                (_, false) => {
+                    self.approvals.forget(&subject);
+                    return Consent::Held(failure);
+                }
+            }
+        }
         let (request, confirm_would_count) = match self.approvals.consult(subject, &reason, &claim, new_id("apr"), now)
         {
             Standing::Granted(approval) => return Consent::Given(approval),
@@ -130,6 +142,7 @@ impl Consents {
         let denied_elsewhere = matches!(request.answer, Some(Answer::Denied(Approver::Terminal | Approver::Console)));
         let may_ask = self.services.settings.approval != ApprovalMode::Confirm
             && !denied_elsewhere
+            && !is_held
             && !already_asked.contains(&request.id);
         let Some(dialog) = call.dialog().filter(|_| may_ask) else {
             self.approvals.refused(&request.id, &claim.call, now);

@@ -35,7 +35,7 @@ fn batch(text: &str) -> Plan {
         shell: ShellChoice::Own(host(), StartIn::ConversationDirectory),
         steps: vec![Step::Run(command(text, PATIENCE))],
     };
-    Plan::new(PlanKind::Batch { concurrency: 1 }, vec![task])
+    Plan::new(PlanKind::Batch { concurrency: 1, stop_on_error: false }, vec![task])
 }
 
 /// Runs [`ENDLESS`] in the conversation's shell, and causes the panic once it has printed.

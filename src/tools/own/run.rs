@@ -97,7 +97,10 @@ async fn run_command(context: &Context, target: &str, command: Command) -> Resul
     let conversation = &context.conversation;
     let account_index = context.arguments["accountIndex"].as_u64().and_then(|index| u32::try_from(index).ok());
     let shell = ShellChoice::Own(Destination { target: target.to_owned(), account_index }, StartIn::Home);
-    let plan = Plan::new(PlanKind::Batch { concurrency: 1 }, vec![Task { shell, steps: vec![Step::Run(command)] }]);
+    let plan = Plan::new(
+        PlanKind::Batch { concurrency: 1, stop_on_error: false },
+        vec![Task { shell, steps: vec![Step::Run(command)] }],
+    );
     let (failure, result) = match conversation.run(&context.call, plan).await.pop() {
         Some(mut task) => (task.failure, task.steps.pop()),
         None => (None, None),

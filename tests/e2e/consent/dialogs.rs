@@ -1,5 +1,6 @@
 //! The client's own dialog, on both generations of the protocol.
 
+use super::batches::{BACKUP, TRUNCATE, batch_of, codes};
 use super::*;
 use crate::support::Pending;
 
@@ -237,6 +238,20 @@ async fn a_batch_shares_one_numbered_prompt_and_runs_nothing_twice() {
         assert_eq!(seen("web-2"), ["echo before", "echo between"]);
         assert_eq!(file(lab, "web-1", "tally"), "a\nb\n");
         assert_eq!(records(&desk.scene.home, "result", "DENIED").len(), 2);
+    }
+}
+
+#[tokio::test]
+async fn a_declined_dialog_keeps_the_later_writes_of_its_task_from_running() {
+    for generation in BOTH {
+        let desk = Desk::start(generation, json!({})).await;
+        let approved = desk.answered(call_of("run", on_web1(TRUNCATE)), json!({"action": "cancel"})).await;
+        cli_ok(&desk.scene.home, &["approve", &approval_id(approved)]).await;
+        // This one is too long to share the dialog, and gets none of its own.
+        let long = format!("touch {}", "a ".repeat(300));
+        let call = call_of("batch", batch_of(&[BACKUP, TRUNCATE, &long]));
+        let answer = desk.answered(call, json!({"action": "decline"})).await;
+        assert_eq!((codes(&answer), desk.runs()), (json!([NEEDS_APPROVAL, "NOT_RUN", "NOT_RUN"]), 0));
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod audit;
 mod bastion_questions;
+mod batches;
 mod classify;
 mod control;
 mod dialogs;

@@ -53,6 +53,46 @@ async fn a_blocked_command_refuses_only_its_own_task() {
     assert!(scene.lab.entries().iter().all(|entry| entry.asset != "web-2"));
 }
 
+fn stop_on_error(batch: Value) -> Value {
+    crate::support::merged(batch, json!({"stopOnError": true}))
+}
+
+#[tokio::test]
+async fn with_stop_on_error_nothing_starts_after_a_failure() {
+    // A batch of reads would otherwise run in parallel.
+    for later in ["touch later", "echo later"] {
+        let scene = Scene::start(fleet(3), unguarded()).await;
+        let batch = stop_on_error(tasks(&[&["hostname"], &["hostname", "false", later], &[later]]));
+        let answer = scene.call("batch", batch).await.fails("COMMAND_EXIT_NONZERO");
+        assert_eq!(column(&answer["results"], "/error/code"), json!([null, null, "NOT_RUN"]));
+        let commands = &answer["results"][1]["commands"];
+        assert_eq!(column(commands, "/error/code"), json!([null, "COMMAND_EXIT_NONZERO", "NOT_RUN"]));
+        assert_eq!(column(commands, "/delivery"), json!(["ran", "ran", "not_sent"]));
+        assert_eq!(answer["errors"], 1);
+        assert!(answer.text.contains("ended the batch at COMMAND_EXIT_NONZERO on web-2"), "{}", answer.text);
+        assert_eq!(refusals(&scene), json!([["web-2", later, "error"], ["web-3", later, "error"]]));
+        assert!(seen(&scene, &[later]).is_empty() && scene.lab.entries().iter().all(|entry| entry.asset != "web-3"));
+    }
+}
+
+#[tokio::test]
+async fn with_stop_on_error_a_host_that_cannot_be_entered_ends_the_batch() {
+    let scene = Scene::start(fleet(2), unguarded()).await;
+    let tasks = ["web-1", "nowhere", "web-2"].map(|target| json!({"target": target, "commands": ["touch made"]}));
+    let answer = scene.call("batch", stop_on_error(json!({"tasks": tasks}))).await.fails("ASSET_NOT_FOUND");
+    assert_eq!(column(&answer["results"], "/error/code"), json!([null, "ASSET_NOT_FOUND", "NOT_RUN"]));
+    assert_eq!(seen(&scene, &["touch made"]).len(), 1);
+}
+
+#[tokio::test]
+async fn with_stop_on_error_a_blocked_command_keeps_the_whole_batch_from_starting() {
+    let scene = Scene::start(fleet(3), json!({})).await;
+    let batch = stop_on_error(tasks(&[&["hostname"], &["touch made"], &["hostname"]]));
+    let answer = scene.call("batch", batch).await.fails("COMMAND_BLOCKED");
+    assert_eq!(column(&answer["results"], "/error/code"), json!(["NOT_RUN", "COMMAND_BLOCKED", "NOT_RUN"]));
+    assert_eq!(scene.lab.login_attempts(), 0);
+}
+
 #[tokio::test]
 async fn what_is_untyped_when_the_call_is_answered_never_runs() {
     let scene = Scene::start(fleet(2), crate::support::merged(unguarded(), json!({"replyWithin": 10}))).await;

@@ -3,6 +3,7 @@
 //! A `PlanRun` has tasks, a `TaskRun` has steps, and a `StepRun` that is a command has a `CommandRun`.
 
 mod command;
+mod earlier;
 mod plan_run;
 mod protocol;
 mod schedule;

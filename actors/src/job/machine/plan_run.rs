@@ -8,6 +8,7 @@ use castellan_policy::Target;
 use castellan_terminal::shell::StopCause;
 use tokio::time::Instant;
 
+use super::earlier::StopOnError;
 use super::protocol::{Context, Effect, Input, Now, TaskEffect, TaskInput};
 use super::schedule::{Schedule, Start};
 use super::step::StepRun;
@@ -45,6 +46,7 @@ impl PlanRun {
             submit_by: None,
             is_background: kind == PlanKind::Background,
             is_batch: matches!(kind, PlanKind::Batch { .. }),
+            stop_on_error: matches!(kind, PlanKind::Batch { stop_on_error: true, .. }).then(StopOnError::default),
             is_hurried: false,
             already_asked: HashSet::new(),
             publish_by: VecDeque::new(),
@@ -56,8 +58,11 @@ impl PlanRun {
                 task.stop(cause, &mut cx);
             }
         }
+        if let Some(not_run) = cx.stopped_by_error() {
+            tasks.iter_mut().for_each(|task| task.give_up(not_run.clone(), &mut cx));
+        }
         let limit = match kind {
-            PlanKind::Batch { concurrency } if may_run_in_parallel(&tasks) => concurrency,
+            PlanKind::Batch { concurrency, stop_on_error: false } if may_run_in_parallel(&tasks) => concurrency,
             PlanKind::Wave { concurrency, .. } | PlanKind::Survey { concurrency, .. } => concurrency,
             _ => 1,
         };
@@ -188,6 +193,9 @@ impl PlanRun {
     fn proceed(&mut self) {
         while let Some(start) = self.schedule.next(&self.tasks) {
             match start {
+                Start::Worker { task, .. } if let Some(not_run) = self.cx.stopped_by_error() => {
+                    self.with_task(task, |task, cx| task.give_up(not_run, cx));
+                }
                 Start::Worker { task, needs_permit, may_free_channels } => {
                     self.with_task(task, |task, cx| task.start_worker(needs_permit, may_free_channels, cx));
                 }

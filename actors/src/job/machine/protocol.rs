@@ -9,6 +9,7 @@ use castellan_policy::gate::{Cleared, Host};
 use castellan_terminal::shell::{RunLimits, StopCause};
 use tokio::time::Instant;
 
+use super::earlier::StopOnError;
 use crate::audit_entry::AuditEntry;
 use crate::change_board::{ChangeBoard, OtherChanges};
 use crate::consent::{ApprovalQuestion, Consent, Need};
@@ -167,6 +168,7 @@ pub(super) struct Context {
     pub submit_by: Option<Instant>,
     pub is_background: bool,
     pub is_batch: bool,
+    pub stop_on_error: Option<StopOnError>,
     /// The plan is being stopped or is late, so verdicts wait only briefly for the audit.
     pub is_hurried: bool,
     pub already_asked: HashSet<String>,
@@ -177,7 +179,19 @@ pub(super) struct Context {
 
 impl Context {
     pub fn need(&self, subject: Subject, reason: String) -> Need {
-        Need { subject, reason, companions: Vec::new(), already_asked: self.already_asked.clone(), waited_for: None }
+        Need {
+            subject,
+            reason,
+            companions: Vec::new(),
+            already_asked: self.already_asked.clone(),
+            waited_for: None,
+            held: None,
+        }
+    }
+
+    /// What the remaining steps end with, once a failure has stopped the batch.
+    pub fn stopped_by_error(&self) -> Option<Failure> {
+        self.stop_on_error.as_ref()?.not_run.clone()
     }
 
     pub fn is_late(&self) -> bool {

@@ -14,11 +14,12 @@ use castellan_policy::{ApprovalMode, Risk};
 use castellan_terminal::shell::StopCause;
 
 use super::command::{AfterRun, CommandRun, REPEATED_BATCH};
+use super::earlier::Hold;
 use super::protocol::{Context, Next, StepEffect, StepId, StepInput};
 use crate::address::restarted;
 use crate::audit_entry::AuditEntry;
 use crate::call::{out_of_time, stopped_unsent};
-use crate::consent::{ARMED_FOR, Consent, Need};
+use crate::consent::{ARMED_FOR, Consent, Held, Need};
 use crate::failure::{Code, Failure};
 use crate::ids::new_id;
 use crate::place::Place;
@@ -36,6 +37,7 @@ pub(crate) struct StepRun {
     asker: Asker,
     kind: Kind,
     pub(super) stage: StepStage,
+    pub(super) hold: Option<Hold>,
     place: Option<Box<Place>>,
     was_interrupted: bool,
     /// The request that it last put to a person.
@@ -124,6 +126,7 @@ impl StepRun {
             asker,
             kind,
             stage: StepStage::Preparing,
+            hold: None,
             place: None,
             was_interrupted: false,
             waited_for: None,
@@ -265,7 +268,8 @@ impl StepRun {
     }
 
     fn seek(&self, need: Need) -> Next {
-        Next::Do(StepEffect::SeekConsent(Box::new(Need { waited_for: self.waited_for.clone(), ..need })))
+        let held = self.hold.map(|hold| Held { keeps_approval: hold == Hold::AwaitsApproval, failure: hold.not_run() });
+        Next::Do(StepEffect::SeekConsent(Box::new(Need { waited_for: self.waited_for.clone(), held, ..need })))
     }
 
     fn reached(&mut self, reached: Reached, cx: &Context) -> Result<Next, Failure> {
@@ -290,6 +294,7 @@ impl StepRun {
             }
             Consent::Given(approval) => self.permitted(Some(approval), cx),
             Consent::Refused { id, result, failure } => Err(self.unapproved(&id, result, failure, cx)),
+            Consent::Held(failure) => Err(failure),
             Consent::Ask(question) => {
                 let requests = question.companions.iter().chain([&question.request]);
                 cx.already_asked.extend(requests.map(|request| request.id.clone()));
@@ -316,6 +321,9 @@ impl StepRun {
 
     /// The step has its approval, or needs none.
     fn permitted(&mut self, approval: Option<Approval>, cx: &mut Context) -> Result<Next, Failure> {
+        if let Some(hold) = self.hold.filter(|_| !self.only_reads()) {
+            return Err(hold.not_run());
+        }
         let mut approver = approval.as_ref().map(Approval::approver);
         if let (Kind::Command(command), Some(place)) = (&mut self.kind, &self.place) {
             if command.is_rehearsal {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use castellan_terminal::shell::StopCause;
 use tokio::time::Instant;
 
+use super::earlier::Hold;
 use super::protocol::{Context, Effect, Next, StepEffect, StepId, TaskEffect, TaskInput};
 use super::step::{StepRun, StepStage};
 use crate::address::restarted;
@@ -46,6 +47,7 @@ pub(crate) struct TaskRun {
     has_begun: bool,
     /// Why it takes no further step.
     given_up: Option<Failure>,
+    hold: Option<Hold>,
     /// Steps that have ended, and whose verdicts wait for the audit and for the shell to be given back.
     unpublished: Vec<StepId>,
     unrecorded: usize,
@@ -65,6 +67,7 @@ impl TaskRun {
             is_open,
             has_begun: false,
             given_up: None,
+            hold: None,
             unpublished: Vec::new(),
             unrecorded: 0,
             publish_by: None,
@@ -224,6 +227,9 @@ impl TaskRun {
     /// Does whatever can be done now. Called after every input.
     pub(super) fn proceed(&mut self, cx: &mut Context) {
         loop {
+            if let Some(not_run) = cx.stopped_by_error() {
+                self.give_up(not_run, cx);
+            }
             if self.has_no_work() {
                 self.later.shrink_to_fit();
                 self.release_shell(cx);
@@ -242,6 +248,7 @@ impl TaskRun {
             };
             let Some(mut step) = self.later.pop_front() else { return };
             self.has_begun = true;
+            step.hold = self.hold.or(cx.stop_on_error.as_ref().and_then(|so_far| so_far.hold));
             let next = step.begin(goal, cx);
             self.follow(step, next, cx);
         }
@@ -275,6 +282,12 @@ impl TaskRun {
     }
 
     fn record(&mut self, step: StepRun, ending: Ending, cx: &mut Context) {
+        if cx.is_batch {
+            self.hold = self.hold.max(ending.failure().and_then(|failure| Hold::after(&failure, &step.entry)));
+        }
+        if let Some(so_far) = &mut cx.stop_on_error {
+            so_far.note(&ending, &step.entry);
+        }
         self.unpublished.push(step.id);
         self.unrecorded += 1;
         self.emit(TaskEffect::Record(step.id, step.entry, ending), cx);

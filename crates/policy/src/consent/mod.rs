@@ -250,6 +250,11 @@ impl Approvals {
         self.requests.retain(|request| request.id != id || request.answer.is_some());
     }
 
+    /// Forgets the request for `subject`, and its answer.
+    pub fn forget(&mut self, subject: &Subject) {
+        self.requests.retain(|request| request.subject != *subject);
+    }
+
     /// Adds a person's words to their answer.
     pub fn comment(&mut self, id: &str, comment: Option<String>) {
         if let Some(request) = self.requests.iter_mut().find(|request| request.id == id) {

@@ -8,7 +8,7 @@ use super::{Machine, at_place, no_channel, ran};
 use crate::plan::PlanKind;
 
 const NOTHING: [&str; 0] = [];
-const BATCH: PlanKind = PlanKind::Batch { concurrency: 2 };
+const BATCH: PlanKind = PlanKind::Batch { concurrency: 2, stop_on_error: false };
 
 fn single(command: &str) -> Machine {
     let mut machine = Machine::start(PlanKind::Single, FullAccess, &[&[command]]);

@@ -108,8 +108,14 @@ fn play(seed: u64) {
     let (kind, tasks): (_, &[&[&str]]) = match random.random_range(0..4) {
         0 => (PlanKind::Single, &[&["touch a"]]),
         1 => (PlanKind::Background, &[&["uptime"]]),
-        2 => (PlanKind::Batch { concurrency: 3 }, &[&["uptime", "id"], &["id"], &["uptime"], &["id", "id", "id"]]),
-        _ => (PlanKind::Batch { concurrency: 3 }, &[&["uptime", "touch a"], &["id", "echo 'open"], &["touch b"]]),
+        2 => (
+            PlanKind::Batch { concurrency: 3, stop_on_error: random.random() },
+            &[&["uptime", "id"], &["id"], &["uptime"], &["id", "id", "id"]],
+        ),
+        _ => (
+            PlanKind::Batch { concurrency: 3, stop_on_error: random.random() },
+            &[&["uptime", "touch a"], &["id", "echo 'open"], &["touch b"]],
+        ),
     };
     let (has_workers, mut machine) = (kind != PlanKind::Single, Machine::start(kind, FullAccess, tasks));
     let (pending, typed, interrupted, recorded, published, shells) = Default::default();
