@@ -1,5 +1,6 @@
 //! Castellan: an MCP server through which an AI agent operates a Linux fleet while a person stays in charge.
 
+mod changes;
 pub mod cli;
 pub mod config;
 mod console;

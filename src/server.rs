@@ -13,6 +13,7 @@ use castellan_transport::asking::PendingQuestions;
 use serde_json::Value;
 use tokio::sync::watch;
 
+use crate::changes::Changes;
 use crate::config::ssh::SshSettings;
 use crate::config::{Config, Source};
 use crate::console::{Console, wire};
@@ -32,6 +33,7 @@ struct Inner {
     config: Config,
     tools: ConfiguredTools,
     core: Core,
+    changes: Changes,
     is_demo: bool,
     topology: watch::Sender<Option<Arc<Value>>>,
     agents: Option<castellan_agents::Agents>,
@@ -79,6 +81,7 @@ impl Server {
             login: RwLock::new(login),
             console: OnceLock::new(),
             coordination,
+            changes: Changes::new(&config),
             config,
             tools,
             core,
@@ -150,6 +153,10 @@ impl Server {
 
     pub fn core(&self) -> &Core {
         &self.0.core
+    }
+
+    pub(crate) fn changes(&self) -> &Changes {
+        &self.0.changes
     }
 
     /// The questions that logins wait on.

@@ -45,6 +45,14 @@ impl Place {
         Target::parse(&self.target).is_direct()
     }
 
+    /// As when a host has two aliases, or is reached both over SSH and through the bastion. Machines behind different
+    /// ports or jump hosts can share an address and a hostname.
+    pub fn is_same_machine(&self, other: &Self) -> bool {
+        let (a, b) = (&self.host, &other.host);
+        let is_same_way = a.way == b.way || self.is_direct() != other.is_direct();
+        a == b || (!a.address.is_empty() && (&a.address, &a.hostname) == (&b.address, &b.hostname) && is_same_way)
+    }
+
     /// The bastion's name for the account, if the asset has several.
     pub fn account_name(&self) -> Option<&str> {
         self.account.as_ref().map(|account| account.name.as_str())

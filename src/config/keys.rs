@@ -20,6 +20,7 @@ use super::agents::AgentKeys;
 use super::clients::ClientSettings;
 use super::credentials::CredentialKeys;
 use super::diag::DiagKeys;
+use super::files::FileSettings;
 use super::http::HttpSettings;
 use super::other_user::BecomeKeys;
 use super::routes::RouteSettings;
@@ -166,6 +167,8 @@ pub struct Keys {
     #[serde(rename = "become")]
     #[schemars(extend("mistakenFor" = ["sudo"]))]
     pub(super) other_user: BecomeKeys,
+    #[serde(flatten)]
+    pub files: FileSettings,
     /// The shared server that `--http` starts.
     pub http: HttpSettings,
     /// Which of `fleet`, `jumpserver`, `sessions`, `diag` and `agents` are offered.

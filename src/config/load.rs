@@ -133,6 +133,7 @@ fn build(flags: &Flags, env: Env<'_>, found: Option<(&Path, &str)>) -> Result<Co
     keys.routes.check(&loader)?;
     keys.risk_judge.complete(&mut loader)?;
     keys.http.complete(&mut loader)?;
+    keys.files.complete(&mut loader)?;
     let data_dir = data_dir(&mut loader, flags.data_dir.as_ref().or(keys.data_dir.as_ref()))?;
     let in_data_dir = |given: &Option<PathBuf>, name| given.clone().unwrap_or_else(|| data_dir.join(name));
     let batch_concurrency = keys.batch_concurrency.unwrap_or(keys.max_sessions);

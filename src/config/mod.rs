@@ -13,6 +13,7 @@ pub mod diag;
 pub(crate) mod directories;
 mod document;
 mod error;
+pub mod files;
 mod flags;
 #[cfg(test)]
 mod generated;

@@ -1,7 +1,9 @@
 //! What Castellan keeps in its data directory.
 
 pub mod accounts;
+pub mod backups;
 pub mod baselines;
+pub mod changes;
 pub mod detached;
 pub mod preferences;
 pub mod private;

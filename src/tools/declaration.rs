@@ -161,6 +161,9 @@ impl Tool {
         let mut definition = json!({"name": self.name, "description": self.about});
         // `json!` would copy these.
         definition["inputSchema"] = schema::published(self.input_schema());
+        if self.is_fleet {
+            super::fleet::shorten(self.name, &mut definition["inputSchema"]);
+        }
         definition["annotations"] = self.annotations();
         if let Some(schema) = self.output {
             definition["outputSchema"] = schema();

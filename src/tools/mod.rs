@@ -217,7 +217,9 @@ impl Tool {
             };
             // The cap leaves space for the notices that are added from here on.
             let reply = match cap {
-                _ if let Some(arguments) = common_arguments => fleet::finish(reply, &conversation, &arguments, cap),
+                _ if let Some(arguments) = common_arguments => {
+                    fleet::finish(reply.with_news(server.changes().news().await), &conversation, &arguments, cap)
+                }
                 Some(cap) => {
                     let jobs = reads_jobs.then(|| conversation.clone());
                     blocking::run_if_large(reply.text.len(), move |_| reply.fit(cap, self.name, jobs.as_ref())).await

@@ -133,8 +133,8 @@ impl Navigator {
         }
         self.connector().link().await?;
         match self.connector().conversation.ask(|reply| ConnectionMessage::Cooldown(target.to_owned(), reply)).await? {
-            Some((line, remaining)) => Err(failures::unreachable(target, &line, remaining)),
-            None => Ok(()),
+            Some((line, remaining)) if !self.has_own_connection => Err(failures::unreachable(target, &line, remaining)),
+            _ => Ok(()),
         }
     }
 
@@ -194,7 +194,10 @@ impl Navigator {
             Ok(Arrival::Shell { host, cwd }) => Ok(Place::new(target, host, cwd, account)),
             Ok(_) => Err(failures::not_entered(target, NavigationError::OutOfPlace)),
             Err(error) => {
-                if let NavigationError::Koko(koko::Failure::Unreachable { line }) = &error {
+                // A login that tests whether the host is back must not keep other shells from it.
+                if let (NavigationError::Koko(koko::Failure::Unreachable { line }), false) =
+                    (&error, self.has_own_connection)
+                {
                     let (target, line) = (target.to_owned(), line.clone());
                     self.connector().conversation.tell(ConnectionMessage::Unreachable { target, line });
                 }

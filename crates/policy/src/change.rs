@@ -6,7 +6,8 @@ use std::sync::Arc;
 use crate::consent::{Approval, Approver, Subject};
 use crate::files::{State, download_verdict, with_path, write_verdict};
 use crate::gate::{Gate, Host, Judged, Refusal, Ruling};
-use crate::{Findings, Verdict};
+use crate::risk::verdict;
+use crate::{Findings, Risk, Verdict};
 
 /// All that a change does. Two plans of the same change are equal, so an approval serves a repeated call.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,7 +46,7 @@ pub enum ProposedStep {
     Run {
         command: String,
         undo: Option<String>,
-        /// What else a person should know of it.
+        /// Why it may be wrong to run it. A person is then asked in every mode.
         note: Option<String>,
     },
 }
@@ -185,6 +186,11 @@ impl Gate {
                 }
                 commands
                     .extend(file.validate.iter().map(|one| with_path(one, &file.path).unwrap_or_else(|| one.clone())));
+            }
+            for step in &on_host.steps {
+                if let ProposedStep::Run { note: Some(note), .. } = step {
+                    add(&[verdict(Risk::Unknown, "change.in-doubt", note)], Ok(()));
+                }
             }
             for command in commands {
                 let judged = by_command.entry(command).or_insert_with_key(|command| self.judge(command));

@@ -25,7 +25,7 @@ pub(crate) enum Leave {
     AsRead,
     /// The mandate of a change that names its host, paths and commands.
     Mandate(Verdict),
-    /// It only looks at what Castellan has itself put on the host.
+    /// It only looks at or removes what Castellan has itself put on the host.
     NoneNeeded(Verdict),
 }
 

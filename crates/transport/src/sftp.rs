@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use futures::future::OptionFuture;
 use futures::stream::{self, FuturesOrdered, FuturesUnordered};
 use futures::{Stream, StreamExt, TryStreamExt};
 use russh::ChannelMsg;
@@ -142,14 +143,10 @@ impl Sftp {
                 offset += piece.len() as u64;
             }
         }
-        if creates {
-            // The account's umask must not keep the file from the other user who is to read it.
-            let readable = FileAttributes { permissions: Some(0o644), ..FileAttributes::empty() };
-            let written = async { writes.try_for_each(async |_| Ok(())).await };
-            tokio::join!(written, raw.fsetstat(&handle, readable)).0?;
-        } else {
-            writes.try_for_each(async |_| Ok(())).await?;
-        }
+        // The account's umask must not keep the file from the other user who is to read it.
+        let readable = FileAttributes { permissions: Some(0o644), ..FileAttributes::empty() };
+        let opening_up = OptionFuture::from(creates.then(|| raw.fsetstat(&handle, readable)));
+        tokio::join!(writes.try_collect::<Vec<_>>(), opening_up).0?;
         Ok(raw.close(&handle).await.map(drop)?)
     }
 

@@ -1,7 +1,7 @@
 //! Saved accounts. Their passwords are decrypted with jumpserver-mcp's key and sealed again with ours.
 
+use aes_gcm::aead::{Aead, KeyInit};
 use aes_gcm::{Aes256Gcm, Nonce};
-use aes_gcm_siv::aead::{Aead, KeyInit};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use castellan_system::text::read_bytes;

@@ -23,7 +23,7 @@ const MAX_NAME_CHARS: usize = 44;
 const MAX_JSON_CHARS: usize = 200_000;
 /// Of all hosts' outputs together, in the job that holds what was cut.
 const MAX_WHOLE_BYTES: usize = 64 << 20;
-const HEADER: &str = "== ";
+pub const HEADER: &str = "== ";
 
 /// Hosts with the same result.
 struct Group<'a> {
@@ -151,7 +151,7 @@ fn render(heading: &str, groups: &[Group<'_>], shown: usize, chars: usize, job_i
 }
 
 /// Also says whether all are named.
-fn names(hosts: &[&str], max_chars: usize) -> (String, bool) {
+pub fn names(hosts: &[&str], max_chars: usize) -> (String, bool) {
     if let [only] = hosts {
         return (echo::start(only, max_chars).into_owned(), true);
     }

@@ -108,6 +108,7 @@ async fn notes(context: &Context, known: &Known, shown: &[&Asset]) -> Vec<String
     let gap = |failure: &Failure| nested_error(&error_json(&context.conversation, &in_own_words(failure.clone())));
     let mut notes: Vec<String> =
         known.gaps.iter().map(|failure| format!("some hosts are missing: {}", gap(failure))).collect();
+    notes.extend(context.server.changes().unfinished().await);
     let settings = context.conversation.settings();
     let routes: HashSet<_> = shown.iter().map(|asset| route_of(&asset.name)).collect();
     if settings.other_user.source.is_some() && !settings.other_user.through_bastion && routes.contains("bastion") {

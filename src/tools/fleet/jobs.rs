@@ -276,7 +276,12 @@ pub async fn stop(context: Context, StopArguments { job_id }: StopArguments) -> 
     }
     let job = context.conversation.jobs().get(job_id.trim())?;
     let had_ended = job.ending().is_some();
-    job.stop().await;
+    // A change rolls back before it ends, which can take longer than a call may.
+    tokio::select! {
+        biased;
+        _ = job.stop() => {}
+        () = context.call.must_answer() => return describe(&context, &job, Wanted::default()).await,
+    }
     let runs = job.attached::<Shown>().map(|shown| lock(&shown.runs).clone()).unwrap_or_default();
     let is_lost =
         |job: &Job| job.state() == JobState::Lost && !job.ending().is_some_and(|ending| ending.nothing_was_sent());

@@ -4,7 +4,11 @@
 //! call. `folding` makes one short text of many hosts' results, and `answer` has what all replies share.
 
 mod answer;
+mod change;
+mod change_report;
+mod change_steps;
 mod detached;
+mod file_read;
 mod folding;
 mod hosts;
 mod jobs;
@@ -25,6 +29,8 @@ const FLEET: Tool = Tool { is_fleet: true, ..Tool::PLAIN };
 const JOBS: Tool = Tool { needs: Needs::Nothing, permissions: &[Permission::Survey], ..FLEET };
 const SURVEY: Tool = Tool { effect: Effect::Reads, needs: Needs::Arming("run-batch-cmd"), ..JOBS };
 const EXECUTE: &[Permission] = &[Permission::Execute];
+const SHARED_ARGUMENTS: [&str; 4] = ["hosts", "as", "account", "budget"];
+const CHANGE: Tool = Tool { needs: Needs::Arming("change"), permissions: EXECUTE, ..FLEET };
 
 pub(super) static TOOLS: &[Tool] = &[
     Tool {
@@ -68,6 +74,39 @@ pub(super) static TOOLS: &[Tool] = &[
         ..SURVEY
     },
     Tool {
+        name: "file_read",
+        about: "Read a text file, secrets masked, or list a directory.",
+        effect: Effect::Reads,
+        needs: Needs::Arming("file-read"),
+        handler: &Handler(file_read::read),
+        ..CHANGE
+    },
+    Tool {
+        name: "file_edit",
+        about: "Replace text in a file; old must occur once, unless all. Can be undone.",
+        handler: &Handler(change::edit),
+        ..CHANGE
+    },
+    Tool {
+        name: "file_write",
+        about: "Create or replace a file. Can be undone.",
+        handler: &Handler(change::write),
+        ..CHANGE
+    },
+    Tool {
+        name: "file_copy",
+        about: "Upload (put) or download (get) a file without reading it.",
+        handler: &Handler(change::copy),
+        ..CHANGE
+    },
+    Tool {
+        name: "change",
+        about: "Repair hosts with file steps and commands: one approval, waves, a check, and rollback on failure.",
+        handler: &Handler(change::change),
+        ..CHANGE
+    },
+    Tool { name: "undo", about: "Take a change back.", handler: &Handler(change::undo), ..CHANGE },
+    Tool {
         name: "job_read",
         about: "A job's new output, or its result. Without jobId, lists jobs. sinceSeq or budget reads all that was cut.",
         effect: Effect::Reads,
@@ -90,4 +129,20 @@ pub(super) fn add_common_arguments(schema: &mut Value) {
     schema["properties"]["format"] = json!({"type": "string", "enum": ["text", "json"]});
     schema["properties"]["maxChars"] =
         json!({"type": "integer", "minimum": answer::MIN_CHARS, "maximum": answer::MAX_CHARS});
+}
+
+/// Shortens a published schema, which costs context in every conversation. A call that passes a limit is told of it, and
+/// the arguments that many tools take are explained once, for `run`.
+pub(super) fn shorten(name: &str, schema: &mut Value) {
+    let Some(fields) = schema.as_object_mut() else { return };
+    fields.retain(|keyword, _| !["minimum", "maximum", "maxLength", "maxItems"].contains(&keyword.as_str()));
+    fields.get_mut("items").into_iter().for_each(|items| shorten(name, items));
+    for (argument, schema) in fields.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+        if let Some(schema) =
+            schema.as_object_mut().filter(|_| name != "run" && SHARED_ARGUMENTS.contains(&argument.as_str()))
+        {
+            schema.shift_remove("description");
+        }
+        shorten(name, schema);
+    }
 }

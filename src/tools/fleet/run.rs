@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use castellan_actors::{
-    Command, Ending, Failure, Job, Manner, Place, Plan, PlanKind, Rehearsal, ShellChoice, Step, Task, Visit, new_id,
+    Command, Ending, Failure, Job, Manner, Plan, PlanKind, Rehearsal, ShellChoice, Step, Task, Visit, new_id,
 };
 use castellan_policy::Risk;
 use castellan_policy::detached::DetachedJob;
@@ -151,7 +151,7 @@ impl Rollout {
                 self.set_stage(index, Stage::Started(job));
                 continue;
             };
-            if let Some(earlier) = rehearsals.iter().position(|other| is_same_machine(&other.place, &rehearsal.place)) {
+            if let Some(earlier) = rehearsals.iter().position(|other| other.place.is_same_machine(&rehearsal.place)) {
                 let name = lock(&self.output.shown.runs).get(hosts[earlier]).map(|run: &HostRun| run.host.clone());
                 self.set_stage(index, Stage::SameAs(name.unwrap_or_default()));
                 continue;
@@ -226,12 +226,4 @@ impl Rollout {
             run.stage = stage;
         }
     }
-}
-
-/// As when a host has two aliases, or is reached both over SSH and through the bastion. Machines behind different ports
-/// or jump hosts can share an address and a hostname.
-fn is_same_machine(one: &Place, other: &Place) -> bool {
-    let (a, b) = (&one.host, &other.host);
-    let is_same_way = a.way == b.way || one.is_direct() != other.is_direct();
-    !a.address.is_empty() && (&a.address, &a.hostname) == (&b.address, &b.hostname) && is_same_way
 }

@@ -1,7 +1,7 @@
 //! A call's work as one job. The call gets its result if that comes in time, and otherwise the job's id.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use castellan_actors::{Call, Code, Failure, Job, JobState, Wait, WaitsFor, Work};
 use castellan_system::lock;
@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use super::answer::{failed, pointer};
 use super::folding::report;
 use super::outcome::HostRun;
+use crate::changes::Journal;
 use crate::tools::{Context, Reply, crashed};
 
 /// Past this many unfinished jobs of one conversation, a call is refused.
@@ -22,6 +23,8 @@ pub struct Shown {
     call: Call,
     /// The hosts of a command, as far as it has got.
     pub runs: Mutex<Vec<HostRun>>,
+    /// Set once a change has begun.
+    pub change: OnceLock<Weak<Journal>>,
     /// Set once there is output that is to be read as it comes.
     stream: watch::Sender<Option<Stream>>,
     reply: OnceLock<Reply>,
@@ -147,8 +150,13 @@ where
     let conversation = context.conversation.clone();
     let begun = conversation.begin_work(&context.call, about.hosts, about.what, about.reason);
     let (job, call) = (begun.job().clone(), begun.call.clone());
-    let shown =
-        Shown { call: call.clone(), runs: Mutex::default(), stream: watch::Sender::new(None), reply: OnceLock::new() };
+    let shown = Shown {
+        call: call.clone(),
+        runs: Mutex::default(),
+        change: OnceLock::new(),
+        stream: watch::Sender::new(None),
+        reply: OnceLock::new(),
+    };
     let shown = Arc::new(shown);
     job.attach(shown.clone());
     let output = Output { job: job.clone(), shown: shown.clone(), work: Arc::new(Mutex::new(begun)) };
@@ -207,6 +215,10 @@ pub fn heading(context: &Context, job: &Job, shown: &Shown) -> Reply {
             reply.field("code", Code::ApprovalRequired.as_str()).line("approvalId", Some(id))
         }
         Some(Wait { id, .. }) => reply.field("code", Code::PasswordPrompt.as_str()).line("questionId", Some(id)),
+    };
+    let reply = match shown.change.get().and_then(Weak::upgrade).map(|journal| journal.summary()) {
+        Some(change) => reply.line("progress", Some(change.brief())).line("changeId", Some(change.id)),
+        None => reply,
     };
     reply.line("jobId", Some(id)).line("next", Some(next))
 }

@@ -12,6 +12,8 @@ use super::{Attributes, Content, Digest, READ, State, step_verdict};
 use crate::Risk;
 use crate::own_line::{Leave, OwnLine, in_sh};
 
+/// A larger file is neither hashed nor copied.
+pub const MAX_FILE_BYTES: u64 = 4 << 30;
 /// Of what a host prints in place of an answer.
 const MAX_COMPLAINT_CHARS: usize = 500;
 
@@ -116,7 +118,7 @@ impl OwnLine {
             r#"test -f "$f" || exit 0; true <"$f" && n=$(stat -c %s "$f") || exit"#.to_owned(),
             format!(
                 "test $n -le {limit} || {{ echo @size $n{}; exit; }}",
-                only_if(!is_read, r#" $(head -c $n "$f" | sha256sum)"#)
+                only_if(!is_read, &format!(r#" $(test $n -le {MAX_FILE_BYTES} && head -c $n "$f" | sha256sum)"#))
             ),
             format!(r#"x=$(head -c {over} "$f" | base64); {SEND}"#),
         ];

@@ -12,7 +12,7 @@ mod write;
 use std::fmt;
 use std::ops::Range;
 
-pub use inspect::{Access, Entry, Inspection, Look, Unreadable, read_piece};
+pub use inspect::{Access, Entry, Inspection, Look, MAX_FILE_BYTES, Unreadable, read_piece};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 pub use staging::Staging;

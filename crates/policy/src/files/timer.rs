@@ -105,7 +105,8 @@ impl Timer {
 
     pub fn clear(&self) -> OwnLine {
         let script = r#"test -O "$1" && ! test -L "$1" || exit 0; for x in "$1"/*; do unlink "$x"; done 2>/dev/null; rmdir "$1""#;
-        self.line("remove the timer's folder", in_sh(script, &[&self.0]))
+        let line = self.line("remove the timer's folder", in_sh(script, &[&self.0]));
+        OwnLine { leave: Leave::NoneNeeded(step_verdict(Risk::Modify)), ..line }
     }
 
     fn line(&self, doing: &str, statements: Vec<String>) -> OwnLine {

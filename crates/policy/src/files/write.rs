@@ -230,7 +230,7 @@ impl FileWrite {
             .extend(staging_roots.iter().map(|root| folder_word(root.trim_end_matches('/'), &folder_name(&self.tag))));
         let statements = in_sh(&format!("{PRELUDE}\n{script}"), &Vec::from_iter(arguments.iter().map(String::as_str)));
         let description = format!("discard any draft of {}", self.path);
-        OwnLine::new(WRITE, description, statements, Leave::Mandate(step_verdict(Risk::Modify))).about(&self.path)
+        OwnLine::new(WRITE, description, statements, Leave::NoneNeeded(step_verdict(Risk::Modify))).about(&self.path)
     }
 
     /// Only those that are empty go.

@@ -34,6 +34,11 @@ impl OwnFiles {
         Self { home, paths, components }
     }
 
+    /// For an absolute path with no link in it.
+    pub fn include(&self, path: &str) -> bool {
+        is_usual_place(path) || self.cover(path, false)
+    }
+
     /// Without `cwd`, names relative to it are not judged.
     pub(crate) fn are_named_by(&self, command: &str, reach: Reach, cwd: Option<&str>) -> bool {
         let mut text = without_classes(&command.replace("\\\n", "").replace(['\'', '"', '\\'], ""));
