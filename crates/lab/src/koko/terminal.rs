@@ -108,6 +108,10 @@ impl Terminal {
         Ok(Input::Keys(self.unread.split_to(limit.min(self.unread.len()))))
     }
 
+    pub(super) fn has_input(&self) -> bool {
+        !self.unread.is_empty() || !self.events.is_empty()
+    }
+
     pub(super) async fn write(&self, bytes: impl Into<Bytes>) -> Result<(), Ended> {
         let sent = self.closed.run_until_cancelled(self.output.send(bytes.into())).await;
         sent.and_then(Result::ok).ok_or(Ended::Closed)

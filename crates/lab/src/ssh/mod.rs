@@ -24,6 +24,8 @@ use crate::{Flavour, HostKey, LabError};
 
 /// Small, so that one channel's flood puts little in front of its siblings' output.
 const LINK_BUFFER: usize = 128 * 1024;
+/// KoKo lets 2 MiB pass in a round trip. russh refills a window only when half is used, so it needs twice that.
+const CHANNEL_WINDOW: u32 = 4 * 1024 * 1024;
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 pub(crate) fn generate_host_key(kind: HostKey) -> Result<PrivateKey, LabError> {
@@ -91,6 +93,7 @@ fn config(shared: &Shared) -> Arc<Config> {
         auth_rejection_time: Duration::ZERO,
         keys: vec![lock(&shared.host_key).clone()],
         preferred: Preferred { kex: KEX.into(), ..Preferred::default() },
+        window_size: CHANNEL_WINDOW,
         max_auth_attempts: 6,
         inactivity_timeout: None,
         ..Config::default()

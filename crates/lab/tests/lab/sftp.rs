@@ -2,11 +2,13 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use castellan_lab::{Account, Asset, CutOff, Fault, FileOperation, Lab};
 use russh::client::Handle;
 use russh_sftp::client::RawSftpSession;
 use russh_sftp::client::error::Error;
-use russh_sftp::protocol::{FileAttributes, OpenFlags, StatusCode};
+use russh_sftp::protocol::{Close, FileAttributes, Open, OpenFlags, Packet, Stat, StatusCode, Write};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinSet;
 
 use crate::client::{PROMPT, Pinned, Screen, log_in, web};
@@ -201,6 +203,50 @@ async fn an_unreachable_asset_may_come_back_but_an_ended_session_needs_a_new_cha
     lab.cut_off(CutOff::Idle);
     assert_eq!(code(sftp.stat("/Default/web/a").await), StatusCode::ConnectionLost);
     assert_eq!(code(open_sftp(&link).await.stat("/Default/web/a").await), StatusCode::Ok);
+}
+
+#[tokio::test]
+async fn only_a_close_waits_for_a_write() {
+    let lab = Lab::builder().asset(at_home()).start().await.unwrap();
+    let link = log_in(&lab).await;
+    let channel = link.channel_open_session().await.unwrap();
+    channel.request_subsystem(true, "sftp").await.unwrap();
+    let mut stream = channel.into_stream();
+    // One write, so that the requests arrive together.
+    let mut ask = async |requests: Vec<Packet>| {
+        let packets: Vec<Bytes> = requests.into_iter().map(|request| request.try_into().unwrap()).collect();
+        stream.write_all(&packets.concat()).await.unwrap();
+        let mut replies = Vec::new();
+        for _ in packets {
+            let mut reply = vec![0; stream.read_u32().await.unwrap() as usize];
+            stream.read_exact(&mut reply).await.unwrap();
+            replies.push(match Packet::try_from(&mut Bytes::from(reply)).unwrap() {
+                Packet::Status(status) => status.status_code.to_string(),
+                Packet::Handle(opened) => format!("handle {}", opened.handle),
+                Packet::Attrs(stat) => format!("{} bytes", stat.attrs.len()),
+                other => panic!("{other:?}"),
+            });
+        }
+        replies
+    };
+    let path = || "/Default/web/a".to_owned();
+    let open = Open { id: 1, filename: path(), pflags: OpenFlags::WRITE, attrs: FileAttributes::empty() };
+    let write = || Packet::Write(Write { id: 2, handle: "1".into(), offset: 0, data: "abc".into() });
+    let stat = || Packet::Stat(Stat { id: 3, path: path() });
+    assert_eq!(ask(vec![Packet::Open(open), write()]).await, ["handle 1", "Failure"]);
+    let close = Packet::Close(Close { id: 4, handle: "1".into() });
+    assert_eq!(ask(vec![write(), stat(), close, stat()]).await, ["Ok", "0 bytes", "Ok", "3 bytes"]);
+}
+
+#[tokio::test]
+async fn reading_a_file_that_is_open_for_writing_writes_zeros() {
+    let lab = Lab::builder().asset(at_home()).start().await.unwrap();
+    let link = log_in(&lab).await;
+    let sftp = open_sftp(&link).await;
+    let handle = open(&sftp, "/Default/web/a", OpenFlags::READ | OpenFlags::WRITE).await.unwrap();
+    sftp.write(&handle, 0, "abcdef".into()).await.unwrap();
+    assert!(sftp.read(&handle, 1, 3).await.is_err());
+    assert_eq!(fs::read(lab.home("web").join("a")).unwrap(), b"a\0\0\0ef");
 }
 
 /// Sends all the blocks of a file at once and backwards, and reads them the same way.

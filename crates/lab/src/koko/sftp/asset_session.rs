@@ -15,7 +15,7 @@ use crate::state::Shared;
 use crate::{Account, Asset, Fault, FileLogEntry, FileOperation};
 
 /// The most that KoKo reads or writes with one request. A longer read is answered short.
-const BLOCK: usize = 32 * 1024;
+pub(super) const BLOCK: usize = 32 * 1024;
 
 pub(super) struct AssetSession<'a> {
     shared: &'a Shared,
@@ -155,8 +155,8 @@ impl<'a> AssetSession<'a> {
         self.log(operation, path, outcome)
     }
 
-    pub async fn read(&mut self, handle: String, offset: u64, length: u32) -> Outcome<Vec<u8>> {
-        let reply = self.ask(Packet::Read(Read { id: 0, handle, offset, len: length.min(BLOCK as u32) })).await?;
+    pub async fn read(&mut self, handle: String, offset: u64, length: usize) -> Outcome<Vec<u8>> {
+        let reply = self.ask(Packet::Read(Read { id: 0, handle, offset, len: length.min(BLOCK) as u32 })).await?;
         let Packet::Data(reply) = reply else { return Err(Refusal::ConnectionLost) };
         Ok(reply.data)
     }

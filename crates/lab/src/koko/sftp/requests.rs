@@ -9,7 +9,7 @@ use russh_sftp::protocol::{
     Attrs, Data, Extended, File, FileAttributes, Handle, Name, OpenFlags, Packet, StatusCode, Version,
 };
 
-use super::asset_session::AssetSession;
+use super::asset_session::{AssetSession, BLOCK};
 use super::refusal::{Outcome, Refusal};
 use super::tree::{Login, Place, Tree, absolute};
 use crate::Asset;
@@ -30,8 +30,11 @@ const DOWNLOAD: Permission = |asset| asset.download;
 const DELETE: Permission = |asset| asset.delete;
 
 enum Opened {
-    /// With the asset's own handle.
-    File(Login, String),
+    File {
+        login: Login,
+        handle_on_asset: String,
+        writes: bool,
+    },
     /// The entries that have not been sent yet.
     Folder(Vec<File>),
 }
@@ -54,6 +57,10 @@ impl<'a> Requests<'a> {
         self.sessions.values_mut().for_each(AssetSession::end);
     }
 
+    pub fn is_open(&self, handle: &str) -> bool {
+        self.opened.contains_key(handle)
+    }
+
     pub async fn answer(&mut self, request: Packet) -> Packet {
         let id = request.get_request_id();
         self.carry_out(id, request).await.unwrap_or_else(|refusal| refusal.into_packet(id))
@@ -71,6 +78,9 @@ impl<'a> Requests<'a> {
             }
             Packet::RealPath(real) => return name(absolute(&real.path)),
             Packet::ReadLink(link) => {
+                if matches!(self.tree.find(&link.path)?, Place::Node(0) | Place::Asset(_)) {
+                    return Err(Refusal::Unsupported);
+                }
                 let (session, path) = self.reach(&link.path, CONNECT).await?;
                 return name(session.read_link(path).await?);
             }
@@ -82,16 +92,13 @@ impl<'a> Requests<'a> {
             Packet::OpenDir(folder) => return self.open_folder(id, folder.path).await,
             Packet::ReadDir(list) => return self.next_names(id, &list.handle),
             Packet::Read(read) => {
-                let (session, handle) = self.file(&read.handle)?;
-                return Ok(Data { id, data: session.read(handle, read.offset, read.len).await? }.into());
+                let buffer = vec![0; BLOCK.min(read.len as usize)];
+                return self.transfer(id, &read.handle, read.offset, buffer).await;
             }
-            Packet::Write(write) => {
-                let (session, handle) = self.file(&write.handle)?;
-                session.write(&handle, write.offset, &write.data).await?;
-            }
+            Packet::Write(write) => return self.transfer(id, &write.handle, write.offset, write.data).await,
             Packet::Close(close) => {
                 // KoKo answers before it closes the file on the asset, so a failure there is not reported.
-                if let Ok((session, handle)) = self.file(&close.handle) {
+                if let Ok((session, handle, _)) = self.file(&close.handle) {
                     let _ = session.close(handle).await;
                 }
                 self.opened.remove(&close.handle).ok_or(Refusal::BadHandle)?;
@@ -112,8 +119,9 @@ impl<'a> Requests<'a> {
             }
             Packet::Rename(rename) => self.rename(&rename.oldpath, &rename.newpath).await?,
             Packet::Symlink(link) => {
-                let (session, target, link) =
-                    self.reach_both(&link.linkpath, &link.targetpath, Refusal::Forbidden).await?;
+                let (session, target, link) = self
+                    .reach_both(&link.linkpath, &link.targetpath, Refusal::Forbidden, Refusal::NoSuchAccount)
+                    .await?;
                 session.symlink(target, link).await?;
             }
             Packet::Extended(Extended { request, data, .. }) if request == POSIX_RENAME => {
@@ -149,12 +157,13 @@ impl<'a> Requests<'a> {
         Ok((session, path))
     }
 
-    /// The same for two paths, which get the refusal `apart` unless they lead to one session.
+    /// The same for two paths, which must lead to one session.
     async fn reach_both(
         &mut self,
         first: &str,
         second: &str,
-        apart: Refusal,
+        two_assets: Refusal,
+        two_accounts: Refusal,
     ) -> Outcome<(&mut AssetSession<'a>, String, String)> {
         match (self.tree.find_inside(first), self.tree.find_inside(second)) {
             (Ok((login, first)), Ok((other, second))) if login == other => {
@@ -162,12 +171,13 @@ impl<'a> Requests<'a> {
                 let (first, second) = (session.real_path(&first), session.real_path(&second));
                 Ok((session, first, second))
             }
-            _ => Err(apart),
+            (Ok((login, _)), Ok((other, _))) if login.asset == other.asset => Err(two_accounts),
+            _ => Err(two_assets),
         }
     }
 
     async fn rename(&mut self, old: &str, new: &str) -> Outcome<()> {
-        let (session, old, new) = self.reach_both(old, new, Refusal::Unsupported).await?;
+        let (session, old, new) = self.reach_both(old, new, Refusal::Unsupported, Refusal::NotFound).await?;
         session.rename(old, new).await
     }
 
@@ -186,10 +196,13 @@ impl<'a> Requests<'a> {
     async fn open(&mut self, id: u32, path: String, flags: OpenFlags) -> Outcome<Packet> {
         let handle = self.next_handle()?;
         let writes = flags.intersects(OpenFlags::WRITE | OpenFlags::APPEND | OpenFlags::CREATE | OpenFlags::TRUNCATE);
+        if !writes && !flags.contains(OpenFlags::READ) {
+            return Err(Refusal::Failed("bad file flags".into()));
+        }
         let (login, _) = self.tree.find_inside(&path)?;
         let (session, real) = self.reach(&path, if writes { UPLOAD } else { DOWNLOAD }).await?;
-        let on_asset = if writes { session.create(real).await? } else { session.open(real).await? };
-        self.opened.insert(handle.clone(), (path, Opened::File(login, on_asset)));
+        let handle_on_asset = if writes { session.create(real).await? } else { session.open(real).await? };
+        self.opened.insert(handle.clone(), (path, Opened::File { login, handle_on_asset, writes }));
         Ok(Handle { id, handle }.into())
     }
 
@@ -205,6 +218,18 @@ impl<'a> Requests<'a> {
         };
         self.opened.insert(handle.clone(), (path, Opened::Folder(files)));
         Ok(Handle { id, handle }.into())
+    }
+
+    /// The way in which the file was opened decides between reading and writing, whichever the client asked for.
+    /// So a read of a file that is open for writing fills that range with zeros.
+    async fn transfer(&mut self, id: u32, handle: &str, offset: u64, data: Vec<u8>) -> Outcome<Packet> {
+        let (session, handle, writes) = self.file(handle)?;
+        if writes {
+            session.write(&handle, offset, &data).await?;
+            return Ok(Packet::status(id, StatusCode::Ok, "", ""));
+        }
+        let data = if data.is_empty() { data } else { session.read(handle, offset, data.len()).await? };
+        Ok(Data { id, data }.into())
     }
 
     /// Handles count up from 1, and an open that fails uses one too.
@@ -226,9 +251,11 @@ impl<'a> Requests<'a> {
         self.opened.get(handle).map(|(path, _)| path.clone()).ok_or(Refusal::BadHandle)
     }
 
-    /// An open file's session, and its handle there.
-    fn file(&mut self, handle: &str) -> Outcome<(&mut AssetSession<'a>, String)> {
-        let Some((_, Opened::File(login, on_asset))) = self.opened.get(handle) else { return Err(Refusal::BadHandle) };
-        Ok((self.sessions.get_mut(login).ok_or(Refusal::BadHandle)?, on_asset.clone()))
+    /// An open file's session, its handle there, and whether it was opened for writing.
+    fn file(&mut self, handle: &str) -> Outcome<(&mut AssetSession<'a>, String, bool)> {
+        let Some((_, Opened::File { login, handle_on_asset, writes })) = self.opened.get(handle) else {
+            return Err(Refusal::BadHandle);
+        };
+        Ok((self.sessions.get_mut(login).ok_or(Refusal::BadHandle)?, handle_on_asset.clone(), *writes))
     }
 }
