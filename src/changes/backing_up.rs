@@ -8,9 +8,9 @@ use castellan_policy::files::Content;
 use castellan_system::blocking;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::Caller;
 use super::host_run::HostRun;
 use super::plan::{HOSTS_AT_ONCE, PlannedHost};
+use super::{Caller, write};
 
 /// The step numbers of a host's files that have content to keep.
 fn needed(host: &PlannedHost) -> Vec<(usize, Content)> {
@@ -47,10 +47,30 @@ pub async fn back_up(runs: &[HostRun<'_>]) -> Result<(), Failure> {
             for (step, content) in own {
                 keep(run, step, content).await?;
             }
-            Ok(())
+            check_way_back(run).await
         }
     }));
     stream::iter(by_host).buffer_unordered(HOSTS_AT_ONCE).try_collect().await
+}
+
+/// A step that needs no upload can still destroy what only an upload brings back.
+async fn check_way_back(run: &HostRun<'_>) -> Result<(), Failure> {
+    if run.planned.place.is_direct() || run.original.is_some() {
+        return Ok(());
+    }
+    for (step, file) in run.planned.record.first_steps() {
+        let (bytes, transfer) = (&run.planned.steps[step].bytes, run.transfer());
+        if file.before.content().is_some() && bytes.may_be_typed && !write::can_be_typed_back(&transfer, bytes).await {
+            return transfer.try_upload(&file.tag).await.map_err(|failure| {
+                let (path, host) = (&file.path, &run.planned.record.name);
+                Failure::new(
+                    Code::BackupFailed,
+                    format!("{path} on {host} could not be put back: {}; nothing was changed", failure.message),
+                )
+            });
+        }
+    }
+    Ok(())
 }
 
 async fn keep(run: &HostRun<'_>, step: usize, content: Content) -> Result<(), Failure> {

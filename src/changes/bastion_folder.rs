@@ -53,9 +53,12 @@ impl<'a> Finder<'a> {
                 let entries = listing
                     .or_else(|error| if matches!(error, SftpError::Lost) { Err(error) } else { Ok(Vec::new()) })?;
                 for (name, mode) in entries.into_iter().filter(|(name, _)| name != "." && name != "..") {
-                    let paths =
-                        if mode & 0o777 == NODE_MODE { &mut nodes } else { seen.entry(plain(&name)).or_default() };
-                    paths.push(format!("{node}/{name}"));
+                    // An asset with several accounts also looks like a node, once a path has led through it.
+                    let (path, is_node) = (format!("{node}/{name}"), mode & 0o777 == NODE_MODE);
+                    nodes.extend(is_node.then(|| path.clone()));
+                    if !is_node || (!may_recall && plain(&name) == self.name) {
+                        seen.entry(plain(&name)).or_default().push(path);
+                    }
                 }
             }
             // The first of that name is nearly always the one. If not, the caller asks again for all of them.

@@ -90,6 +90,14 @@ impl Transfer<'_> {
         draft(Data::None, false, true).await.map(drop)
     }
 
+    /// Sends the bastion an empty file, since nothing else tells whether it takes uploads.
+    pub async fn try_upload(&self, tag: &str) -> Result<(), Failure> {
+        let (channel, Staged(staging, staged)) = self.stage_on_bastion(tag, "empty").await?;
+        let sent = self.send(&channel, &staged, true, &Source::Nothing).await;
+        self.shell.for_cleaning_up().own(staging.clear(), staging.root()).await?;
+        sent
+    }
+
     /// Gives `sink` back once it has all of `content`, which the file at `path` starts with.
     pub async fn download<W: Write + Send + 'static>(
         &self,

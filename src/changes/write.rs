@@ -25,8 +25,7 @@ pub async fn draft(transfer: &Transfer<'_>, write: &FileWrite, bytes: &Bytes) ->
 
 async fn draft_anyhow(transfer: &Transfer<'_>, write: &FileWrite, bytes: &Bytes) -> Result<(), Halt> {
     let commands = recipe(transfer, bytes).await.map(|pieces| in_commands(pieces, write.path.len()));
-    let typed_bytes =
-        commands.as_ref().map_or(usize::MAX, |commands| commands.iter().flatten().map(|piece| cost(piece, 0)).sum());
+    let typed_bytes = commands.as_deref().map_or(usize::MAX, typed_bytes);
     let is_quick = typed_bytes <= QUICK_BYTES && transfer.place.is_direct();
     if write.to.content().is_some() && !is_quick {
         match transfer.upload(write, &bytes.new).await {
@@ -43,6 +42,17 @@ async fn draft_anyhow(transfer: &Transfer<'_>, write: &FileWrite, bytes: &Bytes)
         transfer.shell.own(write.write_draft(Data::Pieces(pieces, bytes.takes_unicode), stages), &write.path).await?;
     }
     Ok(())
+}
+
+/// Whether the old content could be typed back.
+pub async fn can_be_typed_back(transfer: &Transfer<'_>, bytes: &Bytes) -> bool {
+    let old = if let Source::Memory(new) = &bytes.new { Some(new.clone()) } else { None };
+    let reversed = Bytes { old, new: bytes.old.clone().map_or(Source::Nothing, Source::Memory), ..Bytes::default() };
+    recipe(transfer, &reversed).await.is_some_and(|pieces| typed_bytes(&[pieces]) <= MAX_TYPED_BYTES)
+}
+
+fn typed_bytes(commands: &[Vec<Piece>]) -> usize {
+    commands.iter().flatten().map(|piece| cost(piece, 0)).sum()
 }
 
 /// How to make the new content from the old, if it is text.

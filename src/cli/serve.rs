@@ -70,6 +70,7 @@ async fn serve_observed(flags: &Flags, demo: bool, observe: impl FnOnce(&Core)) 
         Some(address) => Some(Listening::on(address, running.server.config().http.tokens(&variable)?).await?),
         None => None,
     };
+    running.server.changes().unfinished().await.iter().for_each(|change| tracing::warn!("{change}"));
     let console = running.server.start_console().await;
     #[cfg(unix)]
     let _control = crate::control::listen(&running.server);

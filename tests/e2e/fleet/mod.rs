@@ -1,6 +1,7 @@
 //! The `fleet` toolset.
 
 mod approvals;
+mod changes;
 mod hosts;
 mod jobs;
 #[cfg(target_os = "linux")]

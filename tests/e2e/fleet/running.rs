@@ -10,9 +10,28 @@ async fn the_list_of_tools_is_small_flat_and_without_confirm() {
     let (_home, client) = local("AUTO", json!({})).await;
     let tools = client.request("tools/list", json!({})).response().await["result"]["tools"].clone();
     let names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-    assert_eq!(names, ["hosts", "run", "inspect", "topology", "baseline", "logs", "job_read", "job_send", "job_stop"]);
+    assert_eq!(
+        names,
+        [
+            "hosts",
+            "run",
+            "inspect",
+            "topology",
+            "baseline",
+            "logs",
+            "file_read",
+            "file_edit",
+            "file_write",
+            "file_copy",
+            "change",
+            "undo",
+            "job_read",
+            "job_send",
+            "job_stop"
+        ]
+    );
     let text = tools.to_string();
-    assert!(text.len() <= 7_500, "{} bytes", text.len());
+    assert!(text.len() <= 11_000, "{} bytes", text.len());
     for word in ["confirm", "$ref", "anyOf", "jumpserver", "asset", "menu"] {
         assert!(!text.contains(word), "{word}");
     }

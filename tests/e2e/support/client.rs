@@ -185,6 +185,10 @@ impl Client {
         self.child.id().unwrap()
     }
 
+    pub async fn kill(&mut self) {
+        self.child.kill().await.unwrap();
+    }
+
     /// Waits for the server to end while its input is still open.
     pub async fn exited(mut self) -> ExitStatus {
         patiently("the server's exit", self.child.wait()).await.unwrap()

@@ -85,6 +85,11 @@ impl TestHost {
         succeeded(path, self.as_root(&["sh", "-ec", script, path], contents.as_ref()).await);
     }
 
+    /// The path by which this machine reaches `path` on the host. An absolute link in it would lead astray.
+    pub fn outside(&self, path: &str) -> PathBuf {
+        self.namespaces.path(&format!("root{path}"))
+    }
+
     /// Every running process. Listing them starts none. An idle host has two: its first process and sshd.
     pub fn processes(&self) -> Vec<Process> {
         let read_process = |entry: fs::DirEntry| {
