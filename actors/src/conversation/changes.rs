@@ -98,8 +98,7 @@ impl Conversation {
         let job = self.run_step(call, Plan::single(shell, Step::Own(Box::new(line), timeout, mandate))).await?.job;
         let ending = job.ended().await;
         let private = job.attached::<Mutex<PrivateOutput>>().map(|private| std::mem::take(&mut *lock(&private)));
-        let PrivateOutput { bytes, charset } = private.unwrap_or_default();
-        let output = charset.encoding().decode_without_bom_handling(&bytes).0.into_owned();
+        let (output, charset) = private.unwrap_or_default().finish();
         Ok(OwnResult { job, ending, output, charset })
     }
 

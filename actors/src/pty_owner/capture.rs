@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use castellan_system::lock;
 use castellan_terminal::Charset;
+use castellan_terminal::output::Cleaner;
 use castellan_terminal::shell::Streams;
 
 use crate::output::OutputWriter;
@@ -11,11 +12,19 @@ use crate::output::OutputWriter;
 /// Above the largest text file in base64.
 const MAX_PRIVATE_BYTES: usize = 16 << 20;
 
-/// What a line of Castellan's own has printed, as it came.
+/// What a line of Castellan's own has printed, cleaned but not masked.
 #[derive(Default)]
 pub(crate) struct PrivateOutput {
-    pub bytes: Vec<u8>,
-    pub charset: Charset,
+    cleaner: Cleaner,
+    text: String,
+    charset: Charset,
+}
+
+impl PrivateOutput {
+    pub fn finish(mut self) -> (String, Charset) {
+        self.cleaner.finish(&mut self.text);
+        (self.text, self.charset)
+    }
 }
 
 /// A command's writers. They outlive any one PtyOwner, since a command that was never sent may go to another.
@@ -38,8 +47,9 @@ impl Capture {
     /// Gives the text that this adds to the log.
     pub(super) fn push_output(&self, bytes: &[u8]) -> String {
         let Some(mut private) = self.private.as_deref().map(lock) else { return self.output().push(bytes).to_owned() };
-        if private.bytes.len() + bytes.len() <= MAX_PRIVATE_BYTES {
-            private.bytes.extend_from_slice(bytes);
+        let PrivateOutput { cleaner, text, .. } = &mut *private;
+        if text.len() + bytes.len() <= MAX_PRIVATE_BYTES {
+            cleaner.push(bytes, text);
         }
         String::new()
     }
@@ -62,7 +72,10 @@ impl Capture {
     }
 
     pub(super) fn set_charset(&self, charset: Charset) {
-        self.private.iter().for_each(|private| lock(private).charset = charset);
+        if let Some(mut private) = self.private.as_deref().map(lock) {
+            private.cleaner.set_charset(charset);
+            private.charset = charset;
+        }
         self.output().set_charset(charset);
         self.errors().set_charset(charset);
     }
