@@ -34,6 +34,7 @@ const MEASUREMENTS: &[(&str, Measurement)] = &[
     ("leaks", || leaks::run().boxed_local()),
     ("console", || console::run().boxed_local()),
     // Last, because a missed target ends the run.
+    ("changes", || fleet::changes::run().boxed_local()),
     ("fleet", || fleet::run().boxed_local()),
 ];
 

@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use super::site::Site;
 use super::tools;
-use crate::peers::contenders::{call, handshake};
+use crate::peers::contenders::{Arena, call, handshake};
 use crate::support::{Client, Home, ReservedPort};
 
 /// Ansible's default of 5 would take minutes for 100 hosts.
@@ -144,14 +144,9 @@ impl<'a> Contender<'a> {
         hosts.iter().map(output_of).collect()
     }
 
-    /// With the connections that it keeps by default, and with pipelining and no interpreter discovery.
     async fn ansible(&self, hosts: &[String], command: &str) -> Vec<String> {
-        let mut ansible = self.site.arena.program("venv/bin/ansible", &self.home);
-        ansible.args(["all", "-i", &(hosts.join(",") + ","), "-m", "shell", "-a", command]);
-        ansible.args(["-f", &ANSIBLE_FORKS.to_string(), "-e", "ansible_python_interpreter=/usr/bin/python3"]);
-        ansible
-            .env("ANSIBLE_SSH_ARGS", format!("{} -o ControlMaster=auto -o ControlPersist=10m", self.config_option()));
-        ansible.env("ANSIBLE_PIPELINING", "1").env("ANSIBLE_REMOTE_TEMP", self.site.arena.sshd.path("home/ansible"));
+        let mut ansible = ansible("ansible", &self.site.arena, &self.home, hosts);
+        ansible.args(["all", "-m", "shell", "-a", command]);
         let printed = printed_by(ansible).await;
         let output_of = |host: &String| {
             let heading = format!("{host} | CHANGED | rc=0 >>\n");
@@ -162,7 +157,18 @@ impl<'a> Contender<'a> {
     }
 }
 
-async fn printed_by(mut command: Command) -> String {
+/// One of its programs, with the connections that it keeps by default, pipelining and no interpreter discovery.
+pub fn ansible(program: &str, arena: &Arena, home: &Home, hosts: &[String]) -> Command {
+    let mut ansible = arena.program(&format!("venv/bin/{program}"), home);
+    ansible.args(["-i", &(hosts.join(",") + ","), "-f", &ANSIBLE_FORKS.to_string()]);
+    ansible.args(["-e", "ansible_python_interpreter=/usr/bin/python3"]);
+    let ssh = format!("-F{} -o ControlMaster=auto -o ControlPersist=10m", home.path("ssh_config").display());
+    ansible.env("ANSIBLE_SSH_ARGS", ssh).env("ANSIBLE_PIPELINING", "1");
+    ansible.env("ANSIBLE_REMOTE_TEMP", arena.sshd.path("home/ansible"));
+    ansible
+}
+
+pub async fn printed_by(mut command: Command) -> String {
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await.unwrap();
     assert!(output.status.success(), "{command:?}: {output:?}");
     String::from_utf8(output.stdout).unwrap()

@@ -1,6 +1,7 @@
 //! The `fleet` toolset beside execkit-mcp, OpenSSH, clush and Ansible, over a link with a 50 ms round trip.
 //! Within each measure the contenders take turns, and every output is checked. A missed target fails the run.
 
+pub mod changes;
 mod contenders;
 mod site;
 mod targets;

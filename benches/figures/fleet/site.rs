@@ -13,7 +13,7 @@ use crate::peers::contenders::Arena;
 use crate::support::relay::Relay;
 use crate::support::{Home, two_hosts};
 
-const ROUND_TRIP: Duration = Duration::from_millis(50);
+pub const ROUND_TRIP: Duration = Duration::from_millis(50);
 const PINGS: usize = 21;
 pub const HOSTS: usize = 100;
 
@@ -45,7 +45,7 @@ impl Site {
     }
 }
 
-async fn slow_link(port: u16) -> Relay {
+pub async fn slow_link(port: u16) -> Relay {
     Relay::start(ROUND_TRIP, move || TcpStream::connect((Ipv4Addr::LOCALHOST, port))).await
 }
 

@@ -27,7 +27,7 @@ pub async fn inspect(client: &Client, hosts: &[String], profile: Option<&str>) {
     }
 }
 
-async fn call(client: &Client, tool: &str, hosts: &[String], arguments: Value) -> Answer {
+pub async fn call(client: &Client, tool: &str, hosts: &[String], arguments: Value) -> Answer {
     let arguments = merged(arguments, json!({"hosts": hosts, "format": "json"}));
     let answer = client.request("tools/call", json!({"name": tool, "arguments": arguments})).answer().await;
     assert!(answer["ok"] == true && !answer.is_error, "{tool} failed: {}\n{}", answer.text, answer.data);

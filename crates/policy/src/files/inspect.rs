@@ -28,6 +28,7 @@ const ACCESS: &str = r#"
     echo @user $(id -u) $(id -G)
     test -w "$d" && echo @folder-writable
     test -w "$f" && echo @writable
+    sed "s/.040/ /g" /proc/self/mounts 2>/dev/null | grep -qF " $f " && echo @mounted
     stat -f -c "@disk %b %a %f %S" "$d" 2>/dev/null"#;
 const STAT: &str = r#"
     test -e "$f" || test -L "$f" || { echo @absent; exit; }
@@ -80,6 +81,7 @@ pub struct Access {
     pub writes_folder: bool,
     /// A new file can be given this one's owner and group.
     pub keeps_owner: bool,
+    /// It has hard links, or is a mount point.
     pub has_other_names: bool,
     pub free_bytes: Option<u64>,
 }
@@ -232,7 +234,7 @@ impl Inspection {
         let [mode, owner, group, links] = answer.words("stat")[..] else { return Err(refused()) };
         let number = |text: &str, radix| u32::from_str_radix(text, radix).map_err(|_| Unreadable::Damaged);
         let (mode, owner, group) = (number(mode, 16)?, number(owner, 10)?, number(group, 10)?);
-        found.access.has_other_names = links != "1";
+        found.access.has_other_names = links != "1" || answer.has("mounted");
         found.access.keeps_owner = is_root
             || user.split_first().is_some_and(|(id, groups)| *id == u64::from(owner) && groups.contains(&group.into()));
         found.attributes = Attributes {

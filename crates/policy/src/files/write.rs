@@ -184,18 +184,13 @@ impl FileWrite {
             format!("{} || no changed", self.guard()),
             r#"mv -f "$d" "$m" || no failed"#.to_owned(),
         ];
-        let moving = r#"{ ! test -L "$f" || unlink "$f"; } && mv -f "$m" "$f" && exit"#;
-        match &self.to {
-            State::Absent if self.removes_own => script.push(r#"unlink "$f" || no failed"#.to_owned()),
-            State::Absent => script.push(r#"rm -f "$f" || no failed"#.to_owned()),
-            State::Link(_) => script.push(format!("{moving}; no failed")),
-            State::File(content) => {
-                script.extend((!self.in_place).then(|| format!(r#"{moving}; test -f "$f" || no failed"#)));
-                script.push(self.writing_in_place(content.size));
-            }
-        }
-        script.push(r#"unlink "$m""#.to_owned());
-        script.extend((self.to == State::Absent).then(|| self.removing_folders()));
+        let unlinking = if self.removes_own { "unlink" } else { "rm -f" };
+        script.push(match &self.to {
+            State::Absent => format!("{unlinking} \"$f\" || no failed; unlink \"$m\"\n{}", self.removing_folders()),
+            State::File(content) if self.in_place => self.writing_in_place(content.size),
+            // Moved onto a link to a folder, it would land in that folder.
+            _ => r#"{ ! test -L "$f" || unlink "$f"; } && mv -f "$m" "$f" || no failed"#.to_owned(),
+        });
         self.run(&script.join("\n"))
     }
 
@@ -205,12 +200,12 @@ impl FileWrite {
         let owner = owner.map(|(user, group)| format!(r#"chown {user}:{group} "$f""#)).unwrap_or_default();
         let mode = mode.map(|mode| format!(r#"chmod {mode:o} "$f""#)).unwrap_or_default();
         format!(
-            r#"end() {{ dd if=/dev/null of="$f" bs=1 seek=$1 2>/dev/null; }}
-            o=$(stat -c %s "$f") && true >>"$f" || no failed
-            tail -c +$((o+1)) "$m" >>"$f" || {{ end $o; no failed; }}
-            cat "$m" 1<>"$f" && end {size} || no torn
+            r#"o=$(stat -c %s "$f") && truncate -s $o "$f" || no failed
+            tail -c +$((o+1)) "$m" >>"$f" || {{ truncate -s $o "$f"; no failed; }}
+            cat "$m" 1<>"$f" && truncate -s {size} "$f" || no torn
             {owner}
-            {mode}"#
+            {mode}
+            unlink "$m""#
         )
     }
 

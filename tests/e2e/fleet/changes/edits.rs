@@ -71,14 +71,25 @@ async fn edit_and_undo(client: &Client, home: &Home, host: &str, folder: &Path, 
         let read = client
             .fleet("file_read", json!({"host": host, "path": path, "encoding": encoding, "maxChars": 200_000}))
             .await;
-        assert!(read["ok"] == true && read.text.contains("# 配置\n"), "{case:?}: {}", read.text);
+        assert!(read["ok"] == true && read.text.contains("# 配置\n"), "{host}: {}\n{case:?}", read.text);
 
         let edit = json!({"hosts": host, "path": path, "old": OLD, "new": case.new, "encoding": encoding});
         let edited = client.fleet("file_edit", edit).await;
-        assert!(edited["ok"] == true && fs::read(&file).unwrap() == case.bytes(&case.new), "{case:?}: {}", edited.text);
+        assert!(
+            edited["ok"] == true && fs::read(&file).unwrap() == case.bytes(&case.new),
+            "{host}: {}\n{case:?}",
+            edited.text
+        );
         let undone = client.undo(home, &edited).await;
-        assert!(undone["ok"] == true && fs::read(&file).unwrap() == case.bytes(OLD), "{case:?}: {}", undone.text);
-        assert!([&read, &edited, &undone].iter().all(|answer| !format!("{answer:?}").contains(SECRET)), "{case:?}");
+        assert!(
+            undone["ok"] == true && fs::read(&file).unwrap() == case.bytes(OLD),
+            "{host}: {}\n{case:?}",
+            undone.text
+        );
+        assert!(
+            [&read, &edited, &undone].iter().all(|answer| !format!("{answer:?}").contains(SECRET)),
+            "{host}: {case:?}"
+        );
         assert_eq!(names_in(folder), [case.name.as_str()]);
         fs::remove_file(file).unwrap();
     }

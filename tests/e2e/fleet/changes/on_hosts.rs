@@ -64,7 +64,7 @@ async fn busybox_is_enough_without_sftp_perl_or_python() {
     let host = TestHost::builder().login_shell("ash").sudoers(NOPASSWD).start().await;
     host.run(
         "sed -i '/^Subsystem/d' /etc/ssh/sshd_config; kill -HUP $(cat /run/sshd.pid); rm -f /usr/bin/perl* /usr/bin/python*
-         for name in sh cat cp mv rm ls ln dd id stat head tail base64 sha256sum readlink chmod chown touch sync unlink mkdir rmdir; do
+         for name in sh cat cp mv rm ls ln truncate id stat head tail base64 sha256sum readlink chmod chown touch sync unlink mkdir rmdir; do
            busybox ln -sf busybox /usr/bin/$name
          done
          until echo | nc -w1 127.0.0.1 22 | grep -q SSH; do sleep 0.05; done",
