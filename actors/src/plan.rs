@@ -1,11 +1,12 @@
 //! A request as data: which steps to take, in which shells. A JobActor runs it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use castellan_audit::AuditOperation;
 use castellan_policy::OwnLine;
 use castellan_policy::change::{JudgedProposal, Mandate};
+use castellan_policy::checkpoints::Checkpoints;
 use castellan_policy::consent::Action;
 use castellan_policy::detached::{DetachedJob, Query};
 use castellan_terminal::output::CompiledBudget;
@@ -89,6 +90,8 @@ pub struct NamedShellOptions {
     pub label: String,
     /// For commands that bring none.
     pub budget: Option<CompiledBudget>,
+    /// Its opener sets this once the host has confirmed the workspace.
+    pub checkpoints: Arc<Mutex<Option<Checkpoints>>>,
 }
 
 pub enum Step {
@@ -108,6 +111,9 @@ pub enum Step {
     RunUnder(Arc<Mandate>, Command),
     /// A line of Castellan's own, with its time limit.
     Own(Box<OwnLine>, Duration, Option<Arc<Mandate>>),
+    /// A line that is listed after a command and runs just before it: once that is cleared, and only if it is no read.
+    /// If the line fails, the command does not run.
+    Prelude(Box<OwnLine>, Duration),
     QueryDetached(DetachedJob, Query, Option<CompiledBudget>),
     /// Verifies a shell on the task's host, and runs nothing.
     Enter,

@@ -31,6 +31,14 @@ pub struct OwnResult {
     pub charset: Charset,
 }
 
+impl OwnResult {
+    pub(super) fn new(job: Job, ending: Ending) -> Self {
+        let private = job.attached::<Mutex<PrivateOutput>>().map(|private| std::mem::take(&mut *lock(&private)));
+        let (output, charset) = private.unwrap_or_default().finish();
+        Self { job, ending, output, charset }
+    }
+}
+
 impl Conversation {
     /// Gets the mandate for the change `id`, with a person's approval if the mode wants one. `call` must be patient.
     pub async fn propose(&self, call: &Call, id: &str, judged: &JudgedProposal) -> Result<Arc<Mandate>, Failure> {
@@ -97,9 +105,7 @@ impl Conversation {
     ) -> Result<OwnResult, Failure> {
         let job = self.run_step(call, Plan::single(shell, Step::Own(Box::new(line), timeout, mandate))).await?.job;
         let ending = job.ended().await;
-        let private = job.attached::<Mutex<PrivateOutput>>().map(|private| std::mem::take(&mut *lock(&private)));
-        let (output, charset) = private.unwrap_or_default().finish();
-        Ok(OwnResult { job, ending, output, charset })
+        Ok(OwnResult::new(job, ending))
     }
 
     /// On the login that leads to `place`. `None` if the route or its server offers no SFTP.

@@ -7,6 +7,7 @@ use castellan_policy::consent::Action;
 use castellan_system::blocking;
 use tokio::sync::{OwnedMutexGuard, oneshot};
 
+use super::changes::OwnResult;
 use super::handle::Conversation;
 use super::messages::ConversationMessage;
 use crate::address::restarted;
@@ -77,6 +78,16 @@ impl Conversation {
     /// Like [`Self::run`], for a plan of one step.
     pub async fn run_step(&self, call: &Call, plan: Plan) -> Result<StepResult, Failure> {
         Ok(self.run_first_step(call, plan).await?.1)
+    }
+
+    /// The same for a command that a [`Step::Prelude`] may follow. Also gives that one's result, if it has ended.
+    pub async fn run_with_prelude(&self, call: &Call, plan: Plan) -> Result<(StepResult, Option<OwnResult>), Failure> {
+        let Submitted { tasks, answer, .. } = self.submit(call, plan, None).await;
+        answered(answer, &tasks).await;
+        let mut jobs = tasks.into_iter().flatten();
+        let command = jobs.next().ok_or_else(restarted)?;
+        let prelude = jobs.next().and_then(|job| job.ending().map(|ending| OwnResult::new(job, ending)));
+        Ok((self.result_of(command, call).await, prelude))
     }
 
     /// For a step that types no command. A refusal is the error.

@@ -60,9 +60,9 @@ impl Preparer {
             Step::Run(Command { budget, .. }) | Step::QueryDetached(.., budget) => budget.clone(),
             _ => None,
         };
-        let is_private = matches!(&step, Step::Own(line, ..) if line.has_private_output());
+        let is_private = matches!(&step, Step::Own(line, ..) | Step::Prelude(line, _) if line.has_private_output());
         let streams = match (&self.kind, shell) {
-            _ if matches!(step, Step::Own(..) | Step::RunUnder(..)) => Streams::Merged,
+            _ if matches!(step, Step::Own(..) | Step::Prelude(..) | Step::RunUnder(..)) => Streams::Merged,
             // These get both streams in the order they were written.
             (PlanKind::Background | PlanKind::Survey { .. }, _) | (_, ShellChoice::BesideKept(_)) => Streams::Merged,
             (_, ShellChoice::Named(_)) => Streams::ApartWithoutInput,
@@ -94,7 +94,7 @@ impl Preparer {
             (Step::Rehearse(_) | Step::Approve(_), ..) => (AuditOperation::Run, Audited::IfRefused),
             (Step::Propose(..), ..) => (AuditOperation::Change, Audited::IfRefused),
             (Step::RunUnder(..), ..) => (AuditOperation::Run, Audited::AsCommand),
-            (Step::Own(line, ..), ..) => (line.operation().into(), Audited::AsCommand),
+            (Step::Own(line, ..) | Step::Prelude(line, _), ..) => (line.operation().into(), Audited::AsCommand),
             (Step::QueryDetached(_, Query::Stop, _), ..) => (AuditOperation::JobStop, Audited::AsCommand),
             (Step::Run(_) | Step::Read { .. } | Step::QueryDetached(..), kind, shell) => {
                 let operation = match (kind, shell) {

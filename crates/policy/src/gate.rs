@@ -211,8 +211,15 @@ impl Gate {
         let judged = match (&line.leave, line.paths.first()) {
             (Leave::AsRead, path) => self.judge_read(path.map_or("", String::as_str)),
             (Leave::Mandate(verdict) | Leave::NoneNeeded(verdict), _) => self.unasked(String::new(), verdict.clone()),
+            (Leave::Ruled(verdict), _) => self.with_part(self.unasked(String::new(), verdict.clone()), verdict.clone()),
         };
         Judged { command: line.description.clone(), own: Some(Arc::new(line)), ..judged }
+    }
+
+    /// For a line that runs only once the command that it precedes has been cleared, and so needs no approval of its own.
+    pub fn judge_prelude(&self, line: OwnLine) -> Judged {
+        let judged = self.judge_own(line);
+        Judged { ruling: judged.ruling().map(|_| Ruling::Run), ..judged }
     }
 
     pub(crate) fn judge_read(&self, path: &str) -> Judged {
@@ -269,6 +276,7 @@ impl Gate {
         let own_files = self.machine.as_ref().filter(|machine| machine.may_be(host)).map(|machine| &machine.own_files);
         let names_castellan =
             own_files.is_some_and(|own_files| match &judged.own {
+                Some(line) if line.takes_folders && line.paths.iter().any(|path| own_files.lie_under(path)) => true,
                 Some(line) => line.paths.iter().map(|path| as_cat(path)).any(|command| {
                     own_files.are_named_by(&command, self.classifier.examine(&command).reach, Some(cwd))
                 }),

@@ -1,6 +1,7 @@
 //! Shell parser, classifier, scope, gate and redaction, without I/O.
 
 pub mod change;
+pub mod checkpoints;
 mod classify;
 pub mod consent;
 pub mod detached;

@@ -13,6 +13,8 @@ pub struct OwnLine {
     /// The caller's paths and commands in it.
     pub(crate) paths: Vec<String>,
     pub(crate) commands: Vec<String>,
+    /// It takes in everything under its paths.
+    pub(crate) takes_folders: bool,
     pub(crate) leave: Leave,
     /// What it prints goes to Castellan alone, unmasked.
     pub(crate) has_private_output: bool,
@@ -27,12 +29,23 @@ pub(crate) enum Leave {
     Mandate(Verdict),
     /// It only looks at or removes what Castellan has itself put on the host.
     NoneNeeded(Verdict),
+    /// The permission mode, as for a command with this verdict.
+    Ruled(Verdict),
 }
 
 impl OwnLine {
     pub(crate) fn new(operation: &'static str, description: String, statements: Vec<String>, leave: Leave) -> Self {
         let (paths, commands) = (Vec::new(), Vec::new());
-        Self { statements, description, operation, paths, commands, leave, has_private_output: true }
+        Self {
+            statements,
+            description,
+            operation,
+            paths,
+            commands,
+            takes_folders: false,
+            leave,
+            has_private_output: true,
+        }
     }
 
     pub(crate) fn about(self, path: &str) -> Self {

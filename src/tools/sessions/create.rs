@@ -1,13 +1,18 @@
 //! `session_create`: from execkit's transports to the targets that the operator has enabled.
 
+use std::sync::Arc;
+
 use castellan_actors::{Destination, Failure, NamedShellOptions};
 use castellan_audit::AuditOperation;
 use castellan_policy::Target;
+use castellan_policy::checkpoints::Selection;
+use castellan_policy::files::check_path;
 use castellan_terminal::output::Budget;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::checkpoints::{self, Wanted};
 use super::reply;
 use crate::tools::commands::compile_for_plan;
 use crate::tools::schema::MAX_ACCOUNT_INDEX;
@@ -41,19 +46,36 @@ pub struct Arguments {
     account_index: Option<u32>,
     /// For commands that give no budget
     output_budget: Option<Budget>,
+    /// The folder to keep checkpoints of. Needs git on the host
+    #[schemars(length(max = 4096))]
+    workspace: Option<String>,
+    /// A checkpoint before each command that is not a read. Default true
+    auto_snapshot: Option<bool>,
+    /// Keep only these parts of the workspace
+    paths: Option<Vec<String>>,
+    /// Further gitignore patterns
+    checkpoint_ignores: Option<Vec<String>>,
 }
 
 pub async fn create(context: &Context, arguments: Arguments) -> Result<Reply, Failure> {
     let (target, label) = arguments.target_and_label().map_err(invalid_arguments)?;
+    let wanted = arguments.checkpoints().map_err(|problem| invalid_arguments(&problem))?;
     arguments.check_login(context, Target::parse(&target)).await?;
     let destination = Destination { target, account_index: arguments.account_index };
     let budget = compile_for_plan(context, arguments.output_budget).await?;
-    let options = NamedShellOptions { destination, label, budget };
+    let options = NamedShellOptions { destination, label, budget, checkpoints: Arc::default() };
     let (id, place) = context.conversation.open_named_shell(&context.call, options).await?;
     let cwd = context.redact(&place.cwd);
-    let facts = json!({
+    let mut facts = json!({
         "session_id": id, "target": place.target, "hostname": place.host.hostname, "user": place.host.user, "cwd": cwd,
     });
+    if let Some(wanted) = wanted {
+        let workspace = checkpoints::set_up(context, &id, &place, wanted).await;
+        if workspace.is_err() {
+            context.conversation.close_named_shell(&context.call, &id).await?;
+        }
+        facts["workspace"] = workspace?.into();
+    }
     Ok(reply(facts, true))
 }
 
@@ -77,6 +99,17 @@ impl Arguments {
         };
         let label = if let Target::Bastion(name) = target { format!("bastion:{name}") } else { target.to_string() };
         Ok((target.to_string(), label))
+    }
+
+    fn checkpoints(&self) -> Result<Option<Wanted>, String> {
+        let [paths, ignores] = [&self.paths, &self.checkpoint_ignores].map(|list| list.clone().unwrap_or_default());
+        let Some(path) = self.workspace.clone().filter(|path| !path.is_empty()) else {
+            let is_plain = paths.is_empty() && ignores.is_empty();
+            return is_plain.then_some(None).ok_or("`paths` and `checkpoint_ignores` need `workspace`".to_owned());
+        };
+        check_path(&path).map_err(|problem| format!("`workspace`: {problem}"))?;
+        let selection = Selection::new(&paths, ignores).map_err(|problem| problem.to_string())?;
+        Ok(Some(Wanted { path, selection, are_automatic: self.auto_snapshot != Some(false) }))
     }
 
     /// The caller cannot choose user or port, but may say which it expects.

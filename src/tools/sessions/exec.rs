@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use castellan_actors::{Code, Command, Conversation, Failure, Plan, ShellChoice, Step, StepResult};
+use castellan_actors::{Code, Command, Conversation, Failure, Plan, PlanKind, ShellChoice, Step, StepResult, Task};
+use castellan_policy::checkpoints::{Checkpoint, Occasion, Problem};
 use castellan_terminal::output::Budget;
 use castellan_terminal::shell::Delivery;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::reply;
+use super::{checkpoints, reply};
 use crate::tools::commands::{CommandView, compile_for_plan, fit_outputs};
 use crate::tools::reply::{error_json, into_fields, present_fields};
 use crate::tools::schema::ANY_LENGTH;
@@ -37,24 +38,47 @@ pub async fn exec(context: &Context, arguments: Arguments) -> Result<Reply, Fail
     let seconds = timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);
     let budget = compile_for_plan(context, budget).await?.or_else(|| shell.options.budget.clone());
     let command = Command::new(command, Duration::from_secs(seconds), budget);
-    let plan = Plan::single(ShellChoice::Named(shell.id().to_owned()), Step::Run(command));
-    let result = conversation.run_step(&context.call, plan).await?;
+    let snapshot = checkpoints::automatic(context, &shell);
+    let snapshot = snapshot.map(|line| Step::Prelude(Box::new(line), checkpoints::TIME_LIMIT));
+    let steps = [Step::Run(command)].into_iter().chain(snapshot).collect();
+    let plan = Plan::new(PlanKind::Single, vec![Task { shell: ShellChoice::Named(shell.id().to_owned()), steps }]);
+    let (result, snapshot) = conversation.run_with_prelude(&context.call, plan).await?;
+    let checkpoint = snapshot.as_ref().and_then(|taken| checkpoints::remember(&shell, taken, Occasion::BeforeCommand));
 
     if let CommandView { delivery: delivery @ Delivery::NotSent, failure: Some(failure), .. } =
         CommandView::new(conversation, &result, None)
     {
+        let failure = match snapshot.filter(|_| failure.code == Code::BackupFailed) {
+            Some(snapshot) => checkpoints::automatic_failed(context, &snapshot),
+            None => failure,
+        };
         return Err(failure.fact("delivery", delivery.as_str()));
     }
-    Ok(fit_outputs(context, 1, |max_chars| answer(conversation, &result, seconds, max_chars)))
+    let taken = snapshot.filter(|snapshot| snapshot.ending.failure().is_none());
+    let taken = taken.map(|_| checkpoint.as_ref().map(Checkpoint::id).ok_or(Problem::Damaged));
+    Ok(fit_outputs(context, 1, |max_chars| answer(conversation, &result, taken.as_ref(), seconds, max_chars)))
 }
 
-fn answer(conversation: &Conversation, result: &StepResult, seconds: u64, max_chars: Option<usize>) -> Reply {
+/// `checkpoint` is the id of the one that was taken before the command.
+fn answer(
+    conversation: &Conversation,
+    result: &StepResult,
+    checkpoint: Option<&Result<&str, Problem>>,
+    seconds: u64,
+    max_chars: Option<usize>,
+) -> Reply {
     let mut view = CommandView::new(conversation, result, max_chars);
+    if let Some(Err(problem)) = checkpoint {
+        view.notes.push(format!("the checkpoint before this command cannot be restored: {problem}"));
+    }
     if result.job.place().is_some_and(|place| !place.is_direct()) {
         view.notes.push("through a bastion, standard error is merged into stdout".to_owned());
     }
     let timed_out = view.failure.as_ref().is_some_and(|failure| failure.code == Code::CommandTimeout);
     let mut facts = fields(&view, result.job.command(), timed_out.then_some(seconds));
+    if let Some(Ok(id)) = checkpoint {
+        facts.insert("checkpoint_id".to_owned(), (*id).into());
+    }
     if result.ending.is_none() {
         facts.extend([("running".to_owned(), true.into()), ("hint".to_owned(), view.message.as_str().into())]);
     }

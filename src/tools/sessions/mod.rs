@@ -1,14 +1,16 @@
 //! The `sessions` toolset: named shells, with execkit's arguments and results.
 
+mod checkpoints;
 mod create;
 mod exec;
+mod restore;
 
 use castellan_actors::{Conversation, Failure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::reply::error_json;
+use super::reply::{error_json, present_fields};
 use super::schema::NoArguments;
 use super::{Context, Effect, Handler, Needs, Permission, Reply, Tool};
 
@@ -16,7 +18,6 @@ const SESSIONS: Tool = Tool { permissions: &[Permission::Execute], answers_in_js
 
 const OWN_LOGIN: &str = "logins come from the user's SSH configuration and agent; give its alias as `host`";
 const OWN_RULES: &str = "every command passes the operator's permission mode and `commandRules`; leave it out";
-const NO_CHECKPOINTS: &str = "there are no checkpoints; leave it out, and use git in the session";
 
 pub(super) static TOOLS: &[Tool] = &[
     Tool {
@@ -31,10 +32,6 @@ pub(super) static TOOLS: &[Tool] = &[
             ("fingerprint", "host keys are checked against the user's known_hosts; leave it out"),
             ("allow", OWN_RULES),
             ("deny", OWN_RULES),
-            ("workspace", NO_CHECKPOINTS),
-            ("auto_snapshot", NO_CHECKPOINTS),
-            ("paths", NO_CHECKPOINTS),
-            ("checkpoint_ignores", NO_CHECKPOINTS),
         ],
         handler: &Handler(
             |context, arguments| async move { in_json(create::create(&context, arguments).await, &context) },
@@ -61,11 +58,44 @@ pub(super) static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "session_destroy",
-        about: "Stop a session's command, if it has one, and close its shell.",
+        about: "Stop a session's command, if it has one, close its shell and remove its checkpoints.",
         effect: Effect::Executes,
         needs: Needs::Nothing,
         only_stops: true,
         handler: &Handler(|context, arguments| async move { in_json(destroy(&context, arguments).await, &context) }),
+        ..SESSIONS
+    },
+    Tool {
+        name: "session_checkpoint",
+        about: "Take a checkpoint of the files in a session's workspace.",
+        effect: Effect::Writes,
+        needs: Needs::Arming("session-checkpoint"),
+        takes_confirm: true,
+        handler: &Handler(|context, arguments| async move {
+            in_json(checkpoints::take(&context, arguments).await, &context)
+        }),
+        ..SESSIONS
+    },
+    Tool {
+        name: "session_checkpoints",
+        about: "List a session's checkpoints, newest first.",
+        effect: Effect::Reads,
+        needs: Needs::Nothing,
+        handler: &Handler(
+            |context, arguments| async move { in_json(checkpoints::list(&context, &arguments), &context) },
+        ),
+        ..SESSIONS
+    },
+    Tool {
+        name: "session_restore",
+        about: "Put the workspace's files back as a checkpoint has them, deleting newer ones. Ignored files stay, and \
+                nothing but files is undone. undo_checkpoint_id takes it back.",
+        effect: Effect::Executes,
+        needs: Needs::Arming("session-restore"),
+        takes_confirm: true,
+        handler: &Handler(|context, arguments| async move {
+            in_json(restore::restore(&context, arguments).await, &context)
+        }),
         ..SESSIONS
     },
 ];
@@ -82,13 +112,13 @@ fn list(conversation: &Conversation) -> Reply {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct DestroyArguments {
+struct SessionArguments {
     session_id: String,
 }
 
-async fn destroy(context: &Context, DestroyArguments { session_id }: DestroyArguments) -> Result<Reply, Failure> {
-    let destroyed = context.conversation.close_named_shell(&context.call, session_id.trim()).await?;
-    Ok(reply(json!({"destroyed": destroyed}), true))
+async fn destroy(context: &Context, SessionArguments { session_id }: SessionArguments) -> Result<Reply, Failure> {
+    let (destroyed, note) = checkpoints::close(context, session_id.trim()).await?;
+    Ok(reply(present_fields(json!({"destroyed": destroyed, "notes": note.map(|note| [note])})).collect(), true))
 }
 
 /// The text is `facts` alone, as execkit's clients expect it.

@@ -1,5 +1,6 @@
 //! Targets that need no bastion: `local`, `spawn:NAME`, and how they mix with the others.
 
+mod checkpoints;
 mod isolation;
 mod local;
 mod sessions;

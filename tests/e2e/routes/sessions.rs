@@ -11,15 +11,15 @@ pub(super) async fn call(client: &Client, tool: &str, arguments: Value) -> Answe
     begin(client, tool, arguments).answer().await
 }
 
-async fn create(client: &Client, arguments: Value) -> String {
+pub(super) async fn create(client: &Client, arguments: Value) -> String {
     call(client, "create", arguments).await.ok().string("session_id").to_owned()
 }
 
-fn command(id: &str, text: &str) -> Value {
+pub(super) fn command(id: &str, text: &str) -> Value {
     json!({"session_id": id, "command": text, "confirm": true})
 }
 
-fn text_of(answer: &Answer) -> Value {
+pub(super) fn text_of(answer: &Answer) -> Value {
     serde_json::from_str(&answer.text).unwrap_or_else(|_| panic!("not JSON: {}", answer.text))
 }
 
@@ -31,7 +31,7 @@ async fn start(config: Value) -> (Home, Client, String) {
 }
 
 /// Starts a command that never ends, and returns once it is running.
-async fn occupy(home: &Home, client: &Client, id: &str) -> Pending {
+pub(super) async fn occupy(home: &Home, client: &Client, id: &str) -> Pending {
     call(client, "exec", command(id, "rm -f began; mkfifo began")).await.ok();
     let pending = begin(client, "exec", command(id, "sh -c ': >began; exec sleep 999'"));
     patiently("the command", tokio::fs::read(home.path("began"))).await.unwrap();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use castellan_policy::consent::{Approval, Approver, Subject};
 use castellan_policy::gate::{Cleared, Judged, Refusal, Ruling};
 use castellan_policy::syntax::check_complete;
-use castellan_policy::{ApprovalMode, Risk};
+use castellan_policy::{ApprovalMode, OwnLine, Risk};
 use castellan_terminal::shell::{BastionQuestion, End, RunLimits, check_typeable};
 use tokio::time::Instant;
 
@@ -33,6 +33,8 @@ pub(super) struct CommandRun {
     pub manner: Manner,
     /// It ends where it would be approved or typed.
     pub is_rehearsal: bool,
+    /// The description of a line that is still to run before it.
+    pub prelude: Option<String>,
     /// The result of the checks on the text alone, which take time that grows with it.
     typeable: Result<(), String>,
     bastion_question: Option<BastionQuestion>,
@@ -68,6 +70,7 @@ impl CommandRun {
             timeout,
             manner: Manner::Plain,
             is_rehearsal: false,
+            prelude: None,
             typeable,
             bastion_question: None,
             warning: None,
@@ -109,7 +112,9 @@ impl CommandRun {
 
     /// `None` for a command that only reads.
     pub fn change_board(&self, cx: &Context) -> Option<Arc<dyn ChangeBoard>> {
-        cx.settings.change_board.clone().filter(|_| !matches!(self.risk(), Risk::Read | Risk::PrivilegedRead))
+        let changes_nothing =
+            self.risk() <= Risk::PrivilegedRead || self.judged.own_line().is_some_and(OwnLine::only_keeps_checkpoints);
+        cx.settings.change_board.clone().filter(|_| !changes_nothing)
     }
 
     pub fn on_other_changes(
@@ -171,6 +176,7 @@ impl CommandRun {
         for addition in [question, entry.record.risk_judge.as_deref(), self.warning.as_deref()].into_iter().flatten() {
             let _ = write!(reason, "; {addition}");
         }
+        reason.extend(self.prelude.iter().map(|prelude| format!("; Castellan will first {prelude}")));
         reason
     }
 

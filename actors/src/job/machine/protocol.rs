@@ -205,5 +205,7 @@ pub(super) enum Next {
     Do(StepEffect),
     /// Begins again, since the shell may have moved meanwhile.
     Restart,
+    /// Lets its prelude run, and then begins again.
+    AfterPrelude,
     End(Ending),
 }

@@ -38,6 +38,8 @@ pub(crate) struct StepRun {
     kind: Kind,
     pub(super) stage: StepStage,
     pub(super) hold: Option<Hold>,
+    /// Set for a [`Step::Prelude`].
+    pub(super) prelude: Option<Prelude>,
     place: Option<Box<Place>>,
     was_interrupted: bool,
     /// The request that it last put to a person.
@@ -53,6 +55,14 @@ enum Kind {
     Act(Box<Action>),
     /// With what the person is told of the risk.
     Approve(Box<Subject>, String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Prelude {
+    /// It is dropped unrecorded if its command ends first.
+    Unwanted,
+    /// Its command is cleared, and waits for it.
+    Wanted,
 }
 
 pub(super) enum StepStage {
@@ -77,6 +87,7 @@ impl StepRun {
             (Kind::Command(run), entry)
         };
         let is_rehearsal = matches!(step, Step::Rehearse(_));
+        let prelude = matches!(step, Step::Prelude(..)).then_some(Prelude::Unwanted);
         let (kind, entry) = match step {
             Step::Run(Command { text, timeout, manner, .. })
             | Step::Rehearse(Command { text, timeout, manner, .. }) => {
@@ -102,6 +113,7 @@ impl StepRun {
                 let judged = mandate.into_iter().fold(as_user(gate.judge_own(*line)), Judged::under);
                 command(judged, timeout, Manner::Plain, false, entry)
             }
+            Step::Prelude(line, timeout) => command(gate.judge_prelude(*line), timeout, Manner::Plain, false, entry),
             Step::Propose(judged, reason) => {
                 let entry = entry.change(judged.proposal(), &judged.findings().verdict);
                 (Kind::Approve(Box::new(judged.subject()), reason), entry)
@@ -127,9 +139,20 @@ impl StepRun {
             kind,
             stage: StepStage::Preparing,
             hold: None,
+            prelude,
             place: None,
             was_interrupted: false,
             waited_for: None,
+        }
+    }
+
+    /// Takes note of `next` if that is its prelude, and is still to run.
+    pub(super) fn note_next(&mut self, next: Option<&Self>) {
+        let prelude = next.filter(|next| next.prelude == Some(Prelude::Unwanted)).and_then(Self::command);
+        if let Kind::Command(command) = &mut self.kind
+            && command.risk() > Risk::PrivilegedRead
+        {
+            command.prelude = prelude.map(|prelude| prelude.judged.command().to_owned());
         }
     }
 
@@ -368,6 +391,7 @@ impl StepRun {
 
     fn carry_out(&mut self, cx: &Context) -> Next {
         match &mut self.kind {
+            Kind::Command(command) if command.prelude.is_some() => Next::AfterPrelude,
             Kind::Command(command) => command.type_if_cleared(cx, &self.entry).map_or(Next::Wait, Next::Do),
             Kind::Act(_) => Next::Do(StepEffect::HandToCaller(self.entry.clone())),
             Kind::Arm => Next::Do(StepEffect::Arm),

@@ -8,11 +8,11 @@ use tokio::time::Instant;
 
 use super::earlier::Hold;
 use super::protocol::{Context, Effect, Next, StepEffect, StepId, TaskEffect, TaskInput};
-use super::step::{StepRun, StepStage};
+use super::step::{Prelude, StepRun, StepStage};
 use crate::address::restarted;
 use crate::auditor::AUDIT_PATIENCE;
 use crate::call::stopped_unsent;
-use crate::failure::Failure;
+use crate::failure::{Code, Failure};
 use crate::report::Ending;
 use crate::shell::Goal;
 
@@ -249,6 +249,7 @@ impl TaskRun {
             let Some(mut step) = self.later.pop_front() else { return };
             self.has_begun = true;
             step.hold = self.hold.or(cx.stop_on_error.as_ref().and_then(|so_far| so_far.hold));
+            step.note_next(self.later.front());
             let next = step.begin(goal, cx);
             self.follow(step, next, cx);
         }
@@ -265,6 +266,12 @@ impl TaskRun {
                     self.later.push_front(step);
                 }
             },
+            Ok(Next::AfterPrelude) => {
+                let mut prelude = self.later.pop_front();
+                prelude.iter_mut().for_each(|prelude| prelude.prelude = Some(Prelude::Wanted));
+                self.follow(step, Ok(Next::Restart), cx);
+                prelude.into_iter().for_each(|prelude| self.later.push_front(prelude));
+            }
             Ok(Next::Wait) => self.current = Some(step),
             Ok(Next::Do(effect)) => {
                 match (&effect, &self.access) {
@@ -282,6 +289,13 @@ impl TaskRun {
     }
 
     fn record(&mut self, step: StepRun, ending: Ending, cx: &mut Context) {
+        if step.prelude == Some(Prelude::Unwanted) {
+            return self.emit(TaskEffect::Discard(step.id), cx);
+        }
+        if let Some(unwanted) = self.later.pop_front_if(|next| next.prelude == Some(Prelude::Unwanted)) {
+            self.emit(TaskEffect::Discard(unwanted.id), cx);
+        }
+        let is_failed_prelude = step.prelude.is_some() && ending.failure().is_some();
         if cx.is_batch {
             self.hold = self.hold.max(ending.failure().and_then(|failure| Hold::after(&failure, &step.entry)));
         }
@@ -291,6 +305,9 @@ impl TaskRun {
         self.unpublished.push(step.id);
         self.unrecorded += 1;
         self.emit(TaskEffect::Record(step.id, step.entry, ending), cx);
+        if is_failed_prelude {
+            self.give_up(Failure::new(Code::BackupFailed, "what had to run first has failed; nothing was sent"), cx);
+        }
     }
 
     /// Says whether every verdict so far is out.

@@ -38,7 +38,7 @@ const LABELS: &str = r#"
     echo @acl $(getfacl -cnspE "$f" 2>/dev/null)
     echo @label $(stat -c %C "$f" 2>/dev/null)"#;
 /// The check is on what was read, so a file that is being written can be read too.
-const SEND: &str = r#"echo @data; echo "$x"; echo @check $(echo "$x" | sha256sum)"#;
+pub(crate) const SEND: &str = r#"echo @data; echo "$x"; echo @check $(echo "$x" | sha256sum)"#;
 
 /// What a file is inspected for. Each names the most bytes that come back with the answer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -142,7 +142,7 @@ pub fn read_piece(output: &str) -> Result<Vec<u8>, Unreadable> {
 }
 
 /// The lines that a script has printed.
-pub(super) struct Answer<'a> {
+pub(crate) struct Answer<'a> {
     facts: HashMap<&'a str, Vec<&'a str>>,
     encoded: String,
     others: Vec<&'a str>,

@@ -13,12 +13,13 @@ use std::fmt;
 use std::ops::Range;
 
 pub use inspect::{Access, Entry, Inspection, Look, MAX_FILE_BYTES, Unreadable, read_piece};
+pub(crate) use inspect::{Answer, SEND};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 pub use staging::Staging;
 pub use timer::{Timer, TimerState};
-pub(crate) use words::path_word;
 pub use words::{PathError, check_path};
+pub(crate) use words::{path_word, printed, word};
 pub use write::{Data, FileWrite, Refused, Stages, with_path};
 
 use crate::classify::{is_credential, is_vital};

@@ -57,7 +57,7 @@ fn octal(bytes: &[u8]) -> String {
 
 /// Statements that print `bytes`, a line each. Every word stays as it is, so that a bastion's filter and log see it.
 /// `takes_unicode` is whether characters beyond ASCII reach the shell as the same bytes.
-pub(super) fn printed(bytes: &[u8], takes_unicode: bool) -> Vec<String> {
+pub(crate) fn printed(bytes: &[u8], takes_unicode: bool) -> Vec<String> {
     let (mut statements, mut format) = (Vec::new(), String::new());
     let mut add = |text: &str, ends_line: bool| {
         if format.is_empty() && text.starts_with('-') {

@@ -74,6 +74,12 @@ impl OwnFiles {
         false
     }
 
+    /// Whether the absolute `folder` holds one of them.
+    pub(crate) fn lie_under(&self, folder: &str) -> bool {
+        let folder = components(folder);
+        self.paths.iter().any(|own| components(own).starts_with(&folder))
+    }
+
     fn resolve(&self, word: &str, directories: &[String]) -> Vec<String> {
         match (word.strip_prefix('~'), &self.home) {
             (Some(rest), Some(home)) => vec![format!("{home}{}", rest.find('/').map_or("", |slash| &rest[slash..]))],
