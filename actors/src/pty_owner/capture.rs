@@ -71,10 +71,11 @@ impl Capture {
         lock(writer)
     }
 
-    pub(super) fn set_charset(&self, charset: Charset) {
+    /// `of_host` differs where the bastion converts what is shown.
+    pub(super) fn set_charsets(&self, charset: Charset, of_host: Charset) {
         if let Some(mut private) = self.private.as_deref().map(lock) {
             private.cleaner.set_charset(charset);
-            private.charset = charset;
+            private.charset = of_host;
         }
         self.output().set_charset(charset);
         self.errors().set_charset(charset);

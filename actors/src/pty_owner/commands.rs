@@ -1,11 +1,13 @@
 //! Commands in a verified shell.
 
-use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
+use castellan_policy::OwnLine;
 use castellan_system::clock;
 use castellan_terminal::koko::{MENU_COLUMNS, MENU_ROWS, Menu};
-use castellan_terminal::shell::{Delivery, Effect, InputError, Outcome, RunLimits, StopCause, change_directory};
+use castellan_terminal::shell::{
+    Delivery, Effect, Framer, InputError, Outcome, RunLimits, StopCause, change_directory,
+};
 use castellan_transport::TerminalSize;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OwnedSemaphorePermit;
@@ -49,19 +51,19 @@ impl State {
         now: Instant,
     ) -> Result<(), RunError> {
         let Phase::Shell { framer, host } = &mut self.phase else { return Err(RunError::NotReady) };
-        let (text, shown): (Cow<'_, str>, _) = match typed {
+        let (text, shown) = match typed {
             _ if !framer.is_idle() => return Err(RunError::NotReady),
-            Typed::Command(cleared) if cleared.covers(host, framer.cwd()) => (
-                cleared.typed(framer.max_line_bytes()),
-                cleared.is_described().then(|| format!("# {}", cleared.command())),
-            ),
+            Typed::Command(cleared) if cleared.covers(host, framer.cwd()) => match cleared.described() {
+                Some(line) => (fitted(line, framer), Some(format!("# {}", cleared.command()))),
+                None => (cleared.command().to_owned(), None),
+            },
             Typed::Command(_) => return Err(RunError::WrongPlace),
-            Typed::ReturnTo(directory) => (change_directory(directory).into(), None),
+            Typed::ReturnTo(directory) => (change_directory(directory), None),
         };
         if clock::since(self.last_heard.1) > now.duration_since(self.last_heard.0) + SUSPEND {
             framer.doubt();
         }
-        output.set_charset(framer.charset());
+        output.set_charsets(framer.charset(), framer.host_charset());
         framer.run(&text, output.streams(), limits, now).map_err(RunError::Untypeable)?;
         self.show(ShellEvent::Input { text: self.redactor.redact(shown.as_deref().unwrap_or(&text)).into_owned() });
         Ok(())
@@ -179,5 +181,15 @@ impl State {
         if let Some(reply) = self.leaving.take() {
             let _ = reply.send(());
         }
+    }
+}
+
+/// The line in a form that this shell takes whole.
+fn fitted(line: &OwnLine, framer: &Framer) -> String {
+    let encode = |text: &str| framer.host_charset().encoding().encode(text).0.into_owned();
+    if framer.takes_only_ascii() {
+        line.in_ascii(encode).typed(framer.max_line_bytes())
+    } else {
+        line.typed(framer.max_line_bytes())
     }
 }

@@ -267,7 +267,7 @@ impl State {
             return;
         };
         // A call that has waited for a person cannot know of a restart meanwhile, and `rm -r $DIR/x` must not lose its `DIR`.
-        let command = if cleared.is_described() { "" } else { cleared.command() };
+        let command = if cleared.described().is_some() { "" } else { cleared.command() };
         let may_have_waited = navigator.connector().call.as_ref().is_some_and(Call::is_patient);
         if navigator.was_restarted
             && may_have_waited

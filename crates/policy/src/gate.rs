@@ -1,6 +1,5 @@
 //! The one gate: scope, classifier and approval decide whether a command may reach a shell.
 
-use std::borrow::Cow;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -141,13 +140,9 @@ impl Cleared {
         &self.command
     }
 
-    pub fn typed(&self, max_line_bytes: usize) -> Cow<'_, str> {
-        self.own.as_ref().map_or(self.command.as_str().into(), |line| line.typed(max_line_bytes).into())
-    }
-
-    /// Whether [`Self::command`] only describes what is typed.
-    pub fn is_described(&self) -> bool {
-        self.own.as_ref().is_some_and(|line| line.has_private_output)
+    /// What is typed, if [`Self::command`] only describes it.
+    pub fn described(&self) -> Option<&OwnLine> {
+        self.own.as_deref().filter(|line| line.has_private_output)
     }
 
     pub fn covers(&self, host: &Host, cwd: &str) -> bool {

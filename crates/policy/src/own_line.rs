@@ -1,6 +1,7 @@
 //! A line that Castellan itself composes. Only this crate can make one, so the set of them is closed.
 
 use crate::Verdict;
+use crate::files::octal;
 
 /// It passes the gate like a command, and is shown and recorded by its description.
 #[derive(Clone)]
@@ -58,6 +59,22 @@ impl OwnLine {
 
     pub fn has_private_output(&self) -> bool {
         self.has_private_output
+    }
+
+    /// For a shell whose editor takes only ASCII. All other text stands in single quotes, and the shell is to make the
+    /// bytes that `encode` gives for it.
+    pub fn in_ascii(&self, encode: impl Fn(&str) -> Vec<u8>) -> Self {
+        let spell = |statement: &String| {
+            let runs = statement
+                .as_bytes()
+                .chunk_by(|one, next| one.is_ascii() == next.is_ascii())
+                .map(String::from_utf8_lossy);
+            runs.map(
+                |run| if run.is_ascii() { run } else { format!(r#"'"$(printf '{}')"'"#, octal(&encode(&run))).into() },
+            )
+            .collect()
+        };
+        Self { statements: self.statements.iter().map(spell).collect(), ..self.clone() }
     }
 
     /// In as few lines as possible, since a bastion costs two round trips for each.

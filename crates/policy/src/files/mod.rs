@@ -19,7 +19,7 @@ use sha2::{Digest as _, Sha256};
 pub use staging::Staging;
 pub use timer::{Timer, TimerState};
 pub use words::{PathError, check_path};
-pub(crate) use words::{path_word, printed, word};
+pub(crate) use words::{octal, path_word, printed, word};
 pub use write::{Data, FileWrite, Refused, Stages, with_path};
 
 use crate::classify::{is_credential, is_vital};

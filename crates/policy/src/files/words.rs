@@ -7,6 +7,8 @@ use crate::quote;
 const MAX_PATH_BYTES: usize = 4096;
 /// One `printf` stays well below the line that BusyBox takes.
 const MAX_FORMAT_BYTES: usize = 700;
+/// What surrounds the escapes of a stretch of text that is spelled out.
+const SPELLING_BYTES: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum PathError {
@@ -48,7 +50,7 @@ pub(crate) fn path_word(path: &str, quote: fn(&str) -> String) -> String {
     }
 }
 
-fn octal(bytes: &[u8]) -> String {
+pub(crate) fn octal(bytes: &[u8]) -> String {
     bytes.iter().fold(String::new(), |mut text, byte| {
         let _ = write!(text, "\\{byte:03o}");
         text
@@ -58,16 +60,20 @@ fn octal(bytes: &[u8]) -> String {
 /// Statements that print `bytes`, a line each. Every word stays as it is, so that a bastion's filter and log see it.
 /// `takes_unicode` is whether characters beyond ASCII reach the shell as the same bytes.
 pub(crate) fn printed(bytes: &[u8], takes_unicode: bool) -> Vec<String> {
-    let (mut statements, mut format) = (Vec::new(), String::new());
+    let (mut statements, mut format, mut length) = (Vec::new(), String::new(), 0);
     let mut add = |text: &str, ends_line: bool| {
         if format.is_empty() && text.starts_with('-') {
             format.push_str("%s''");
         }
+        // For BusyBox, other characters are spelled out later, which takes more room.
+        let opens_run = !text.is_ascii() && !format.ends_with(|c: char| !c.is_ascii());
+        length += if text.is_ascii() { text.len() } else { 4 * text.len() + usize::from(opens_run) * SPELLING_BYTES };
         format.push_str(text);
         // A long line is divided between words if it has any.
-        let is_full = format.len() >= MAX_FORMAT_BYTES || (text == " " && format.len() >= MAX_FORMAT_BYTES / 2);
+        let is_full = length >= MAX_FORMAT_BYTES || (text == " " && length >= MAX_FORMAT_BYTES / 2);
         if (ends_line || is_full) && !format.is_empty() {
             statements.push(format!("printf '{}'", std::mem::take(&mut format)));
+            length = 0;
         }
     };
     for chunk in bytes.utf8_chunks() {

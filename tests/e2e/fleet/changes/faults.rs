@@ -298,6 +298,8 @@ impl Rig {
                 "{context}"
             );
             let left = ["/srv", "/tmp", "/var/tmp"].map(|folder| names_in(host.outside(folder))).concat();
+            // The rig has a folder of its own in /tmp.
+            let left = Vec::from_iter(left.into_iter().filter(|name| !name.starts_with(".tmp")));
             assert_eq!(left, files().map(|(name, _)| name), "{context}");
             for name in left {
                 let file = fs::metadata(host.outside("/srv").join(name)).unwrap();

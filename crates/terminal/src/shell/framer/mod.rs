@@ -207,6 +207,16 @@ impl Framer {
         self.setup.wire_charset()
     }
 
+    /// That of the host's own names and files.
+    pub fn host_charset(&self) -> Charset {
+        self.setup.charset
+    }
+
+    /// BusyBox's editor may be built to put `?` in place of other characters.
+    pub fn takes_only_ascii(&self) -> bool {
+        !self.setup.checks_commands() && self.setup.dialect == super::dialect::Dialect::BusyBox
+    }
+
     /// The longest line of a command that this shell is given whole.
     pub fn max_line_bytes(&self) -> usize {
         if self.setup.checks_commands() { usize::MAX } else { self.setup.dialect.max_line_bytes() }
