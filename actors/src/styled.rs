@@ -19,6 +19,16 @@ pub enum Style {
 }
 
 impl Style {
+    /// For a line of a unified diff, which starts with its sign.
+    pub fn of_diff_line(line: &str) -> Self {
+        match line.bytes().next() {
+            Some(b'+') => Self::Added,
+            Some(b'-') => Self::Removed,
+            Some(b'@' | b'\\') => Self::Remark,
+            _ => Self::Plain,
+        }
+    }
+
     pub fn line(self, text: impl Into<String>) -> Line {
         Line { style: self, text: text.into() }
     }

@@ -105,6 +105,8 @@ export interface GetRoutes {
     answer: wire.Entries;
   };
   '/api/stats': { answer: wire.Stats };
+  /** `limit` is 20 if absent, and at most 200. */
+  '/api/changes': { query: { limit?: number }; answer: wire.Changes };
   '/api/assets': { answer: wire.Assets };
   '/api/topology': { answer: wire.Topology };
   '/api/settings': { answer: wire.Settings };
@@ -123,10 +125,14 @@ export interface PostRoutes {
   };
   '/api/sessions/close': { body: { sessionId: string } | { all: true }; answer: wire.Closed };
   '/api/jobs/stop': { body: { id: string }; answer: wire.JobStopped };
+  /** Counts as the change's failure, so it is rolled back unless it was approved with `onFailure: "stop"`. */
+  '/api/changes/stop': { body: { id: string }; answer: wire.Done };
   '/api/agents/stop': { body: AgentKey; answer: wire.AgentStopped };
   /** Operator only, as are all below. */
   '/api/approvals/approve': { body: { id: string }; answer: wire.Done };
   '/api/approvals/deny': { body: { id: string; reason?: string }; answer: wire.Done };
+  /** Only starts it. Its result comes in `undos` of `/api/changes`. */
+  '/api/changes/undo': { body: { id: string }; answer: wire.Done };
   '/api/questions/answer': { body: { id: string; answer: string }; answer: wire.AnswerOutcome };
   '/api/questions/decline': { body: { id: string }; answer: wire.AnswerOutcome };
   '/api/audit/archive': {

@@ -1,7 +1,7 @@
 // Generated from src/console/wire by `CASTELLAN_UPDATE_DOCS=1 cargo test --lib wire`. Do not edit.
 import type { AuditEntry } from "./api-types";
 
-export type TabId = "terminal" | "assets" | "topology" | "jobs" | "agents" | "audit" | "stats" | "sessions" | "settings";
+export type TabId = "terminal" | "assets" | "topology" | "jobs" | "changes" | "agents" | "audit" | "stats" | "sessions" | "settings";
 
 export type Access = { role: Role,
 /**
@@ -191,6 +191,50 @@ openIntents: number, head: string | null, findings: Array<Finding>, checkedAt: s
 
 export type ChainStatus = "intact" | "broken" | "empty";
 
+export type Change = { id: string,
+/**
+ * In seconds since 1970.
+ */
+beganAt: number, reason: string | null,
+/**
+ * A line for each distinct step.
+ */
+description: string,
+/**
+ * The change that this one takes back.
+ */
+undoes: string | null, state: ChangeState, hosts: Array<ChangeHost>, };
+
+export type ChangeHost = { host: string,
+/**
+ * From 1.
+ */
+wave: number, stage: ChangeStage, stepsDone: number, steps: number,
+/**
+ * Absent only while the change runs. A host that an `undo` has taken back is `rolled_back`.
+ */
+outcome: ChangeOutcome | null,
+/**
+ * Of its failure.
+ */
+code: string | null, };
+
+export type ChangeOutcome = "unknown" | "failed" | "rolled_back" | "untouched" | "applied" | "unchanged";
+
+export type ChangeStage = "waiting" | "applying" | "checking" | "confirming" | "rolling_back" | "ended";
+
+export type ChangeState = "running" | "unfinished" | "ended";
+
+export type Changes = {
+/**
+ * Of every process that shares the data directory, newest first.
+ */
+changes: Array<Change>,
+/**
+ * A higher `limit` would give more.
+ */
+hasMore: boolean, undos: Array<Undo>, };
+
 /**
  * The goal behind the label stays on the server.
  */
@@ -253,9 +297,9 @@ export type Deed = { "type": "file", action: 'create' | 'change' | 'remove' | 'k
  */
 link: string | null, details: Array<string>,
 /**
- * Unified hunks. Null if the content is not shown.
+ * An index into the change's diffs. Null if the content is not shown.
  */
-diff: string | null,
+diff: number | null,
 /**
  * The diff has the line numbers of the first host, and others have the same lines elsewhere.
  */
@@ -495,7 +539,11 @@ waves: Array<number>,
 /**
  * In order. A step comes once for each set of hosts on which it is the same.
  */
-steps: Array<ShownStep>, check: string | null,
+steps: Array<ShownStep>,
+/**
+ * Unified hunks, each distinct text once.
+ */
+diffs: Array<string>, check: string | null,
 /**
  * Otherwise hosts stay as they are after a failure.
  */
@@ -587,7 +635,7 @@ export type Time = string;
 /**
  * What to fetch again if it is on screen. `audit` covers stats too. After a reconnect, assume that all changed.
  */
-export type Topic = "audit" | "assets" | "topology" | "settings" | "agents" | "board";
+export type Topic = "audit" | "assets" | "topology" | "settings" | "agents" | "board" | "changes";
 
 export type Topology = {
 /**
@@ -603,3 +651,18 @@ export type TopologyEdge = { from: string, to: string, type: EdgeKind, port: num
 export type TopologyNode = { target: string, hostname: string | null, reachable: boolean, error: string | null, roles: Array<string> | null, os: string | null, kernel: string | null, uptime: string | null, load: [number, number, number] | null, cores: number | null, memoryUsedPct: number | null, ports: Array<number> | null, ips: Array<string> | null, services: number | null, processes: number | null, containers: number | null, };
 
 export type Unavailable = "no-judge" | "read-only";
+
+/**
+ * The latest undo of a change that was asked for in this instance's console.
+ */
+export type Undo = { changeId: string,
+/**
+ * Null while it is planned, waits for its approval, or runs.
+ */
+result: UndoResult | null, };
+
+export type UndoResult = { ok: boolean,
+/**
+ * In English, as the tool `undo` gives it.
+ */
+text: string, };

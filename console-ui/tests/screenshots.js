@@ -1,7 +1,8 @@
 // Not a test: `node tests/screenshots.js DIR` plays a small incident and saves a picture of every tab in each look.
 import { join } from "node:path";
+import { change, EDIT, ended, fleetIn, HOLD } from "./support/changes.js";
 import { succeeded } from "./support/page.js";
-import { ASKING, Scene } from "./support/scene.js";
+import { Scene } from "./support/scene.js";
 
 const TABS = ["terminal", "assets", "topology", "jobs", "audit", "stats", "sessions", "settings"];
 const SIZES = { wide: { width: 1280, height: 800 }, narrow: { width: 600, height: 900 } };
@@ -53,12 +54,25 @@ async function capture(scene, link, tabs, suffix) {
   }
 }
 
+async function captureChanges(scene, link) {
+  const { agent } = scene;
+  const first = await change(agent, [{ path: "~/shop/motd", content: "Welcome\n" }], { reason: "add a greeting" });
+  await scene.cli("approve", first.approvalId);
+  await ended(agent, first);
+  const steps = [{ ...EDIT, validate: "grep -q listen %s" }, HOLD, { run: "rm -f ~/shop/cache" }];
+  const waiting = await change(agent, steps, { check: "grep -q 9090 ~/shop/app.conf" });
+  await capture(scene, link, ["changes"], "-approval");
+  await scene.cli("approve", waiting.approvalId);
+  await capture(scene, link, ["changes"], "");
+}
+
 const scene = new Scene();
 try {
-  await scene.start({ config: ASKING });
+  await scene.start(fleetIn("AUTO"));
   await playIncident(scene);
   const link = await scene.operatorLink();
   await capture(scene, link, TABS, "");
+  await captureChanges(scene, link);
   await scene.agent.call("run", {
     target: "web-02",
     command: "sed -i 's/^pool_size = 2$/pool_size = 20/' ~/shop/app.conf",

@@ -1,12 +1,14 @@
 //! `castellan call`: one tool from a terminal or cron.
 
-use castellan_actors::Conversation;
+use castellan_actors::{Call, Conversation, Failure};
 use castellan_terminal::output::MAX_READ_CHARS;
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use serde_json::{Map, Value};
 
 use super::{Outcome, exit_code, login_question, print, progress, question, serve};
 use crate::config::Flags;
+use crate::server::Server;
 use crate::tools::{CallRequest, ClientTraits, Reply};
 
 #[derive(clap::Args)]
@@ -35,24 +37,12 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
         return Err(format!("there is no tool named {tool:?}; known: {}", known.join(", ")).into());
     };
 
-    if let Ok(coordination) = server.coordination() {
-        coordination.speak_for_the_terminal();
-    }
-    let conversation = server.conversation().await?;
+    let conversation = conversation_of_terminal(server).await?;
     let attendant = login_question::attend(server);
     let (dialog, client) = (question::terminal_dialog(), ClientTraits::default());
     let request = CallRequest { id: None, arguments, dialog, grants, meta: Map::new(), client };
-    let (call, mut reply) = tool.call(server, &conversation, request);
-    let answered = async {
-        tokio::select! {
-            reply = &mut reply => reply,
-            () = terminated.clone() => {
-                call.cancel();
-                reply.await
-            }
-        }
-    };
-    let reply = progress::showing(server.core().events().progress_of(&call), answered).await;
+    let (call, reply) = tool.call(server, &conversation, request);
+    let reply = until_answered(server, &call, reply, terminated.clone()).await;
     drop(attendant);
     if conversation.pending_approvals().await.is_ok_and(|waiting| !waiting.is_empty()) {
         tracing::warn!(
@@ -73,6 +63,32 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
     server.core().shutdown().await;
     printed?;
     Ok(exit_code(reply.succeeded()))
+}
+
+pub async fn conversation_of_terminal(server: &Server) -> Result<Conversation, Failure> {
+    if let Ok(coordination) = server.coordination() {
+        coordination.speak_for_the_terminal();
+    }
+    server.conversation().await
+}
+
+/// Shows the call's progress meanwhile. A signal cancels the call, which still gives its reply.
+pub async fn until_answered(
+    server: &Server,
+    call: &Call,
+    mut reply: BoxFuture<'static, Reply>,
+    terminated: impl Future<Output = ()>,
+) -> Reply {
+    let answered = async {
+        tokio::select! {
+            reply = &mut reply => reply,
+            () = terminated => {
+                call.cancel();
+                reply.await
+            }
+        }
+    };
+    progress::showing(server.core().events().progress_of(call), answered).await
 }
 
 /// A result that was cut to fit an answer is whole in a job, which will not outlive this process.

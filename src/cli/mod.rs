@@ -21,6 +21,7 @@ mod progress;
 mod question;
 mod serve;
 mod setup;
+mod undo;
 
 use std::error::Error;
 use std::fmt::Display;
@@ -89,6 +90,8 @@ enum Command {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
+    /// Take a change back, after showing how and asking; or list the latest changes
+    Undo(undo::Arguments),
     /// Report a coding agent's hook to the coordination board
     #[cfg(unix)]
     Hook(hook::Arguments),
@@ -153,6 +156,8 @@ async fn run(matches: &ArgMatches) -> Outcome {
         Some(Command::Deny { id, reason }) => approve::deny(&flags, demo, &id, reason.as_deref()).await,
         #[cfg(unix)]
         Some(Command::Hook(arguments)) => hook::hook(&flags, arguments).await,
+        Some(Command::Undo(_)) if demo => Err("the demo only reads, so it has no changes to take back".into()),
+        Some(Command::Undo(arguments)) => undo::undo(&flags, arguments).await,
         Some(Command::Audit(command)) => audit::audit(&load_config(&flags)?, command),
         Some(Command::Setup(arguments)) => setup::setup(&flags, demo, arguments, &Cli::command(), matches),
         Some(Command::Import(_)) if demo => Err("the demo keeps no data, so there is nothing to import into".into()),

@@ -46,6 +46,7 @@ fn tabs(_: &mut SchemaGenerator) -> Schema {
         ("assets", "The asset list"),
         ("topology", "The last topology"),
         ("jobs", "Jobs"),
+        ("changes", "Changes and their undo; there only with the `fleet` toolset"),
         ("agents", "Coding agents; there only with the `agents` toolset"),
         ("audit", "The audit log"),
         ("stats", "Statistics"),

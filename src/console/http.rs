@@ -18,8 +18,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::error::{ApiError, MAX_BODY_BYTES, Problem};
 use super::{
-    Console, ConsoleState, MAX_SOCKETS, actions, agents, audit, export, guard, instances, page, peers, questions,
-    settings, socket, state,
+    Console, ConsoleState, MAX_SOCKETS, actions, agents, audit, changes, export, guard, instances, page, peers,
+    questions, settings, socket, state,
 };
 
 /// Past this, connections are dropped, so that a flood cannot use up the descriptors that shells need.
@@ -32,6 +32,7 @@ fn routes(console: Arc<Console>) -> Router {
     let operator = Router::new()
         .route("/api/approvals/approve", post(actions::approve))
         .route("/api/approvals/deny", post(actions::deny))
+        .route("/api/changes/undo", post(changes::undo))
         .route("/api/questions/answer", post(questions::answer))
         .route("/api/questions/decline", post(questions::decline))
         .route("/api/audit/archive", post(audit::archive))
@@ -48,6 +49,7 @@ fn routes(console: Arc<Console>) -> Router {
         .route("/api/interrupt", post(actions::interrupt))
         .route("/api/sessions/close", post(actions::close))
         .route("/api/jobs/stop", post(actions::stop_job))
+        .route("/api/changes/stop", post(changes::stop))
         .route("/api/agents/stop", post(agents::actions::stop))
         .merge(operator)
         .route_layer(from_fn(guard::run_to_the_end));
@@ -61,6 +63,7 @@ fn routes(console: Arc<Console>) -> Router {
         .route("/api/questions", get(async |console: ConsoleState| Json(console.server.questions().list())))
         .route("/api/supervision", get(async |console: ConsoleState| Json(console.server.core().supervision())))
         .route("/api/terminal", get(state::get_terminal))
+        .route("/api/changes", get(changes::list))
         .route("/api/assets", get(state::get_assets))
         .route("/api/topology", get(state::get_topology))
         .route("/api/audit", get(audit::page))

@@ -5,6 +5,7 @@
 mod actions;
 mod agents;
 mod audit;
+mod changes;
 mod discovery;
 mod error;
 mod export;
@@ -59,6 +60,7 @@ pub struct Console {
     instances: Instances,
     tally: Mutex<tally::Tally>,
     settings_changed: watch::Sender<()>,
+    undos: watch::Sender<Vec<wire::Undo>>,
     /// Held from reading the account store until the login matches it.
     changing_accounts: tokio::sync::Mutex<()>,
     sockets: Arc<Semaphore>,
@@ -102,6 +104,7 @@ impl Console {
             instances: Instances::new(Binding { port_role, port }),
             tally: Mutex::default(),
             settings_changed: watch::Sender::default(),
+            undos: watch::Sender::default(),
             changing_accounts: tokio::sync::Mutex::default(),
             operators: watch::Sender::new(()),
             sockets: Arc::new(Semaphore::new(MAX_SOCKETS)),

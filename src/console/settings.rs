@@ -78,7 +78,12 @@ fn tabs(config: &Config) -> wire::Tabs {
     let store = Preferences::in_directory(config.private_dir());
     let (hidden_here, health) = with_health(store.path(), store.hidden_tabs());
     let mut tabs = wire::Tabs { health, visible: Vec::new(), hidden: Vec::new(), sources: BTreeMap::new() };
-    for tab in TABS.into_iter().filter(|tab| *tab != "agents" || config.has(Toolset::Agents)) {
+    let is_offered = |tab: &&str| match *tab {
+        "agents" => config.has(Toolset::Agents),
+        "changes" => config.has(Toolset::Fleet),
+        _ => true,
+    };
+    for tab in TABS.into_iter().filter(is_offered) {
         let (is_visible, source) = match config.console.tabs.get(tab) {
             _ if tab == ALWAYS_VISIBLE => (true, TabSource::Always),
             Some(is_visible) => (*is_visible, TabSource::Config),

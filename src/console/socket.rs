@@ -66,6 +66,7 @@ impl Viewer {
         // Subscribed before `hello`, so that what the page fetches after it cannot be older than these.
         let (audit, assets, topology) = (events.audit(), events.listing(), console.server.last_topology());
         let (settings, endings) = (console.settings_changed.subscribe(), events.subscribe());
+        let (changes, undos) = (console.server.changes().updates(), console.undos.subscribe());
         let quiet = watch::Sender::new(());
         let agents = console.server.agents().map_or_else(|_| quiet.subscribe(), |agents| agents.changes());
         let board = console.server.coordination().map_or_else(|_| quiet.subscribe(), |board| board.changes());
@@ -81,6 +82,8 @@ impl Viewer {
             _ = self.topic(Topic::Assets, assets) => return None,
             _ = self.topic(Topic::Topology, topology) => return None,
             _ = self.topic(Topic::Settings, settings) => return None,
+            _ = self.topic(Topic::Changes, changes) => return None,
+            _ = self.topic(Topic::Changes, undos) => return None,
             _ = self.topic(Topic::Agents, agents) => return None,
             _ = self.topic(Topic::Board, board) => return None,
         }

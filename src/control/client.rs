@@ -49,3 +49,10 @@ pub async fn ask_all(
     });
     Ok(join_all(asking).await.into_iter().flatten().collect())
 }
+
+/// Fails unless every running server that uses `data_dir` would take a person's answer from this process.
+pub async fn require_outsider_to_all(data_dir: &Path) -> io::Result<()> {
+    // No request has this id, so it changes nothing. Servers of every release refuse it to their descendants.
+    let probe = ControlRequest::Deny { id: String::new(), reason: None };
+    ask_all(data_dir, &probe).await?.into_iter().try_for_each(|(_, response)| response.map(drop))
+}

@@ -15,7 +15,7 @@ use std::time::Duration;
 use castellan_actors::{Code, Conversation, Failure, PendingApproval};
 use castellan_policy::consent::{Answer, Approver};
 use castellan_transport::asking::{AnswerOutcome, OpenQuestion};
-pub use client::{Endpoint, ask_all};
+pub use client::{Endpoint, ask_all, require_outsider_to_all};
 pub use listener::listen;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};

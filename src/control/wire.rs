@@ -11,8 +11,8 @@ use tokio::net::UnixStream;
 
 const VERSION: u64 = 1;
 pub const MAX_REQUEST_BYTES: u64 = 4 << 10;
-/// Room for the largest number of pending approvals, each with the longest command. A change of 1,000 hosts and 256 KiB
-/// of diffs takes under 1 MiB.
+/// Room for the largest number of pending approvals, each with the longest command. A change carries each distinct diff
+/// once, so one with a few steps on 1,000 hosts and 256 KiB of diffs takes about 1 MiB.
 pub const MAX_RESPONSE_BYTES: u64 = 256 << 20;
 /// For a whole exchange. An answer may wait ten seconds for the audit's lock.
 const PATIENCE: Duration = Duration::from_secs(15);

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::private::{PrivateFile, StoreError};
 
-pub const TABS: [&str; 9] =
-    ["terminal", "assets", "topology", "jobs", "agents", "audit", "stats", "sessions", "settings"];
+pub const TABS: [&str; 10] =
+    ["terminal", "assets", "topology", "jobs", "changes", "agents", "audit", "stats", "sessions", "settings"];
 /// The tab with the switches, which therefore cannot be hidden.
 pub const ALWAYS_VISIBLE: &str = "settings";
 

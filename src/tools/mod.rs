@@ -16,6 +16,7 @@ pub mod agents;
 mod assets;
 mod audit_loss;
 mod batch;
+pub mod by_person;
 mod commands;
 mod configured;
 mod console;

@@ -33,7 +33,7 @@ pub struct Registry {
     toolsets: Vec<Toolset>,
     tools: Vec<&'static Tool>,
     /// The input schemas of the tools that have been called, since deriving one takes longer than a check against it.
-    schemas: DashMap<&'static str, Arc<Value>>,
+    schemas: DashMap<(&'static str, bool), Arc<Value>>,
 }
 
 impl Registry {
@@ -95,7 +95,11 @@ impl Registry {
     }
 
     pub(super) fn input_schema(&self, tool: &Tool) -> Arc<Value> {
-        self.schemas.entry(tool.name).or_insert_with(|| Arc::new(tool.input_schema())).clone()
+        // A person can call the built-in `undo` beside an operator's tool of that name.
+        self.schemas
+            .entry((tool.name, tool.is_operator_defined))
+            .or_insert_with(|| Arc::new(tool.input_schema()))
+            .clone()
     }
 
     pub fn has_own_tools(&self) -> bool {

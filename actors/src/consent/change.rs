@@ -1,13 +1,12 @@
 //! A proposed change as a person sees it: equal steps folded, secrets masked, hidden characters spelled out.
 
-use std::collections::HashMap;
-
 use castellan_policy::Risk;
 use castellan_policy::change::{FileAction, Proposal, ProposedFile, ProposedHost, ProposedStep, Purpose};
 use castellan_policy::consent::{ApprovalRequest, visible};
 use castellan_policy::gate::Host;
 use serde::{Deserialize, Serialize};
 
+use super::folding::{Folded, fold};
 use crate::settings::Settings;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -27,6 +26,8 @@ pub struct ShownChange {
     pub waves: Vec<usize>,
     /// In order. A step comes once for each set of hosts on which it is the same.
     pub steps: Vec<ShownStep>,
+    /// Unified hunks, each distinct text once.
+    pub diffs: Vec<String>,
     pub check: Option<String>,
     /// Otherwise hosts stay as they are after a failure.
     pub rolls_back: bool,
@@ -66,8 +67,8 @@ pub enum Deed {
         /// The symbolic link that leads to `path`.
         link: Option<String>,
         details: Vec<String>,
-        /// Unified hunks. Null if the content is not shown.
-        diff: Option<String>,
+        /// An index into the change's diffs. Null if the content is not shown.
+        diff: Option<usize>,
         /// The diff has the line numbers of the first host, and others have the same lines elsewhere.
         line_numbers_differ: bool,
         validate: Option<String>,
@@ -99,7 +100,7 @@ impl ShownChange {
             account: visible(&account_of(host)),
             cwd: safe(cwd),
         };
-        let folded = fold(&proposal.hosts);
+        let (folded, diffs) = fold(&proposal.hosts);
         let commands = folded.iter().flat_map(|Folded { step, .. }| match step {
             ProposedStep::File(file) => [file.validate.as_ref(), None],
             ProposedStep::Run { command, undo, .. } => [Some(command), undo.as_ref()],
@@ -116,61 +117,10 @@ impl ShownChange {
             rolls_back: proposal.rolls_back,
             revert_after_seconds: proposal.revert_after,
             masks_shell_syntax: commands.any(|command| settings.redactor.hides_shell_syntax(command)),
+            diffs: diffs.into_iter().map(visible_diff).collect(),
             steps: folded.iter().map(|folded| folded.show(settings)).collect(),
         }
     }
-}
-
-/// One step, as the first of its hosts has it.
-struct Folded<'a> {
-    index: usize,
-    step: &'a ProposedStep,
-    hosts: Vec<usize>,
-    line_numbers_differ: bool,
-}
-
-/// Equal for steps that read the same, line numbers aside. It is taken before commands and paths are masked, so those
-/// that differ only in a secret stay apart.
-#[derive(PartialEq, Eq, Hash)]
-enum Likeness<'a> {
-    File { action: String, texts: [Option<&'a str>; 3], details: &'a [String], diff: Option<Vec<&'a str>> },
-    Run([Option<&'a str>; 3]),
-}
-
-impl<'a> Likeness<'a> {
-    fn of(step: &'a ProposedStep) -> Self {
-        match step {
-            ProposedStep::Run { command, undo, note } => Self::Run([Some(command), undo.as_deref(), note.as_deref()]),
-            ProposedStep::File(file) => {
-                let unnumbered = |line: &'a str| if line.starts_with("@@") { "@@" } else { line };
-                Self::File {
-                    action: file.action.to_string(),
-                    texts: [Some(&file.path), file.link.as_deref(), file.validate.as_deref()],
-                    details: &file.details,
-                    diff: file.diff.as_deref().map(|diff| diff.split('\n').map(unnumbered).collect()),
-                }
-            }
-        }
-    }
-}
-
-fn fold(hosts: &[ProposedHost]) -> Vec<Folded<'_>> {
-    let (mut folded, mut places) = (Vec::<Folded<'_>>::new(), HashMap::new());
-    for (host, proposed) in hosts.iter().enumerate() {
-        for (index, step) in proposed.steps.iter().enumerate() {
-            let place = *places.entry((index, Likeness::of(step))).or_insert_with(|| {
-                folded.push(Folded { index, step, hosts: Vec::new(), line_numbers_differ: false });
-                folded.len() - 1
-            });
-            let same = &mut folded[place];
-            same.hosts.push(host);
-            if let (ProposedStep::File(first), ProposedStep::File(this)) = (same.step, step) {
-                same.line_numbers_differ |= first.diff != this.diff;
-            }
-        }
-    }
-    folded.sort_by_key(|folded| folded.index);
-    folded
 }
 
 impl Folded<'_> {
@@ -184,13 +134,13 @@ impl Folded<'_> {
                 only_reads: settings.gate.judge(command).verdict().risk == Risk::Read,
             },
             ProposedStep::File(file) => {
-                let ProposedFile { action, path, link, details, diff, validate, states: _ } = &**file;
+                let ProposedFile { action, path, link, details, diff: _, validate, states: _ } = &**file;
                 Deed::File {
                     action: action.to_string(),
                     path: safe(path),
                     link: link.as_deref().map(safe),
                     details: details.iter().map(|detail| safe(detail)).collect(),
-                    diff: diff.as_deref().map(visible_diff),
+                    diff: self.diff,
                     line_numbers_differ: self.line_numbers_differ,
                     validate: validate.as_deref().map(safe),
                 }

@@ -2,10 +2,12 @@
 //!
 //! Every line starts with words or a margin of ours, so no text from a host or the agent can pass for a heading.
 
+use std::collections::HashMap;
+
 use castellan_policy::Risk;
 
 use super::change::{Deed, ShownChange, ShownHost, ShownStep};
-use crate::styled::Style::{Added, Heading, Plain, Remark, Removed, Warning};
+use crate::styled::Style::{Heading, Plain, Warning};
 use crate::styled::{Line, Style};
 
 /// With the question and the notice of what is left out, it stays within a `fleet` result's 8,000 characters.
@@ -32,9 +34,10 @@ impl ChangeText {
         let risk = risk.map(|risk| format!("[{risk}] ")).unwrap_or_default();
         let risk = vec![style.line(format!("Risk: {risk}{}", change.risk_reason))];
         let check = change.check.iter().flat_map(|check| command("Check, on each host after its steps: ", check));
+        let mut shown_diffs = HashMap::new();
         Self {
             opening: vec![reason, risk, warnings(change), hosts(change)],
-            steps: change.steps.iter().flat_map(|one| step(change, one)).collect(),
+            steps: change.steps.iter().flat_map(|one| step(change, one, &mut shown_diffs)).collect(),
             closing: vec![check.collect(), safety_nets(change)],
         }
     }
@@ -145,7 +148,13 @@ fn hosts(change: &ShownChange) -> Part {
 }
 
 /// What is done, to which hosts, and the diff. Each can be long, so each is a part of its own.
-fn step(change: &ShownChange, ShownStep { number, hosts, deed }: &ShownStep) -> [Part; 3] {
+///
+/// `shown_diffs` says where each diff has been shown, so that none comes twice.
+fn step(
+    change: &ShownChange,
+    ShownStep { number, hosts, deed }: &ShownStep,
+    shown_diffs: &mut HashMap<usize, String>,
+) -> [Part; 3] {
     let names: Vec<&str> = hosts.iter().filter_map(|index| Some(change.hosts.get(*index)?.name.as_str())).collect();
     let (place, host_list) = match (&names[..], change.hosts.len()) {
         (_, 1) => (String::new(), None),
@@ -176,22 +185,20 @@ fn step(change: &ShownChange, ShownStep { number, hosts, deed }: &ShownStep) -> 
                 lines.push(Plain.line(format!("  The line numbers are those of {first}, and differ on other hosts")));
             }
             match diff {
-                Some(diff) => diff_lines.extend(diff.lines().map(|line| style_of(line).line(format!("  | {line}")))),
+                Some(index) if let Some(place) = shown_diffs.get(index) => {
+                    lines.push(Plain.line(format!("  The diff is that of {place}, above")));
+                }
+                Some(index) => {
+                    shown_diffs.insert(*index, format!("step {number} on {}", names.first().unwrap_or(&"")));
+                    let diff = change.diffs.get(*index).into_iter().flat_map(|diff| diff.lines());
+                    diff_lines.extend(diff.map(|line| Style::of_diff_line(line).line(format!("  | {line}"))));
+                }
                 None if is_kept || deed.has_no_undo() => {}
                 None => lines.push(Plain.line("  The content is not shown: it is not text, or too large")),
             }
         }
     }
     [lines, host_list.into_iter().map(|list| Plain.line(list)).collect(), diff_lines]
-}
-
-fn style_of(diff_line: &str) -> Style {
-    match diff_line.bytes().next() {
-        Some(b'+') => Added,
-        Some(b'-') => Removed,
-        Some(b'@' | b'\\') => Remark,
-        _ => Plain,
-    }
 }
 
 /// A spelled-out line feed still ends a line, so that no command hides at the end of another.

@@ -4,6 +4,7 @@
 
 mod change;
 mod change_text;
+mod folding;
 mod messages;
 mod prompt;
 mod state;

@@ -186,3 +186,13 @@ fn the_largest_change_fits_the_dialog_and_the_control_socket() {
     assert_eq!(whole.iter().filter(|line| line.text.starts_with("Step ")).count(), 1001);
     assert!(serde_json::to_string(&shown).unwrap().len() < 1 << 20);
 }
+
+#[test]
+fn a_diff_is_carried_and_shown_once_although_its_steps_differ() {
+    let shared = file(&format!("@@ -0,0 +1,4000 @@\n{}", format!("+{}\n", "x".repeat(62)).repeat(4000)));
+    let with_detail = |host| ProposedFile { details: vec![format!("owner {host}")], ..shared.clone() };
+    let (_, whole, shown) = asked(proposal(1000, |host| vec![ProposedStep::File(Box::new(with_detail(host)))]), "");
+    let count = |text: &str| whole.iter().filter(|line| line.text.starts_with(text)).count();
+    assert_eq!([count("  | +x"), count("  The diff is that of step 1 on web-1, above")], [4000, 999]);
+    assert!(serde_json::to_string(&shown).unwrap().len() < 1 << 20);
+}

@@ -6,6 +6,8 @@ const paths = {
   assets: "M4 4h16v7H4zM4 13h16v7H4zM7.5 7.5h.01M7.5 16.5h.01M12 7.5h5M12 16.5h5",
   topology: "M9 3h6v5H9zM3 16h6v5H3zM15 16h6v5h-6zM12 8v4M6 16v-4h12v4",
   jobs: "M3 12h4l3-7 4 14 3-7h4",
+  changes: "M5 4h14v16H5zM9 10h6M12 7v6M9 16.5h6",
+  undo: "M9 5L4 10l5 5M4 10h11a5 5 0 0 1 0 10h-4",
   agents: "M6 8h12a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H6a2 2 0 0 1-2-2v-8a2 2 0 0 1 2-2zM12 8V4M10 4h4M9 13v2M15 13v2",
   audit: "M6 3h9l4 4v14H6zM14 3v5h5M9.5 12.5h6M9.5 16.5h6",
   stats: "M4 4v16h16M9 16v-5M13.5 16V7M18 16v-3",

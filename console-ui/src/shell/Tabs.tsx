@@ -12,6 +12,7 @@ import { jobs } from "../state/live";
 import { AgentsTab } from "../tabs/agents/AgentsTab";
 import { AssetsTab } from "../tabs/AssetsTab";
 import { AuditTab } from "../tabs/audit/AuditTab";
+import { ChangesTab } from "../tabs/changes/ChangesTab";
 import { JobsTab } from "../tabs/JobsTab";
 import { TAB_ORDER } from "../tabs/order";
 import { SessionsTab } from "../tabs/sessions/SessionsTab";
@@ -25,6 +26,7 @@ const views: Record<TabId, FunctionComponent<{ settings: Resource<Settings> }>> 
   assets: AssetsTab,
   topology: TopologyTab,
   jobs: JobsTab,
+  changes: ChangesTab,
   agents: AgentsTab,
   audit: AuditTab,
   stats: StatsTab,

@@ -34,6 +34,7 @@ export const revisions: Record<Topic, Signal<number>> = {
   settings: signal(0),
   agents: signal(0),
   board: signal(0),
+  changes: signal(0),
 };
 
 export const isOperator = computed(() => access.value?.role === "operator");

@@ -5,6 +5,7 @@ export const TAB_ORDER: TabId[] = [
   "assets",
   "topology",
   "jobs",
+  "changes",
   "agents",
   "audit",
   "stats",

@@ -40,6 +40,10 @@ export async function startAgent(env) {
       const result = await request("tools/call", { name: `jumpserver_${name}`, arguments: args });
       return result.structuredContent;
     },
+    /** The same for a tool of the `fleet` toolset. */
+    async fleet(name, args = {}) {
+      return (await request("tools/call", { name, arguments: { format: "json", ...args } })).structuredContent;
+    },
     async stop() {
       if (child.stdin.writable) child.stdin.end();
       await exited;

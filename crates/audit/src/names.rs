@@ -60,6 +60,8 @@ names! {
         FileWrite = "file-write",
         /// A change as a whole. Its steps have records of their own, with its id as `batchId`.
         Change = "change",
+        /// A person has asked for a change to be taken back. A `change` record follows if there is anything to do.
+        Undo = "undo",
         Interrupt = "interrupt",
         Connect = "connect",
         Enter = "enter",

@@ -56,7 +56,7 @@ wire_types! {
 
     /// What to fetch again if it is on screen. `audit` covers stats too. After a reconnect, assume that all changed.
     #[derive(Clone, Copy)]
-    pub enum Topic { Audit, Assets, Topology, Settings, Agents, Board }
+    pub enum Topic { Audit, Assets, Topology, Settings, Agents, Board, Changes }
 
     pub struct Access {
         pub role: Role,

@@ -14,6 +14,7 @@ macro_rules! wire_types {
 
 mod agents;
 mod audit;
+mod changes;
 mod live;
 mod settings;
 #[cfg(test)]
@@ -21,6 +22,7 @@ mod tests;
 
 pub use self::agents::*;
 pub use self::audit::*;
+pub use self::changes::*;
 pub use self::live::*;
 pub use self::settings::*;
 use super::error::Problem;

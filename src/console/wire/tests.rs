@@ -40,7 +40,7 @@ fn generated() -> String {
     all.visit::<(Terminals, Interrupted, Closed, JobStopped, Assets, Topology<'static>)>();
     all.visit::<(AuditPage, Entries, Chain, Stats, castellan_audit::Archived)>();
     all.visit::<(Settings, AccountSaved, TabSwitched, TabSource, StoreHealth)>();
-    all.visit::<(Roster, Conversation, Board, Sent, AgentStopped)>();
+    all.visit::<(Roster, Conversation, Board, Sent, AgentStopped, Changes)>();
     let tabs = TABS.map(|tab| format!("{tab:?}")).join(" | ");
     let text = format!(
         "// Generated from src/console/wire by `{COMMAND}`. Do not edit.\n\

@@ -70,6 +70,7 @@ async fn the_models_link_cannot_do_what_is_the_operators() {
     for route in [
         "approvals/approve",
         "approvals/deny",
+        "changes/undo",
         "audit/archive",
         "console/tabs",
         "accounts/save",

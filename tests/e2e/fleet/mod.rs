@@ -1,6 +1,7 @@
 //! The `fleet` toolset.
 
 mod approvals;
+mod change_approvals;
 mod changes;
 mod hosts;
 mod jobs;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Write};
 
+use rustix::process::Pid;
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
 use super::{Home, patiently};
@@ -13,6 +14,17 @@ pub async fn at_terminal(
     arguments: &[&str],
     prompt: &'static str,
     answers: &[impl ToString],
+) -> (bool, String) {
+    at_terminal_while(home, arguments, prompt, answers, async |_| {}).await
+}
+
+/// The same, and `meanwhile` is given the process.
+pub async fn at_terminal_while(
+    home: &Home,
+    arguments: &[&str],
+    prompt: &'static str,
+    answers: &[impl ToString],
+    meanwhile: impl AsyncFnOnce(Pid),
 ) -> (bool, String) {
     let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
@@ -35,5 +47,6 @@ pub async fn at_terminal(
         assert_eq!(given, answers.len(), "{screen}");
         screen
     });
+    meanwhile(Pid::from_raw(child.id().unwrap().cast_signed()).unwrap()).await;
     (patiently("the command line", child.wait()).await.unwrap().success(), person.await.unwrap())
 }

@@ -41,7 +41,7 @@ export function Proposal({ change }: { change: ShownChange }) {
       <NoUndo steps={change.steps} />
       <Hosts change={change} />
       {change.steps.map((step, index) => (
-        <Step key={index} step={step} hosts={change.hosts} />
+        <Step key={index} step={step} change={change} />
       ))}
       <Facts
         items={[
@@ -126,8 +126,14 @@ function Hosts({ change: { hosts, waves } }: { change: ShownChange }) {
   );
 }
 
-function Step({ step: { number, hosts: indexes, deed }, hosts }: { step: ShownStep; hosts: ShownHost[] }) {
-  const names = indexes.map((index) => hosts[index]?.name ?? "");
+function Step({ step, change: { hosts, steps, diffs } }: { step: ShownStep; change: ShownChange }) {
+  const { number, deed } = step;
+  const nameOf = (index = 0): string => hosts[index]?.name ?? "";
+  const names = step.hosts.map(nameOf);
+  const diff = deed.type === "file" ? deed.diff : null;
+  // Each diff is drawn once, at the first step that has it.
+  const first = diff === null ? step : steps.find((other) => other.deed.type === "file" && other.deed.diff === diff);
+  const sameAs = first && first !== step && t("proposal.sameDiff", { n: first.number, host: nameOf(first.hosts[0]) });
   const isEverywhere = names.length === hosts.length;
   return (
     <section class="step" aria-label={t("proposal.step", { n: number })}>
@@ -151,9 +157,10 @@ function Step({ step: { number, hosts: indexes, deed }, hosts }: { step: ShownSt
         items={[
           [t("proposal.hosts"), isEverywhere ? null : <Verbatim text={names.join(", ")} />],
           ...(deed.type === "run" ? runFacts(deed) : fileFacts(deed, names[0] ?? "")),
+          [t("proposal.diff"), sameAs || null],
         ]}
       />
-      {deed.type === "file" && deed.diff && <Diff text={deed.diff} />}
+      {diff !== null && !sameAs && diffs[diff] && <Diff text={diffs[diff]} />}
     </section>
   );
 }
