@@ -59,7 +59,7 @@ async function captureChanges(scene, link) {
   const first = await change(agent, [{ path: "~/shop/motd", content: "Welcome\n" }], { reason: "add a greeting" });
   await scene.cli("approve", first.approvalId);
   await ended(agent, first);
-  const steps = [{ ...EDIT, validate: "grep -q listen %s" }, HOLD, { run: "rm -f ~/shop/cache" }];
+  const steps = [{ ...EDIT, validate: "grep -q listen %s" }, HOLD, { run: "touch ~/shop/reload" }];
   const waiting = await change(agent, steps, { check: "grep -q 9090 ~/shop/app.conf" });
   await capture(scene, link, ["changes"], "-approval");
   await scene.cli("approve", waiting.approvalId);
