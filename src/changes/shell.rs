@@ -47,8 +47,8 @@ impl From<Halt> for Failure {
 }
 
 impl Halt {
-    fn of(ending: &Ending, job: Job) -> Result<Job, Self> {
-        let Some(failure) = ending.failure() else { return Ok(job) };
+    fn of(ending: &Ending, job: &Job) -> Option<Self> {
+        let failure = ending.failure()?;
         let state = match ending {
             Ending::Command(report) if report.outcome.delivery == Delivery::NotSent => StepState::NotDone,
             Ending::Command(report) if report.exit_code().is_some() || report.outcome.prompt_returned() => {
@@ -57,24 +57,23 @@ impl Halt {
             Ending::Command(_) => StepState::Started,
             _ => StepState::NotDone,
         };
-        Err(Self { failure, state, job: Some(job) })
+        Some(Self { failure, state, job: Some(job.clone()) })
     }
 }
 
 /// Whether the same may work a little later, as when a link is back.
 pub(super) fn may_pass(failure: &Failure) -> bool {
-    use Code::{
-        AssetEnterTimeout, AssetUnreachable, CommandStateUnknown, CommandTimeout, ConnectionLost, ConnectionTimeout,
-    };
-    matches!(
-        failure.code,
-        ConnectionLost
-            | ConnectionTimeout
-            | AssetUnreachable
-            | AssetEnterTimeout
-            | CommandTimeout
-            | CommandStateUnknown
-    ) || matches!(failure.code, Code::SessionBusy | Code::MenuNotDetected)
+    [
+        Code::ConnectionLost,
+        Code::ConnectionTimeout,
+        Code::AssetUnreachable,
+        Code::AssetEnterTimeout,
+        Code::MenuNotDetected,
+        Code::SessionBusy,
+        Code::CommandTimeout,
+        Code::CommandStateUnknown,
+    ]
+    .contains(&failure.code)
 }
 
 impl HostShell {
@@ -97,23 +96,19 @@ impl HostShell {
         let command = Command::new(text.to_owned(), timeout, None);
         let step = self.mandate.clone().map_or(Step::Run(command.clone()), |mandate| Step::RunUnder(mandate, command));
         let job = conversation.run_step(call, Plan::single(self.kept(Some(cwd)), step)).await?.job;
-        Halt::of(&job.ended().await, job)
+        Halt::of(&job.ended().await, &job).map_or(Ok(job), Err)
     }
 
     /// A line that has ended by itself is no error, whatever its status.
     pub(super) async fn own_in(&self, shell: ShellChoice, line: OwnLine, timeout: Duration) -> Result<OwnResult, Halt> {
         let Caller { conversation, call, .. } = &self.caller;
         let result = conversation.run_own(call, shell, (line, timeout), self.mandate.clone()).await?;
-        if result.job.exit_code().is_none() {
-            // Castellan's own lines go on through a Ctrl+C, so one that was stopped may have done its work.
-            let doubt = |state| if state == StepState::Failed { StepState::Started } else { state };
-            Halt::of(&result.ending, result.job.clone()).map_err(|halt| Halt {
-                state: doubt(halt.state),
-                job: None,
-                ..halt
-            })?;
-        }
-        Ok(result)
+        let Some(halt) = Halt::of(&result.ending, &result.job).filter(|_| result.job.exit_code().is_none()) else {
+            return Ok(result);
+        };
+        // A commit goes on through a Ctrl+C, so a line that was stopped may have done its work.
+        let state = if halt.state == StepState::Failed { StepState::Started } else { halt.state };
+        Err(Halt { state, job: None, ..halt })
     }
 
     /// A line that must succeed. A failure names `path`.

@@ -118,6 +118,7 @@ pub fn state_of(found: &Inspection) -> Result<State, Failure> {
     let unusable = |why: String| Err(Failure::new(Code::FileUnusable, format!("{} {why}", found.path)));
     match &found.entry {
         Entry::Known(state) => Ok(state.clone()),
+        Entry::TooLarge(..=MAX_FILE_BYTES) => unusable("has no fixed size, as under /proc; use file_read".to_owned()),
         Entry::TooLarge(size) => unusable(format!("has {size} bytes, and the limit is {} GiB", MAX_FILE_BYTES >> 30)),
         Entry::Directory => unusable("is a directory; name a file".to_owned()),
         Entry::Special => unusable("is a device, pipe or socket".to_owned()),

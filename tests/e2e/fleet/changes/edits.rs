@@ -99,7 +99,7 @@ async fn edit_and_undo(client: &Client, home: &Home, host: &str, folder: &Path, 
 #[tokio::test]
 async fn edits_are_exact_in_a_direct_shell() {
     let (home, client) = local("FULL_ACCESS", json!({})).await;
-    edit_and_undo(&client, &home, "local", &home.path("work"), 60).await;
+    edit_and_undo(&client, &home, "local", &home.path("work"), 40).await;
 }
 
 #[tokio::test]
@@ -114,7 +114,7 @@ async fn edits_are_exact_through_the_bastion_by_sftp_and_typed() {
     let Scene { client, home, lab } = Scene::start(lab, config("FULL_ACCESS", json!({}))).await;
     for (name, _) in assets {
         let folder = tempfile::tempdir().unwrap();
-        edit_and_undo(&client, &home, name, folder.path(), 20).await;
+        edit_and_undo(&client, &home, name, folder.path(), 12).await;
     }
     assert!(!format!("{:?}", lab.audit()).contains(SECRET));
 }

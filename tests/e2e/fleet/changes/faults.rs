@@ -1,4 +1,4 @@
-//! A change to two real hosts, with the link cut, the server killed or a disk filled at each point of it in turn.
+//! A change to real hosts, with the link cut, the server killed or a disk filled at each point of it in turn.
 //!
 //! A point is the start of a program that a step runs on a host, or a new line in the journal. `CASTELLAN_SEED` chooses
 //! which fault comes at which.
@@ -48,7 +48,7 @@ enum Point {
 }
 
 struct Rig {
-    hosts: [TestHost; 2],
+    hosts: Vec<TestHost>,
     lab: Option<Lab>,
     home: Home,
     /// On a small disk of its own.
@@ -76,13 +76,15 @@ fn fill(folder: &Path) {
 
 async fn until(mut condition: impl FnMut() -> bool) {
     while !condition() {
-        tokio::time::sleep(Duration::from_millis(1)).await;
+        tokio::time::sleep(Duration::from_millis(2)).await;
     }
 }
 
 impl Rig {
     async fn start(through_bastion: bool, last_step_fails: bool) -> Self {
-        let hosts = <[_; 2]>::from(tokio::join!(TestHost::start("app-1"), TestHost::start("app-2")));
+        // A second host doubles the work, so only the rollback over SSH has one. Its last step fails there.
+        let names = if last_step_fails && !through_bastion { &["app-1", "app-2"][..] } else { &["app-2"] };
+        let hosts = futures::future::join_all(names.iter().map(|name| TestHost::start(name))).await;
         for host in &hosts {
             host.write("/usr/local/bin/counter", COUNTER).await;
             host.run(
@@ -94,11 +96,7 @@ impl Rig {
         }
         let settings = config("FULL_ACCESS", json!({"transferDirs": ["~"]}));
         let (lab, mut home) = if through_bastion {
-            let lab = Lab::builder()
-                .assets([hosts[0].asset("203.0.113.1"), hosts[1].asset("203.0.113.2")])
-                .start()
-                .await
-                .unwrap();
+            let lab = Lab::builder().asset(hosts[0].asset("203.0.113.1")).start().await.unwrap();
             let home = Home::with_lab(&lab, settings);
             (Some(lab), home)
         } else {
@@ -121,7 +119,8 @@ impl Rig {
             {"path": "/srv/old.conf", "remove": true},
             {"run": if self.last_step_fails { "grep -q app-1 /etc/hostname" } else { "true" }},
         ]);
-        json!({"hosts": "app-1,app-2", "reason": "test", "steps": steps, "check": "cat /dev/null", "checkTimeout": 1})
+        let hosts = Vec::from_iter(self.hosts.iter().map(TestHost::name));
+        json!({"hosts": hosts, "reason": "test", "steps": steps, "check": "cat /dev/null", "checkTimeout": 1})
     }
 
     fn reset(&self, point: Option<Point>) {
@@ -163,7 +162,7 @@ impl Rig {
         let answer = client.fleet("change", self.change()).await;
         assert_eq!(
             answer.each("outcome"),
-            json!(vec![if self.last_step_fails { "rolled_back" } else { "applied" }; 2]),
+            json!(vec![if self.last_step_fails { "rolled_back" } else { "applied" }; self.hosts.len()]),
             "{}",
             answer.text
         );

@@ -210,3 +210,6 @@ impl Gate {
         Ok(Mandate { id: id.to_owned(), proposal: judged.proposal.clone(), approver })
     }
 }
+
+#[cfg(test)]
+mod tests;
