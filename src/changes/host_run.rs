@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use castellan_actors::{Code, Failure, Job};
 use castellan_policy::change::ProposedStep;
-use castellan_policy::files::FileWrite;
+use castellan_policy::files::{FileWrite, Look};
 use castellan_system::lock;
 use tokio::time::Instant;
 
@@ -91,7 +91,9 @@ impl HostRun<'_> {
         let Err(Halt { failure, job, .. }) = self.take_steps(&mut timer).await else {
             self.conclude(Outcome::Applied).await;
             if let (Some(original), Some(host)) = (self.original, self.planned.record.undoes) {
-                original.note(Entry::Outcome { host, outcome: Outcome::RolledBack, code: None }).await;
+                original
+                    .note(Entry::Outcome { host, outcome: original.progress(host).outcome_once_undone(), code: None })
+                    .await;
             }
             return true;
         };
@@ -116,11 +118,19 @@ impl HostRun<'_> {
                 (Action::File(file), _) if file.changes_nothing() => Ok(()),
                 (Action::File(file), shown) => {
                     let validate = if let ProposedStep::File(shown) = shown { shown.validate.as_deref() } else { None };
-                    self.write(&marks, &file.write(undo.is_some()), (&step.bytes, validate), timer).await
+                    let write = self.with_folders_as_now(index, file.write(undo.is_some())).await?;
+                    self.write(&marks, &write, (&step.bytes, validate), timer).await
                 }
                 (Action::Run { command, seconds, .. }, _) => self.run(&marks, command, *seconds, timer).await,
             };
-            taken.map_err(|halt| Halt { failure: in_step(halt.failure, index, steps.len()), ..halt })?;
+            let name = |failure: Failure| match step.record.undoes {
+                Some(undone) => {
+                    Failure { message: format!("undoing step {}: {}", undone + 1, failure.message), ..failure }
+                        .next("the same `undo` again goes on from here")
+                }
+                None => in_step(failure, index, steps.len()),
+            };
+            taken.map_err(|halt| Halt { failure: name(halt.failure), ..halt })?;
         }
         if settings.check.is_some() {
             self.set_stage(Stage::Checking).await;
@@ -142,6 +152,18 @@ impl HostRun<'_> {
         Ok(())
     }
 
+    /// A folder that one of the change's commands has made is not the file's to remove.
+    async fn with_folders_as_now(&self, step: usize, write: FileWrite) -> Result<FileWrite, Failure> {
+        let follows_command =
+            self.planned.record.steps[..step].iter().any(|step| matches!(step.action, Action::Run { .. }));
+        if write.new_folders == 0 || !follows_command {
+            return Ok(write);
+        }
+        let count = self.shell.inspect(&write.path, Look::ToRemove(0)).await?.0.missing_folders;
+        self.journal.note(Entry::Folders { host: self.number, step, count }).await;
+        Ok(FileWrite { new_folders: count, ..write })
+    }
+
     pub async fn write(
         &self,
         marks: &Marks<'_>,
@@ -161,7 +183,7 @@ impl HostRun<'_> {
             if let Some((timer, step)) = timer {
                 timer.begin(step).await.map_err(|failure| abandoned(failure.into()))?;
             }
-            self.shell.own(file.commit(), &file.path).await.map(drop).map_err(abandoned)
+            self.shell.own(file.commit(validate.is_some()), &file.path).await.map(drop).map_err(abandoned)
         };
         marked(marks, writing).await
     }

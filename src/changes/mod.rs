@@ -5,11 +5,13 @@
 
 mod backing_up;
 mod bastion_folder;
+mod diff;
 pub mod download;
 mod host_run;
 mod journal;
 pub mod local_files;
 pub mod plan;
+mod planner;
 mod record;
 pub mod report;
 mod rollback;

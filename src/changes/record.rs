@@ -75,6 +75,8 @@ pub struct FileRecord {
     /// Only those that the step sets.
     pub new_attributes: Attributes,
     pub is_text: bool,
+    /// The one that the caller named.
+    pub encoding: Option<String>,
     pub in_place: bool,
     pub drafts_beside: bool,
     pub new_folders: usize,
@@ -93,6 +95,12 @@ pub enum Entry {
         host: usize,
         step: usize,
         state: StepState,
+    },
+    /// How many folders a step makes, where an earlier command may have made some since the plan.
+    Folders {
+        host: usize,
+        step: usize,
+        count: usize,
     },
     /// Whether the host may have a timer, or its folder.
     Timer {
@@ -166,6 +174,8 @@ pub struct Progress {
 pub struct StepProgress {
     pub state: StepState,
     pub undo: StepState,
+    /// In place of the plan's.
+    pub new_folders: Option<usize>,
 }
 
 /// Why a file's draft is written.
@@ -279,6 +289,16 @@ impl Progress {
         self.steps.iter().any(|step| step.state.may_have_acted())
     }
 
+    /// For a host that has had all that can be taken back.
+    pub fn outcome_once_undone(&self) -> Outcome {
+        let has = |state| self.steps.iter().any(|step| step.undo == state);
+        match (has(StepState::Started), has(StepState::Failed)) {
+            (true, _) => Outcome::Unknown,
+            (_, true) => Outcome::Failed,
+            _ => Outcome::RolledBack,
+        }
+    }
+
     pub fn is_in_doubt(&self) -> bool {
         let is_in_doubt = |step: &StepProgress| match step.undo {
             StepState::Started => true,
@@ -302,6 +322,7 @@ impl Entry {
     pub fn apply_to(self, hosts: &mut [Progress]) {
         let (Self::Step { host, .. }
         | Self::Undo { host, .. }
+        | Self::Folders { host, .. }
         | Self::Timer { host, .. }
         | Self::Stage { host, .. }
         | Self::Outcome { host, .. }) = self;
@@ -311,6 +332,9 @@ impl Entry {
             Self::Undo { step, state, .. } => {
                 host.steps.get_mut(step).into_iter().for_each(|step| step.undo = state);
                 host.outcome.take_if(|_| state == StepState::Started);
+            }
+            Self::Folders { step, count, .. } => {
+                host.steps.get_mut(step).into_iter().for_each(|step| step.new_folders = Some(count))
             }
             Self::Timer { present, .. } => host.has_timer = present,
             Self::Stage { stage, .. } => (host.stage, host.outcome) = (stage, None),

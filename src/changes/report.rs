@@ -15,6 +15,8 @@ use super::step::PlannedStep;
 pub struct Report {
     /// Of a change that has begun.
     pub id: Option<String>,
+    /// The change that it takes back.
+    pub undoes: Option<String>,
     /// Why the change as a whole was refused or stopped.
     pub failure: Option<Failure>,
     pub notes: Vec<String>,

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use castellan_actors::{Code, Failure};
-use castellan_policy::Risk;
 use castellan_system::lock;
 
 use super::host_run::{HostRun, Patience};
@@ -11,7 +10,7 @@ use super::journal::Marks;
 use super::plan::Shared;
 use super::record::{Action, Outcome, Stage, StepState};
 use super::shell::{Halt, may_pass};
-use super::take_back::{Standing, TakeBack};
+use super::take_back::{TakeBack, commands, what_stays};
 use super::timer;
 
 impl HostRun<'_> {
@@ -39,13 +38,19 @@ impl HostRun<'_> {
             }
         };
         let trouble = recovering.await.err();
-        let outcome = self.outcome(was_applied, rolls_back && trouble.is_none());
+        let outcome = self.outcome(was_applied, rolls_back, trouble.is_none());
         if let Some(Halt { failure, job, .. }) = trouble {
-            let id = &self.journal.record.id;
-            self.remark(match outcome {
-                Outcome::Untouched => format!("a draft may be left on the host; `undo` with changeId {id} removes it"),
-                _ => format!("not rolled back: {failure}. `undo` with changeId {id} finishes that"),
-            });
+            let (id, take_back) = (&self.journal.record.id, self.take_back());
+            let what = match (outcome, take_back.files().is_empty()) {
+                (Outcome::Untouched, _) => "a draft may be left on the host",
+                (_, true) => "the files are back, but the rollback is not complete",
+                (_, false) => "not all files are back",
+            };
+            let way_on = match failure.code {
+                Code::FileChanged => String::new(),
+                _ => format!(". `undo` with changeId {id} goes on from here"),
+            };
+            self.remark(format!("{what}: {failure}{way_on}"));
             lock(self.remarks).jobs.extend(job);
         } else if outcome == Outcome::RolledBack
             && let Err(halt) = self.check(u64::MAX).await
@@ -66,13 +71,37 @@ impl HostRun<'_> {
 
     /// Can be repeated. A failure that must end the rollback has a state in which its step may have acted.
     async fn put_back(&self, rolls_back: bool) -> Result<(), Halt> {
-        let (take_back, shared) = (self.take_back(), Shared::default());
-        take_back.settle().await?;
+        self.take_back().settle().await?;
         if !rolls_back {
             return Ok(());
         }
-        // One file that somebody has altered does not keep the others from being restored.
-        let mut refused = None;
+        // A file that cannot be restored, or an `undo` that fails, must not keep a stopped service from being started.
+        let (refused, mut has_run) = (self.restore_files().await?, false);
+        for standing in commands(&self.planned.record, &self.journal.progress(self.number)) {
+            let (Some(undo), step) = (standing.undo_to_run(), standing.step) else { continue };
+            if standing.progress.state == StepState::Started {
+                let why = format!("whether step {} ran is unknown, so its `undo` was not run", step + 1);
+                return Err(Halt { state: StepState::Started, ..Failure::new(Code::CommandStateUnknown, why).into() });
+            }
+            match self.run(&Marks::of_undo(self.journal, self.number, step), undo, standing.seconds, None).await {
+                Err(Halt { state: StepState::Failed, job, .. }) => lock(self.remarks).jobs.extend(job),
+                ran => ran?,
+            }
+            has_run = true;
+        }
+        let Some(refused) = refused else { return Ok(()) };
+        // The commands may have freed the disk.
+        if has_run && self.restore_files().await?.is_none() {
+            let message =
+                format!("they could be restored only after the `undo` commands had run ({})", refused.failure.message);
+            return Err(Failure::new(Code::WriteFailed, message).into());
+        }
+        Err(refused)
+    }
+
+    /// Gives why some file could not be restored, if the others could.
+    async fn restore_files(&self) -> Result<Option<Halt>, Failure> {
+        let (take_back, shared, mut refused) = (self.take_back(), Shared::default(), None);
         for (step, first) in take_back.files() {
             let marks = Marks::of_undo(self.journal, self.number, step);
             let restoring = async {
@@ -88,53 +117,24 @@ impl HostRun<'_> {
                 }
             };
             match restoring.await {
-                Err(halt) if may_pass(&halt.failure) => return Err(halt.failure.into()),
+                Err(halt) if may_pass(&halt.failure) || self.shell.caller.call.is_stopped() => return Err(halt.failure),
                 restored => refused = refused.or(restored.err()),
             }
         }
-        if let Some(halt) = refused {
-            let _ = take_back.settle().await;
-            return Err(halt);
-        }
-        for Standing { step, undo, seconds, progress, .. } in take_back.commands() {
-            let doubt =
-                |why: String| Halt { state: StepState::Started, ..Failure::new(Code::CommandStateUnknown, why).into() };
-            match (undo, progress.state, progress.undo) {
-                (None, ..) => {}
-                (_, _, StepState::Failed) => {
-                    let failure =
-                        Failure::new(Code::CommandExitNonzero, format!("the `undo` of step {} failed", step + 1));
-                    return Err(failure.into());
-                }
-                (_, _, StepState::Started) => {
-                    return Err(doubt(format!("the `undo` of step {} may have run", step + 1)));
-                }
-                (_, StepState::Started, _) => {
-                    return Err(doubt(format!("whether step {} ran is unknown, so its `undo` was not run", step + 1)));
-                }
-                (Some(undo), ..) => {
-                    self.run(&Marks::of_undo(self.journal, self.number, step), undo, seconds, None).await?
-                }
-            }
-        }
-        Ok(())
+        take_back.settle().await?;
+        Ok(refused)
     }
 
-    fn outcome(&self, was_applied: bool, is_rolled_back: bool) -> Outcome {
+    fn outcome(&self, was_applied: bool, rolls_back: bool, is_complete: bool) -> Outcome {
         let (progress, gate) = (self.journal.progress(self.number), &self.shell.caller.conversation.settings().gate);
         let has_undone = progress.steps.iter().any(|step| step.undo.may_have_acted());
-        let changes = |one: &Standing<'_>| gate.judge(one.command).verdict().risk > Risk::PrivilegedRead;
-        let staying = Vec::from_iter(self.take_back().commands().into_iter().filter(changes).map(|one| one.step + 1));
-        if is_rolled_back {
-            staying
-                .iter()
-                .rev()
-                .for_each(|step| self.remark(format!("step {step} has no `undo`, so what it did stays")));
-        }
+        let staying = what_stays(&self.planned.record, &progress, gate);
+        let is_rolled_back = rolls_back && is_complete && (has_undone || staying.is_empty());
+        staying.into_iter().filter(|_| rolls_back).for_each(|remark| self.remark(remark));
         match () {
             () if progress.is_in_doubt() => Outcome::Unknown,
             () if !progress.is_touched() => Outcome::Untouched,
-            () if is_rolled_back && (has_undone || staying.is_empty()) => Outcome::RolledBack,
+            () if is_rolled_back => progress.outcome_once_undone(),
             () if was_applied && !has_undone => Outcome::Applied,
             () => Outcome::Failed,
         }

@@ -8,6 +8,7 @@ use castellan_policy::change::{JudgedProposal, Mandate};
 use castellan_policy::gate::Ruling;
 use castellan_system::{blocking, lock};
 use futures::future::join_all;
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::host_run::HostRun;
@@ -41,7 +42,7 @@ impl Plan {
             };
             let waves = Vec::from_iter(judged.proposal().waves.iter().map(usize::to_string)).join(", ");
             report.would = Some((judged.findings().verdict.risk, format!("{would}. Waves: {waves}")));
-            report.failure = backing_up::check_room(caller, &self.to_change()).await.err();
+            report.failure = self.check_room(caller).await.err();
         }
         report
     }
@@ -64,6 +65,11 @@ impl Plan {
         report
     }
 
+    /// The limit must not stand in the way of taking a change back.
+    async fn check_room(&self, caller: &Caller) -> Result<(), Failure> {
+        if self.original.is_some() { Ok(()) } else { backing_up::check_room(caller, &self.to_change()).await }
+    }
+
     fn is_sound(&self) -> bool {
         !self.hosts.iter().any(|(_, planned)| matches!(planned, Planned::Refused(_)))
     }
@@ -82,9 +88,11 @@ impl Plan {
         let (hosts, changes) = (self.to_change(), caller.changes());
         let judged = self.judge(caller).await;
         if judged.ruling().is_ok() {
-            backing_up::check_room(caller, &hosts).await?;
+            self.check_room(caller).await?;
         }
-        let mandate = caller.conversation.propose(&caller.call, &self.id, &judged).await?;
+        let notes: IndexSet<&String> = hosts.iter().flat_map(|host| &host.notes).collect();
+        let warnings = notes.into_iter().map(|note| format!("; WARNING: {note}")).collect();
+        let mandate = caller.conversation.propose(&caller.call, &self.id, &judged, warnings).await?;
         let rolling_out = async {
             let _occupied = caller.call.bounded(async { Ok(changes.occupy(&judged.proposal().hosts).await) }).await?;
             let journal = Arc::new(Journal::create(changes, self.record(caller, &judged, as_job.reason)).await?);
@@ -95,10 +103,8 @@ impl Plan {
                 return Err(failure);
             }
             (as_job.begun)(&journal);
-            lock(&changes.running).insert(self.id.clone(), as_job.job.clone());
             let cleaner = Caller { call: caller.call.for_cleaning_up(), ..caller.clone() };
             let failure = self.in_waves(caller, &runs, &self.runs(&cleaner, &mandate, &journal, &remarks)).await;
-            lock(&changes.running).remove(&self.id);
             // If the conversation was closed, no rollback could be made and nobody hears of that.
             if failure.is_none() || !cleaner.call.is_stopped() {
                 let (store, id) = (changes.store.clone(), self.id.clone());
@@ -106,7 +112,9 @@ impl Plan {
             }
             Ok((journal.summary(), remarks.iter().map(|remarks| lock(remarks).clone()).collect(), failure))
         };
+        lock(&changes.running).insert(self.id.clone(), as_job.job.clone());
         let ended = rolling_out.await;
+        lock(&changes.running).remove(&self.id);
         let failure = ended.as_ref().map_or_else(Some, |(.., failure)| failure.as_ref());
         caller.conversation.record_change(&caller.call, &judged, &mandate, failure).await;
         ended
@@ -167,7 +175,10 @@ impl Plan {
         let mut diffs = HashSet::<Arc<str>>::new();
         let hosts = self.hosts.iter().map(|(name, planned)| match planned {
             Planned::Refused(failure) => HostReport::untouched(name, Some(failure.clone())),
-            Planned::NothingToDo => HostReport { outcome: Outcome::Unchanged, ..HostReport::untouched(name, None) },
+            Planned::NothingToDo(notes) => {
+                let remarks = Remarks { notes: notes.clone(), ..Remarks::default() };
+                HostReport { outcome: Outcome::Unchanged, remarks, ..HostReport::untouched(name, None) }
+            }
             Planned::SameAs(other) => {
                 let mut report = HostReport::untouched(name, None);
                 report
@@ -181,11 +192,19 @@ impl Plan {
                 let diff = diffs.get(&text).cloned().unwrap_or(text);
                 diffs.insert(diff.clone());
                 let outcome = if host.record.changes_nothing() { Outcome::Unchanged } else { Outcome::Untouched };
-                let remarks = Remarks { notes: host.notes.clone(), ..Remarks::default() };
+                let is_unchecked =
+                    outcome == Outcome::Unchanged && self.settings.check.is_some() && self.original.is_none();
+                let unchecked = is_unchecked.then(|| "the check was not run, as nothing had to change".to_owned());
+                let remarks =
+                    Remarks { notes: host.notes.iter().cloned().chain(unchecked).collect(), ..Remarks::default() };
                 HostReport { name: name.clone(), outcome, remarks, diff }
             }
         });
-        Report { hosts: hosts.collect(), ..Report::default() }
+        Report {
+            hosts: hosts.collect(),
+            undoes: self.original.as_ref().map(|original| original.record.id.clone()),
+            ..Report::default()
+        }
     }
 
     fn complete(&self, report: &mut Report, summary: Summary, remarks: Vec<Remarks>, failure: Option<Failure>) {

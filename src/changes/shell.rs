@@ -10,7 +10,7 @@ use castellan_policy::files::{Inspection, Look, Refused, Unreadable};
 use castellan_policy::gate::Ruling;
 use castellan_system::blocking;
 use castellan_terminal::Charset;
-use castellan_terminal::shell::Delivery;
+use castellan_terminal::shell::{Delivery, change_directory};
 
 use super::Caller;
 use super::record::StepState;
@@ -96,7 +96,13 @@ impl HostShell {
         let command = Command::new(text.to_owned(), timeout, None);
         let step = self.mandate.clone().map_or(Step::Run(command.clone()), |mandate| Step::RunUnder(mandate, command));
         let job = conversation.run_step(call, Plan::single(self.kept(Some(cwd)), step)).await?.job;
-        Halt::of(&job.ended().await, &job).map_or(Ok(job), Err)
+        let ending = job.ended().await;
+        // A `cd` in a step must not give a later call's relative path another meaning.
+        if matches!(&ending, Ending::Command(report) if report.outcome.shell_kept && report.outcome.cwd != cwd) {
+            let back = Step::Run(Command::new(change_directory(cwd), timeout, None));
+            let _ = conversation.run_step(&call.for_cleaning_up(), Plan::single(self.kept(None), back)).await;
+        }
+        Halt::of(&ending, &job).map_or(Ok(job), Err)
     }
 
     /// A line that has ended by itself is no error, whatever its status.
@@ -130,7 +136,7 @@ impl HostShell {
             },
             Refused::Changed => changed(path).into(),
             Refused::Damaged(said) => {
-                not_written("was not touched, as its new content did not arrive whole", said).into()
+                not_written("was not touched, as its draft does not have the planned content", said).into()
             }
             Refused::Failed(said) => not_written("could not be written, and was not touched", said).into(),
             Refused::Torn(said) => Halt { state: StepState::Failed, ..not_written("is half written", said).into() },

@@ -128,7 +128,7 @@ pub fn state_of(found: &Inspection) -> Result<State, Failure> {
 /// How the file that was `found` is to get to `after`, or why it cannot. Of `wanted`, only what differs is set.
 pub fn file_record(found: &Inspection, after: State, wanted: Attributes, tag: String) -> Result<FileRecord, Failure> {
     let (before, old, path) = (state_of(found)?, found.attributes.clone(), found.path.clone());
-    let Access { is_root, writes_file, writes_folder, keeps_owner, has_other_names, free_bytes } = found.access;
+    let Access { is_root, writes_file, writes_folder, keeps_owner, has_other_names, free_bytes, .. } = found.access;
     let is_replacement = before.content().is_some() && after.content().is_some();
     let new_attributes = match (&after, is_replacement) {
         (State::Absent, _) => Attributes::default(),
@@ -149,6 +149,7 @@ pub fn file_record(found: &Inspection, after: State, wanted: Attributes, tag: St
         old_attributes: old,
         new_attributes,
         is_text: false,
+        encoding: None,
         in_place,
         drafts_beside: writes_folder,
         new_folders: found.missing_folders,
@@ -167,6 +168,9 @@ pub fn file_record(found: &Inspection, after: State, wanted: Attributes, tag: St
         }
         _ if is_replacement && !writes_file && (in_place || is_root) => Err(denied("may not be written by this user")),
         _ if !is_replacement && !writes_folder => Err(denied("is in a folder that this user may not write")),
+        _ if !is_root && file.new_attributes.mode.is_some_and(|mode| mode & 0o400 == 0) => {
+            Err(denied("could not be read with that mode, and so not be put back"))
+        }
         State::Absent if !keeps_owner => Err(denied("could not be put back with its owner by this user")),
         _ if is_replacement && !keeps_owner && file.new_attributes.mode.is_some() => {
             Err(denied("has another owner, who alone may set its mode"))

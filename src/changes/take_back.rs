@@ -5,12 +5,15 @@ use std::io;
 
 use castellan_actors::{Code, Failure};
 use castellan_edits::MAX_TEXT_BYTES;
-use castellan_policy::files::{Look, State};
+use castellan_policy::Risk;
+use castellan_policy::files::{FileWrite, Look, State};
+use castellan_policy::gate::Gate;
 use castellan_system::blocking;
 
 use super::Journal;
-use super::plan::{Shared, add_diff};
-use super::record::{Action, Direction, Entry, FileRecord, HostRecord, StepProgress, StepState};
+use super::diff::add_diff;
+use super::plan::Shared;
+use super::record::{Action, Direction, Entry, FileRecord, HostRecord, Progress, StepProgress, StepState};
 use super::step::{Bytes, INLINE_BYTES, PlannedStep, Source, TEXT_BYTES, file_record, state_of};
 use super::transfer::Transfer;
 
@@ -31,9 +34,44 @@ pub struct Standing<'a> {
     pub progress: StepProgress,
 }
 
+/// Last first.
+pub fn commands<'a>(host: &'a HostRecord, progress: &Progress) -> Vec<Standing<'a>> {
+    let standing =
+        host.steps.iter().zip(&progress.steps).enumerate().rev().filter_map(|(step, (record, &progress))| {
+            let Action::Run { command, undo, seconds } = &record.action else { return None };
+            Some(Standing { step, command, undo: undo.as_deref(), seconds: *seconds, progress })
+        });
+    standing.filter(|one| one.progress.state.may_have_acted() && one.progress.undo != StepState::Done).collect()
+}
+
+/// A sentence on each command whose effect no `undo` will take back.
+pub fn what_stays(host: &HostRecord, progress: &Progress, gate: &Gate) -> Vec<String> {
+    let remark = |one: &Standing<'_>| match (one.step + 1, one.undo, one.progress.undo) {
+        (_, None, _) if gate.judge(one.command).verdict().risk <= Risk::PrivilegedRead => None,
+        (step, None, _) => Some(format!("step {step} has no `undo`, so what it did stays")),
+        (step, _, StepState::Failed) => Some(format!("the `undo` of step {step} has failed, and is not run again")),
+        (step, _, StepState::Started) => {
+            Some(format!("the `undo` of step {step} may have run, and is not run again; check its effect"))
+        }
+        _ => None,
+    };
+    commands(host, progress).iter().rev().filter_map(remark).collect()
+}
+
+impl<'a> Standing<'a> {
+    /// Its `undo`, if that has certainly not run.
+    pub fn undo_to_run(&self) -> Option<&'a str> {
+        self.undo.filter(|_| !self.progress.undo.may_have_acted())
+    }
+}
+
 impl<'a> TakeBack<'a> {
     fn progress(&self, step: usize) -> StepProgress {
         self.journal.progress(self.number).steps.get(step).copied().unwrap_or_default()
+    }
+
+    fn with_own_folders(&self, step: usize, write: FileWrite) -> FileWrite {
+        FileWrite { new_folders: self.progress(step).new_folders.unwrap_or(write.new_folders), ..write }
     }
 
     /// Discards the drafts of steps that did not end. No commit can follow that, so each file then tells its own story.
@@ -41,9 +79,9 @@ impl<'a> TakeBack<'a> {
         let (host, shell, roots) = (self.number, self.transfer.shell, self.transfer.staging_roots());
         let is_open = |state| matches!(state, StepState::Started | StepState::Abandoned);
         for (step, file) in Vec::from_iter(self.host.files()) {
-            let StepProgress { state, undo } = self.progress(step);
+            let StepProgress { state, undo, .. } = self.progress(step);
             if is_open(state) {
-                shell.own(file.write(false).discard(&roots), &file.path).await?;
+                shell.own(self.with_own_folders(step, file.write(false)).discard(&roots), &file.path).await?;
                 let is_old = state == StepState::Abandoned || {
                     let (found, _) = shell.inspect(&file.path, Look::ToRemove(0)).await?;
                     file.before != file.after && state_of(&found).is_ok_and(|now| now == file.before)
@@ -53,7 +91,9 @@ impl<'a> TakeBack<'a> {
                     .await;
             }
             if is_open(undo) {
-                shell.own(file.reversed(Direction::Back).discard(&roots), &file.path).await?;
+                shell
+                    .own(self.with_own_folders(step, file.reversed(Direction::Back)).discard(&roots), &file.path)
+                    .await?;
                 self.journal.note(Entry::Undo { host, step, state: StepState::NotDone }).await;
             }
         }
@@ -63,21 +103,10 @@ impl<'a> TakeBack<'a> {
     /// The first step on each file that has been written and not put back, last first.
     pub fn files(&self) -> Vec<(usize, &'a FileRecord)> {
         let is_written = |(step, _): &(usize, _)| {
-            let StepProgress { state, undo } = self.progress(*step);
+            let StepProgress { state, undo, .. } = self.progress(*step);
             state.may_have_acted() && undo != StepState::Done
         };
         self.host.first_steps().into_iter().rev().filter(is_written).collect()
-    }
-
-    /// Last first.
-    pub fn commands(&self) -> Vec<Standing<'a>> {
-        let standing = self.host.steps.iter().enumerate().rev().filter_map(|(step, record)| {
-            let (Action::Run { command, undo, seconds }, progress) = (&record.action, self.progress(step)) else {
-                return None;
-            };
-            Some(Standing { step, command, undo: undo.as_deref(), seconds: *seconds, progress })
-        });
-        standing.filter(|one| one.progress.state.may_have_acted() && one.progress.undo != StepState::Done).collect()
     }
 
     /// The step that gives a file what it had before `first`. It changes nothing if the file has that already.
@@ -95,15 +124,17 @@ impl<'a> TakeBack<'a> {
         if !now.as_ref().is_some_and(|now| *now == first.before || is_torn || is_ours(now)) {
             let message =
                 format!("{path} has been altered since {} wrote it, and was not touched", self.journal.record.id);
-            return Err(Failure::new(Code::FileChanged, message)
-                .next("undo the later change first, or edit the file as it is now"));
+            return Err(Failure::new(Code::FileChanged, message).next(
+                "if a later change did that, undo it first; otherwise make a new change from the file as it is",
+            ));
         }
         let is_back = now.as_ref() == Some(&first.before) && ours.iter().all(|(_, file)| file.before != file.after);
         let wanted = if is_back { found.attributes.clone() } else { first.old_attributes.clone() };
         let mut file = file_record(&found, first.before.clone(), wanted, first.reversed(Direction::Back).tag)?;
-        (file.is_text, file.drafts_beside) = (first.is_text, first.drafts_beside);
+        (file.is_text, file.encoding, file.drafts_beside) =
+            (first.is_text, first.encoding.clone(), first.drafts_beside);
         if file.after == State::Absent {
-            file.new_folders = first.new_folders;
+            file.new_folders = self.progress(step).new_folders.unwrap_or(first.new_folders);
         }
         let new = match file
             .after
@@ -136,7 +167,8 @@ impl<'a> TakeBack<'a> {
             Bytes { old, new, may_be_typed: true, takes_unicode: charset.is_utf8(), is_copy: !first.is_text },
         );
         planned.record.undoes = Some(step);
-        add_diff(&shell.caller, &mut planned, charset.encoding()).await;
+        let named = first.encoding.as_ref().and_then(|name| encoding_rs::Encoding::for_label(name.as_bytes()));
+        add_diff(&shell.caller, &mut planned, named.unwrap_or(charset.encoding())).await;
         Ok(planned)
     }
 }

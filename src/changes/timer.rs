@@ -95,7 +95,7 @@ impl<'a> RunningTimer<'a> {
     pub async fn cancel(&self, step: usize) -> Result<(), Failure> {
         let (shell, place) = (&self.run.shell, &self.run.planned.place);
         let locked_out = |why: String| {
-            Failure::new(Code::LockedOut, format!("the change could not be confirmed from a new login: {why}"))
+            Failure::new(Code::LockedOut, "the change could not be confirmed from a new login").detail(why)
         };
         self.begin(step)
             .await
@@ -104,7 +104,10 @@ impl<'a> RunningTimer<'a> {
         if !place.is_direct() {
             shell.caller.conversation.leave_host(&place.host).await;
         }
-        let mut patience = Patience::until(started + Duration::from_secs(self.seconds));
+        // sshd may be restarting. It is given as long as the check was, while there is time to revert from the old shell.
+        let mut patience = Patience::until(
+            started + Duration::from_secs(self.run.journal.record.settings.check_seconds.min(self.seconds * 2 / 3)),
+        );
         loop {
             let line = self.timer.cancel((!place.is_direct()).then_some(host_time));
             let (why, may_mend) = match ask(shell, ShellChoice::NewLogin(shell.visit.clone()), line, LINE_TIMEOUT).await

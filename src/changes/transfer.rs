@@ -8,6 +8,7 @@ use castellan_policy::files::{Content, Data, FileWrite, Stages, Staging, read_pi
 use castellan_policy::{OwnLine, Target};
 use castellan_system::blocking;
 use castellan_transport::{Sftp, SftpError};
+use futures::future::OptionFuture;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
@@ -21,6 +22,8 @@ const TYPED_PIECE_BYTES: usize = 45_000;
 const PRINTED_PIECE_BYTES: u64 = 2 << 20;
 /// Of the pieces that arrive, so many are hashed and stored together.
 const PIECES_AT_ONCE: usize = 16;
+/// From here on, a file goes over two SFTP channels. KoKo would log each as a transfer, so only on direct routes.
+const LARGE_BYTES: u64 = 8 << 20;
 
 pub struct Transfer<'a> {
     pub shell: &'a HostShell,
@@ -59,7 +62,10 @@ impl Transfer<'_> {
             }
             return draft(Data::Staged(&staging), true, true).await.map(drop);
         }
-        let (begun, channel) = tokio::join!(draft(Data::None, true, false), self.channel());
+        let (begun, channel) = tokio::join!(
+            draft(Data::None, true, false),
+            self.channel_for(write.to.content().map_or(0, |content| content.size))
+        );
         begun?;
         match channel? {
             Some(channel) if self.is_own_user() => {
@@ -111,8 +117,8 @@ impl Transfer<'_> {
             (false, _) => {
                 self.stage_on_bastion(tag, path).await.map(|(channel, staged)| (Some(channel), Some(staged)))?
             }
-            (true, true) => (self.channel().await?, None),
-            (true, false) => match self.channel().await? {
+            (true, true) => (self.channel_for(content.size).await?, None),
+            (true, false) => match self.channel_for(content.size).await? {
                 Some(channel) => (Some(channel), Some(self.stage_directly(tag, path).await?)),
                 None => (None, None),
             },
@@ -173,6 +179,17 @@ impl Transfer<'_> {
         match Target::parse(&self.place.target) {
             Target::Local => Ok(Some(Channel::ThisMachine)),
             _ => Ok(caller.conversation.open_sftp(&caller.call, mandate, self.place).await?.map(Channel::Sftp)),
+        }
+    }
+
+    async fn channel_for(&self, size: u64) -> Result<Option<Channel>, Failure> {
+        let second = OptionFuture::from((size >= LARGE_BYTES).then(|| self.channel()));
+        match tokio::join!(self.channel(), second) {
+            (Ok(Some(Channel::Sftp(one))), Some(Ok(Some(Channel::Sftp(two))))) => {
+                Ok(Some(Channel::Sftp(one.with(two))))
+            }
+            (Ok(None), Some(second)) => second,
+            (first, _) => first,
         }
     }
 

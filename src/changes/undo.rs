@@ -12,13 +12,15 @@ use super::record::{Action, Entry, HostRecord, Outcome, Progress, StepState, ide
 use super::shell::HostShell;
 use super::step::PlannedStep;
 use super::summary::Summary;
-use super::take_back::{Standing, TakeBack};
+use super::take_back::{TakeBack, commands, what_stays};
 use super::transfer::Transfer;
 use super::{Caller, Journal, timer};
-use crate::store::changes::new_change_id;
+use crate::store::changes::{ChangeStore, new_change_id};
 
 /// The check was written for the change, and may never pass without it.
 const MAX_CHECK_SECONDS: u64 = 5;
+/// Of the newest changes, so many are searched for one that has undone an undo.
+const MAX_SEARCHED: usize = 500;
 
 /// `names` choose among the change's hosts, as it named them. Without any, all are taken back.
 pub async fn plan(caller: &Caller, id: &str, names: &[String], is_dry: bool) -> Result<Plan, Failure> {
@@ -34,6 +36,13 @@ pub async fn plan(caller: &Caller, id: &str, names: &[String], is_dry: bool) -> 
         async move { planned.await.unwrap_or_else(Planned::Refused) }
     }));
     let planned: Vec<Planned> = stream::iter(planning).buffered(HOSTS_AT_ONCE).collect().await;
+    if planned.iter().all(|host| matches!(host, Planned::NothingToDo(_))) {
+        let (store, first) = (caller.changes().store.clone(), id.to_owned());
+        if let Some(again) = blocking::run(move |_| applied_again(&store, first)).await {
+            let message = format!("{id} was taken back, and {again} has since applied it again");
+            return Err(Failure::new(Code::InvalidArgument, message).next(format!("undo {again}")));
+        }
+    }
     let hosts = chosen.iter().map(|(_, host)| host.name.clone()).zip(planned).collect();
     let check_seconds = record.settings.check_seconds.min(MAX_CHECK_SECONDS);
     let settings = Settings { check_seconds, rolls_back: false, revert_after: None, ..record.settings.clone() };
@@ -47,14 +56,18 @@ async fn plan_host(
     may_tidy: bool,
 ) -> Result<Planned, Failure> {
     let host = &journal.record.hosts[number];
-    if !has_work(host, &journal.progress(number)) {
-        return Ok(Planned::NothingToDo);
+    let (progress, gate) = (journal.progress(number), &caller.conversation.settings().gate);
+    if !has_work(host, &progress) {
+        return Ok(Planned::NothingToDo(what_stays(host, &progress, gate)));
     }
-    let has_commands = host.steps.iter().any(|step| matches!(step.action, Action::Run { undo: Some(_), .. }));
+    let has_commands = commands(host, &progress).iter().any(|one| one.undo_to_run().is_some());
     let visit = Visit { cwd: has_commands.then(|| host.cwd.clone()), ..host.visit() };
-    let Some(place) = enter(caller, &journal.record.id, vec![visit]).await.pop().transpose()? else {
-        return Ok(Planned::NothingToDo);
-    };
+    let mut entered = enter(caller, &journal.record.id, vec![visit]).await.pop().transpose();
+    // The files can be put back without the directory in which the commands ran.
+    if has_commands && entered.as_ref().is_err_and(|failure| failure.code == Code::TargetVerificationFailed) {
+        entered = enter(caller, &journal.record.id, vec![host.visit()]).await.pop().transpose();
+    }
+    let Some(place) = entered? else { return Ok(Planned::NothingToDo(Vec::new())) };
     if identity(&place) != host.identity {
         let message =
             format!("{} is now {}, but the change was made as {}", host.name, identity(&place), host.identity);
@@ -67,19 +80,26 @@ async fn plan_host(
     Ok(Planned::Ready(Box::new(planned)))
 }
 
+/// The latest change that has undone an undo of `id`, unless that has been undone in turn.
+fn applied_again(store: &ChangeStore, mut id: String) -> Option<String> {
+    let (newest, mut is_applied) = (store.ids().into_iter().take(MAX_SEARCHED), None);
+    for later in newest.rev().filter_map(|(id, _)| Summary::read(store, &id).ok()) {
+        if later.undoes.as_ref() == Some(&id) && later.hosts.iter().any(|host| host.outcome == Some(Outcome::Applied)) {
+            (id, is_applied) = (later.id, Some(is_applied == Some(false)));
+        }
+    }
+    is_applied?.then_some(id)
+}
+
 /// A host that needs nothing is not even entered, so it need not be reachable.
 fn has_work(host: &HostRecord, progress: &Progress) -> bool {
-    let firsts = host.first_steps();
-    let is_left = host.steps.iter().zip(&progress.steps).enumerate().any(|(index, (step, progress))| {
-        let has_undo = match &step.action {
-            Action::Run { .. } => true,
-            Action::File(_) => firsts.iter().any(|(first, _)| *first == index),
-        };
-        let has_draft = matches!(step.action, Action::File(_))
-            && matches!(progress.state, StepState::Started | StepState::Abandoned);
-        has_draft || (has_undo && progress.state.may_have_acted() && progress.undo != StepState::Done)
-    });
-    progress.has_timer || (is_left && progress.outcome != Some(Outcome::RolledBack))
+    let of_step = |step: usize| progress.steps.get(step).copied().unwrap_or_default();
+    let has_draft =
+        host.files().any(|(step, _)| matches!(of_step(step).state, StepState::Started | StepState::Abandoned));
+    let is_written =
+        |(step, _): &(usize, _)| of_step(*step).state.may_have_acted() && of_step(*step).undo != StepState::Done;
+    let has_command = commands(host, progress).iter().any(|one| one.undo_to_run().is_some());
+    progress.has_timer || has_draft || has_command || host.first_steps().iter().any(is_written)
 }
 
 fn choose<'a>(hosts: &'a [HostRecord], names: &[String], id: &str) -> Result<Vec<(usize, &'a HostRecord)>, Failure> {
@@ -115,35 +135,28 @@ async fn steps_back(
     if may_tidy {
         take_back.settle().await?;
     }
-    let (mut steps, mut notes) = (Vec::new(), Vec::new());
+    let mut steps = Vec::new();
     for (step, first) in take_back.files() {
-        steps.push(take_back.restoring(step, first, shared).await?);
-    }
-    let gate = &transfer.shell.caller.conversation.settings().gate;
-    for Standing { step, command, undo, seconds, progress } in take_back.commands() {
-        let doubt = match (progress.state, progress.undo) {
-            (_, StepState::Failed) => Some("this `undo` has failed once already".to_owned()),
-            (StepState::Started, _) => Some(format!("step {}, which this undoes, may never have run", step + 1)),
-            _ => None,
-        };
-        match undo {
-            None if gate.judge(command).verdict().risk <= Risk::PrivilegedRead => {}
-            None => notes.push(format!("step {} has no `undo`, so what it did stays", step + 1)),
-            Some(_) if progress.undo == StepState::Started => {
-                notes.push(format!(
-                    "the `undo` of step {} may have run, so it is not run again; check its effect",
-                    step + 1
-                ));
-            }
-            Some(undo) => {
-                let mut planned = PlannedStep::command(undo, Some(command), seconds);
-                planned.record.undoes = Some(step);
-                if let ProposedStep::Run { note, .. } = &mut planned.shown {
-                    *note = doubt;
-                }
-                steps.push(planned);
-            }
+        let planned = take_back.restoring(step, first, shared).await?;
+        if may_tidy && matches!(&planned.record.action, Action::File(file) if file.changes_nothing()) {
+            journal.note(Entry::Undo { host: *number, step, state: StepState::Done }).await;
         }
+        steps.push(planned);
+    }
+    let progress = journal.progress(*number);
+    let mut notes = what_stays(host, &progress, &transfer.shell.caller.conversation.settings().gate);
+    for standing in commands(host, &progress) {
+        let (Some(undo), step) = (standing.undo_to_run(), standing.step) else { continue };
+        if place.cwd != host.cwd {
+            notes.push(format!("the `undo` of step {} is not run, as its directory {} is gone", step + 1, host.cwd));
+            continue;
+        }
+        let mut planned = PlannedStep::command(undo, Some(standing.command), standing.seconds);
+        planned.record.undoes = Some(step);
+        if let (ProposedStep::Run { note, .. }, StepState::Started) = (&mut planned.shown, standing.progress.state) {
+            *note = Some(format!("step {}, which this undoes, may never have run", step + 1));
+        }
+        steps.push(planned);
     }
     Ok(PlannedHost { notes, ..PlannedHost::new(&host.name, &host.visit(), place.clone(), steps) })
 }
@@ -153,20 +166,15 @@ async fn steps_back(
 pub(super) async fn conclude(caller: &Caller, original: &Journal, plan: &Plan) {
     for host in plan.ready().filter(|host| host.record.changes_nothing()).filter_map(|host| host.record.undoes) {
         let progress = original.progress(host);
-        let was_written =
-            original.record.hosts[host].files().any(|(step, _)| progress.steps[step].state.may_have_acted());
-        let was_undone = was_written || progress.steps.iter().any(|step| step.undo.may_have_acted());
-        let outcome = match (was_undone, progress.is_touched()) {
-            (true, _) => Outcome::RolledBack,
+        let outcome = match (progress.steps.iter().any(|step| step.undo.may_have_acted()), progress.is_touched()) {
+            (true, _) => progress.outcome_once_undone(),
             (false, true) => progress.outcome.unwrap_or(Outcome::Unknown),
             (false, false) => Outcome::Untouched,
         };
         original.note(Entry::Outcome { host, outcome, code: None }).await;
     }
-    let has_nothing_left =
-        |number| plan.ready().any(|host| host.record.undoes == Some(number) && host.record.changes_nothing());
     let mut hosts = original.record.hosts.iter().enumerate();
-    if hosts.all(|(number, host)| has_nothing_left(number) || !has_work(host, &original.progress(number))) {
+    if hosts.all(|(number, host)| !has_work(host, &original.progress(number))) {
         let (store, id) = (caller.changes().store.clone(), original.record.id.clone());
         blocking::run(move |_| {
             let undoes_it =

@@ -37,8 +37,7 @@ pub async fn list(console: ConsoleState, Asked(HowMany { limit }): Asked<HowMany
 
 pub async fn stop(console: ConsoleState, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
     if !console.server.changes().stop(&id) {
-        let why =
-            "this instance is not running that change: it has ended, is still making its backups, or is another's";
+        let why = "this instance is not running that change: it has ended, or is another's";
         return Err(Problem::NotFound.because(why));
     }
     let conversation = console.own_conversation().await?;

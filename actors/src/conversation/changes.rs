@@ -41,14 +41,21 @@ impl OwnResult {
 
 impl Conversation {
     /// Gets the mandate for the change `id`, with a person's approval if the mode wants one. `call` must be patient.
-    pub async fn propose(&self, call: &Call, id: &str, judged: &JudgedProposal) -> Result<Arc<Mandate>, Failure> {
+    /// `remarks` follow what that person is told of its risk.
+    pub async fn propose(
+        &self,
+        call: &Call,
+        id: &str,
+        judged: &JudgedProposal,
+        remarks: String,
+    ) -> Result<Arc<Mandate>, Failure> {
         let settings = self.settings();
         let blocked = |refusal: Refusal| Failure::blocked(&refusal, judged.findings(), &settings.redactor);
         let admitted = async { Ok((judged.ruling().map_err(blocked)?, self.consult_board(call, id, judged).await?)) };
         let approval = match admitted.await {
             Ok((Ruling::Run, _)) => None,
             Ok((Ruling::Ask, warnings)) => {
-                let step = Step::Propose(Box::new(judged.clone()), judged.findings().reason() + &warnings);
+                let step = Step::Propose(Box::new(judged.clone()), judged.findings().reason() + &warnings + &remarks);
                 self.perform(call, Plan::single(ShellChoice::None, step)).await?;
                 call.take_approval(&judged.subject())
             }

@@ -72,7 +72,7 @@ fn home_for(hosts: &[Host]) -> Home {
     let home = Home::empty();
     fs::write(home.path("ssh_config"), hosts.iter().zip(host_names(HOSTS)).map(block).collect::<String>()).unwrap();
     let ssh = json!({"hosts": ["*"], "configFile": home.path("ssh_config")});
-    home.write_config(&settings(json!({"ssh": ssh, "transferDirs": ["~"]})).to_string());
+    home.write_config(&settings(json!({"ssh": ssh, "transferDirs": ["~"], "maxSessions": ANSIBLE_FORKS})).to_string());
     home
 }
 
@@ -124,7 +124,7 @@ async fn rollouts(hosts: &[Host], verdicts: &mut Verdicts) {
         let _ = Command::new("kill").arg(fs::read_to_string(host.path("pid")).unwrap().trim()).status().await;
     }
     println!(
-        "Edit, restart and check on {HOSTS} hosts in waves of {WAVE}; Ansible has pipelining and {ANSIBLE_FORKS} forks:"
+        "Edit, restart and check on {HOSTS} hosts in waves of {WAVE}; Ansible has pipelining; forks and maxSessions are {ANSIBLE_FORKS}:"
     );
     for (is_warm, what) in ["with their logins", "already logged in"].into_iter().enumerate() {
         let [own, ansible] = samples.each_mut().map(|samples| percentile(&mut samples[is_warm], 50));
@@ -175,7 +175,7 @@ async fn copies(hosts: &[Host], verdicts: &mut Verdicts) {
             let client: Client = handshake(home.command(&FLAGS)).await;
             let copy = json!({"direction": direction, "path": there, "localPath": here});
             own.push(timed(tools::call(&client, "file_copy", &names, copy)).await.0);
-            peak = peak.max(memory_mib(client.pid(), "VmHWM:"));
+            peak = peak.max(memory_mib(client.pid(), "VmHWM"));
             take_copy();
 
             fs::write(home.path("batch"), format!("{direction} {} {}\n", from.display(), to.display())).unwrap();

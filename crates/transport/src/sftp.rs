@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use futures::future::OptionFuture;
+use futures::future::{OptionFuture, try_join_all};
 use futures::stream::{self, FuturesOrdered, FuturesUnordered};
 use futures::{Stream, StreamExt, TryStreamExt};
 use russh::ChannelMsg;
@@ -52,9 +52,13 @@ impl From<Error> for SftpError {
     }
 }
 
-/// The channel closes with the last clone.
+/// One channel or several, never none. They close with the last clone.
 #[derive(Clone)]
-pub struct Sftp(Arc<Session>);
+pub struct Sftp(Vec<Arc<Session>>);
+
+/// A file that is open on one channel.
+#[derive(Clone)]
+struct OpenFile(Arc<Session>, Arc<str>);
 
 struct Session {
     raw: RawSftpSession,
@@ -91,20 +95,25 @@ impl Link {
             let session = Session { raw: RawSftpSession::new(channel.into_stream()), link, _kept: Box::new(kept) };
             session.raw.init().await.map_err(|_| if session.link.is_alive() { declined() } else { OpenError::Lost })?;
             session.raw.set_timeout(REQUEST_TIMEOUT_SECONDS);
-            Ok(Sftp(Arc::new(session)))
+            Ok(Sftp(vec![Arc::new(session)]))
         });
         timeout(self.0.timeouts.open, opening).await.map_err(|_| OpenError::TimedOut)?.unwrap_or(Err(OpenError::Lost))
     }
 }
 
 impl Sftp {
+    /// A channel's window limits its speed on a slow link, so a file goes faster over two.
+    pub fn with(self, other: Self) -> Self {
+        Self([self.0, other.0].concat())
+    }
+
     pub async fn exists(&self, path: &str) -> Result<(), SftpError> {
-        Ok(self.0.raw.stat(path).await.map(drop)?)
+        Ok(self.0[0].raw.stat(path).await.map(drop)?)
     }
 
     /// Each entry's name and mode.
     pub async fn list(&self, folder: &str) -> Result<Vec<(String, u32)>, SftpError> {
-        let raw = &self.0.raw;
+        let raw = &self.0[0].raw;
         let (handle, mut entries) = (raw.opendir(folder).await?.handle, Vec::new());
         // The end is a reply of its own, so asking twice at once saves a round trip.
         'listing: while entries.len() < MAX_ENTRIES {
@@ -119,7 +128,7 @@ impl Sftp {
                 }
             }
         }
-        self.close_later(handle);
+        OpenFile(self.0[0].clone(), handle.into()).close_later();
         Ok(entries)
     }
 
@@ -130,24 +139,24 @@ impl Sftp {
         creates: bool,
         mut chunks: impl Stream<Item = io::Result<Vec<u8>>> + Unpin,
     ) -> Result<(), SftpError> {
-        let raw = &self.0.raw;
         let flags = if creates { OpenFlags::CREATE | OpenFlags::TRUNCATE } else { OpenFlags::TRUNCATE };
-        let handle = raw.open(path, OpenFlags::WRITE | flags, FileAttributes::empty()).await?.handle;
-        let (mut writes, mut offset) = (FuturesUnordered::new(), 0);
+        let files = self.open(path, OpenFlags::WRITE | flags).await?;
+        let (mut writes, mut offset, mut in_turn) = (FuturesUnordered::new(), 0, files.iter().cycle());
         while let Some(chunk) = chunks.try_next().await? {
             for piece in chunk.chunks(REQUEST_BYTES) {
-                if writes.len() >= REQUESTS_AT_ONCE {
+                if writes.len() >= REQUESTS_AT_ONCE * files.len() {
                     writes.try_next().await?;
                 }
-                writes.push(raw.write(&handle, offset, piece.to_vec()));
+                writes.extend(in_turn.next().map(|file| file.0.raw.write(&*file.1, offset, piece.to_vec())));
                 offset += piece.len() as u64;
             }
         }
         // The account's umask must not keep the file from the other user who is to read it.
         let readable = FileAttributes { permissions: Some(0o644), ..FileAttributes::empty() };
-        let opening_up = OptionFuture::from(creates.then(|| raw.fsetstat(&handle, readable)));
-        tokio::join!(writes.try_collect::<Vec<_>>(), opening_up).0?;
-        Ok(raw.close(&handle).await.map(drop)?)
+        let opening_up = files.first().filter(|_| creates).map(|file| file.0.raw.fsetstat(&*file.1, readable));
+        tokio::join!(writes.try_collect::<Vec<_>>(), OptionFuture::from(opening_up)).0?;
+        try_join_all(files.iter().map(|file| file.0.raw.close(&*file.1))).await?;
+        Ok(())
     }
 
     /// The first `size` bytes of a file, in order.
@@ -156,24 +165,37 @@ impl Sftp {
         path: &str,
         size: u64,
     ) -> Result<impl Stream<Item = Result<Vec<u8>, SftpError>> + use<>, SftpError> {
-        let handle: Arc<str> = self.0.raw.open(path, OpenFlags::READ, FileAttributes::empty()).await?.handle.into();
-        let (sftp, offsets) = (self.clone(), (0..size).step_by(REQUEST_BYTES));
-        Ok(stream::unfold((FuturesOrdered::new(), offsets), move |(mut reads, mut offsets)| {
-            for offset in offsets.by_ref().take(REQUESTS_AT_ONCE - reads.len()) {
-                reads.push_back(sftp.clone().read(handle.clone(), offset, (size - offset).min(REQUEST_BYTES as u64)));
+        let files = self.open(path, OpenFlags::READ).await?;
+        let requests = (0..size).step_by(REQUEST_BYTES).zip(files.clone().into_iter().cycle());
+        Ok(stream::unfold((FuturesOrdered::new(), requests), move |(mut reads, mut requests)| {
+            for (offset, file) in requests.by_ref().take(REQUESTS_AT_ONCE * files.len() - reads.len()) {
+                reads.push_back(file.read(offset, (size - offset).min(REQUEST_BYTES as u64)));
             }
             if reads.is_empty() {
-                sftp.close_later(handle.to_string());
+                files.iter().cloned().for_each(OpenFile::close_later);
             }
-            async move { Some((reads.next().await?, (reads, offsets))) }
+            async move { Some((reads.next().await?, (reads, requests))) }
         }))
     }
 
+    async fn open(&self, path: &str, flags: OpenFlags) -> Result<Vec<OpenFile>, SftpError> {
+        let handles =
+            try_join_all(self.0.iter().map(|session| session.raw.open(path, flags, FileAttributes::empty()))).await?;
+        Ok(self
+            .0
+            .iter()
+            .zip(handles)
+            .map(|(session, opened)| OpenFile(session.clone(), opened.handle.into()))
+            .collect())
+    }
+}
+
+impl OpenFile {
     /// A server may give less than was asked for.
-    async fn read(self, handle: Arc<str>, offset: u64, length: u64) -> Result<Vec<u8>, SftpError> {
+    async fn read(self, offset: u64, length: u64) -> Result<Vec<u8>, SftpError> {
         let mut bytes = Vec::new();
         while let Some(left @ 1..) = length.checked_sub(bytes.len() as u64) {
-            match self.0.raw.read(&*handle, offset + bytes.len() as u64, left as u32).await?.data {
+            match self.0.raw.read(&*self.1, offset + bytes.len() as u64, left as u32).await?.data {
                 data if data.is_empty() => return Err(SftpError::Failed("the file ended early".to_owned())),
                 data if bytes.is_empty() => bytes = data,
                 data => bytes.extend(data),
@@ -182,8 +204,7 @@ impl Sftp {
         Ok(bytes)
     }
 
-    fn close_later(&self, handle: String) {
-        let session = self.0.clone();
-        tokio::spawn(async move { session.raw.close(handle).await });
+    fn close_later(self) {
+        tokio::spawn(async move { self.0.raw.close(&*self.1).await });
     }
 }

@@ -82,6 +82,9 @@ fn heading(context: &Context, report: &Report) -> String {
         report.failure.as_ref().filter(|failure| !is_of_a_host(failure)).map(|failure| error(context, failure)),
         Some(match (&report.would, &report.id) {
             (Some((risk, would)), _) => format!("dry run, nothing was changed. [{risk}] {would}"),
+            (_, Some(id)) if let Some(undone) = &report.undoes => {
+                format!("taking back {undone}: {counts}. changeId: {id}")
+            }
             (_, Some(id)) => format!("{counts}. changeId: {id}"),
             _ => counts,
         }),
@@ -126,7 +129,11 @@ fn sections<'a>(context: &Context, report: &'a Report) -> Vec<Section<'a>> {
             .find(|section| section.hosts == hosts && section.title == Outcome::Applied.to_string())
         {
             Some(section) => section.body = format!("{diff}{}", section.body),
-            None => sections.push(Section { hosts, title: "the plan".to_owned(), body: diff.to_owned() }),
+            None => sections.push(Section {
+                hosts,
+                title: if report.would.is_some() { "would get" } else { "the change's diff" }.to_owned(),
+                body: diff.to_owned(),
+            }),
         }
     }
     sections

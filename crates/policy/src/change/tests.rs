@@ -46,7 +46,7 @@ fn commit(path: &str) -> OwnLine {
         new_folders: 0,
         removes_own: false,
     };
-    write.commit()
+    write.commit(false)
 }
 
 fn gate(mode: PermissionMode) -> Gate {

@@ -36,6 +36,7 @@ const STAT: &str = r#"
     test -L "$f" && { echo @target $(readlink -n "$f" | base64); exit; }"#;
 const LABELS: &str = r#"
     echo @acl $(getfacl -cnspE "$f" 2>/dev/null)
+    echo @extras $({ getcap "$f"; getfattr -m "^user" "$f"; } 2>/dev/null)
     echo @label $(stat -c %C "$f" 2>/dev/null)"#;
 /// The check is on what was read, so a file that is being written can be read too.
 pub(crate) const SEND: &str = r#"echo @data; echo "$x"; echo @check $(echo "$x" | sha256sum)"#;
@@ -83,6 +84,8 @@ pub struct Access {
     pub keeps_owner: bool,
     /// It has hard links, or is a mount point.
     pub has_other_names: bool,
+    /// It has capabilities or extended attributes. Only looked for before a removal.
+    pub has_extras: bool,
     pub free_bytes: Option<u64>,
 }
 
@@ -179,6 +182,9 @@ impl<'a> Answer<'a> {
 
     /// What the host's programs had to say.
     pub fn complaint(&self) -> String {
+        if self.facts.is_empty() && self.others.is_empty() {
+            return "the shell printed nothing".to_owned();
+        }
         self.others.join("; ").chars().take(MAX_COMPLAINT_CHARS).collect()
     }
 
@@ -234,6 +240,7 @@ impl Inspection {
         let [mode, owner, group, links] = answer.words("stat")[..] else { return Err(refused()) };
         let number = |text: &str, radix| u32::from_str_radix(text, radix).map_err(|_| Unreadable::Damaged);
         let (mode, owner, group) = (number(mode, 16)?, number(owner, 10)?, number(group, 10)?);
+        found.access.has_extras = !answer.words("extras").is_empty();
         found.access.has_other_names = links != "1" || answer.has("mounted");
         found.access.keeps_owner = is_root
             || user.split_first().is_some_and(|(id, groups)| *id == u64::from(owner) && groups.contains(&group.into()));

@@ -55,7 +55,7 @@ impl Timer {
             format!("mv {folder}/armed {folder}/fired 2>/dev/null || exit 0"),
             "exec </dev/null >/dev/null 2>&1; shell=$(command -v bash || echo sh)".to_owned(),
         ];
-        revert.extend(restores.iter().map(|restore| restore.committing().join("; ")));
+        revert.extend(restores.iter().map(|restore| restore.committing(false).join("; ")));
         revert.extend(undos.iter().rev().map(|(step, command)| {
             let run = format!(r#"(trap - HUP INT PIPE TERM; "$shell" -c {})"#, quote::always(command));
             format!("test -e {folder}/step-{step} && {{ {run}; true >{folder}/undo-{step}-$?; }}")

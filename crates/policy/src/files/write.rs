@@ -171,19 +171,24 @@ impl FileWrite {
         Some(OwnLine { commands: vec![template.to_owned()], has_private_output: false, ..line.about(&self.path) })
     }
 
-    pub fn commit(&self) -> OwnLine {
+    /// `rechecks` is for a draft that a validator has had, and may have rewritten.
+    pub fn commit(&self, rechecks: bool) -> OwnLine {
         let verb = if self.to == State::Absent { "remove" } else { "write" };
-        self.line(format!("{verb} {}", self.path), self.committing())
+        self.line(format!("{verb} {}", self.path), self.committing(rechecks))
     }
 
     /// A lost link does not stop this half-way.
-    pub(super) fn committing(&self) -> Vec<String> {
+    pub(super) fn committing(&self, rechecks: bool) -> Vec<String> {
         let mut script = vec![
             r#"trap "" HUP INT PIPE TERM"#.to_owned(),
             r#"cd -P "${f%/*}/" && test "${PWD%/}" = "${f%/*}" || no changed"#.to_owned(),
             format!("{} || no changed", self.guard()),
-            r#"mv -f "$d" "$m" || no failed"#.to_owned(),
         ];
+        let expected = self.to.content().filter(|_| rechecks).map(|content| content.digest);
+        script.extend(expected.map(|digest| {
+            format!(r#"test "$(sha256sum <"$d")" = "{digest}  -" || {{ echo validate has altered it; no damaged; }}"#)
+        }));
+        script.push(r#"mv -f "$d" "$m" || no failed"#.to_owned());
         let unlinking = if self.removes_own { "unlink" } else { "rm -f" };
         script.push(match &self.to {
             State::Absent => format!("{unlinking} \"$f\" || no failed; unlink \"$m\"\n{}", self.removing_folders()),

@@ -12,6 +12,7 @@ mod nginx;
 mod on_hosts;
 #[cfg(target_os = "linux")]
 mod reverting;
+mod rollbacks;
 mod rollouts;
 
 use std::fs;

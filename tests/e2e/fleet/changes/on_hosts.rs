@@ -113,6 +113,23 @@ async fn a_file_that_cannot_be_moved_is_written_in_place_and_a_full_disk_leaves_
 
 #[tokio::test]
 #[ignore = "needs root"]
+async fn a_large_file_goes_there_and_back_whole() {
+    let host = TestHost::start("app-1").await;
+    let (access, bytes) = (access(&host, Route::Ssh).await, noise(9_000_001, 6));
+    fs::write(access.home.path("shared/large"), &bytes).unwrap();
+    let client = access.serve().await;
+    for (direction, local_path) in [("put", "large"), ("get", "back")] {
+        let copy = json!({"hosts": access.target, "direction": direction, "path": "large", "localPath": local_path});
+        client.fleet("file_copy", copy).await.ok();
+    }
+    assert!(
+        host.read_bytes("/home/ops/large").await == bytes
+            && fs::read(access.home.path("shared/back")).unwrap() == bytes
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
 async fn of_two_assets_with_one_name_only_the_right_one_gets_the_bytes() {
     let (one, two) = tokio::join!(TestHost::start("twin"), TestHost::start("twin"));
     let assets = [one.asset("203.0.113.1").sftp_root("~"), two.asset("203.0.113.2").sftp_root("~")];
