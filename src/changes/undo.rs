@@ -84,7 +84,10 @@ async fn plan_host(
 fn applied_again(store: &ChangeStore, mut id: String) -> Option<String> {
     let (newest, mut is_applied) = (store.ids().into_iter().take(MAX_SEARCHED), None);
     for later in newest.rev().filter_map(|(id, _)| Summary::read(store, &id).ok()) {
-        if later.undoes.as_ref() == Some(&id) && later.hosts.iter().any(|host| host.outcome == Some(Outcome::Applied)) {
+        // An undo that was itself undone reads as rolled back.
+        let has_acted =
+            later.hosts.iter().any(|host| matches!(host.outcome, Some(Outcome::Applied | Outcome::RolledBack)));
+        if has_acted && later.undoes.as_ref() == Some(&id) {
             (id, is_applied) = (later.id, Some(is_applied == Some(false)));
         }
     }
