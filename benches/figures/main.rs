@@ -34,8 +34,8 @@ const MEASUREMENTS: &[(&str, Measurement)] = &[
     ("leaks", || leaks::run().boxed_local()),
     ("console", || console::run().boxed_local()),
     // Last, because a missed target ends the run.
-    ("changes", || fleet::changes::run().boxed_local()),
     ("fleet", || fleet::run().boxed_local()),
+    ("changes", || fleet::changes::run().boxed_local()),
 ];
 
 #[tokio::main]

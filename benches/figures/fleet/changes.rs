@@ -24,8 +24,8 @@ const ROUNDS: usize = 3;
 const EDITS: usize = 9;
 const COPY_BYTES: usize = 200_000_000;
 /// The service is a process that has read the configuration once.
-const RESTART: &str = "cd && { test ! -e pid || kill $(cat pid); } && cp app.conf loaded \
-                       && (setsid sleep 300 </dev/null >/dev/null 2>&1 & echo $! >pid)";
+const RESTART: &str = "{ test ! -e ~/pid || kill $(cat ~/pid); } && cp ~/app.conf ~/loaded \
+                       && (setsid sleep 300 </dev/null >/dev/null 2>&1 & echo $! >~/pid)";
 
 /// An sshd with a home of its own, at the far end of a slow link.
 struct Host {
@@ -98,7 +98,7 @@ async fn rollouts(hosts: &[Host], verdicts: &mut Verdicts) {
         let client = handshake(home.command(&FLAGS)).await;
         for (contender, is_warm) in [(0, 0), (1, 0), (0, 1), (1, 1)] {
             let (old, new) = (format!("pool_size = {pool};"), format!("pool_size = {};", pool + 1));
-            let check = format!("cd && pgrep -F pid && grep -qF '{new}' loaded");
+            let check = format!("pgrep -F ~/pid && grep -qF '{new}' ~/loaded");
             let took = if contender == 0 {
                 let steps = json!([{"path": "~/app.conf", "old": old, "new": new}, {"run": RESTART, "undo": RESTART}]);
                 let change = json!({"reason": "measure", "steps": steps, "check": check, "waves": [WAVE]});
