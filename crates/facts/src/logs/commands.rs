@@ -119,8 +119,10 @@ impl Plan {
             let source = &self.sources[*log];
             let printer = match &source.origin {
                 Origin::Files { follow_from, .. } => {
+                    // Unbuffered, GNU tail writes a complaint in pieces, and another log's line can land inside it.
+                    let tail = if self.has_gnu_sed { "stdbuf -eL tail" } else { "tail" };
                     format!(
-                        "tail -c +{} -F {}",
+                        "{tail} -c +{} -F {}",
                         follow_from.unwrap_or(0).saturating_add(1),
                         quote::if_needed(&source.name)
                     )

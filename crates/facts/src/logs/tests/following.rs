@@ -55,7 +55,7 @@ impl<'a> Following<'a> {
         let stopped = Instant::now();
         let end = std::iter::repeat_with(|| self.lines.recv_timeout(PATIENCE)).find_map(Result::err);
         assert_eq!(end, Some(RecvTimeoutError::Disconnected));
-        while let Some(name) = running_in_group(self.child.id()) {
+        while let Some(name) = running_in_group(self.child.id()).next() {
             assert!(stopped.elapsed() < PATIENCE, "{name} is still running");
             std::thread::yield_now();
         }
@@ -65,10 +65,10 @@ impl<'a> Following<'a> {
     }
 }
 
-/// The status line of a process in the group that has not ended.
-fn running_in_group(group: u32) -> Option<String> {
+/// The status lines of the processes in the group that have not ended.
+fn running_in_group(group: u32) -> impl Iterator<Item = String> {
     let processes = std::fs::read_dir("/proc").unwrap().flatten();
-    processes.filter_map(|process| std::fs::read_to_string(process.path().join("stat")).ok()).find(|stat| {
+    processes.filter_map(|process| std::fs::read_to_string(process.path().join("stat")).ok()).filter(move |stat| {
         let fields = Vec::from_iter(stat.rsplit(") ").next().unwrap().split(' '));
         matches!(fields[..], [state, _, its_group, ..] if state != "Z" && its_group == group.to_string())
     })
@@ -115,6 +115,18 @@ fn following_filters_and_keeps_traces(tools: Tools) {
         following.stop(),
         "09:14:01 web| failed\n   at a\n  Caused by: POOL/empty\n   at b\n09:14:03 web| it's [\\] last\n"
     );
+}
+
+#[test]
+fn a_complaint_is_written_whole_so_that_no_entry_lands_inside_it() {
+    let machine = Machine::new(USUAL);
+    let mut following = Following::start(&machine, &ask(&["/var/log/new.log"]).following());
+    following.wait_for("No such file");
+    let tail = running_in_group(following.child.id()).find(|stat| stat.contains(" (tail) ")).unwrap();
+    let counts = std::fs::read_to_string(format!("/proc/{}/io", tail.split(' ').next().unwrap())).unwrap();
+    let writes: usize = counts.lines().find_map(|line| line.strip_prefix("syscw: ")).unwrap().parse().unwrap();
+    // In pieces, this complaint alone takes four. There may be two more, about inotify.
+    assert!(writes < 4, "{counts}");
 }
 
 fn follower() -> Follower {
