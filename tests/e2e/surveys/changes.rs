@@ -19,7 +19,9 @@ async fn changes_lists_what_was_installed_edited_started_and_who_logged_in() {
     let scene = Surveyed::start().await;
     let changes = "install -m 664 -g utmp /dev/null /var/log/wtmp
         echo '2001-01-01 00:00:00 install ancient:all <none> 1' >/var/log/dpkg.log.1
-        echo 'pool = 2' >/root/shop.conf; touch -d 2001-01-01 /root/shop.conf; cp -p /root/shop.conf /etc/shop.conf
+        echo 'pool = 2' >/root/shop.conf; touch -d 2001-01-01 /root/shop.conf
+        # Only the newest files are listed, so this one must be a second newer than those of the host's set-up.
+        until cp -p /root/shop.conf /etc; (($(stat -c %Z /etc/shop.conf) > $(stat -c %Z /root/shop.conf))); do sleep 0.05; done
         cp /bin/sleep /root/shopd; /root/shopd 600 &>/dev/null &
         until grep -q shopd /proc/$!/comm; do sleep 0.01; done";
     // The log of dpkg is in local time.
