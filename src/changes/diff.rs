@@ -10,23 +10,27 @@ use encoding_rs::Encoding;
 
 use super::Caller;
 use super::record::Action;
-use super::step::{PlannedStep, Source};
+use super::step::PlannedStep;
 
 /// Adds the diff, if both sides are at hand and are text.
 pub(super) async fn add_diff(caller: &Caller, step: &mut PlannedStep, encoding: &'static Encoding) {
     let Action::File(file) = &step.record.action else { return };
     let side =
         |state: &State, bytes: Option<Arc<[u8]>>| if *state == State::Absent { Some(Arc::default()) } else { bytes };
-    let new = if let Source::Memory(bytes) = &step.bytes.new { Some(bytes.clone()) } else { None };
+    let new = step.bytes.new.in_memory();
     let (Some(old), Some(new)) = (side(&file.before, step.bytes.old.clone()), side(&file.after, new)) else { return };
     let (redactor, size) = (caller.conversation.settings().redactor.clone(), old.len() + new.len());
-    let compare =
-        move || (castellan_edits::diff(&old, &new, encoding, &redactor), masks_shell_syntax(&old, &new, &redactor));
-    let (diff, hides_syntax) = blocking::run_if_large(size, move |_| compare()).await;
     let is_the_models = step.record.undoes.is_none() && !step.bytes.is_copy;
+    let compare = move || {
+        (
+            castellan_edits::diff(&old, &new, encoding, &redactor),
+            is_the_models && masks_shell_syntax(&old, &new, &redactor),
+        )
+    };
+    let (diff, hides_syntax) = blocking::run_if_large(size, move |_| compare()).await;
     if let Some(file) = step.shown_file() {
         let warning = "WARNING: a new masked value holds shell syntax, which runs if the file is a script";
-        file.details.extend((hides_syntax && is_the_models).then(|| warning.to_owned()));
+        file.details.extend(hides_syntax.then(|| warning.to_owned()));
         file.diff = diff.map(Arc::from);
     }
 }

@@ -66,13 +66,12 @@ impl<'a> Planner<'a> {
             return Err(Failure::new(Code::InvalidArgument, message).next("write `validate` without quotes"));
         }
 
-        let left = if let Source::Memory(bytes) = &new { Some(bytes.clone()) } else { None };
         found.entry = Entry::Known(file.after.clone());
         found.attributes.mode = file.new_attributes.mode.or(found.attributes.mode);
         if file.before.content().is_none() {
             (found.access.writes_file, found.access.keeps_owner, found.access.has_other_names) = (true, true, false);
         }
-        self.files.push((path.clone(), Seen { found, bytes: left, charset }));
+        self.files.push((path.clone(), Seen { found, bytes: new.in_memory(), charset }));
 
         let is_copy = matches!(content, NewContent::Copied(..));
         let bytes = Bytes { old, new, may_be_typed: !is_copy, takes_unicode: charset.is_utf8(), is_copy };

@@ -282,9 +282,29 @@ impl StepState {
     pub fn may_have_acted(self) -> bool {
         matches!(self, Self::Started | Self::Done | Self::Failed)
     }
+
+    /// For a step on a file.
+    pub fn may_have_left_draft(self) -> bool {
+        matches!(self, Self::Started | Self::Abandoned)
+    }
+}
+
+impl StepProgress {
+    /// It may have acted, and has not been taken back.
+    pub fn may_stand(self) -> bool {
+        self.state.may_have_acted() && self.undo != StepState::Done
+    }
 }
 
 impl Progress {
+    pub fn of_step(&self, step: usize) -> StepProgress {
+        self.steps.get(step).copied().unwrap_or_default()
+    }
+
+    pub fn may_have_undone(&self) -> bool {
+        self.steps.iter().any(|step| step.undo.may_have_acted())
+    }
+
     pub fn is_touched(&self) -> bool {
         self.steps.iter().any(|step| step.state.may_have_acted())
     }

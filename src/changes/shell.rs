@@ -166,9 +166,8 @@ impl HostShell {
         let reader = Self::new(&self.caller, self.visit.clone());
         let read = reader.own_in(self.kept(None), OwnLine::inspect(path, look), FILE_TIMEOUT).await;
         let mut result = read?;
-        let (output, encoding) = (std::mem::take(&mut result.output), result.charset.encoding());
-        let as_text =
-            move |name: &[u8]| encoding.decode_without_bom_handling_and_without_replacement(name).map(String::from);
+        let (output, charset) = (std::mem::take(&mut result.output), result.charset);
+        let as_text = move |name: &[u8]| charset.decode_name(name);
         let found = blocking::run_if_large(output.len(), move |_| Inspection::read(&output, look, as_text)).await;
         let found = found.map_err(|why| {
             let failure = Failure::new(Code::FileUnusable, format!("{path} cannot be read: {why}"));

@@ -46,6 +46,10 @@ pub enum Source {
 pub type Pieces = Box<dyn Iterator<Item = io::Result<Vec<u8>>> + Send>;
 
 impl Source {
+    pub fn in_memory(&self) -> Option<Arc<[u8]>> {
+        if let Self::Memory(bytes) = self { Some(bytes.clone()) } else { None }
+    }
+
     /// Blocks, and so does the iterator.
     pub fn open(&self) -> io::Result<Pieces> {
         match self {

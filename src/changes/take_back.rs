@@ -41,7 +41,7 @@ pub fn commands<'a>(host: &'a HostRecord, progress: &Progress) -> Vec<Standing<'
             let Action::Run { command, undo, seconds } = &record.action else { return None };
             Some(Standing { step, command, undo: undo.as_deref(), seconds: *seconds, progress })
         });
-    standing.filter(|one| one.progress.state.may_have_acted() && one.progress.undo != StepState::Done).collect()
+    standing.filter(|one| one.progress.may_stand()).collect()
 }
 
 /// A sentence on each command whose effect no `undo` will take back.
@@ -67,7 +67,7 @@ impl<'a> Standing<'a> {
 
 impl<'a> TakeBack<'a> {
     fn progress(&self, step: usize) -> StepProgress {
-        self.journal.progress(self.number).steps.get(step).copied().unwrap_or_default()
+        self.journal.progress(self.number).of_step(step)
     }
 
     fn with_own_folders(&self, step: usize, write: FileWrite) -> FileWrite {
@@ -77,10 +77,9 @@ impl<'a> TakeBack<'a> {
     /// Discards the drafts of steps that did not end. No commit can follow that, so each file then tells its own story.
     pub async fn settle(&self) -> Result<(), Failure> {
         let (host, shell, roots) = (self.number, self.transfer.shell, self.transfer.staging_roots());
-        let is_open = |state| matches!(state, StepState::Started | StepState::Abandoned);
         for (step, file) in Vec::from_iter(self.host.files()) {
             let StepProgress { state, undo, .. } = self.progress(step);
-            if is_open(state) {
+            if state.may_have_left_draft() {
                 shell.own(self.with_own_folders(step, file.write(false)).discard(&roots), &file.path).await?;
                 let is_old = state == StepState::Abandoned || {
                     let (found, _) = shell.inspect(&file.path, Look::ToRemove(0)).await?;
@@ -90,7 +89,7 @@ impl<'a> TakeBack<'a> {
                     .note(Entry::Step { host, step, state: if is_old { StepState::NotDone } else { StepState::Done } })
                     .await;
             }
-            if is_open(undo) {
+            if undo.may_have_left_draft() {
                 shell
                     .own(self.with_own_folders(step, file.reversed(Direction::Back)).discard(&roots), &file.path)
                     .await?;
@@ -102,11 +101,7 @@ impl<'a> TakeBack<'a> {
 
     /// The first step on each file that has been written and not put back, last first.
     pub fn files(&self) -> Vec<(usize, &'a FileRecord)> {
-        let is_written = |(step, _): &(usize, _)| {
-            let StepProgress { state, undo, .. } = self.progress(*step);
-            state.may_have_acted() && undo != StepState::Done
-        };
-        self.host.first_steps().into_iter().rev().filter(is_written).collect()
+        self.host.first_steps().into_iter().rev().filter(|(step, _)| self.progress(*step).may_stand()).collect()
     }
 
     /// The step that gives a file what it had before `first`. It changes nothing if the file has that already.

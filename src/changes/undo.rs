@@ -60,7 +60,7 @@ async fn plan_host(
     if !has_work(host, &progress) {
         return Ok(Planned::NothingToDo(what_stays(host, &progress, gate)));
     }
-    let has_commands = commands(host, &progress).iter().any(|one| one.undo_to_run().is_some());
+    let has_commands = has_undo_to_run(host, &progress);
     let visit = Visit { cwd: has_commands.then(|| host.cwd.clone()), ..host.visit() };
     let mut entered = enter(caller, &journal.record.id, vec![visit]).await.pop().transpose();
     // The files can be put back without the directory in which the commands ran.
@@ -96,13 +96,13 @@ fn applied_again(store: &ChangeStore, mut id: String) -> Option<String> {
 
 /// A host that needs nothing is not even entered, so it need not be reachable.
 fn has_work(host: &HostRecord, progress: &Progress) -> bool {
-    let of_step = |step: usize| progress.steps.get(step).copied().unwrap_or_default();
-    let has_draft =
-        host.files().any(|(step, _)| matches!(of_step(step).state, StepState::Started | StepState::Abandoned));
-    let is_written =
-        |(step, _): &(usize, _)| of_step(*step).state.may_have_acted() && of_step(*step).undo != StepState::Done;
-    let has_command = commands(host, progress).iter().any(|one| one.undo_to_run().is_some());
-    progress.has_timer || has_draft || has_command || host.first_steps().iter().any(is_written)
+    let has_draft = host.files().any(|(step, _)| progress.of_step(step).state.may_have_left_draft());
+    let has_file = host.first_steps().iter().any(|(step, _)| progress.of_step(*step).may_stand());
+    progress.has_timer || has_draft || has_file || has_undo_to_run(host, progress)
+}
+
+fn has_undo_to_run(host: &HostRecord, progress: &Progress) -> bool {
+    commands(host, progress).iter().any(|one| one.undo_to_run().is_some())
 }
 
 fn choose<'a>(hosts: &'a [HostRecord], names: &[String], id: &str) -> Result<Vec<(usize, &'a HostRecord)>, Failure> {
@@ -169,7 +169,7 @@ async fn steps_back(
 pub(super) async fn conclude(caller: &Caller, original: &Journal, plan: &Plan) {
     for host in plan.ready().filter(|host| host.record.changes_nothing()).filter_map(|host| host.record.undoes) {
         let progress = original.progress(host);
-        let outcome = match (progress.steps.iter().any(|step| step.undo.may_have_acted()), progress.is_touched()) {
+        let outcome = match (progress.may_have_undone(), progress.is_touched()) {
             (true, _) => progress.outcome_once_undone(),
             (false, true) => progress.outcome.unwrap_or(Outcome::Unknown),
             (false, false) => Outcome::Untouched,

@@ -46,7 +46,7 @@ async fn draft_anyhow(transfer: &Transfer<'_>, write: &FileWrite, bytes: &Bytes)
 
 /// Whether the old content could be typed back.
 pub async fn can_be_typed_back(transfer: &Transfer<'_>, bytes: &Bytes) -> bool {
-    let old = if let Source::Memory(new) = &bytes.new { Some(new.clone()) } else { None };
+    let old = bytes.new.in_memory();
     let reversed = Bytes { old, new: bytes.old.clone().map_or(Source::Nothing, Source::Memory), ..Bytes::default() };
     recipe(transfer, &reversed).await.is_some_and(|pieces| typed_bytes(&[pieces]) <= MAX_TYPED_BYTES)
 }
@@ -57,7 +57,7 @@ fn typed_bytes(commands: &[Vec<Piece>]) -> usize {
 
 /// How to make the new content from the old, if it is text.
 async fn recipe(transfer: &Transfer<'_>, bytes: &Bytes) -> Option<Vec<Piece>> {
-    let Source::Memory(new) = bytes.new.clone() else { return None };
+    let new = bytes.new.in_memory()?;
     let (old, redactor) =
         (bytes.old.clone().unwrap_or_default(), transfer.shell.caller.conversation.settings().redactor.clone());
     let make = move || (!new.contains(&0)).then(|| castellan_edits::recipe(&old, &new, &redactor));

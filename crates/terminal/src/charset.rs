@@ -63,8 +63,13 @@ impl Charset {
         self.0.new_decoder_without_bom_handling()
     }
 
-    pub(crate) fn decode(self, bytes: &[u8]) -> Cow<'_, str> {
+    pub fn decode(self, bytes: &[u8]) -> Cow<'_, str> {
         self.0.decode_without_bom_handling(bytes).0
+    }
+
+    /// `None` if a byte does not decode, since the text would then name another file.
+    pub fn decode_name(self, name: &[u8]) -> Option<String> {
+        self.0.decode_without_bom_handling_and_without_replacement(name).map(String::from)
     }
 
     /// For text that has passed [`Self::check`].

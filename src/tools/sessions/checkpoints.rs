@@ -37,8 +37,7 @@ pub struct Arguments {
 pub(super) async fn set_up(context: &Context, id: &str, place: &Place, wanted: Wanted) -> Result<String, Failure> {
     let shell = context.conversation.named_shell(id)?;
     let found = run(context, &shell, OwnLine::find_workspace(&wanted.path)).await?;
-    let encoding = found.charset.encoding();
-    let as_text = |name: &[u8]| encoding.decode_without_bom_handling_and_without_replacement(name).map(Into::into);
+    let as_text = |name: &[u8]| found.charset.decode_name(name);
     let workspace = Workspace::found(&found.output, wanted.selection, rand::random(), as_text).map_err(|problem| {
         failure(context, &found, &problem, Code::FileUnusable, "no session was opened")
             .next("mend the cause, or leave `workspace` out")

@@ -53,7 +53,7 @@ async fn compare(
     let result = run(context, shell, workspace.compare(&checkpoint)).await?;
     let context = context.clone();
     blocking::run(move |_| {
-        let as_text = |line: &[u8]| result.charset.encoding().decode_without_bom_handling(line).0.into_owned();
+        let as_text = |line: &[u8]| result.charset.decode(line).into_owned();
         RestoreList::read(&result.output, &workspace, checkpoint, as_text)
             .map_err(|problem| failure(&context, &result, &problem, Code::FileUnusable, NOTHING_RESTORED))
     })
