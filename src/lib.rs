@@ -7,11 +7,13 @@ mod console;
 #[cfg(unix)]
 mod control;
 mod coordination;
+mod history;
 mod judge;
 mod login;
 mod machine;
 mod mcp;
 mod notify;
+mod otel;
 mod rules;
 mod server;
 mod store;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use castellan_actors::Ending;
 use castellan_audit::{AuditOperation, AuditResult};
+use castellan_policy::redact::{Redactor, Weakness};
 use castellan_transport::asking::{AnswerError, AnswerOutcome, PendingQuestions};
 use castellan_transport::{CodeSource, Credentials};
 use futures::future::OptionFuture;
@@ -61,6 +62,22 @@ impl Login {
             && ours.password.as_ref().map(ExposeSecret::expose_secret)
                 == theirs.password.as_ref().map(ExposeSecret::expose_secret)
     }
+}
+
+/// Masks the password of an account that need not be in use. A weak one would garble output and give itself away, so
+/// it is masked only once it is used.
+pub fn mask_saved_password(account: &Account, redactor: &Redactor) {
+    if let Password::Saved(password) = &account.password
+        && Weakness::of(password.expose_secret()).is_none()
+    {
+        redactor.add_secret(password.expose_secret());
+    }
+}
+
+/// The same for every saved account. Blocks.
+pub fn mask_saved_passwords(config: &Config, redactor: &Redactor) {
+    let accounts = Accounts::in_directory(config.private_dir()).list().unwrap_or_default();
+    accounts.iter().for_each(|account| mask_saved_password(account, redactor));
 }
 
 /// The configured secrets are for the configured host, port and user. Where no host is configured they serve a saved

@@ -35,6 +35,8 @@ pub fn own_files(config: &Config) -> OwnFiles {
     let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
     let named = [file_hint, data_dir, audit_path, known_hosts_path, baselines_dir].map(|path| Some(path.clone()));
     let paths = named.into_iter().chain([
+        Some(castellan_audit::output_folder(audit_path)),
+        Some(castellan_audit::history::index_folder(audit_path)),
         config.file.clone(),
         config.isolated_in.clone(),
         std::env::current_exe().ok(),
@@ -46,6 +48,11 @@ pub fn own_files(config: &Config) -> OwnFiles {
     ]);
     let spellings = paths.flatten().flat_map(|path| [std::path::absolute(&path), path.canonicalize()]).flatten();
     OwnFiles::new(std::env::var("HOME").ok(), spellings.map(|path| path.display().to_string()))
+}
+
+/// Of the folder that this process was started in. Clients start a server in their project's.
+pub fn folder_name() -> Option<String> {
+    Some(std::env::current_dir().ok()?.file_name()?.to_string_lossy().into_owned())
 }
 
 pub fn hostname() -> Option<String> {

@@ -19,10 +19,12 @@ use crate::config::ssh::SshSettings;
 use crate::config::{Config, Flags, Source};
 use crate::console::{Console, wire};
 use crate::coordination::Coordination;
+use crate::history::Records;
 use crate::judge::Judge;
 use crate::login::Login;
 use crate::machine;
 use crate::notify::Notifier;
+use crate::otel::Exporter;
 use crate::rules::{Rules, revoking};
 use crate::store::accounts::Account;
 use crate::tools::ConfiguredTools;
@@ -39,6 +41,8 @@ struct Inner {
     rules: Arc<Rules>,
     notifier: Arc<Notifier>,
     changes: Changes,
+    records: Records,
+    exporter: Option<Arc<Exporter>>,
     is_demo: bool,
     topology: watch::Sender<Option<Arc<Value>>>,
     agents: Option<castellan_agents::Agents>,
@@ -56,6 +60,7 @@ impl Server {
     ) -> Result<Self, Failure> {
         let login = Login::stored(&config);
         login.config.secrets().iter().for_each(|secret| redactor.add_secret(secret));
+        crate::login::mask_saved_passwords(&config, &redactor);
         login.config.warnings.iter().skip(config.warnings.len()).for_each(|warning| tracing::warn!("{warning}"));
         let machine = (is_demo || routes(&config).has_direct(&config.ssh)).then(|| Machine {
             own_files: machine::own_files(&config),
@@ -88,6 +93,8 @@ impl Server {
             console: OnceLock::new(),
             coordination,
             changes: Changes::new(&config),
+            records: Records::new(&config.audit_path),
+            exporter: config.otel.as_ref().filter(|_| !is_demo).map(|otel| Exporter::start(otel, &core)),
             config,
             tools,
             core,
@@ -130,8 +137,16 @@ impl Server {
 
     /// What has gone wrong since the start, and is still wrong.
     pub(crate) fn problems(&self) -> Vec<String> {
-        [self.rules().problems(), self.notifier().problems(), Vec::from_iter(self.config().notify.problem.clone())]
-            .concat()
+        let others = [self.config().notify.problem.clone(), self.0.exporter.as_ref().and_then(|otel| otel.problem())];
+        [self.rules().problems(), self.notifier().problems(), others.into_iter().flatten().collect()].concat()
+    }
+
+    /// Stops all work, and delivers its last records.
+    pub async fn shutdown(&self) {
+        self.core().shutdown().await;
+        if let Some(exporter) = &self.0.exporter {
+            exporter.finish().await;
+        }
     }
 
     /// Lets every console of this data directory show that grants or kept rules have changed.
@@ -210,6 +225,10 @@ impl Server {
         &self.0.changes
     }
 
+    pub(crate) fn records(&self) -> &Records {
+        &self.0.records
+    }
+
     /// The questions that logins wait on.
     pub fn questions(&self) -> &PendingQuestions {
         &self.core().settings().questions
@@ -269,7 +288,12 @@ pub(crate) fn settings(config: &Config, redactor: Redactor, rules: Arc<Rules>) -
         advisor: judge.map(|judge| Arc::new(judge) as Arc<dyn Advisor>),
         change_board: None,
         redactor,
-        audit: AuditSettings { path: config.audit_path.clone(), enabled: config.enable_audit },
+        audit: AuditSettings {
+            path: config.audit_path.clone(),
+            enabled: config.enable_audit,
+            keeping: config.keeping(),
+        },
+        folder: crate::machine::folder_name(),
         ssh: SshSettings { environment: machine::environment(config), ..config.ssh.clone() },
         require_arm: config.require_arm,
         auto_reconnect: config.auto_reconnect,

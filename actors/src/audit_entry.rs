@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
-use castellan_audit::{ApprovalResult, AuditActor, AuditOperation, AuditRecord, AuditResult};
-use castellan_policy::change::Proposal;
+use castellan_audit::{
+    ApprovalResult, AuditActor, AuditOperation, AuditRecord, AuditResult, Output, Packer, RecordedHost,
+};
+use castellan_policy::change::{Proposal, Purpose};
 use castellan_policy::consent::{Action, Approver, Decision, Subject};
 use castellan_policy::gate::Host;
 use castellan_policy::{CLASSIFIER_VERSION, Verdict};
 use castellan_terminal::koko::Listing;
+use castellan_terminal::output::{char_count, first_chars};
 use castellan_terminal::shell::Delivery;
 
 use crate::call::Call;
 use crate::failure::{Code, Failure};
-use crate::ids::{Identity, millis};
+use crate::ids::{Identity, millis, new_unique_id};
 use crate::place::Place;
 use crate::report::{ActionReport, CommandReport, Ending};
+use crate::request::Request;
 use crate::settings::Settings;
 
 #[derive(Clone)]
@@ -24,10 +28,12 @@ pub struct AuditEntry {
     pub(crate) record: Box<AuditRecord>,
     /// The audit has been told that this job is running, so its ending is a `job-stop`.
     pub(crate) is_running_job: bool,
+    request: Option<Arc<Request>>,
 }
 
 impl AuditEntry {
     pub(crate) fn new(settings: &Arc<Settings>, of: &Identity, call: Option<&Call>, operation: AuditOperation) -> Self {
+        let request = call.map(|call| call.request().clone());
         let record = AuditRecord {
             operation,
             gateway: settings.gateway().unwrap_or_default(),
@@ -36,9 +42,40 @@ impl AuditEntry {
             token_name: of.token_name.clone(),
             tool_call_id: call.and_then(Call::id),
             reason: call.and_then(Call::reason).map(str::to_owned),
+            tool: request.as_ref().and_then(|request| request.tool).map(str::to_owned),
+            request_id: Some(request.as_ref().map_or_else(|| new_unique_id("req"), |request| request.id.clone())),
+            conversation_key: Some(of.key.clone()),
+            waits: call.is_some_and(Call::is_patient),
+            client: of.client.get().cloned(),
+            folder: of.folder.clone(),
             ..AuditRecord::default()
         };
-        Self { settings: settings.clone(), record: Box::new(record), is_running_job: false }
+        Self { settings: settings.clone(), record: Box::new(record), is_running_job: false, request }
+    }
+
+    /// How much of an output is kept, unless none is.
+    pub(crate) fn max_kept_chars(&self) -> Option<u64> {
+        let audit = &self.settings.audit;
+        let is_wanted = self.request.as_ref().is_none_or(|request| request.keeps_output());
+        (audit.enabled && audit.keeping.enabled && is_wanted).then(|| audit.keeping.max_chars())
+    }
+
+    /// `text` must already be safe to show. Takes time that grows with it.
+    pub(crate) fn output(mut self, text: &str) -> Self {
+        let Some(max_chars) = self.max_kept_chars() else { return self };
+        let (kept, mut packer) = (first_chars(text, max_chars as usize), Packer::default());
+        packer.push(0, kept);
+        if kept.len() < text.len() {
+            packer.note(0, &format!("{} characters were not kept", char_count(&text[kept.len()..])));
+        }
+        self.record.output = packer.finish().map_or(Output::None, Output::Packed);
+        self
+    }
+
+    /// For a line of Castellan's own, or a survey's probe.
+    pub(crate) fn set_internal(&mut self) {
+        self.record.internal = true;
+        self.record.asked = self.request.as_ref().and_then(|request| request.asked.get()).cloned();
     }
 
     pub fn target(mut self, target: Option<&str>) -> Self {
@@ -54,6 +91,11 @@ impl AuditEntry {
     pub fn by_person(mut self) -> Self {
         self.record.actor = AuditActor::Human;
         self
+    }
+
+    pub fn done_by(mut self, person: &str) -> Self {
+        self.record.decided_by = Some(person.to_owned());
+        self.by_person()
     }
 
     pub fn reason(mut self, reason: &str) -> Self {
@@ -92,7 +134,10 @@ impl AuditEntry {
     }
 
     /// For a change as a whole.
-    pub fn change(self, proposal: &Proposal, verdict: &Verdict) -> Self {
+    pub fn change(mut self, proposal: &Proposal, verdict: &Verdict) -> Self {
+        if let Purpose::Undo(id) = &proposal.purpose {
+            self.record.undoes = Some(id.clone());
+        }
         let places = proposal.hosts.iter().map(|one| (&one.host, one.cwd.as_str()));
         self.command(Some(&proposal.summary())).verdict(verdict).in_places(places)
     }
@@ -114,6 +159,7 @@ impl AuditEntry {
         self.set_place(&Place::new(&host.name, host.clone(), cwd.to_owned(), None));
         self.record.run_as = self.record.run_as.take().or((host.user != host.account).then(|| host.user.clone()));
         if places.len() > 1 {
+            self.record.hosts = places.iter().map(|(host, _)| recorded(host)).collect();
             self.record.target = Some(Vec::from_iter(places.iter().map(|(host, _)| host.name.as_str())).join(", "));
             (self.record.hostname, self.record.account, self.record.cwd) = (None, None, None);
             let strictest = places.iter().map(|(host, _)| gate.modes.on(host).mode).min();
@@ -123,6 +169,7 @@ impl AuditEntry {
     }
 
     pub(crate) fn set_target(&mut self, target: Option<&str>) {
+        self.record.hosts.clear();
         self.record.target = target.map(|target| self.settings.redact(target));
         self.record.gateway = self.settings.gateway_to(target).unwrap_or_default();
         if let Some(target) = target {
@@ -134,6 +181,7 @@ impl AuditEntry {
         self.record.gateway = self.settings.gateway_to(Some(&place.target)).unwrap_or_default();
         self.record.target = Some(place.target.clone());
         self.record.permission_mode = self.settings.gate().modes.on(&place.host).mode.as_str().to_owned();
+        self.record.hosts = vec![recorded(&place.host)];
         self.record.hostname = Some(place.host.hostname.clone());
         self.record.account = Some(place.host.account.clone());
         self.record.run_as = place.run_as.clone().or(self.record.run_as.take());
@@ -176,6 +224,16 @@ impl AuditEntry {
             Ending::Entered(_) | Ending::Rehearsed(_) => AuditResult::Ok,
             Ending::Done(result) => result.clone(),
         };
+        if let Some(request) = &self.request {
+            let record = &mut self.record;
+            if record.error_code.as_deref() == Some(Code::CommandInterrupted.as_str()) {
+                record.stopped_by = request.stopped_by.get().cloned();
+            }
+            // The exit status of a line of our own is an answer.
+            let is_answer = record.internal && record.exit_code.is_some();
+            let has_failed = record.result.is_setback() || record.error_code.is_some();
+            request.note_record(record.target.is_some(), has_failed && !is_answer);
+        }
         self.record
     }
 
@@ -233,6 +291,10 @@ impl AuditEntry {
         record.refusal_reason = refusal.map(|failure| self.settings.redact(&failure.message));
         report.result.clone()
     }
+}
+
+fn recorded(host: &Host) -> RecordedHost {
+    RecordedHost { name: host.name.clone(), address: host.address.clone(), outcome: None }
 }
 
 /// Whether a rule forbade the request, as opposed to something going wrong.

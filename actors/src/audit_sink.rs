@@ -1,7 +1,11 @@
 //! The actor that owns the audit log's writer.
 
+use std::time::Duration;
+
 use castellan_audit::{Archived, AuditError, AuditRecord, AuditSettings, Durability, LogWriter, Losses};
 use ractor::{Actor, ActorProcessingErr, ActorRef};
+
+const EXPIRE_EVERY: Duration = Duration::from_hours(1);
 
 type Reply<T> = crate::address::Reply<Result<T, AuditError>>;
 
@@ -13,6 +17,7 @@ pub(crate) enum AuditMessage {
     Record(Box<AuditRecord>, Durability, Reply<()>),
     /// Archives everything sent before it.
     Archive(Reply<Archived>),
+    ExpireOutput,
 }
 
 impl Actor for AuditSink {
@@ -23,10 +28,16 @@ impl Actor for AuditSink {
 
     async fn pre_start(
         &self,
-        _: ActorRef<Self::Msg>,
+        myself: ActorRef<Self::Msg>,
         settings: AuditSettings,
     ) -> Result<Self::State, ActorProcessingErr> {
-        Ok(settings.enabled.then(|| LogWriter::start(settings.path, self.0.clone())).transpose()?)
+        let AuditSettings { path, enabled, keeping } = settings;
+        let writer = enabled.then(|| LogWriter::start(path, keeping, self.0.clone())).transpose()?;
+        if let Some(writer) = &writer {
+            writer.expire_output()?;
+            myself.send_interval(EXPIRE_EVERY, || AuditMessage::ExpireOutput);
+        }
+        Ok(writer)
     }
 
     async fn handle(
@@ -40,6 +51,7 @@ impl Actor for AuditSink {
                 log.append(record, durability, answer(reply))?
             }
             (AuditMessage::Archive(reply), Some(log)) => log.archive(answer(reply))?,
+            (AuditMessage::ExpireOutput, log) => log.iter().try_for_each(LogWriter::expire_output)?,
             (AuditMessage::Record(.., reply), None) => answer(reply)(Ok(())),
             (AuditMessage::Archive(reply), None) => answer(reply)(Ok(Archived::default())),
         }
@@ -98,10 +110,14 @@ mod tests {
     }
 
     async fn sink(log: &Log, enabled: bool) -> ActorRef<AuditMessage> {
-        Actor::spawn(None, AuditSink(Losses::default()), AuditSettings { path: log.path.clone(), enabled })
-            .await
-            .unwrap()
-            .0
+        Actor::spawn(
+            None,
+            AuditSink(Losses::default()),
+            AuditSettings { path: log.path.clone(), enabled, ..Default::default() },
+        )
+        .await
+        .unwrap()
+        .0
     }
 
     fn ask<T>(

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::failure::{Code, Failure};
+use crate::request::Request;
 use crate::styled::Line;
 
 static CALLS: AtomicU64 = AtomicU64::new(1);
@@ -23,6 +24,7 @@ static CALLS: AtomicU64 = AtomicU64::new(1);
 pub struct CallOptions {
     /// The client's request id, for the audit.
     pub id: Option<String>,
+    pub tool: Option<&'static str>,
     /// The same for two calls with the same tool and arguments, `confirm` aside.
     pub fingerprint: String,
     pub confirm: bool,
@@ -92,6 +94,7 @@ struct Patient {
 #[derive(Debug)]
 struct Inner {
     number: u64,
+    request: Arc<Request>,
     options: CallOptions,
     arrived: Moment,
     reply_within: Option<Duration>,
@@ -114,12 +117,20 @@ pub struct Call(Arc<Inner>);
 
 impl Call {
     pub(crate) fn new(options: CallOptions, reply_within: Option<Duration>, closed: CancellationToken) -> Self {
-        Self(Arc::new(Self::numbered(CALLS.fetch_add(1, Ordering::Relaxed), options, reply_within, closed)))
+        let (number, request) = (CALLS.fetch_add(1, Ordering::Relaxed), Arc::new(Request::new(options.tool)));
+        Self(Arc::new(Self::numbered(number, request, options, reply_within, closed)))
     }
 
-    fn numbered(number: u64, options: CallOptions, reply_within: Option<Duration>, closed: CancellationToken) -> Inner {
+    fn numbered(
+        number: u64,
+        request: Arc<Request>,
+        options: CallOptions,
+        reply_within: Option<Duration>,
+        closed: CancellationToken,
+    ) -> Inner {
         Inner {
             number,
+            request,
             options,
             arrived: clock::now(),
             reply_within,
@@ -152,12 +163,17 @@ impl Call {
 
     fn patient(&self, job_id: &str, reason: Option<String>, waits: watch::Sender<Vec<Wait>>) -> Self {
         let options = CallOptions { confirm: false, ..self.0.options.clone() };
-        let inner = Self::numbered(self.0.number, options, None, self.0.conversation_closed.clone());
+        let inner =
+            Self::numbered(self.0.number, self.0.request.clone(), options, None, self.0.conversation_closed.clone());
         let call = Self(Arc::new(Inner { waits, ..inner }));
         let job_id = job_id.to_owned();
         let _ = call.0.patient.set(Patient { job_id, reason, approvals: Mutex::default(), has_outlived: false.into() });
         *call.first_in_line() = self.first_in_line().take();
         call
+    }
+
+    pub fn request(&self) -> &Arc<Request> {
+        &self.0.request
     }
 
     pub(crate) fn is_patient(&self) -> bool {
@@ -168,7 +184,7 @@ impl Call {
         Some(&self.0.patient.get()?.job_id)
     }
 
-    pub(crate) fn reason(&self) -> Option<&str> {
+    pub fn reason(&self) -> Option<&str> {
         self.0.patient.get()?.reason.as_deref()
     }
 

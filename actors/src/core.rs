@@ -7,10 +7,12 @@ use std::time::Duration;
 use castellan_audit::{Archived, AuditOperation, Losses};
 use castellan_terminal::koko::Asset;
 use castellan_transport::BastionLogin;
+use futures::FutureExt;
 use futures::future::join_all;
 use ractor::{Actor, ActorCell, ActorRef, SpawnErr};
 use tokio_util::task::TaskTracker;
 
+use crate::activity::Activity;
 use crate::actor_registry::{ActorRegistry, Supervision};
 use crate::address::{Address, Slot};
 use crate::audit_entry::AuditEntry;
@@ -22,6 +24,7 @@ use crate::conversation::Conversation;
 use crate::events::{Event, Events};
 use crate::failure::{Code, Failure};
 use crate::ids::Identity;
+use crate::job_view::Job;
 use crate::output::Spool;
 use crate::passwords::Passwords;
 use crate::report::Ending;
@@ -49,12 +52,7 @@ impl Core {
             Address::of_slot(&root_slot, |(gateway, reply)| RootMessage::StartSshGateway(gateway, reply));
         let settings = Arc::new(settings);
         let services = Arc::new(Services {
-            auditor: Auditor {
-                sink: Slot::default(),
-                losses: Losses::default(),
-                events: events.clone(),
-                tasks: tasks.clone(),
-            },
+            auditor: Auditor::new(events.clone(), tasks.clone()),
             actors: ActorRegistry::new(events.clone()),
             spool: Spool::new(settings.redactor.clone()),
             ssh: SshGateways::new(&settings, start_gateway),
@@ -86,7 +84,7 @@ impl Core {
             conversation.apply_expiries().await;
             return Ok(conversation);
         }
-        let identity = Identity { id: id.to_owned(), token_name: token_name.map(str::to_owned) };
+        let identity = Identity::new(id, token_name, self.settings().folder.clone().filter(|_| token_name.is_none()));
         self.root_slot.ask(|reply| RootMessage::OpenConversation(identity, reply)).await
     }
 
@@ -99,6 +97,12 @@ impl Core {
             actor.stop(None);
         }
         self.services.events.publish(Event::ConversationChanged);
+    }
+
+    /// The conversation in which `job` is under way.
+    pub fn conversation_of(&self, job: &Job) -> Option<Conversation> {
+        let running = self.activity().list().into_iter().find(|running| running.has(job))?;
+        self.conversations.get(&running.conversation.id).map(|known| known.clone())
     }
 
     pub fn has(&self, conversation: &Conversation) -> bool {
@@ -131,12 +135,16 @@ impl Core {
     /// For what happens outside any conversation.
     pub fn audit_entry(&self, operation: AuditOperation) -> AuditEntry {
         let mut entry = AuditEntry::new(&self.services.settings, &Identity::default(), None, operation);
-        entry.record.conversation = None;
+        (entry.record.conversation, entry.record.conversation_key) = (None, None);
         entry
     }
 
     pub fn record(&self, entry: AuditEntry, ending: Ending) -> Recording {
         self.services.auditor.record(entry, &ending)
+    }
+
+    pub fn activity(&self) -> &Activity {
+        &self.services.auditor.activity
     }
 
     pub fn audit_losses(&self) -> &Losses {
@@ -155,24 +163,33 @@ impl Core {
     /// Closes every conversation, with its approvals and arming, and logs in as `login` from then on.
     pub async fn switch_login(&self, login: Result<BastionLogin, Failure>) -> Result<(), Failure> {
         let conversations = self.conversations();
-        // Made first, so that they name the bastion that is left.
-        let entries: Vec<_> =
-            conversations.iter().map(|one| one.audit_entry(None, AuditOperation::SwitchAccount).by_person()).collect();
+        let named = |login: Result<Arc<BastionLogin>, Failure>| {
+            login.map_or("no login".to_owned(), |login| format!("{}@{}:{}", login.username, login.host, login.port))
+        };
+        let before = named(self.settings().bastion.login());
         // A call that arrives meanwhile must reach neither bastion.
         let switching = Failure::new(Code::SessionBusy, "a person is switching the bastion account; nothing was sent");
         self.settings().bastion.replace(Err(switching.next("call jumpserver_status to see the new one")));
         join_all(conversations.iter().map(|conversation| conversation.close(None))).await;
         self.root_slot.ask(|reply| RootMessage::SwitchLogin(Box::new(login), reply)).await?;
         self.services.events.listed(None);
-        join_all(entries.into_iter().map(|entry| self.services.auditor.record(entry, &Ending::OK).written())).await;
+        let now = self.settings().bastion.login();
+        let what = format!("from {before} to {}", named(now.clone()));
+        let mut entry = self.audit_entry(AuditOperation::SwitchAccount).by_person().command(Some(&what));
+        entry.record.account = now.ok().map(|login| login.username.clone());
+        self.record(entry, Ending::OK).written().await;
         Ok(())
     }
 
     /// Moves the live audit log aside and starts a new one, which continues its chain.
-    pub async fn archive_audit(&self) -> Result<Archived, Failure> {
+    pub async fn archive_audit(&self, person: &str) -> Result<Archived, Failure> {
         let archived = self.services.auditor.sink.ask(AuditMessage::Archive).await?;
-        self.services.events.audit_written();
-        archived.map_err(|error| Failure::new(Code::AuditUnavailable, error.to_string()))
+        let archived = archived.map_err(|error| Failure::new(Code::AuditUnavailable, error.to_string()))?;
+        if let Some(file) = &archived.file {
+            let entry = self.audit_entry(AuditOperation::Archive).done_by(person).command(Some(file));
+            self.record(entry, Ending::OK).written().await;
+        }
+        Ok(archived)
     }
 
     /// The client has gone. From now on only READ commands are typed.
@@ -191,6 +208,8 @@ impl Core {
 
     /// Stops every job, closes every channel, and drains the audit last.
     pub async fn shutdown(&self) {
+        let stop_packing = self.services.auditor.stop_packing.clone();
+        tokio::spawn(tokio::time::sleep(SHUTDOWN_GRACE / 2).map(move |()| stop_packing.cancel()));
         if self.root_slot.current().is_some() {
             join_all(self.conversations().iter().map(|conversation| conversation.close(None))).await;
         }

@@ -209,6 +209,11 @@ impl Job {
         matches!(self.status().stage, Stage::Started)
     }
 
+    /// Whether its command has been handed to a shell, and has not ended.
+    pub fn is_typed(&self) -> bool {
+        matches!(self.status().stage, Stage::Typing | Stage::Started)
+    }
+
     pub fn state(&self) -> JobState {
         let was_stopped = self.status().stop.is_some();
         match self.ending() {
@@ -244,7 +249,11 @@ impl Job {
 
     /// Stops the job, and waits for its verdict. Any number of stops, at any time, get the same one.
     pub async fn stop(&self) -> JobState {
-        self.begin_stopping(StopCause::Requested);
+        self.stop_for(StopCause::Requested).await
+    }
+
+    pub(crate) async fn stop_for(&self, cause: StopCause) -> JobState {
+        self.begin_stopping(cause);
         self.ended().await;
         self.state()
     }

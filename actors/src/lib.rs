@@ -2,6 +2,7 @@
 //!
 //! A client makes a [`Plan`] and gives it to a [`Conversation`], which it gets from the [`Core`].
 
+pub mod activity;
 mod actor_registry;
 mod address;
 mod audit_entry;
@@ -30,6 +31,7 @@ mod place;
 mod plan;
 mod pty_owner;
 mod report;
+mod request;
 mod root;
 mod rulebook;
 mod semaphore;
@@ -62,6 +64,7 @@ pub use job_view::Job;
 pub use place::{Destination, Place, Visit};
 pub use plan::{Asker, Command, Manner, NamedShellOptions, Plan, PlanKind, ShellChoice, StartIn, Step, Task};
 pub use report::{ActionReport, CommandReport, Ending, JobState, Rehearsal};
+pub use request::Request;
 pub use rulebook::Rulebook;
 pub use settings::{Advice, Advisor, Bastion, OtherUser, PasswordSource, Routes, Settings};
 pub use styled::{Line, Style};

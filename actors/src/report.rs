@@ -188,6 +188,7 @@ impl CommandReport {
                 (Code::CommandTimeout, "the command reached its time limit and was stopped")
             }
             End::Stopped(StopCause::Requested) => (Code::CommandInterrupted, "the command was stopped on request"),
+            End::Stopped(StopCause::Person) => (Code::CommandInterrupted, "a person stopped the command"),
             End::Stopped(StopCause::Cancelled) => (Code::CommandInterrupted, "the call was cancelled"),
             End::Stopped(StopCause::Closing) => (Code::CommandInterrupted, "the session was closed"),
             End::Stopped(StopCause::Withdrawn) => (

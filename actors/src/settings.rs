@@ -35,6 +35,8 @@ pub struct Settings {
     pub change_board: Option<Arc<dyn ChangeBoard>>,
     pub redactor: Redactor,
     pub audit: AuditSettings,
+    /// The name of the folder that the server was started in, by which people know its conversation.
+    pub folder: Option<String>,
     pub ssh: SshSettings,
     pub require_arm: bool,
     pub auto_reconnect: bool,

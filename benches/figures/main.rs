@@ -13,6 +13,7 @@ mod measure;
 mod neighbours;
 mod output;
 mod peers;
+mod record;
 #[allow(unused, reason = "the tests use more of their support than the benchmarks do")]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
@@ -33,6 +34,7 @@ const MEASUREMENTS: &[(&str, Measurement)] = &[
     ("neighbours", || neighbours::run().boxed_local()),
     ("leaks", || leaks::run().boxed_local()),
     ("console", || console::run().boxed_local()),
+    ("record", || record::run().boxed_local()),
     // Last, because a missed target ends the run.
     ("fleet", || fleet::run().boxed_local()),
     ("changes", || fleet::changes::run().boxed_local()),

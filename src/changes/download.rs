@@ -65,7 +65,7 @@ pub async fn download(caller: &Caller, hosts: Vec<(String, Visit)>, path: &str, 
         }
     }
     let failure = report.hosts.iter().find_map(|host| host.remarks.failure.as_ref());
-    caller.conversation.record_change(&caller.call, &judged, &mandate, failure).await;
+    caller.conversation.record_change(&caller.call, &judged, &mandate, Vec::new(), failure).await;
     report
 }
 

@@ -117,9 +117,8 @@ impl Changes {
     }
 
     /// Says whether this process is running it.
-    pub fn stop(&self, id: &str) -> bool {
-        let job = lock(&self.running).get(id).cloned();
-        job.map(|job| tokio::spawn(async move { job.stop().await })).is_some()
+    pub fn running_job(&self, id: &str) -> Option<Job> {
+        lock(&self.running).get(id).cloned()
     }
 
     async fn occupy(&self, hosts: &[ProposedHost]) -> Occupied<'_> {

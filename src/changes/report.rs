@@ -6,6 +6,7 @@ use castellan_actors::{Failure, Job};
 use castellan_policy::Risk;
 use castellan_policy::change::{FileAction, ProposedFile, ProposedStep};
 use castellan_policy::consent::visible;
+use indexmap::IndexMap;
 use tokio::time::Instant;
 
 use super::Outcome;
@@ -44,6 +45,20 @@ pub struct Remarks {
     pub jobs: Vec<Job>,
     pub notes: Vec<String>,
     pub(super) timer_fires_at: Option<Instant>,
+}
+
+impl Report {
+    /// Each distinct diff once, under a line `@ ` that names its hosts.
+    pub(super) fn folded_diffs(&self) -> String {
+        let mut groups = IndexMap::<&str, Vec<&str>>::new();
+        for host in self.hosts.iter().filter(|host| !host.diff.is_empty()) {
+            groups.entry(&host.diff).or_default().push(&host.name);
+        }
+        groups
+            .iter()
+            .map(|(diff, hosts)| format!("@ {}\n{}\n", visible(&hosts.join(", ")), diff.trim_end_matches('\n')))
+            .collect()
+    }
 }
 
 impl HostReport {

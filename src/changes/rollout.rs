@@ -62,6 +62,7 @@ impl Plan {
         }
         if !self.to_change().is_empty() {
             let judged = self.judge(caller).await;
+            caller.conversation.record_plan(&caller.call, &self.id, &judged, report.folded_diffs()).await;
             let is_blocked = caller.conversation.settings().gate().rule_on_proposal(&judged).is_err();
             if is_blocked {
                 self.note_fates(&mut report, caller, &judged);
@@ -163,7 +164,9 @@ impl Plan {
         let ended = rolling_out.await;
         lock(&changes.running).remove(&self.id);
         let failure = ended.as_ref().map_or_else(Some, |(.., failure)| failure.as_ref());
-        caller.conversation.record_change(&caller.call, judged, &mandate, failure).await;
+        let hosts = ended.iter().flat_map(|(summary, ..)| &summary.hosts);
+        let outcomes = hosts.map(|host| host.outcome.unwrap_or(Outcome::Untouched).to_string()).collect();
+        caller.conversation.record_change(&caller.call, judged, &mandate, outcomes, failure).await;
         ended
     }
 

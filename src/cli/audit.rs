@@ -7,7 +7,7 @@ use crate::config::Config;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Check the hash chain, archives included; exits with 1 if it is broken
+    /// Check the hash chain, archives and kept output included; exits with 1 if it is broken
     Verify {
         /// The log to check [default: the configured one]
         file: Option<PathBuf>,

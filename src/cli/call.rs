@@ -60,7 +60,7 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
         () = terminated, if printed.is_ok() => {}
         else => {}
     }
-    server.core().shutdown().await;
+    server.shutdown().await;
     printed?;
     Ok(exit_code(reply.succeeded()))
 }
@@ -69,7 +69,9 @@ pub async fn conversation_of_terminal(server: &Server) -> Result<Conversation, F
     if let Ok(coordination) = server.coordination() {
         coordination.speak_for_the_terminal();
     }
-    server.conversation().await
+    let conversation = server.conversation().await?;
+    conversation.set_client("command line");
+    Ok(conversation)
 }
 
 /// Shows the call's progress meanwhile. A signal cancels the call, which still gives its reply.

@@ -88,7 +88,7 @@ async fn revoke(flags: &Flags, ids: &[String], all: bool) -> Outcome {
             }
         }
     }
-    server.core().shutdown().await;
+    server.shutdown().await;
     if all && revoked.is_empty() {
         print("no grant is in force")?;
     }

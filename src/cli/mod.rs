@@ -12,6 +12,7 @@ mod demo;
 mod doctor;
 mod edit;
 mod grants;
+mod history;
 #[cfg(unix)]
 mod hook;
 mod import;
@@ -97,6 +98,10 @@ enum Command {
     /// Report a coding agent's hook to the coordination board
     #[cfg(unix)]
     Hook(hook::Arguments),
+    /// Show what was asked, how it ended and who allowed it; with an id, also what it printed
+    History(history::Arguments),
+    /// Write a timeline in Markdown, by default of the last 24 hours
+    Report(crate::history::Question),
     /// Work with the audit log
     #[command(subcommand)]
     Audit(audit::Command),
@@ -161,6 +166,9 @@ async fn run(matches: &ArgMatches) -> Outcome {
         Some(Command::Hook(arguments)) => hook::hook(&flags, arguments).await,
         Some(Command::Undo(_)) if demo => Err("the demo only reads, so it has no changes to take back".into()),
         Some(Command::Undo(arguments)) => undo::undo(&flags, arguments).await,
+        Some(Command::History(_) | Command::Report(_)) if demo => Err("the demo keeps no record".into()),
+        Some(Command::History(arguments)) => history::history(&load_config(&flags)?, arguments),
+        Some(Command::Report(question)) => history::report(&load_config(&flags)?, question),
         Some(Command::Audit(command)) => audit::audit(&load_config(&flags)?, command),
         Some(Command::Setup(arguments)) => setup::setup(&flags, demo, arguments, &Cli::command(), matches),
         Some(Command::Import(_)) if demo => Err("the demo keeps no data, so there is nothing to import into".into()),

@@ -91,7 +91,7 @@ async fn serve_observed(flags: &Flags, demo: bool, observe: impl FnOnce(&Core)) 
     if let Some(console) = console {
         console.stop().await;
     }
-    running.server.core().shutdown().await;
+    running.server.shutdown().await;
     Ok(served.map(|()| ExitCode::SUCCESS)?)
 }
 

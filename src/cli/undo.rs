@@ -52,7 +52,7 @@ pub async fn undo(flags: &Flags, Arguments { id, hosts, dry_run }: Arguments) ->
     };
     drop(attendant);
     conversation.close(None).await;
-    server.core().shutdown().await;
+    server.shutdown().await;
     if reply.structured["code"] == Code::ApprovalRequired.as_str() && reply.structured["changeId"].is_null() {
         return Err("not approved, so nothing was taken back".into());
     }

@@ -25,6 +25,7 @@ use super::http::HttpSettings;
 use super::notify::NotifyKeys;
 use super::other_user::BecomeKeys;
 use super::policies::PolicyKeys;
+use super::record::{OtelKeys, RecordingSettings};
 use super::routes::RouteSettings;
 use super::ssh::SshKeys;
 use super::tools::Definition;
@@ -148,10 +149,16 @@ pub struct Keys {
     /// Only READ commands run while the log cannot be written.
     #[schemars(extend("default" = false, "restricts" = true))]
     pub require_audit: bool,
+    /// Output and diffs, kept beside the audit log.
+    #[schemars(extend("restricts" = true))]
+    pub recording: RecordingSettings,
+    /// Reporting each request to OpenTelemetry.
+    #[schemars(extend("mistakenFor" = ["opentelemetry", "otlp"]))]
+    pub(super) otel: OtelKeys,
     /// An IANA name or `local`, for displayed times. An unknown name displays UTC.
     #[schemars(extend("default" = "local"))]
     pub(super) time_zone: String,
-    /// Lines that the console's terminal keeps.
+    /// Lines of one output that the console holds at a time.
     #[schemars(range(min = 100), extend("default" = 5000))]
     pub terminal_scrollback: usize,
     /// The console.

@@ -188,6 +188,7 @@ fn build(flags: &Flags, env: Env<'_>, found: Option<(&Path, &str)>) -> Result<Co
         credentials: keys.credentials.resolve(&mut loader)?,
         other_user: keys.other_user.resolve(&mut loader)?,
         notify: keys.notify.resolve(&mut loader)?,
+        otel: keys.otel.resolve(&mut loader)?,
         ssh: keys.ssh.resolve(&mut loader)?,
         diag: keys.diag.resolve(&mut loader)?,
         agents: keys.agents.resolve(&mut loader)?,

@@ -27,6 +27,7 @@ mod near_miss;
 pub mod notify;
 mod other_user;
 mod policies;
+pub mod record;
 pub mod routes;
 mod schema;
 mod settings;
@@ -98,6 +99,7 @@ pub struct Config {
     pub credentials: credentials::CredentialSettings,
     pub other_user: castellan_actors::OtherUser,
     pub notify: notify::NotifySettings,
+    pub otel: Option<record::OtelSettings>,
     pub ssh: ssh::SshSettings,
     pub diag: diag::DiagSettings,
     pub agents: agents::AgentSettings,

@@ -1,12 +1,13 @@
 //! The page's buttons: stopping, which any link may do.
 
-use axum::Json;
-use castellan_actors::{Conversation, Ending, Interruption, JobState};
-use castellan_audit::{AuditOperation, AuditResult};
+use axum::{Extension, Json};
+use castellan_actors::{Conversation, Interruption, JobState};
+use castellan_audit::AuditOperation;
 use futures::future::join_all;
 use serde::Deserialize;
 
 use super::error::{Answer, ApiError, Posted, Problem};
+use super::guard::VerifiedToken;
 use super::wire::{Closed, Interrupted, JobStopped};
 use super::{Console, ConsoleState};
 use crate::rules::revoking;
@@ -61,6 +62,9 @@ pub async fn close(console: ConsoleState, Posted(which): Posted<Which>) -> Answe
     }
     let conversations = console.chosen(which.session_id.as_deref())?;
     let by_person = |conversation: &Conversation| conversation.audit_entry(None, AuditOperation::Close).by_person();
+    for conversation in conversations.iter().filter(|conversation| conversation.is_busy()) {
+        conversation.tell_model("a person closed this session, which stopped all that was running".to_owned());
+    }
     join_all(conversations.iter().map(|conversation| conversation.close(Some(by_person(conversation))))).await;
     for conversation in &conversations {
         revoking::on_close(&console.server, conversation).await;
@@ -68,17 +72,17 @@ pub async fn close(console: ConsoleState, Posted(which): Posted<Which>) -> Answe
     Ok(Json(Closed { closed: conversations.len() }))
 }
 
-pub async fn stop_job(console: ConsoleState, Posted(ById { id }): Posted<ById>) -> Answer<JobStopped> {
+pub async fn stop_job(
+    console: ConsoleState,
+    Extension(verified): Extension<VerifiedToken>,
+    Posted(ById { id }): Posted<ById>,
+) -> Answer<JobStopped> {
     let found = console
         .chosen(None)?
         .into_iter()
         .find_map(|conversation| Some((conversation.jobs().get(&id).ok()?, conversation)));
     let (job, conversation) = found.ok_or_else(|| Problem::NotFound.because("this instance has no such job"))?;
-    if job.ending().is_none() {
-        let result = if job.stop().await == JobState::Lost { AuditResult::Unverified } else { AuditResult::Ok };
-        let entry = conversation.audit_entry(None, AuditOperation::Interrupt).by_person();
-        let entry = entry.target(Some(job.target())).command(Some(job.command()));
-        conversation.record(entry, Ending::Done(result)).written_or_late().await;
-    }
+    conversation.stop_for_person(&job, verified.pass.operator()).await;
+    job.ended().await;
     Ok(Json(JobStopped { stopped: job.state() != JobState::Lost, state: job.state() }))
 }

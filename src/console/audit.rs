@@ -2,8 +2,9 @@
 
 use std::io;
 
-use axum::Json;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use castellan_audit::history::{Query, Tally};
 use castellan_audit::{self as audit, Archived, Cursor, VerifyError};
 use castellan_system::blocking::{self, Cancelled};
 use jiff::Timestamp;
@@ -11,13 +12,16 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::error::{Answer, ApiError, Asked, Problem};
-use super::wire::{AuditPage, Chain, ChainStatus, Entries, Finding};
+use super::guard::VerifiedToken;
+use super::wire::{AuditPage, Chain, ChainStatus, Count, Day, Entries, Finding, Stats};
 use super::{Console, ConsoleState, time};
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
 const DEFAULT_WINDOW: usize = 5000;
 const MAX_WINDOW: usize = 20_000;
+const TOP_TARGETS: usize = 10;
+const DAYS_SHOWN: usize = 14;
 
 pub fn unreadable(console: &Console, error: &io::Error) -> ApiError {
     Problem::AuditUnavailable.because(format!("cannot read {}: {error}", console.config().audit_path.display()))
@@ -73,16 +77,14 @@ pub struct EntriesQuery {
 
 /// Paging by index, within a window of the newest records.
 pub async fn entries(console: ConsoleState, Asked(query): Asked<EntriesQuery>) -> Result<Response, ApiError> {
-    read(console, move |console, cancelled| {
+    let counted = console.server.records().read(|snapshot, _| Ok(snapshot.live_records())).await;
+    read(console, move |console, _| {
         let limit = query.limit.unwrap_or(DEFAULT_WINDOW).clamp(1, MAX_WINDOW);
         let window = audit::tail(&console.config().audit_path, limit.max(DEFAULT_WINDOW), None)?;
         if query.since.is_none() && query.limit.is_none() {
             return Ok(Json(window.records).into_response());
         }
-        let total = match window.total {
-            Some(total) => total,
-            None => console.tally(cancelled)?.records,
-        };
+        let total = window.total.map_or(counted, Ok)?;
         let first = total.saturating_sub(window.records.len() as u64) as i64;
         let start = query.since.unwrap_or(-1).saturating_add(1).clamp(first, first + window.records.len() as i64);
         let items: Vec<Value> = window.records.into_iter().skip((start - first) as usize).take(limit).collect();
@@ -92,11 +94,35 @@ pub async fn entries(console: ConsoleState, Asked(query): Asked<EntriesQuery>) -
     .await
 }
 
-pub async fn stats(console: ConsoleState) -> Result<Response, ApiError> {
-    read(console, |console, cancelled| {
-        Ok(Json(console.tally(cancelled)?.stats(&console.config().time_zone)).into_response())
-    })
-    .await
+pub async fn stats(console: ConsoleState) -> Answer<Stats> {
+    let zone = console.config().time_zone.clone();
+    let today = zone.to_datetime(Timestamp::now()).date();
+    let reading = console
+        .server
+        .records()
+        .read(move |snapshot, cancelled| Ok(snapshot.reader().find(&Query::default(), &zone, cancelled)?.statistics()));
+    let all = reading.await.map_err(|error| unreadable(&console, &error))?;
+    let counts = |tallies: &[Tally]| {
+        Vec::from_iter(tallies.iter().map(|one| Count { key: one.key.clone(), count: one.requests }))
+    };
+    let days = std::iter::successors(Some(today), |day| day.yesterday().ok()).take(DAYS_SHOWN).map(|day| {
+        let key = day.to_string();
+        let tally = all.by_day.iter().find(|tally| tally.key == key).cloned().unwrap_or_default();
+        Day { key, count: tally.requests, failed: tally.failed + tally.refused }
+    });
+    let mut by_day: Vec<Day> = days.collect();
+    by_day.reverse();
+    Ok(Json(Stats {
+        total: all.total.requests,
+        failed: all.total.failed + all.total.refused,
+        refused: all.total.refused,
+        targets: all.hosts,
+        days: all.days,
+        by_risk: counts(&all.by_risk),
+        by_operation: counts(&all.by_operation),
+        by_target: counts(&all.by_host[..all.by_host.len().min(TOP_TARGETS)]),
+        by_day,
+    }))
 }
 
 pub async fn chain(console: ConsoleState) -> Answer<Chain> {
@@ -125,10 +151,11 @@ pub async fn chain(console: ConsoleState) -> Answer<Chain> {
         open_intents: found.open_intents.len(),
         findings: findings.collect(),
         head: found.head,
+        outputs: found.outputs,
         checked_at: time(Timestamp::now()),
     }))
 }
 
-pub async fn archive(console: ConsoleState) -> Answer<Archived> {
-    Ok(Json(console.server.core().archive_audit().await?))
+pub async fn archive(console: ConsoleState, Extension(verified): Extension<VerifiedToken>) -> Answer<Archived> {
+    Ok(Json(console.server.core().archive_audit(verified.pass.person()).await?))
 }

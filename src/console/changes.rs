@@ -1,13 +1,14 @@
 //! The Changes tab: how each change stands, stopping one, and taking one back.
 
-use axum::Json;
-use castellan_actors::{Conversation, Ending, new_id};
+use axum::{Extension, Json};
+use castellan_actors::new_id;
 use castellan_audit::AuditOperation;
 use castellan_terminal::output::clip;
 use serde::Deserialize;
 
 use super::actions::ById;
 use super::error::{Answer, ApiError, Asked, Posted, Problem};
+use super::guard::VerifiedToken;
 use super::wire::{self, DONE, Done};
 use super::{Console, ConsoleState};
 use crate::tools::by_person::Undo;
@@ -35,15 +36,19 @@ pub async fn list(console: ConsoleState, Asked(HowMany { limit }): Asked<HowMany
     Ok(Json(wire::Changes { changes, has_more, undos }))
 }
 
-pub async fn stop(console: ConsoleState, Posted(ById { id }): Posted<ById>) -> Answer<Done> {
-    if !console.server.changes().stop(&id) {
+/// Answers at once, since the rollback may take long.
+pub async fn stop(
+    console: ConsoleState,
+    Extension(verified): Extension<VerifiedToken>,
+    Posted(ById { id }): Posted<ById>,
+) -> Answer<Done> {
+    let job = console.server.changes().running_job(&id);
+    let Some((conversation, job)) = job.and_then(|job| Some((console.server.core().conversation_of(&job)?, job)))
+    else {
         let why = "this instance is not running that change: it has ended, or is another's";
         return Err(Problem::NotFound.because(why));
-    }
-    let conversation = console.own_conversation().await?;
-    let entry = conversation.audit_entry(None, AuditOperation::Interrupt).by_person().command(Some(&id));
-    conversation.record(entry, Ending::OK).written_or_late().await;
-    console.server.core().remove(&conversation, AuditOperation::Close).await;
+    };
+    conversation.clone().spawn(async move { conversation.stop_for_person(&job, verified.pass.operator()).await });
     Ok(Json(DONE))
 }
 
@@ -84,13 +89,10 @@ fn admit(undos: &mut Vec<wire::Undo>, id: &str) -> Result<(), ApiError> {
 }
 
 impl Console {
-    /// For one act of a person. It shares no shell, approval or denial with an agent, and the caller removes it.
-    async fn own_conversation(&self) -> Result<Conversation, ApiError> {
-        Ok(self.server.core().conversation(&new_id("console"), None).await?)
-    }
-
     async fn take_back(&self, id: &str) -> Result<wire::UndoResult, ApiError> {
-        let conversation = self.own_conversation().await?;
+        // It shares no shell, approval or denial with an agent.
+        let conversation = self.server.core().conversation(&new_id("console"), None).await?;
+        conversation.set_client("console");
         let undo = Undo { change_id: id.to_owned(), ..Undo::default() };
         let reply = undo.start(&self.server, &conversation, None).1.await;
         self.server.core().remove(&conversation, AuditOperation::Close).await;

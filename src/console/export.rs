@@ -1,4 +1,4 @@
-//! The audit log as a download, streamed a page at a time.
+//! The live log's own records as a download, streamed a page at a time.
 
 use std::io;
 
@@ -15,10 +15,11 @@ use serde_json::Value;
 use super::ConsoleState;
 use super::audit::unreadable;
 use super::error::{ApiError, Asked};
+use crate::history::{csv, export};
 
 const RECORDS_PER_CHUNK: usize = 500;
 const CSV_HEADER: &str = "timestamp,operation,actor,target,hostname,risk,result,exitCode,durationMs,toolCallId,\
-                          batchId,taskId,riskJudge,refusalReason,redactedCommand";
+                          batchId,taskId,riskJudge,refusalReason,redactedCommand,account,runAs,approvedBy,decidedBy";
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -36,19 +37,22 @@ pub struct Export {
 }
 
 pub async fn export(console: ConsoleState, Asked(export): Asked<Export>) -> Result<Response, ApiError> {
-    let (extension, media_type, mut start) = match export.format {
-        Format::Jsonl => ("jsonl", "application/x-ndjson; charset=utf-8", String::new()),
-        // The byte order mark makes spreadsheets read it as UTF-8.
-        Format::Csv => ("csv", "text/csv; charset=utf-8", format!("\u{feff}{CSV_HEADER}\r\n")),
+    let (file_type, mut start) = match export.format {
+        Format::Jsonl => (export::Format::Jsonl.file_type(), String::new()),
+        Format::Csv => (export::Format::Csv.file_type(), csv::heading(CSV_HEADER.split(','))),
     };
     let first = chunk(console.clone(), export.clone(), 0).await.map_err(|error| unreadable(&console, &error))?;
     let (text, offset) = first.unwrap_or_default();
     start.push_str(&text);
     let rest = stream::try_unfold(offset, move |offset| chunk(console.clone(), export.clone(), offset));
     let body = Body::from_stream(stream::iter([Ok(start)]).chain(rest));
-    let name =
-        format!("attachment; filename=\"castellan-audit-{}.{extension}\"", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"));
-    Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &name)], body).into_response())
+    Ok(download("audit", file_type, body))
+}
+
+pub fn download(what: &str, (extension, media_type): (&str, &str), body: Body) -> Response {
+    let time = Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
+    let name = format!("attachment; filename=\"castellan-{what}-{time}.{extension}\"");
+    ([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &name)], body).into_response()
 }
 
 /// The text from `offset` on and where it ends, or `None` at the end of the log.
@@ -74,18 +78,5 @@ fn row(record: &Value) -> String {
         ("redactedCommand", Value::Null) => &record["command"],
         (_, value) => value,
     };
-    CSV_HEADER.split(',').map(|column| cell(value(column))).collect::<Vec<_>>().join(",") + "\r\n"
-}
-
-/// Text is always quoted, and gets an apostrophe where a spreadsheet would take it for a formula.
-fn cell(value: &Value) -> String {
-    let text = match value {
-        Value::Null => return String::new(),
-        Value::Number(_) | Value::Bool(_) => return value.to_string(),
-        Value::String(text) => text.clone(),
-        Value::Array(_) | Value::Object(_) => value.to_string(),
-    };
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    let guard = if is_formula || text.starts_with(char::is_control) { "'" } else { "" };
-    format!("\"{guard}{}\"", text.replace('"', "\"\""))
+    csv::row(CSV_HEADER.split(',').map(|column| value(column).clone()))
 }

@@ -18,8 +18,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::error::{ApiError, MAX_BODY_BYTES, Problem};
 use super::{
-    Console, ConsoleState, MAX_SOCKETS, actions, agents, approvals, audit, changes, export, guard, instances, page,
-    peers, questions, settings, socket, state,
+    Console, ConsoleState, MAX_SOCKETS, actions, agents, approvals, audit, changes, export, guard, history, instances,
+    page, peers, questions, running, settings, socket, state,
 };
 
 /// Past this, connections are dropped, so that a flood cannot use up the descriptors that shells need.
@@ -49,6 +49,7 @@ fn routes(console: Arc<Console>) -> Router {
     let buttons = Router::new()
         .route("/api/interrupt", post(actions::interrupt))
         .route("/api/sessions/close", post(actions::close))
+        .route("/api/running/stop", post(running::stop))
         .route("/api/jobs/stop", post(actions::stop_job))
         .route("/api/changes/stop", post(changes::stop))
         .route("/api/agents/stop", post(agents::actions::stop))
@@ -69,6 +70,16 @@ fn routes(console: Arc<Console>) -> Router {
         .route("/api/changes", get(changes::list))
         .route("/api/assets", get(state::get_assets))
         .route("/api/topology", get(state::get_topology))
+        .route("/api/running", get(async |console: ConsoleState| Json(running::list(&console))))
+        .route("/api/running/output", get(running::output))
+        .route("/api/history", get(history::list))
+        .route("/api/history/entry", get(history::entry))
+        .route("/api/history/output", get(history::output))
+        .route("/api/history/text", get(history::text))
+        .route("/api/history/cast", get(history::cast))
+        .route("/api/history/stats", get(history::statistics))
+        .route("/api/history/conversations", get(history::conversations))
+        .route("/api/history/export", get(history::export))
         .route("/api/audit", get(audit::page))
         .route("/api/audit/chain", get(audit::chain))
         .route("/api/audit/export", get(export::export))

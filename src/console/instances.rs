@@ -96,9 +96,12 @@ impl Console {
     pub(super) async fn refresh_report(&self) -> InstanceInfo {
         let (sessions, approvals) = (self.server.core().conversations(), state::approvals(self).await.len());
         let latest = sessions.iter().map(|conversation| conversation.status()).min_by_key(|status| status.idle_for);
+        let first = sessions.iter().min_by_key(|conversation| conversation.identity().began);
         let summary = wire::Summary {
             state: latest.as_ref().map_or("DISCONNECTED", |status| status.state.as_str()).to_owned(),
             target: latest.and_then(|status| status.place).map(|place| place.target),
+            client: first.and_then(|conversation| conversation.identity().described().client),
+            folder: self.server.core().settings().folder.clone(),
             sessions: sessions.len(),
             approvals: approvals + self.server.questions().list().len(),
         };

@@ -40,6 +40,11 @@ impl Pass {
         self.name.as_deref().unwrap_or_else(|| user::name())
     }
 
+    /// A view link may be in anybody's hands.
+    pub fn operator(&self) -> Option<&str> {
+        (self.role == Role::Operator).then(|| self.person())
+    }
+
     pub fn time_left(&self) -> Duration {
         self.expires.map_or(Duration::MAX, clock::time_until)
     }

@@ -12,23 +12,25 @@ mod error;
 mod export;
 mod guard;
 mod hint;
+mod history;
 mod http;
 mod instances;
 mod keys;
+mod last_seen;
 mod links;
 mod page;
 mod peers;
 mod questions;
 mod relay;
+mod running;
 mod settings;
 mod socket;
 mod state;
-mod tally;
 pub mod wire;
 
 use std::io;
 use std::net::Ipv4Addr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio::net::TcpListener;
@@ -59,7 +61,6 @@ pub struct Console {
     view_expiry: watch::Sender<Option<Timestamp>>,
     hints: hint::Hints,
     instances: Instances,
-    tally: Mutex<tally::Tally>,
     settings_changed: watch::Sender<()>,
     undos: watch::Sender<Vec<wire::Undo>>,
     /// Held from reading the account store until the login matches it.
@@ -103,7 +104,6 @@ impl Console {
             view_expiry: watch::Sender::new(links::expiry_after(token_ttl)),
             hints: hint::Hints::default(),
             instances: Instances::new(Binding { port_role, port }),
-            tally: Mutex::default(),
             settings_changed: watch::Sender::default(),
             undos: watch::Sender::default(),
             changing_accounts: tokio::sync::Mutex::default(),
@@ -119,6 +119,7 @@ impl Console {
         console.spawn(http::serve(console.clone(), listener));
         console.spawn(instances::report_changes(console.clone()));
         console.tasks.spawn(discovery::announce(console.clone()));
+        console.tasks.spawn(last_seen::keep(console.clone()));
         if port_role == PortRole::Seeking {
             console.spawn(peers::follow_or_take_over(console.clone()));
         }

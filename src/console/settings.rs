@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use axum::Json;
+use axum::{Extension, Json};
+use castellan_policy::redact::Weakness;
 use castellan_system::blocking;
 use castellan_system::private_file::load_json;
 use secrecy::ExposeSecret;
@@ -12,18 +13,20 @@ use serde_json::Value;
 
 use super::actions::ById;
 use super::error::{Answer, ApiError, Posted, Problem};
+use super::guard::VerifiedToken;
 use super::wire::{self, DONE, Done, Integrity, StoreHealth, TabSource};
-use super::{Console, ConsoleState};
+use super::{Console, ConsoleState, Role};
 use crate::config::{Config, Setting};
+use crate::login::mask_saved_password;
 use crate::rules::LIVE_KEYS;
-use crate::store::accounts::{Account, AccountError, Accounts, Details, Password, PasswordChange};
+use crate::store::accounts::{Account, AccountError, Accounts, Details, PasswordChange};
 use crate::store::preferences::{ALWAYS_VISIBLE, Preferences, TABS};
 use crate::store::private::StoreError;
 use crate::tools::Toolset;
 
 const CONNECTION_KEYS: [&str; 4] = ["host", "port", "username", "password"];
 
-pub async fn get(console: ConsoleState) -> Json<wire::Settings> {
+pub async fn get(console: ConsoleState, Extension(verified): Extension<VerifiedToken>) -> Json<wire::Settings> {
     let login = console.server.login();
     let view = move || {
         let config = &login.config;
@@ -37,6 +40,8 @@ pub async fn get(console: ConsoleState) -> Json<wire::Settings> {
             .into_iter()
             .map(in_force)
             .partition(|setting| CONNECTION_KEYS.contains(&setting.key.as_str()));
+        // The model holds a view link, and must get no hint at the password.
+        let password = config.password.as_ref().filter(|_| verified.pass.role == Role::Operator);
         wire::Settings {
             connection,
             policy,
@@ -48,6 +53,7 @@ pub async fn get(console: ConsoleState) -> Json<wire::Settings> {
                 .chain(console.key_problem())
                 .chain(console.server.problems())
                 .collect(),
+            weak_password: password.and_then(|password| Weakness::of(password.expose_secret())),
             known_hosts: known_hosts(&config.known_hosts_path),
             accounts: accounts(&console, login.account_id.clone()),
             console_tabs: tabs(config),
@@ -165,9 +171,7 @@ pub async fn save_account(console: ConsoleState, Posted(save): Posted<Save>) -> 
     };
     let _alone = console.changing_accounts.lock().await;
     let account = console.change_accounts(move |store| store.save(save.id.as_deref(), save.details, password)).await?;
-    if let Password::Saved(password) = &account.password {
-        console.server.core().settings().redactor.add_secret(password.expose_secret());
-    }
+    mask_saved_password(&account, &console.server.core().settings().redactor);
     let id = account.id.clone();
     if console.server.login().account_id.as_ref() == Some(&id) {
         console.server.update_account(account).await?;

@@ -174,6 +174,11 @@ impl Viewer {
             let change = next_event_or_output(console, |event| matches!(event, Event::JobsChanged));
             (change, ServerMessage::Jobs { jobs: state::jobs(console).await })
         });
+        let running = self.send_changes(async |console| {
+            let change = next_event_or_output(console, |event| matches!(event, Event::ApprovalsChanged));
+            let change = select(change, next_change(console.server.core().activity().changes()).boxed());
+            (change, ServerMessage::Running { running: super::running::list(console) })
+        });
         let approvals = self.send_changes(async |console| {
             let change = next_event(console, |event| matches!(event, Event::ApprovalsChanged));
             let approvals = state::approvals(console).await;
@@ -195,6 +200,7 @@ impl Viewer {
             biased;
             ended = sessions => ended,
             ended = jobs => ended,
+            ended = running => ended,
             ended = approvals => ended,
             ended = questions => ended,
             ended = audit_loss => ended,

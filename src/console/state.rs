@@ -1,22 +1,25 @@
 //! The live state, for the socket and the routes alike, and a way to wait until it is out of date.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::{Extension, Json};
-use castellan_actors::{Conversation, Event, Job, PendingApproval, millis};
-use castellan_system::blocking::{self, Cancelled};
+use castellan_actors::{Conversation, Event, Job, Listed, PendingApproval, millis};
+use castellan_audit::history::Contact;
+use castellan_system::blocking;
 use castellan_system::clock;
 use castellan_terminal::koko::Asset;
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::error::Asked;
 use super::guard::VerifiedToken;
-use super::keys::{Pass, Role};
+use super::keys::Pass;
+use super::last_seen::Seen;
 use super::wire::{self, ListingHealth};
 use super::{Console, ConsoleState, time};
 use crate::server::terminal_command;
@@ -51,7 +54,7 @@ pub fn access(console: &Console, pass: &Pass) -> wire::Access {
     let config = console.config();
     wire::Access {
         role: pass.role,
-        person: (pass.role == Role::Operator).then(|| pass.person().to_owned()),
+        person: pass.operator().map(str::to_owned),
         expires_at: pass.expires.map(time),
         pid: console.pid,
         boot_id: console.boot_id.clone(),
@@ -93,6 +96,8 @@ fn session_view(conversation: &Conversation) -> wire::Session {
     let place = status.place.as_ref();
     wire::Session {
         id: conversation.id().to_owned(),
+        conversation: conversation.identity().described(),
+        started_at: time(conversation.identity().began),
         status: wire::SessionStatus {
             state: status.state,
             target: place.map(|place| place.target.clone()),
@@ -180,27 +185,39 @@ pub async fn get_terminal(console: ConsoleState, Asked(Since { since }): Asked<S
 }
 
 pub async fn get_topology(console: ConsoleState) -> Json<Arc<Value>> {
-    let last = console.server.last_topology().borrow().clone();
-    Json(last.unwrap_or_else(|| Arc::new(json!(wire::Topology::default()))))
+    Json(console.last_topology().await)
 }
 
 pub async fn get_assets(console: ConsoleState) -> Json<wire::Assets> {
     let direct = console.server.core().direct_assets().await.0;
-    Json(blocking::run(move |cancelled| assets(&console, &direct, cancelled)).await)
+    let contacts = console.server.records().read(|snapshot, _| Ok(snapshot.last_contacts())).await.unwrap_or_default();
+    let (seen, topology) = (console.last_listing(direct.clone()).await, console.last_topology().await);
+    Json(blocking::run(move |_| assets(&console, &direct, &contacts, seen, &topology)).await)
 }
 
 /// `direct` stands in until a conversation has read the whole list. Blocks.
-fn assets(console: &Console, direct: &[Asset], cancelled: &Cancelled) -> wire::Assets {
-    let listed = console.server.core().events().listing().borrow().clone();
+fn assets(
+    console: &Console,
+    direct: &[Asset],
+    contacts: &HashMap<String, Contact>,
+    seen: Seen<Listed>,
+    topology: &Value,
+) -> wire::Assets {
+    let Seen { content: listed, origin } = seen;
     let listing = listed.as_ref().map(|listed| &listed.listing);
-    let active = console.tally(cancelled).map(|tally| tally.targets_within(ACTIVE_WITHIN)).unwrap_or_default();
+    let contact = |asset: &Asset| {
+        [&asset.name, &asset.address].into_iter().filter_map(|key| contacts.get(key)).max_by_key(|last| last.at)
+    };
+    let is_recent = |last: &Contact| Timestamp::now().duration_since(last.at).unsigned_abs() <= ACTIVE_WITHIN;
     let gate = console.server.core().settings().gate();
     let with_mode = |asset: &Asset| (gate.modes.of(&asset.name, &asset.address), asset.clone());
     let assets =
         listing.map_or(direct, |listing| &listing.assets).iter().map(with_mode).map(|(mode, asset)| wire::Asset {
             mode: mode.mode,
             mode_source: mode.source.to_string(),
-            active: active.contains(&asset.name) || active.contains(&asset.address),
+            active: contact(&asset).is_some_and(|last| last.reached && is_recent(last)),
+            unreachable: contact(&asset).is_some_and(|last| !last.reached),
+            last_contact_at: contact(&asset).map(|last| time(last.at)),
             name: asset.name,
             ip: asset.address,
             platform: asset.platform,
@@ -212,11 +229,11 @@ fn assets(console: &Console, direct: &[Asset], cancelled: &Cancelled) -> wire::A
         (true, true) => ListingHealth::AssetListEmpty,
         (false, _) => ListingHealth::AssetCaptureIncomplete,
     });
-    let topology = console.server.last_topology().borrow().clone();
-    let nodes = topology.iter().filter_map(|topology| topology["nodes"].as_array()).flatten();
+    let nodes = topology["nodes"].as_array().into_iter().flatten();
     let roles = |node: &Value| Some((node["target"].as_str()?.to_owned(), Vec::deserialize(&node["roles"]).ok()?));
     wire::Assets {
         updated_at: listed.as_ref().map(|listed| time(listed.at)),
+        origin,
         filter: (),
         group: (),
         reported_total: listing.and_then(|listing| listing.reported_total),

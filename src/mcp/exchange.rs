@@ -74,6 +74,7 @@ impl Exchange {
         let arguments = request.arguments.unwrap_or_default();
         let (id, grants) = (Some(context.id.to_string()), access.grants.clone());
         let meta = json!(context.meta).as_object().cloned().unwrap_or_default();
+        context.client_info().inspect(|client| access.conversation.set_client(&client.name));
         let client = traits_of(context, server.config());
         let (call, reply) =
             tool.call(server, &access.conversation, CallRequest { id, arguments, dialog, grants, meta, client });

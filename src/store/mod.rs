@@ -6,6 +6,7 @@ pub mod baselines;
 pub mod changes;
 pub mod detached;
 pub mod grants;
+pub mod last_seen;
 pub mod preferences;
 pub mod private;
 mod vault;

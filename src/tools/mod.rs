@@ -43,6 +43,7 @@ mod validate;
 
 use std::panic::AssertUnwindSafe;
 
+use castellan_actors::activity::Part;
 use castellan_actors::{AuditEntry, Call, CallOptions, Code, Conversation, Dialog, Ending, Failure};
 use castellan_audit::AuditOperation;
 use castellan_policy::policies::ModeInForce;
@@ -72,6 +73,7 @@ pub struct Context {
     server: Server,
     conversation: Conversation,
     call: Call,
+    grants: Grants,
     /// For what every tool shares, such as the audit of a refusal. A handler gets its own as a struct.
     arguments: Value,
     /// The request's `_meta`.
@@ -179,7 +181,8 @@ impl Tool {
         let arguments = Value::Object(arguments);
         // Nobody is asked to approve a call with bad arguments, and sorting a great many of them would be slow.
         let fingerprint = if checked.is_ok() { self.fingerprint(&arguments) } else { String::new() };
-        let call = conversation.begin_call(CallOptions { id, fingerprint, confirm, dialog });
+        let call = conversation.begin_call(CallOptions { id, tool: Some(self.name), fingerprint, confirm, dialog });
+        let underway = conversation.begin_part(&call, Part::Other);
         let checked = checked.and_then(|()| self.tree(chosen_tree.as_ref(), &arguments));
         let tree = checked.clone().unwrap_or_default();
         // A text that is JSON must stay JSON, and the console that the hint links to needs the permission `read`.
@@ -189,18 +192,20 @@ impl Tool {
         let conversation = conversation.clone();
         let common_arguments =
             self.is_fleet.then(|| json!({"format": arguments["format"], "maxChars": arguments["maxChars"]}));
+        let about = ["target", "command"].map(|name| arguments[name].as_str().map(str::to_owned));
         let context = Context {
             tool: self,
             server: server.clone(),
             conversation: conversation.clone(),
             call: call.clone(),
+            grants,
             arguments,
             meta,
             tree,
             cap,
         };
         let handled = async move {
-            admission::check_grants(&grants, &context).await?;
+            admission::check_grants(&context.grants, &context).await?;
             let tree = checked.map_err(|problems| invalid_arguments(&problems))?;
             admission::admit(self.needs, &context).await?;
             // A tool that answers in JSON keeps to limits of its own.
@@ -214,7 +219,19 @@ impl Tool {
         let own_call = call.clone();
         let reply = async move {
             let result = AssertUnwindSafe(handled).catch_unwind().await;
-            let reply = result.unwrap_or_else(|_| Err(crashed())).unwrap_or_else(|failure| {
+            let result = result.unwrap_or_else(|_| Err(crashed()));
+            if let Err(Failure { code, message, .. }) = &result {
+                self.record_failure(
+                    &conversation,
+                    &own_call,
+                    about.each_ref().map(Option::as_deref),
+                    Some(code.as_str()),
+                    message,
+                )
+                .await;
+            }
+            drop(underway);
+            let reply = result.unwrap_or_else(|failure| {
                 if self.is_fleet {
                     return fleet::failed(&conversation, failure);
                 }
@@ -226,6 +243,7 @@ impl Tool {
                 None => reply,
             };
             let mut notes = own_call.take_notes();
+            notes.extend(conversation.take_news());
             notes.extend(server.rules().take_news(conversation.id()).map(|news| conversation.settings().redact(&news)));
             if self.is_fleet {
                 notes.extend(server.changes().news().await);
@@ -244,6 +262,22 @@ impl Tool {
             if may_hint { console::with_hint(reply, &server, &conversation).await } else { reply }
         };
         (call, reply.boxed())
+    }
+
+    /// For a failure that no step has recorded, such as a login's. A mistake in the arguments asked nothing of any host.
+    async fn record_failure(
+        &self,
+        conversation: &Conversation,
+        call: &Call,
+        about: [Option<&str>; 2],
+        code: Option<&str>,
+        message: &str,
+    ) {
+        let is_harmless =
+            [Code::InvalidArgument, Code::ConfigIncomplete].iter().any(|harmless| Some(harmless.as_str()) == code);
+        if let (Needs::Arming(operation) | Needs::Bastion(operation), false) = (self.needs, is_harmless) {
+            conversation.record_failure(call, operation.into(), about, code, message).await;
+        }
     }
 
     /// The caller's expression, else the default one. A diagram is not pruned unasked.

@@ -199,9 +199,9 @@ async fn assets_are_filtered_grouped_and_cached() {
     assert_eq!((&grouped["assets"][0]["name"], &grouped["assets"][0]["ip"]), (&json!("商城"), &json!("203.0.113.3")));
     assert!(scene.call("assets", json!({"filter": "nothing"})).await.text.ends_with("(no matching assets)"));
     assert!(scene.call("assets", json!({"group": "other"})).await.fails("INVALID_GROUP").text.contains("known: Shop"));
-    assert_eq!(scene.home.audit().len(), 1);
+    assert_eq!(Vec::from_iter(scene.home.audit().iter().map(|record| record["result"].clone())), ["ok", "error"]);
     assert_eq!(scene.call("assets", json!({"refresh": true, "includeRawText": true})).await["cached"], false);
-    assert_eq!(scene.home.audit()[1]["command"], "p (refresh)");
+    assert_eq!(scene.home.audit()[2]["command"], "p (refresh)");
 }
 
 #[tokio::test]

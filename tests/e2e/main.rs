@@ -22,6 +22,7 @@ mod jobs;
 mod load;
 mod logins;
 mod protocol;
+mod record;
 mod recovery;
 mod registry;
 mod released;

@@ -187,6 +187,16 @@ async fn check_audit(data: &Path, home: &Home, client: &Client) {
     let said = String::from_utf8_lossy(&output.stdout);
     assert!(logs.len() > 1 && output.status.success() && said.contains(&format!("{total} ")), "{said}");
 
+    let entries = home.entries(&[]).await;
+    let steps = || entries.iter().flat_map(|entry| items(&entry["steps"]));
+    for old in logs.iter().flat_map(|log| records(log)).filter(|old| old["delivery"] == "ran") {
+        assert!(steps().any(|step| step["command"] == old["command"] && step["exitCode"] == old["exitCode"]), "{old}");
+    }
+    assert!(
+        entries.len() < total
+            && entries.iter().all(|entry| entry["damage"].is_null() && entry["status"] != "unfinished")
+    );
+
     for log in logs {
         let name = log.file_name().unwrap().to_str().unwrap();
         let read = match name {

@@ -7,7 +7,7 @@ use castellan_audit::{AuditOperation, AuditResult};
 use castellan_policy::OwnLine;
 use castellan_policy::change::{JudgedProposal, Mandate, ProposedHost};
 use castellan_policy::gate::{Host, Refusal, Ruling};
-use castellan_system::lock;
+use castellan_system::{blocking, lock};
 use castellan_terminal::Charset;
 use castellan_transport::Sftp;
 
@@ -93,15 +93,26 @@ impl Conversation {
         news.map_or(Ok(warnings), Err)
     }
 
-    /// Records how a change that had its mandate ended.
+    /// Puts a change's diff on record before anybody is asked about it. `diff` must already be safe to show.
+    pub async fn record_plan(&self, call: &Call, id: &str, judged: &JudgedProposal, diff: String) {
+        let mut entry = self.change_entry(call, judged);
+        (entry.record.operation, entry.record.batch_id) = (AuditOperation::ChangePlan, Some(id.to_owned()));
+        let entry = blocking::run_if_large(diff.len(), move |_| entry.output(&diff)).await;
+        self.record(entry, Ending::OK).written_or_late().await;
+    }
+
+    /// Records how a change that had its mandate ended, with the outcome on each host that it proposed to change.
     pub async fn record_change(
         &self,
         call: &Call,
         judged: &JudgedProposal,
         mandate: &Mandate,
+        outcomes: Vec<String>,
         failure: Option<&Failure>,
     ) {
         let mut entry = self.change_entry(call, judged);
+        entry.record.hosts.iter_mut().zip(outcomes).for_each(|(host, outcome)| host.outcome = Some(outcome));
+        entry.record.refusal_reason = failure.map(|failure| self.settings().redact(&failure.message));
         entry.record.batch_id = Some(mandate.id().to_owned());
         entry.record.error_code = failure.map(|failure| failure.code.as_str().to_owned());
         mandate.decision().into_iter().for_each(|decision| entry.set_approver(decision));

@@ -4,18 +4,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use castellan_audit::{AuditOperation, Lost};
+use castellan_audit::{AuditOperation, AuditResult, Lost};
 use castellan_system::clock;
+use castellan_terminal::output::first_chars;
+use castellan_terminal::shell::Delivery;
 use castellan_transport::Link;
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinHandle;
 
 use super::messages::{ConversationMessage, ConversationStatus, NamedShell, RunningPlan};
+use crate::activity::{Part, PartGuard};
 use crate::address::{Address, Slot};
 use crate::audit_entry::AuditEntry;
 use crate::auditor::Recording;
 use crate::call::{Call, CallOptions};
 use crate::connections::{ConnectionStatus, Connector};
+use crate::events::Event;
 use crate::failure::Failure;
 use crate::ids::Identity;
 use crate::job_registry::JobRegistry;
@@ -25,6 +29,8 @@ use crate::report::Ending;
 use crate::services::Services;
 use crate::settings::Settings;
 use crate::shell::{SharedShells, Shell, ShellContext, unknown_session};
+
+const MAX_CLIENT_CHARS: usize = 80;
 
 #[derive(Clone)]
 pub struct Conversation(pub(crate) Arc<Inner>);
@@ -40,6 +46,8 @@ pub(crate) struct Inner {
     jobs: JobRegistry,
     /// How many of the audit's lost records this conversation has been told of.
     losses_told: AtomicU64,
+    /// What people have done that the model has not been told of.
+    pub(super) news: std::sync::Mutex<Vec<String>>,
 }
 
 #[derive(Debug, Clone)]
@@ -69,6 +77,7 @@ impl Conversation {
             submitting: Arc::default(),
             jobs: JobRegistry::new(services.spool.clone(), services.events.clone()),
             losses_told: services.auditor.losses.now().noted.into(),
+            news: Default::default(),
         }))
     }
 
@@ -79,6 +88,18 @@ impl Conversation {
     /// On a shared server, the name of the bearer token that opened this conversation.
     pub fn token_name(&self) -> Option<&str> {
         self.connector().identity.token_name.as_deref()
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.connector().identity
+    }
+
+    /// The first name stands.
+    pub fn set_client(&self, name: &str) {
+        let name = self.settings().redact(first_chars(name, MAX_CLIENT_CHARS));
+        if self.identity().client.set(name).is_ok() {
+            self.services().events.publish(Event::ConversationChanged);
+        }
     }
 
     pub fn settings(&self) -> &Settings {
@@ -130,6 +151,32 @@ impl Conversation {
 
     pub fn begin_call(&self, options: CallOptions) -> Call {
         Call::new(options, self.settings().reply_within, self.0.status.borrow().closed.clone())
+    }
+
+    /// The call's request is not over until this is dropped.
+    pub fn begin_part(&self, call: &Call, part: Part) -> PartGuard {
+        self.services().auditor.activity.begin(call, &self.connector().identity, part)
+    }
+
+    /// Records why a call has failed, unless one of its records says so already. `about` is its hosts and its command.
+    pub async fn record_failure(
+        &self,
+        call: &Call,
+        operation: AuditOperation,
+        about: [Option<&str>; 2],
+        code: Option<&str>,
+        message: &str,
+    ) {
+        let (request, [target, command]) = (call.request(), about);
+        if request.has_setback_on_record() {
+            return;
+        }
+        let target = target.filter(|_| !request.has_host_on_record());
+        let mut entry = self.audit_entry(Some(call), operation).target(target).command(command);
+        entry.record.error_code = code.map(str::to_owned);
+        entry.record.refusal_reason = Some(self.settings().redact(message));
+        entry.record.delivery = Some(Delivery::NotSent.as_str().to_owned());
+        self.record(entry, Ending::Done(AuditResult::Error)).written_or_late().await;
     }
 
     /// For a request that needs no plan: one that is refused before it has one, or that touches no host.

@@ -5,6 +5,7 @@
 
 mod actor;
 mod binding;
+mod by_person;
 mod changes;
 mod closing;
 mod handle;

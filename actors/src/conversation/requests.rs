@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use castellan_audit::{AuditOperation, AuditResult};
+use castellan_audit::{AuditActor, AuditOperation, AuditResult};
 use castellan_policy::Target;
 use castellan_policy::consent::{Answer, Subject};
 use castellan_terminal::koko::{Asset, Listing};
+use castellan_terminal::shell::StopCause;
 use futures::FutureExt;
 use futures::future::join_all;
 
@@ -50,7 +51,10 @@ impl Conversation {
             let no_session = || Failure::new(Code::NothingToInterrupt, "there is no session, so nothing is running");
             return self.is_open().then_some(Interruption::Nothing).ok_or_else(no_session);
         };
-        let is_verified = !join_all(jobs.iter().map(Job::stop)).await.contains(&JobState::Lost);
+        let is_by_person = entry.record.actor == AuditActor::Human;
+        let cause = if is_by_person { StopCause::Person } else { StopCause::Requested };
+        jobs.iter().filter(|_| is_by_person).for_each(|job| self.tell_of_stop(job));
+        let is_verified = !join_all(jobs.iter().map(|job| job.stop_for(cause))).await.contains(&JobState::Lost);
         if let Some(place) = first.place() {
             entry.set_place(&place);
         }

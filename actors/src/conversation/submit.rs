@@ -148,6 +148,7 @@ impl Conversation {
         result: &mut ResultWriter,
     ) -> Result<(Survey, impl Future<Output = ()> + use<>), Failure> {
         let hosts = shells.len();
+        call.request().set_asked(result.job().command());
         let plan = Plan::new(kind, shells.into_iter().map(|shell| Task { shell, steps: vec![Step::Enter] }).collect());
         let Submitted { preparer, started, tasks, answer } = self.submit(call, plan, Some(result)).await;
         let survey =

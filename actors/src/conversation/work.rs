@@ -7,6 +7,7 @@ use castellan_policy::gate::other_users_read;
 use castellan_terminal::shell::{Delivery, InputError, check_input};
 
 use super::handle::Conversation;
+use crate::activity::{Part, PartGuard};
 use crate::call::Call;
 use crate::events::{Event, Events};
 use crate::failure::{Code, Failure};
@@ -21,6 +22,7 @@ pub struct Work {
     pub call: Call,
     pub output: ResultWriter,
     events: Events,
+    _underway: PartGuard,
 }
 
 impl Work {
@@ -45,7 +47,9 @@ impl Conversation {
         let output = self.jobs().writer(&settings.redact(target), &settings.redact(description));
         let call = call.for_work(output.job().ensure_id(), reason.map(|reason| settings.redact(reason)));
         output.job().set_work(call.clone());
-        Work { call, output, events: self.services().events.clone() }
+        call.request().set_asked(output.job().command());
+        let _underway = self.begin_part(&call, Part::Work(output.job().clone()));
+        Work { call, output, events: self.services().events.clone(), _underway }
     }
 
     /// Types one line for the program of a command that [takes input](crate::Manner::TakesInput), if the gate lets it.

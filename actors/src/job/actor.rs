@@ -9,6 +9,7 @@ use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use super::machine::{Access, Input, PlanRun, StepInput, TaskInput, TaskRun};
 use super::messages::{JobMessage, PreparedStep, Submission};
 use super::state::{Hold, JobContext, State};
+use crate::activity::Part;
 use crate::actor_registry::ActorKind;
 use crate::address::{Address, ended_child, spawn_for};
 use crate::failure::Failure;
@@ -47,9 +48,10 @@ impl Actor for JobActor {
             let (target, is_open) = (shell.target().map(str::to_owned), matches!(kind, PlanKind::Survey { .. }));
             task_runs.push(TaskRun::new(index, target, access, step_runs, is_open));
         }
-        let (services, conversation) = (context.services(), &context.shells.connector.identity.id);
+        let (services, identity) = (context.services(), &context.shells.connector.identity);
         let mut state = State {
-            span: tracing::debug_span!("job", %conversation, call = call.number(), job = %name),
+            span: tracing::debug_span!("job", conversation = %identity.id, call = call.number(), job = %name),
+            _underway: services.auditor.activity.begin(&call, identity, Part::Plan(job.clone())),
             _registration: services.actors.register(&myself, ActorKind::JobActor, &name),
             _shutdown_waits: services.tasks.token(),
             has_many_hosts: kind.has_many_hosts(),

@@ -13,7 +13,7 @@ use super::step_output::{Audited, StepOutput};
 use crate::audit_entry::AuditEntry;
 use crate::call::Call;
 use crate::ids::{Identity, new_batch_id};
-use crate::plan::{Asker, Command, Plan, PlanKind, ShellChoice, Step, Task};
+use crate::plan::{Asker, Command, Manner, Plan, PlanKind, ShellChoice, Step, Task};
 use crate::services::Services;
 
 /// What all steps of one plan have in common.
@@ -56,6 +56,13 @@ impl Preparer {
             entry = entry.in_batch(id, index);
         }
         entry.record.run_as = shell.run_as().map(str::to_owned);
+        let is_probe = matches!((&step, &self.kind), (Step::Read { .. } | Step::Enter, PlanKind::Survey { .. }));
+        if is_probe || matches!(step, Step::Own(..) | Step::Prelude(..)) {
+            entry.set_internal();
+        }
+        if let Step::Run(Command { manner: Manner::Detached(job), .. }) | Step::QueryDetached(job, ..) = &step {
+            entry.record.task_id = Some(job.id().to_owned());
+        }
         let budget = match &step {
             Step::Run(Command { budget, .. }) | Step::QueryDetached(.., budget) => budget.clone(),
             _ => None,
@@ -69,7 +76,8 @@ impl Preparer {
             _ => Streams::Apart,
         };
         let mut run = StepRun::new(step, entry, self.asker, settings);
-        let mut output = StepOutput::new(&self.services, run.entry.clone(), audited, streams, budget);
+        let mut output =
+            StepOutput::new(&self.services, (&self.call, &self.identity), run.entry.clone(), audited, streams, budget);
         if is_private {
             output.keep_private();
         }
@@ -83,7 +91,7 @@ impl Preparer {
 
     fn how_audited(&self, shell: &ShellChoice, step: &Step) -> (AuditOperation, Audited) {
         match (step, &self.kind, shell) {
-            (Step::Enter, PlanKind::Survey { .. }, _) => (AuditOperation::RunBatchCommand, Audited::IfBlocked),
+            (Step::Enter, PlanKind::Survey { .. }, _) => (AuditOperation::RunBatchCommand, Audited::IfItFails),
             (Step::Enter, _, ShellChoice::NewNamed(_)) => (AuditOperation::SessionCreate, Audited::Always),
             (Step::Enter, ..) => (AuditOperation::Enter, Audited::Always),
             (Step::Leave, ..) => (AuditOperation::Leave, Audited::Always),

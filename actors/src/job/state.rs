@@ -12,6 +12,7 @@ use tracing::Span;
 use super::machine::{Input, Now, PlanRun, StepId};
 use super::messages::JobMessage;
 use super::step_output::StepOutput;
+use crate::activity::PartGuard;
 use crate::actor_registry::Registration;
 use crate::address::{Address, Reply, Waiting, restarted, send_when_done};
 use crate::call::Call;
@@ -88,6 +89,7 @@ pub(crate) struct State {
     /// Background waits that are given up only when the actor ends.
     pub(super) waits: Vec<Waiting>,
     pub(super) span: Span,
+    pub(super) _underway: PartGuard,
     pub(super) _registration: Registration,
     pub(super) _shutdown_waits: TaskTrackerToken,
 }

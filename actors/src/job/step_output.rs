@@ -11,11 +11,14 @@ use castellan_terminal::shell::{Delivery, Streams};
 use futures::future::OptionFuture;
 use tokio::task::JoinHandle;
 
+use crate::activity::{Part, PartGuard};
 use crate::address::{Waiting, restarted};
 use crate::audit_entry::{AuditEntry, is_block};
 use crate::auditor::Recording;
+use crate::call::Call;
 use crate::change_board::{ChangeBoard, HostChange};
 use crate::events::Event;
+use crate::ids::Identity;
 use crate::job_view::{Job, Stage};
 use crate::pty_owner::Capture;
 use crate::report::{ActionReport, CommandReport, Ending};
@@ -29,6 +32,8 @@ pub(super) enum Audited {
     IfBlocked,
     /// It prepares a command, whose ending a refusal here is.
     IfRefused,
+    /// It enters a host for steps that exist only if that works.
+    IfItFails,
 }
 
 pub(crate) struct StepOutput {
@@ -43,6 +48,8 @@ pub(crate) struct StepOutput {
     streams: Streams,
     budget: Option<CompiledBudget>,
     shell_name: Option<Arc<str>>,
+    /// Until its record has been written.
+    underway: Option<PartGuard>,
     pub(super) waiting: Option<Waiting>,
     pub(super) change: Option<(Arc<dyn ChangeBoard>, Arc<HostChange>)>,
     /// The last visit to the board. It is never given up, so that a retraction cannot overtake it.
@@ -52,6 +59,7 @@ pub(crate) struct StepOutput {
 impl StepOutput {
     pub(super) fn new(
         services: &Arc<Services>,
+        (call, identity): (&Call, &Arc<Identity>),
         entry: AuditEntry,
         audited: Audited,
         streams: Streams,
@@ -62,13 +70,17 @@ impl StepOutput {
         if let Some(target) = &entry.record.target {
             job.set_target(target.clone());
         }
+        let capture = Capture::new(writer);
+        let is_command = audited == Audited::AsCommand;
+        let part = if is_command { Part::Command(job.clone(), capture.timeline.clone()) } else { Part::Other };
         Self {
+            underway: Some(services.auditor.activity.begin(call, identity, part)),
             job,
             services: services.clone(),
             audited,
             entry: Some(entry),
             ending: None,
-            capture: Capture::new(writer),
+            capture,
             streams,
             budget,
             shell_name: None,
@@ -105,6 +117,7 @@ impl StepOutput {
             self.capture.keep_errors_apart(self.streams, writer);
             self.job.set_errors(log);
         }
+        self.capture.timeline.start(self.job.log(), self.job.errors());
         self.capture.clone()
     }
 
@@ -115,21 +128,24 @@ impl StepOutput {
         self.capture.finish();
         // A command that outlived its call has got an id since it was typed.
         if self.shell_name.is_some() {
-            entry.record.task_id = self.job.id().map(str::to_owned);
+            entry.record.task_id = self.job.id().map(str::to_owned).or(entry.record.task_id);
         }
         let auditor = &self.services.auditor;
+        let typed = self.shell_name.take().map(|shell| (shell, self.capture.timeline.clone()));
         let recording = match (self.audited, &ending) {
-            (Audited::AsCommand, _) => Some(auditor.record_command(entry, &ending, self.shell_name.take())),
-            (Audited::Always, _) => Some(auditor.record(entry, &ending)),
+            (Audited::AsCommand, _) => Some(auditor.record_command(entry, &ending, typed)),
+            (Audited::Always, _) | (Audited::IfItFails, Ending::Refused(_)) => Some(auditor.record(entry, &ending)),
             (Audited::IfBlocked, Ending::Refused(failure)) if is_block(failure) => Some(auditor.record(entry, &ending)),
             (Audited::IfRefused, Ending::Refused(_)) => Some(auditor.record_command(entry, &ending, None)),
-            (Audited::IfBlocked | Audited::IfRefused, _) => None,
+            (Audited::IfBlocked | Audited::IfRefused | Audited::IfItFails, _) => None,
         };
         let settling = self.settle_change(ending.nothing_was_sent());
         self.ending = Some(ending);
+        let underway = self.underway.take();
         async {
             OptionFuture::from(settling).await;
             OptionFuture::from(recording.map(Recording::written)).await;
+            drop(underway);
         }
     }
 

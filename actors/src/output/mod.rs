@@ -12,6 +12,7 @@ mod spool;
 mod store;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod writer;
 
 pub use disk::SpoolLimits;
@@ -19,4 +20,5 @@ pub use found::Found;
 pub use log::{Chunk, OutputLog, OutputStats};
 pub use search::SEARCH_GRACE;
 pub use spool::Spool;
+pub use timeline::Timeline;
 pub use writer::OutputWriter;

@@ -7,7 +7,7 @@ use castellan_terminal::Charset;
 use castellan_terminal::output::Cleaner;
 use castellan_terminal::shell::Streams;
 
-use crate::output::OutputWriter;
+use crate::output::{OutputWriter, Timeline};
 
 /// Above the largest text file in base64.
 const MAX_PRIVATE_BYTES: usize = 16 << 20;
@@ -33,11 +33,12 @@ pub(crate) struct Capture {
     output: Arc<Mutex<OutputWriter>>,
     errors: Option<(Streams, Arc<Mutex<OutputWriter>>)>,
     private: Option<Arc<Mutex<PrivateOutput>>>,
+    pub timeline: Timeline,
 }
 
 impl Capture {
     pub fn new(writer: OutputWriter) -> Self {
-        Self { output: Arc::new(Mutex::new(writer)), errors: None, private: None }
+        Self { output: Arc::new(Mutex::new(writer)), errors: None, private: None, timeline: Timeline::default() }
     }
 
     pub fn keep_private(&mut self) -> Arc<Mutex<PrivateOutput>> {

@@ -161,6 +161,7 @@ impl State {
         let Some(running) = &self.running else { return };
         let text = write(&running.output);
         if !text.is_empty() {
+            running.output.timeline.mark();
             self.show(ShellEvent::Output { text });
         }
     }

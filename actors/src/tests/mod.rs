@@ -62,7 +62,7 @@ impl Rig {
         };
         let settings = Settings {
             bastion: Ok(login).into(),
-            audit: AuditSettings { path: data.path().join("audit.jsonl"), enabled: true },
+            audit: AuditSettings { path: data.path().join("audit.jsonl"), enabled: true, ..Default::default() },
             auto_reconnect,
             ..test_settings()
         };

@@ -1,5 +1,6 @@
 //! Archives' names: `audit.jsonl` becomes `audit.2026-03-02T08-01-00-000Z.jsonl` beside it.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -53,7 +54,18 @@ impl Archive {
     }
 }
 
-fn stem(log: &Path) -> String {
+/// The archives and the live file as of one moment, even while another process archives.
+pub(super) fn archives_and_live(path: &Path) -> io::Result<(Vec<Archive>, Option<File>)> {
+    loop {
+        let archives = Archive::list(path)?;
+        let live = super::read::open(path)?.map(|(file, _)| file);
+        if Archive::list(path)? == archives {
+            return Ok((archives, live));
+        }
+    }
+}
+
+pub(super) fn stem(log: &Path) -> String {
     let name = log.file_name().unwrap_or_default().to_string_lossy();
     name.strip_suffix(".jsonl").unwrap_or(&name).to_owned()
 }

@@ -53,6 +53,12 @@ pub(super) fn is_record(line: &[u8]) -> bool {
     line.starts_with(b"{") && line.ends_with(b"}") && serde_json::from_slice::<IgnoredAny>(line).is_ok()
 }
 
+/// Whether the line was chained, and has been changed or reformatted since.
+pub(super) fn is_edited(line: &[u8]) -> bool {
+    let was_chained = || memchr::memmem::find(line, b"\"prevHash\":").is_some() && is_record(line);
+    Seal::of(line).map_or_else(was_chained, |seal| !seal.matches_line())
+}
+
 /// A place in one file's chain.
 #[derive(Default)]
 pub(super) struct Chain {

@@ -5,10 +5,12 @@
 mod adopt;
 mod archive;
 mod chain;
+pub mod history;
 mod lines;
 mod log;
 mod losses;
 mod names;
+mod output;
 mod read;
 mod record;
 #[cfg(test)]
@@ -21,8 +23,9 @@ pub use adopt::{AdoptError, Adopted, adopt};
 pub use archive::Archived;
 pub use losses::{Losses, Lost};
 pub use names::{AuditOperation, AuditResult};
+pub use output::{Keeping, MAX_KEPT_CHARS, Output, OutputRef, OutputState, Packed, Packer, Transcript, output_folder};
 pub use read::{Cursor, Page, SEARCH_LIMIT_BYTES, Tail, page, tail, tail_of};
-pub use record::{ApprovalResult, AuditActor, AuditRecord};
-pub use verification::{Damage, Finding, Location, OpenIntent, Verification};
+pub use record::{ApprovalResult, AuditActor, AuditRecord, RecordedHost};
+pub use verification::{Damage, Finding, Location, OpenIntent, OutputCounts, Verification};
 pub use verify::{VerifyError, verify, verify_until};
 pub use writer::{AuditError, AuditSettings, Durability, LogWriter, WriterStopped};

@@ -6,7 +6,8 @@ use serde_json::Value;
 macro_rules! names {
     ($(#[$doc:meta])* $type:ident in $field:literal { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, PartialEq, Eq)]
+        #[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
+        #[serde(from = "Option<String>")]
         pub enum $type {
             $($(#[$variant_doc])* $variant,)*
             /// Made by `From<&str>`, so that it never holds a name which has a variant.
@@ -37,6 +38,12 @@ macro_rules! names {
             }
         }
 
+        impl From<Option<String>> for $type {
+            fn from(name: Option<String>) -> Self {
+                name.as_deref().unwrap_or_default().into()
+            }
+        }
+
         impl Default for $type {
             fn default() -> Self {
                 Self::Other(String::new())
@@ -60,6 +67,8 @@ names! {
         FileWrite = "file-write",
         /// A change as a whole. Its steps have records of their own, with its id as `batchId`.
         Change = "change",
+        /// A change has been worked out. Its output is the diff.
+        ChangePlan = "change-plan",
         /// A person has asked for a change to be taken back. A `change` record follows if there is anything to do.
         Undo = "undo",
         Interrupt = "interrupt",
@@ -84,6 +93,10 @@ names! {
         RotateToken = "rotate-token",
         LoginQuestion = "login-question",
         Import = "import",
+        /// The log before this record has been moved aside.
+        Archive = "archive",
+        /// The files of output that `command` names are about to be removed, ahead of the time in their names.
+        ExpireOutput = "expire-output",
         /// A command is about to be typed. Its result repeats the `intentId`.
         Intent = "intent",
         /// Marks where records could not be written.
@@ -127,13 +140,8 @@ impl AuditResult {
         if is_ok { Self::Ok } else { Self::Error }
     }
 
-    pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::Blocked | Self::NotApproved | Self::Denied)
-    }
-
-    /// It was allowed, and went wrong.
-    pub fn is_failure(&self) -> bool {
-        use AuditResult::{ConnectionLost, Error, ExitNonzero, Lost, Timeout, Unknown, Unverified};
-        matches!(self, Error | Unverified | ExitNonzero | Timeout | ConnectionLost | Unknown | Lost)
+    /// Whether it says that something was refused, failed or was stopped.
+    pub fn is_setback(&self) -> bool {
+        !matches!(self, Self::Ok | Self::Success | Self::Running | Self::Pending | Self::Approved | Self::Exited)
     }
 }

@@ -168,6 +168,7 @@ impl Filter<'_> {
         if let Some(wanted) = &self.substring {
             // Random hashes would match any short number or hex word.
             let searched = Seal::of(line).map_or(line, |seal| seal.content);
+            let searched = &searched[..memchr::memmem::find(searched, b",\"requestId\":").unwrap_or(searched.len())];
             if !String::from_utf8_lossy(searched).to_lowercase().contains(wanted) {
                 return None;
             }

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 
 use castellan_policy::{Risk, Verdict};
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{AuditOperation, AuditResult};
+use super::{AuditOperation, AuditResult, Output};
 
 /// With these, a line stays under `lines::MAX_LINE` even if every character needs escaping.
 const MAX_COMMAND_BYTES: usize = 256 * 1024;
 const MAX_TEXT_BYTES: usize = 8 * 1024;
+const MAX_HOSTS: usize = 1_000;
 
 #[derive(Default, Clone, Debug)]
 pub struct AuditRecord {
@@ -61,6 +62,34 @@ pub struct AuditRecord {
     pub duration_ms: Option<u64>,
     /// In the record that marks a gap, how many are missing.
     pub lost_records: Option<u64>,
+    /// As they were verified, whatever `target` calls them.
+    pub hosts: Vec<RecordedHost>,
+    pub tool: Option<String>,
+    pub client: Option<String>,
+    pub folder: Option<String>,
+    /// A line of Castellan's own, or a survey's probe.
+    pub internal: bool,
+    /// Its call waits for an approval, where others end and are repeated.
+    pub waits: bool,
+    /// For an internal line, what its request asked for.
+    pub asked: Option<String>,
+    /// The change that this one takes back.
+    pub undoes: Option<String>,
+    pub stopped_by: Option<String>,
+    /// The same in all records of one call. Unique across processes, as the conversation's key is.
+    pub request_id: Option<String>,
+    pub conversation_key: Option<String>,
+    pub output: Output,
+}
+
+#[derive(Default, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecordedHost {
+    pub name: String,
+    pub address: String,
+    /// Of a change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<String>,
 }
 
 #[derive(Default, Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -83,7 +112,7 @@ pub enum ApprovalResult {
 
 impl AuditRecord {
     /// The record's JSON up to the chain's fields: an object that is not closed yet.
-    pub(super) fn body(&self, at: Timestamp, sequence: u64) -> Vec<u8> {
+    pub(crate) fn body(&self, at: Timestamp, sequence: u64) -> Vec<u8> {
         let command = self.command.as_deref().map(|command| shorten(command, MAX_COMMAND_BYTES));
         let normalized = command.as_deref().map(|command| command.split_whitespace().collect::<Vec<_>>().join(" "));
         let verdict = self.verdict.as_ref();
@@ -133,6 +162,24 @@ impl AuditRecord {
         object.optional_text("comment", &self.comment);
         object.optional_text("grantId", &self.grant_id);
         object.optional("lostRecords", self.lost_records);
+        object.optional("hosts", self.hosts.chunks(MAX_HOSTS).next());
+        object.optional_text("tool", &self.tool);
+        object.optional_text("client", &self.client);
+        object.optional_text("folder", &self.folder);
+        object.optional("internal", self.internal.then_some(true));
+        object
+            .optional("waits", (self.waits && (self.approval_required || self.approved_by.is_some())).then_some(true));
+        object.optional_text("asked", &self.asked);
+        object.optional_text("undoes", &self.undoes);
+        object.optional_text("stoppedBy", &self.stopped_by);
+        // From here on come random digits, which a search of the JSON leaves out.
+        object.optional_text("requestId", &self.request_id);
+        object.optional_text("conversationKey", &self.conversation_key);
+        match &self.output {
+            Output::Kept(output) => object.field("output", output),
+            Output::Lost(why) => object.field("outputError", text(why)),
+            Output::None | Output::Packed(_) => {}
+        }
         object.0
     }
 }

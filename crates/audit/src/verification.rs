@@ -21,6 +21,17 @@ pub struct Verification {
     pub open_intents: Vec<OpenIntent>,
     /// The last chained record's hash. Kept elsewhere, it shows later that the log up to here was not rewritten.
     pub head: Option<String>,
+    pub outputs: OutputCounts,
+}
+
+/// Records by what has become of their output. Altered or missing output is a finding instead.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct OutputCounts {
+    pub kept: u64,
+    pub expired: u64,
+    /// The whole folder of output is not there.
+    pub absent: u64,
 }
 
 impl Verification {
@@ -60,6 +71,10 @@ pub enum Damage {
     ArchiveMissing { name: String },
     #[error("this file does not follow from the archive {name}: its end, or lines above this one, were changed")]
     ArchiveChanged { name: String },
+    #[error("this record's output was altered or cut short")]
+    OutputAltered,
+    #[error("the output of {count} record(s) from here on has not expired, but its file {name} is gone")]
+    OutputMissing { name: String, count: u64 },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -92,6 +107,9 @@ impl fmt::Display for Verification {
         }
         for (count, what) in [
             (self.findings_omitted, "more finding(s) not shown"),
+            (self.outputs.kept, "kept output(s) match their records"),
+            (self.outputs.expired, "output(s) have expired"),
+            (self.outputs.absent, "output(s) not checked, as their folder is not beside the log"),
             (self.unchained, "record(s) without chain fields"),
             (self.torn, "torn line(s) skipped"),
             (self.uncovered, "line(s) not covered by any chained record"),

@@ -1,6 +1,6 @@
 //! Checks the chain through every archive and the live file, one line at a time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -10,10 +10,11 @@ use castellan_system::blocking::Cancelled;
 use memchr::memmem;
 use serde_json::Value;
 
-use super::archive::Archive;
-use super::chain::{Chain, Hash, Seal};
+use super::archive::archives_and_live;
+use super::chain::{Chain, Hash, Seal, is_edited};
 use super::lines::Forward;
-use super::{AuditOperation, Damage, Finding, Location, OpenIntent, Verification, read};
+use super::{AuditOperation, Damage, Finding, Location, OpenIntent, OutputRef, OutputState, Verification};
+use crate::output::OutputReader;
 
 const MAX_FINDINGS: usize = 100;
 const MAX_OPEN_INTENTS: usize = 100_000;
@@ -34,13 +35,13 @@ pub fn verify(path: impl AsRef<Path>) -> Result<Verification, VerifyError> {
 
 pub fn verify_until(path: &Path, cancelled: &Cancelled) -> Result<Verification, VerifyError> {
     let unreadable = |path: &Path, source| VerifyError::Unreadable { path: path.to_owned(), source };
-    let (archives, live) = match snapshot(path) {
+    let (archives, live) = match archives_and_live(path) {
         Ok((archives, None)) if archives.is_empty() => return Err(VerifyError::NoLog(path.to_owned())),
         Ok(files) => files,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(VerifyError::NoLog(path.to_owned())),
         Err(error) => return Err(unreadable(path, error)),
     };
-    let mut verifier = Verifier::default();
+    let mut verifier = Verifier { outputs: OutputReader::new(path), ..Verifier::default() };
     for archive in archives {
         let path = archive.beside(path);
         let end = File::open(&path).and_then(|file| verifier.walk(&path, &file, cancelled));
@@ -49,20 +50,10 @@ pub fn verify_until(path: &Path, cancelled: &Cancelled) -> Result<Verification, 
     if let Some(file) = live {
         verifier.walk(path, &file, cancelled).map_err(|error| unreadable(path, error))?;
     }
+    verifier.explain_missing_output();
     let mut intents: Vec<_> = verifier.intents.into_values().collect();
     intents.sort_by_key(|(order, _)| *order);
     Ok(Verification { open_intents: intents.into_iter().map(|(_, intent)| intent).collect(), ..verifier.report })
-}
-
-/// The archives and the live file as of one moment, even while another process archives.
-fn snapshot(path: &Path) -> io::Result<(Vec<Archive>, Option<File>)> {
-    loop {
-        let archives = Archive::list(path)?;
-        let live = read::open(path)?.map(|(file, _)| file);
-        if Archive::list(path)? == archives {
-            return Ok((archives, live));
-        }
-    }
 }
 
 #[derive(Default)]
@@ -71,6 +62,11 @@ struct Verifier {
     archives: HashMap<String, FileEnd>,
     /// By id, each with its place in the log.
     intents: HashMap<String, (u64, OpenIntent)>,
+    outputs: OutputReader,
+    /// Files of output that are gone before their time, each with its first record and their number.
+    missing: BTreeMap<String, (Location, u64)>,
+    /// Those that the log says were removed.
+    expired: HashSet<String>,
 }
 
 struct FileEnd {
@@ -120,6 +116,7 @@ impl Verifier {
                 None => self.loose(&mut walk, line.text),
             }
             self.track_intent(&walk, line.text);
+            self.check_output(&walk, line.text)?;
         }
         let uncovered = walk.loose.map_or(0, |(_, count)| count);
         self.report.uncovered += uncovered;
@@ -133,8 +130,7 @@ impl Verifier {
             return;
         }
         self.report.records += 1;
-        if memmem::find(line, b"\"prevHash\":").is_some() {
-            // It was chained once, and has been reformatted.
+        if is_edited(line) {
             self.find(walk.at(walk.line), Damage::Edited);
             walk.in_doubt = true;
         } else {
@@ -220,6 +216,41 @@ impl Verifier {
             let intent =
                 OpenIntent { at: walk.at(walk.line), intent_id: intent_id.clone(), timestamp, target, command };
             self.intents.insert(intent_id, (self.report.records, intent));
+        }
+    }
+
+    fn check_output(&mut self, walk: &Walk, line: &[u8]) -> io::Result<()> {
+        #[derive(serde::Deserialize)]
+        struct Record {
+            operation: AuditOperation,
+            command: Option<String>,
+            output: Option<OutputRef>,
+        }
+        let record = memmem::find(line, b"output\"").and_then(|_| serde_json::from_slice::<Record>(line).ok());
+        let Some(Record { operation, command, output }) = record else { return Ok(()) };
+        if operation == AuditOperation::ExpireOutput {
+            self.expired.extend(command.unwrap_or_default().split(' ').map(str::to_owned));
+        }
+        let Some(output) = output else { return Ok(()) };
+        match self.outputs.stored(&output)? {
+            Ok(_) => self.report.outputs.kept += 1,
+            Err(OutputState::Expired) => self.report.outputs.expired += 1,
+            Err(OutputState::Missing) => self.missing.entry(output.file).or_insert((walk.at(walk.line), 0)).1 += 1,
+            Err(_) => self.find(walk.at(walk.line), Damage::OutputAltered),
+        }
+        Ok(())
+    }
+
+    /// A copy of the log without its output, as a log shipper has it, is not damaged.
+    fn explain_missing_output(&mut self) {
+        for (name, (at, count)) in std::mem::take(&mut self.missing) {
+            if self.expired.contains(&name) {
+                self.report.outputs.expired += count;
+            } else if self.outputs.has_folder() {
+                self.find(at, Damage::OutputMissing { name, count });
+            } else {
+                self.report.outputs.absent += count;
+            }
         }
     }
 

@@ -8,17 +8,19 @@ use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot};
 
 use super::log::{self, Appended};
-use super::{Archived, AuditRecord, Losses};
+use super::{Archived, AuditRecord, Keeping, Losses, Output};
+use crate::output::OutputStore;
 
 /// Records waiting for the disk, past which new ones are refused.
 const MAX_WAITING: usize = 65_536;
 const MAX_BATCH: usize = 256;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct AuditSettings {
     pub path: PathBuf,
     /// When false nothing is written, and every record is answered with success.
     pub enabled: bool,
+    pub keeping: Keeping,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -55,6 +57,7 @@ pub struct LogWriter {
 enum Task {
     Append(Entry),
     Archive(Reply<Archived>),
+    ExpireOutput,
 }
 
 struct Entry {
@@ -66,12 +69,12 @@ struct Entry {
 }
 
 impl LogWriter {
-    pub fn start(path: PathBuf, losses: Losses) -> io::Result<Self> {
+    pub fn start(path: PathBuf, keeping: Keeping, losses: Losses) -> io::Result<Self> {
         let (queue, queued) = mpsc::channel(MAX_WAITING);
         let (finish, finished) = oneshot::channel();
         let writer = Self { queue, finished, losses: losses.clone(), sequence: 0 };
         std::thread::Builder::new().name("audit".into()).spawn(move || {
-            serve(&path, queued, &losses);
+            serve(&path, OutputStore::new(&path, keeping), queued, &losses);
             let _ = finish.send(());
         })?;
         Ok(writer)
@@ -97,6 +100,11 @@ impl LogWriter {
         self.enqueue(Task::Archive(Box::new(reply)))
     }
 
+    /// Removes kept output that is too old.
+    pub fn expire_output(&self) -> Result<(), WriterStopped> {
+        self.enqueue(Task::ExpireOutput)
+    }
+
     /// Waits until everything queued has been written.
     pub async fn finish(self) -> Result<(), WriterStopped> {
         drop(self.queue);
@@ -116,18 +124,31 @@ impl LogWriter {
                 (entry.reply)(Err(AuditError::Backlog));
             }
             Task::Archive(reply) => reply(Err(AuditError::Backlog)),
+            Task::ExpireOutput => {}
         }
         Ok(())
     }
 }
 
-fn serve(path: &Path, mut queued: mpsc::Receiver<Task>, losses: &Losses) {
+fn serve(path: &Path, mut outputs: OutputStore, mut queued: mpsc::Receiver<Task>, losses: &Losses) {
     let mut batch = Vec::new();
     let mut entries = Vec::new();
     while queued.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
         for task in batch.drain(..) {
             match task {
-                Task::Append(entry) => entries.push(entry),
+                Task::Append(mut entry) => {
+                    // The output goes first, so that no record names what is not there.
+                    if let Output::Packed(packed) = &entry.record.output {
+                        let kept = outputs.keep(packed, entry.at);
+                        entry.record.output = kept.map_or_else(|error| Output::Lost(error.to_string()), Output::Kept);
+                    }
+                    entries.push(entry);
+                }
+                Task::ExpireOutput => {
+                    if let Err(error) = outputs.expire(Timestamp::now()) {
+                        tracing::warn!("old output could not be removed: {error}");
+                    }
+                }
                 Task::Archive(reply) => {
                     write(path, &mut entries, losses);
                     reply(log::archive(path).map_err(|error| failure(path, &error)));

@@ -18,6 +18,8 @@ pub enum Risk {
 }
 
 impl Risk {
+    pub const ALL: [Self; 5] = [Self::Read, Self::PrivilegedRead, Self::Unknown, Self::Modify, Self::Dangerous];
+
     pub fn as_str(self) -> &'static str {
         self.into()
     }

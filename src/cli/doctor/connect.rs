@@ -52,7 +52,7 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
         () = terminated => Err(io::Error::other("interrupted")),
     };
     drop(attendant);
-    server.core().shutdown().await;
+    server.shutdown().await;
     Ok(walked?)
 }
 

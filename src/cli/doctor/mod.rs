@@ -81,7 +81,7 @@ pub struct Arguments {
     /// Also log in, step by step, and lift the pause after failed logins
     #[arg(long)]
     connect: bool,
-    /// Also send a test notification, to the desktop and the webhook
+    /// Also send a test notification, to the desktop and the webhook, and try the collector
     #[arg(long)]
     notify: bool,
     /// Targets to open a shell on [default: the enabled ones that need no bastion]
@@ -147,6 +147,7 @@ async fn checks(config: &Config) -> Vec<Check> {
     checks.extend(config.console.enabled.then(|| console_page(config)));
     checks.extend(unreadable_stores(config));
     checks.extend(notifications::configured(config));
+    checks.extend(notifications::collector(config));
     checks.extend(grants(config));
     checks.push(policy(config));
     checks

@@ -48,6 +48,7 @@ wire_types! {
         /// Commands that were announced and have no result yet.
         pub open_intents: usize,
         pub head: Option<String>,
+        pub outputs: castellan_audit::OutputCounts,
         pub findings: Vec<Finding>,
         pub checked_at: String,
     }
@@ -56,7 +57,7 @@ wire_types! {
 
     pub struct Finding { pub file: String, pub line: u64, pub problem: String }
 
-    /// Over the live log, without `PENDING` records and notes of gaps.
+    /// Of all requests, in the shape that jumpserver-mcp gave. `/api/history/stats` has more, and takes filters.
     pub struct Stats {
         pub total: u64,
         /// Non-zero exits, errors and refusals.

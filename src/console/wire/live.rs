@@ -46,6 +46,7 @@ wire_types! {
         CommandEnded { command: Arc<castellan_actors::CommandEnd> },
         Sessions { sessions: Vec<Session> },
         Jobs { jobs: Vec<Job> },
+        Running { running: Vec<super::RunningRequest> },
         Approvals { approvals: Vec<PendingApproval> },
         Questions { questions: Vec<OpenQuestion> },
         AuditLoss { audit_loss: AuditLoss },
@@ -124,6 +125,9 @@ wire_types! {
         #[cfg_attr(test, ts(as = "ShellState"))]
         pub state: String,
         pub target: Option<String>,
+        /// The name of its MCP client, and of the folder that it was started in.
+        pub client: Option<String>,
+        pub folder: Option<String>,
         pub sessions: usize,
         /// Approvals and logins' questions that wait there.
         pub approvals: usize,
@@ -132,6 +136,8 @@ wire_types! {
     /// One conversation.
     pub struct Session {
         pub id: String,
+        pub conversation: castellan_audit::history::EntryConversation,
+        pub started_at: String,
         pub status: SessionStatus,
         pub last_used_at: String,
         pub last_seq: u64,
@@ -182,6 +188,7 @@ wire_types! {
     pub struct Assets {
         /// Null before the first listing.
         pub updated_at: Option<String>,
+        pub origin: Origin,
         pub filter: (),
         pub group: (),
         pub reported_total: Option<usize>,
@@ -198,16 +205,29 @@ wire_types! {
         pub platform: Option<String>,
         pub node: Option<String>,
         pub comment: Option<String>,
-        /// Audited in the last 30 minutes.
+        /// Reached in the last 30 minutes, and at the last attempt.
         pub active: bool,
+        /// The last attempt failed to reach it.
+        pub unreachable: bool,
+        pub last_contact_at: Option<String>,
         pub mode: PermissionMode,
         pub mode_source: String,
+    }
+
+    /// Where a listing or a topology came from.
+    #[derive(Default)]
+    pub struct Origin {
+        /// This process has none of its own, so it shows the one kept for its login.
+        pub restored: bool,
+        /// Why the kept one cannot be read.
+        pub problem: Option<String>,
     }
 
     #[derive(Default)]
     pub struct Topology<'a> {
         /// Null before the first survey.
         pub updated_at: Option<String>,
+        pub origin: Origin,
         pub group: Option<String>,
         pub targets: Vec<String>,
         #[serde(flatten)]

@@ -15,6 +15,7 @@ macro_rules! wire_types {
 mod agents;
 mod audit;
 mod changes;
+mod history;
 mod live;
 mod settings;
 #[cfg(test)]
@@ -23,6 +24,7 @@ mod tests;
 pub use self::agents::*;
 pub use self::audit::*;
 pub use self::changes::*;
+pub use self::history::*;
 pub use self::live::*;
 pub use self::settings::*;
 use super::error::Problem;

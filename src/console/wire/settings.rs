@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use castellan_policy::redact::Weakness;
+
 use super::Done;
 use crate::config::Setting;
 use crate::store::accounts::Account;
@@ -14,6 +16,8 @@ wire_types! {
         pub policy: Vec<Setting>,
         pub config_file: Option<String>,
         pub warnings: Vec<String>,
+        /// Of the login in use. Only an operator is told.
+        pub weak_password: Option<Weakness>,
         pub known_hosts: KnownHosts,
         pub accounts: Accounts,
         pub console_tabs: Tabs,

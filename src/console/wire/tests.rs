@@ -39,6 +39,8 @@ fn generated() -> String {
     all.visit::<(ClientMessage, ServerMessage, ApiError, Done, castellan_transport::asking::AnswerOutcome)>();
     all.visit::<(Terminals, Interrupted, Closed, JobStopped, Assets, Topology<'static>)>();
     all.visit::<(AuditPage, Entries, Chain, Stats, castellan_audit::Archived)>();
+    all.visit::<(EntryPage, OutputLines, RunningOutput, RunningStopped)>();
+    all.visit::<(castellan_audit::history::Statistics, castellan_audit::history::ConversationSummary)>();
     all.visit::<(Settings, AccountSaved, TabSwitched, TabSource, StoreHealth)>();
     all.visit::<(Roster, Conversation, Board, Sent, AgentStopped, Changes)>();
     all.visit::<(Rules, crate::rules::listing::Listing)>();

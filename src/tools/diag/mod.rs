@@ -122,6 +122,7 @@ async fn here<D: Diagnostic>(context: &Context, diagnostic: D) -> Result<Value, 
 async fn there<D: Diagnostic>(context: &Context, diagnostic: D, destination: Destination) -> Result<Value, Failure> {
     let rules = prepare(context, &diagnostic)?;
     let Context { conversation, call, .. } = context;
+    call.request().keep_no_output();
     let mut result = conversation.jobs().writer(&destination.target, D::NAME);
     let kind = PlanKind::Survey { id: new_id("diag"), concurrency: 1 };
     let (survey, answered) = conversation.survey(call, kind, &[destination], &mut result).await?;

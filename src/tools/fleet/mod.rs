@@ -10,6 +10,7 @@ mod change_steps;
 mod detached;
 mod file_read;
 mod folding;
+mod history;
 mod hosts;
 mod jobs;
 mod logs;
@@ -106,6 +107,16 @@ pub(super) static TOOLS: &[Tool] = &[
         ..CHANGE
     },
     Tool { name: "undo", about: "Take a change back.", handler: &Handler(change::undo), ..CHANGE },
+    Tool {
+        name: "history",
+        about: "What ran, how it ended and who approved, also in earlier conversations. text searches output too; id \
+                gives output and diff.",
+        effect: Effect::Reads,
+        needs: Needs::Arming("history"),
+        permissions: &[Permission::Read],
+        handler: &Handler(history::history),
+        ..FLEET
+    },
     Tool {
         name: "job_read",
         about: "A job's new output, or its result. Without jobId, lists jobs. sinceSeq or budget reads all that was cut.",

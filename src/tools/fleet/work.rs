@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use castellan_actors::{Call, Code, Failure, Job, JobState, Wait, WaitsFor, Work};
 use castellan_system::lock;
+use castellan_terminal::output::first_chars;
 use futures::FutureExt;
 use serde_json::json;
 use tokio::sync::watch;
@@ -18,6 +19,8 @@ use crate::tools::{Context, Reply, crashed};
 
 /// Past this many unfinished jobs of one conversation, a call is refused.
 const MAX_UNFINISHED: usize = 64;
+/// Of a failure that has only its reply to explain it.
+const MAX_RECORDED_CHARS: usize = 500;
 
 /// What readers of the job see of the work. It is attached to the job.
 pub struct Shown {
@@ -172,9 +175,16 @@ where
     job.attach(shown.clone());
     let output = Output { job: job.clone(), shown: shown.clone(), work: Arc::new(Mutex::new(begun)) };
     let working = work(Worker { context: Context { call, ..context.clone() }, output: output.clone() });
+    let tool = context.tool;
     context.conversation.spawn(async move {
         let result = AssertUnwindSafe(working).catch_unwind().await.unwrap_or_else(|_| Err(crashed()));
         let reply = result.unwrap_or_else(|failure| failed(&conversation, failure));
+        if reply.structured["ok"] == false {
+            let (job, said) = (&output.job, |name: &str| reply.structured[name].as_str());
+            let message = said("message").unwrap_or_else(|| first_chars(&reply.text, MAX_RECORDED_CHARS));
+            let about = [Some(job.target()), Some(job.command())];
+            tool.record_failure(&conversation, &output.shown.call, about, said("code"), message).await;
+        }
         let reply = output.shown.with_notes(reply);
         // For the console, and for a reader who asks for all of it.
         if output.job.log().stats().chars == 0 {

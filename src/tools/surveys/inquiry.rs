@@ -97,7 +97,8 @@ impl Inquiry for TopologyInquiry {
         let topology = Topology::new(self.plan.report(gathered.hosts, gathered.duration_ms), self.depth);
         if !gathered.stopped {
             let graph = topology.graph(topology.host_count());
-            self.server.keep_topology(&wire::Topology { updated_at: Some(now()), group: self.group, targets, graph });
+            let (updated_at, origin) = (Some(now()), wire::Origin::default());
+            self.server.keep_topology(&wire::Topology { updated_at, origin, group: self.group, targets, graph });
         }
         Ok(topology)
     }

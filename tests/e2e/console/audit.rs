@@ -45,7 +45,7 @@ async fn the_log_is_paged_counted_checked_and_archived() {
 
     let archived = stage.home.operator(&[]).await.post("/api/audit/archive", json!({})).await.ok();
     assert_eq!(archived["records"], 3);
-    assert_eq!(viewer.get("/api/stats").await.ok()["byTarget"], json!([]));
+    assert_eq!(viewer.get("/api/stats").await.ok()["byTarget"], stats["byTarget"]);
 }
 
 #[tokio::test]
@@ -58,6 +58,6 @@ async fn csv_keeps_host_text_as_text_over_any_length() {
     assert!(csv.head.contains("content-disposition: attachment;"));
     let rows: Vec<&str> = csv.body.split_terminator("\r\n").collect();
     assert!(rows[0].starts_with("\u{feff}timestamp,operation,actor,target,"));
-    assert_eq!(rows[1], ",,,\"'=1+1\",\"' @SUM(A1)\",,,-1,,,,,,,\"echo \"\"a,b\"\"\n你好\"");
+    assert_eq!(rows[1], ",,,\"'=1+1\",\"' @SUM(A1)\",,,-1,,,,,,,\"echo \"\"a,b\"\"\n你好\",,,,");
     assert_eq!(rows.len(), 1202);
 }

@@ -40,7 +40,10 @@ async fn takes_input(client: &Client, home: &Home, host: &str) {
 
     // Its shell has ended with it, so this line can reach no shell.
     client.fleet("job_send", json!({"jobId": id, "text": "touch late"})).await.fails("COMMAND_NOT_TYPEABLE");
-    let sent: Vec<_> = home.audit().into_iter().filter(|record| record["operation"] == "job-send").collect();
+    let sends = home.audit().into_iter().filter(|record| record["operation"] == "job-send");
+    let (refused, sent): (Vec<_>, Vec<_>) = sends.partition(|record| record["delivery"] == "not_sent");
+    // A line that could not be typed may be a password, so its text is not recorded.
+    assert!(refused.len() == 3 && refused.iter().all(|record| record["command"] == format!("input for {id}")));
     assert_eq!(
         sent.iter().map(|record| (&record["command"], &record["delivery"])).collect::<Vec<_>>(),
         [(&json!("yes"), &json!("ran"))]

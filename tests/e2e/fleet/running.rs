@@ -25,6 +25,7 @@ async fn the_list_of_tools_is_small_flat_and_without_confirm() {
             "file_copy",
             "change",
             "undo",
+            "history",
             "job_read",
             "job_send",
             "job_stop"

@@ -9,6 +9,32 @@ use super::MASK;
 use super::scan::{Kind, Span, Text};
 
 const MIN_SECRET_BYTES: usize = 4;
+const MIN_DISTINCT_BYTES: usize = 8;
+const MAX_WORD_CHARS: usize = 16;
+
+/// Why masking serves a password badly.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub enum Weakness {
+    /// It is not masked at all.
+    TooShort,
+    /// Output may hold it by chance, and the masks then give it away.
+    Ordinary,
+}
+
+impl Weakness {
+    /// Ordinary is whatever is short, a number, or could be a word or a name.
+    pub fn of(password: &str) -> Option<Self> {
+        let is_word = password.chars().all(|c| c.is_alphabetic() || " -_.".contains(c));
+        let is_number = password.chars().all(|c| c.is_ascii_digit() || c == '.');
+        match password.len() {
+            ..MIN_SECRET_BYTES => Some(Self::TooShort),
+            MIN_SECRET_BYTES..MIN_DISTINCT_BYTES => Some(Self::Ordinary),
+            _ => ((is_word || is_number) && password.chars().count() <= MAX_WORD_CHARS).then_some(Self::Ordinary),
+        }
+    }
+}
 
 /// A shared list that only grows.
 #[derive(Clone, Default)]

@@ -37,6 +37,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use literals::Secrets;
+pub use literals::Weakness;
 pub use log::RedactedLog;
 use scan::{Reading, Scanners, Span, Text};
 pub use stream::RedactStream;

@@ -304,3 +304,15 @@ proptest! {
         prop_assert!(streamed(&text, step).0 == redactor().redact_output(&text));
     }
 }
+
+#[test]
+fn a_password_that_output_may_hold_by_chance_is_weak() {
+    use super::Weakness;
+    assert_eq!(Weakness::of("abc"), Some(Weakness::TooShort));
+    for password in ["nginx", "web-01", "Production", "shop_admin", "20260302", "生产环境"] {
+        assert_eq!(Weakness::of(password), Some(Weakness::Ordinary), "{password}");
+    }
+    for password in ["tr0ub4dor", "shop!admin", "correct horse battery staple"] {
+        assert_eq!(Weakness::of(password), None, "{password}");
+    }
+}

@@ -6,7 +6,7 @@ use serde::Serialize;
 const MIN_KEPT_BYTES: usize = 12;
 
 /// One row of the asset list. From v3 on, spaces show as `_` in the name; in the comment they show as `,`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize)]
 pub struct Asset {
     pub name: String,
     pub address: String,

@@ -29,6 +29,8 @@ pub enum StopCause {
     Timeout,
     /// `interrupt` or `job_stop`.
     Requested,
+    /// A person, in the console.
+    Person,
     /// The client cancelled the call.
     Cancelled,
     /// The session is being closed.

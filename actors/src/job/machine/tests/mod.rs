@@ -40,7 +40,7 @@ impl Machine {
     /// Each task is on a host of its own. A single one uses the conversation's shell.
     fn start(kind: PlanKind, mode: PermissionMode, tasks: &[&[&str]]) -> Self {
         let (rules, audit) =
-            (rules(mode, ApprovalMode::Confirm), AuditSettings { path: Default::default(), enabled: true });
+            (rules(mode, ApprovalMode::Confirm), AuditSettings { enabled: true, ..Default::default() });
         let settings = Arc::new(Settings { rules, audit, ..test_settings() });
         let step = |text: &&str| {
             let entry = AuditEntry::new(&settings, &Identity::default(), None, AuditOperation::Run);

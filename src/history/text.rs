@@ -1,0 +1,194 @@
+//! Entries as plain text, for a model or a terminal. Nothing that a host or client wrote can start a line of ours.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use castellan_audit::history::{
+    Entry, EntryApproval, EntryConversation, EntryKind, EntryStatus, EntryStep, Found, Reader, StepRole, Tally,
+};
+use castellan_policy::consent::visible;
+use castellan_terminal::output::first_chars;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+const MAX_LISTED_HOSTS: usize = 4;
+const MAX_LISTED_CHARS: usize = 160;
+
+pub fn local(time: Timestamp, zone: &TimeZone) -> String {
+    zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+pub fn duration(millis: u64) -> String {
+    match millis {
+        0..1_000 => format!("{millis} ms"),
+        1_000..60_000 => format!("{:.1} s", millis as f64 / 1000.0),
+        _ => humantime::format_duration(std::time::Duration::from_secs(millis / 1000)).to_string(),
+    }
+}
+
+pub fn verdict(status: EntryStatus, exit_code: Option<i64>) -> String {
+    match exit_code {
+        Some(code) if code != 0 => format!("{status} (exit {code})"),
+        _ => status.to_string(),
+    }
+}
+
+pub fn totals(Tally { requests, changes, failed, refused, .. }: &Tally) -> String {
+    format!("{requests} request(s): {changes} may have changed a host, {failed} failed, {refused} refused")
+}
+
+/// What was asked, or for want of that the tool.
+pub fn title(entry: &Entry) -> Cow<'_, str> {
+    let name = entry.tool.as_deref().unwrap_or(&entry.operation);
+    match entry.kind {
+        EntryKind::Survey if entry.what.is_empty() => entry.tool.as_deref().unwrap_or("survey").into(),
+        _ if entry.what.is_empty() => name.into(),
+        EntryKind::Control => format!("{} {}", entry.operation, entry.what).into(),
+        EntryKind::Session | EntryKind::Agent => format!("{name} {}", entry.what).into(),
+        _ => entry.what.as_str().into(),
+    }
+}
+
+pub fn answer(approval: &EntryApproval) -> &'static str {
+    if approval.approved { "approved" } else { "denied" }
+}
+
+pub fn conversation(EntryConversation { key, name, client, folder, token_name }: &EntryConversation) -> String {
+    let name = Some(name).filter(|name| !["", crate::server::ANONYMOUS].contains(&name.as_str()));
+    let parts = [token_name.as_ref(), client.as_ref(), folder.as_ref(), name, Some(key)];
+    Vec::from_iter(parts.into_iter().flatten().map(String::as_str)).join(", ")
+}
+
+/// Keeps line feeds and tabs, and spells out whatever else could drive a terminal or hide text.
+pub fn printable(text: &str) -> String {
+    let pieces = text.split_inclusive(['\n', '\t']).map(|piece| {
+        let (text, separator) = piece.split_at(piece.trim_end_matches(['\n', '\t']).len());
+        visible(text) + separator
+    });
+    pieces.collect()
+}
+
+fn short(text: &str) -> String {
+    let start = first_chars(text, MAX_LISTED_CHARS);
+    visible(start) + if start.len() < text.len() { "…" } else { "" }
+}
+
+/// One line, and one more for each match in its output.
+pub fn listed(entry: &Entry, zone: &TimeZone) -> String {
+    let mut hosts: Vec<String> = entry.hosts.iter().take(MAX_LISTED_HOSTS).map(|host| short(&host.name)).collect();
+    hosts.extend((entry.hosts.len() > MAX_LISTED_HOSTS).then(|| format!("+{}", entry.hosts.len() - MAX_LISTED_HOSTS)));
+    let user = if let [user] = &entry.users[..] { format!("{}@", short(user)) } else { String::new() };
+    let place = if hosts.is_empty() { String::new() } else { format!(" {user}{}", hosts.join(",")) };
+    let by = |approval: &EntryApproval| {
+        answer(approval).to_owned()
+            + &approval.approver().map(|name| format!(" by {}", short(name))).unwrap_or_default()
+    };
+    let remarks = [
+        entry.damage.map(|damage| format!("RECORD {}", damage.to_string().to_uppercase())),
+        entry.change_id.as_deref().map(short),
+        entry.approval.as_ref().map(by),
+        entry.person.as_ref().map(|person| format!("by {}", short(person))),
+        entry.stopped_by.as_ref().map(|person| format!("stopped by {}", short(person))),
+        entry
+            .error_code
+            .as_deref()
+            .filter(|_| entry.exit_code.is_none() && entry.status == EntryStatus::Failed)
+            .map(short),
+        entry.reason.as_ref().map(|reason| format!("reason: {}", short(reason))),
+    ];
+    let remarks = Vec::from_iter(remarks.into_iter().flatten()).join("; ");
+    let remarks = if remarks.is_empty() { remarks } else { format!(" [{remarks}]") };
+    let (time, verdict) = (local(entry.started_at, zone), verdict(entry.status, entry.exit_code));
+    let mut text = format!("{time} {} {verdict}{place}{remarks}: {}", entry.id, short(&title(entry)));
+    text.extend(entry.matches.iter().map(|found| format!("\n  line {}: {}", found.line + 1, printable(&found.text))));
+    let more = entry.match_count - entry.matches.len();
+    text.extend((more > 0).then(|| format!("\n  and {more} more matching line(s)")));
+    text
+}
+
+/// Labels and values. The values are as hosts and clients wrote them.
+pub fn facts(entry: &Entry) -> Vec<(&'static str, String)> {
+    let hosts = entry.hosts.iter().map(|host| {
+        let address = host.address.iter().filter(|address| **address != host.name).cloned();
+        let went = host.outcome.clone().or_else(|| (entry.hosts.len() > 1).then(|| host.status.to_string()));
+        let details = Vec::from_iter(address.chain(went)).join(", ");
+        if details.is_empty() { host.name.clone() } else { format!("{} ({details})", host.name) }
+    });
+    let approval = entry.approval.as_ref();
+    let by = |approval: &EntryApproval| {
+        let how = [approval.via.as_ref().filter(|_| approval.person.is_some()), approval.grant_id.as_ref()];
+        let how = Vec::from_iter(how.into_iter().flatten().map(String::as_str)).join(" ");
+        approval.approver().unwrap_or("(not recorded)").to_owned()
+            + &if how.is_empty() { how } else { format!(" ({how})") }
+    };
+    let facts = [
+        ("damaged record", entry.damage.map(|damage| damage.to_string())),
+        ("hosts", Some(Vec::from_iter(hosts).join(", "))),
+        ("as", Some(entry.users.join(", "))),
+        ("reason", entry.reason.clone()),
+        (if approval.is_some_and(|one| one.approved) { "approved by" } else { "denied by" }, approval.map(by)),
+        ("comment", approval.and_then(|approval| approval.comment.clone())),
+        ("by", entry.person.clone()),
+        ("stopped by", entry.stopped_by.clone()),
+        (
+            "error",
+            Some(Vec::from_iter([&entry.error_code, &entry.message].into_iter().flatten().cloned()).join(": "))
+                .filter(|_| entry.exit_code.is_none()),
+        ),
+        ("change", entry.change_id.clone()),
+        ("takes back", entry.undoes.clone()),
+        ("conversation", entry.conversation.as_ref().map(conversation)),
+    ];
+    facts.into_iter().filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?))).collect()
+}
+
+/// Such as `root@web-1 $ uptime`.
+pub fn prompt(step: &EntryStep) -> String {
+    let user = step.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
+    match (step.role, &step.host) {
+        (StepRole::Diff, _) => "diff".to_owned(),
+        // A probe's script is long, and its record has all of it.
+        (StepRole::Internal, Some(host)) => format!("{user}{host} $ {}", short(&step.command)),
+        (_, Some(host)) => format!("{user}{host} $ {}", step.command),
+        (_, None) => step.command.clone(),
+    }
+}
+
+/// A line of our own that printed nothing and went well tells a reader nothing.
+pub fn is_worth_showing(step: &EntryStep) -> bool {
+    let went_wrong = step.status != EntryStatus::Ok && step.exit_code.is_none();
+    step.role != StepRole::Internal || step.output_lines.is_some() || went_wrong
+}
+
+/// All of one entry. Each line of output is indented. After `max_bytes` of output the rest is only counted.
+pub fn write_whole(
+    out: &mut impl Write,
+    (reader, found, index): (&mut Reader<'_>, &Found<'_>, usize),
+    zone: &TimeZone,
+    mut max_bytes: usize,
+) -> io::Result<()> {
+    let entry = reader.entry(found, index)?;
+    let (time, took) = (local(entry.started_at, zone), duration(entry.duration_ms));
+    writeln!(out, "{time} {} {} in {took}", entry.id, verdict(entry.status, entry.exit_code))?;
+    writeln!(out, "{}: {}", entry.kind, visible(&title(&entry)))?;
+    facts(&entry).iter().try_for_each(|(label, value)| writeln!(out, "{label}: {}", visible(value)))?;
+    for step in entry.steps.iter().filter(|step| is_worth_showing(step) && !step.command.is_empty()) {
+        let took = step.duration_ms.map(|millis| format!(", {}", duration(millis))).unwrap_or_default();
+        let message = step.message.as_ref().map(|message| format!(": {}", visible(message))).unwrap_or_default();
+        writeln!(out, "--- {} [{}{took}]{message}", visible(&prompt(step)), verdict(step.status, step.exit_code))?;
+        let Some(lines) = step.output_lines else { continue };
+        match (max_bytes > 0).then(|| reader.output(found, index, step.step)).transpose()? {
+            Some(Ok(transcript)) => {
+                let (shown, rest) = transcript.text.split_at(transcript.text.floor_char_boundary(max_bytes));
+                max_bytes = if rest.is_empty() { max_bytes - shown.len() } else { 0 };
+                shown.lines().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+                if !rest.is_empty() {
+                    writeln!(out, "[{} more line(s); `castellan history {}` has all]", rest.lines().count(), entry.id)?;
+                }
+            }
+            Some(Err(state)) => writeln!(out, "[{state}]")?,
+            None => writeln!(out, "[{lines} line(s) not shown]")?,
+        }
+    }
+    Ok(())
+}
