@@ -79,6 +79,26 @@ export interface AuditQuery {
   after?: number;
 }
 
+/** All conditions must hold. An empty one is left out. */
+export interface HistoryQuery {
+  /** Names, addresses or `*` globs, separated by commas. */
+  hosts?: string;
+  /** A span back from now (`2h`), a date or time in the configured zone (`2026-03-02 08:00`), or ISO 8601. */
+  since?: string;
+  until?: string;
+  changesOnly?: boolean;
+  refusedOnly?: boolean;
+  failedOnly?: boolean;
+  status?: wire.EntryStatus;
+  kind?: wire.EntryKind;
+  risk?: string;
+  approver?: string;
+  /** A conversation's `key`. */
+  conversation?: string;
+  /** In any case, in what was asked or said, in ids, in the local time, or in kept output. */
+  text?: string;
+}
+
 export interface AgentKey {
   harness: string;
   id: string;
@@ -99,6 +119,24 @@ export interface GetRoutes {
     query: { since?: number };
     answer: wire.Terminals;
   };
+  /** Newest first. `limit` is 50 if absent, and at most 500; `skip` leaves out that many of the newest. */
+  '/api/history': { query: HistoryQuery & { limit?: number; skip?: number }; answer: wire.EntryPage };
+  /** With all its steps. */
+  '/api/history/entry': { query: { id: string }; answer: wire.Entry };
+  /** Lines count from 0. Without `from`, the last `lines` (200 if absent, at most 5,000). */
+  '/api/history/output': { query: { id: string; step: number; from?: number; lines?: number }; answer: wire.OutputLines };
+  /** One step's output as a text file. */
+  '/api/history/text': { query: { id: string; step: number }; answer: Blob };
+  /** An asciicast v2 file of one entry or one conversation. */
+  '/api/history/cast': { query: { id: string } | { conversation: string }; answer: Blob };
+  '/api/history/stats': { query: HistoryQuery; answer: wire.Statistics };
+  /** The latest 200, newest first. */
+  '/api/history/conversations': { answer: wire.ConversationSummary[] };
+  /** A file with every matching entry, oldest first. `markdown` is the incident report. */
+  '/api/history/export': { query: HistoryQuery & { format: 'jsonl' | 'csv' | 'markdown' }; answer: Blob };
+  '/api/running': { answer: wire.RunningRequest[] };
+  /** Offsets count characters. Without `from`, the last 65,536. NOT_FOUND once the command has ended. */
+  '/api/running/output': { query: { number: number; from?: number }; answer: wire.RunningOutput };
   '/api/audit': { query: AuditQuery; answer: wire.AuditPage };
   '/api/audit/chain': { answer: wire.Chain };
   /** A file of every matching record in the live log, named by `Content-Disposition`. */
@@ -131,6 +169,8 @@ export interface PostRoutes {
     body: { sessionId?: string };
     answer: wire.Interrupted;
   };
+  /** Stops one request, or with `number` one command of it, and nothing else. `stopped` is 0 if it had ended. */
+  '/api/running/stop': { body: { id: string; number?: number }; answer: wire.RunningStopped };
   '/api/sessions/close': { body: { sessionId: string } | { all: true }; answer: wire.Closed };
   '/api/jobs/stop': { body: { id: string }; answer: wire.JobStopped };
   /** Counts as the change's failure, so it is rolled back unless it was approved with `onFailure: "stop"`. */

@@ -3,6 +3,7 @@ import "./styles/theme.css";
 import "./styles/components.css";
 import "./styles/frame.css";
 import "./styles/terminal.css";
+import "./styles/output.css";
 import "./styles/topology.css";
 import "./styles/tabs.css";
 import "./styles/changes.css";

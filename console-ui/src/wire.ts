@@ -123,9 +123,13 @@ file: string | null, records: number, bytes: number, };
 
 export type Asset = { name: string, ip: string, platform: string | null, node: string | null, comment: string | null,
 /**
- * Audited in the last 30 minutes.
+ * Reached in the last 30 minutes, and at the last attempt.
  */
-active: boolean, mode: PermissionMode, modeSource: string, };
+active: boolean,
+/**
+ * The last attempt failed to reach it.
+ */
+unreachable: boolean, lastContactAt: string | null, mode: PermissionMode, modeSource: string, };
 
 /**
  * The last listing, whole.
@@ -134,7 +138,7 @@ export type Assets = {
 /**
  * Null before the first listing.
  */
-updatedAt: string | null, filter: null, group: null, reportedTotal: number | null, health: ListingHealth | null, assets: Array<Asset>, baselines: Array<string>,
+updatedAt: string | null, origin: Origin, filter: null, group: null, reportedTotal: number | null, health: ListingHealth | null, assets: Array<Asset>, baselines: Array<string>,
 /**
  * From the last topology, by target: an asset's name or address.
  */
@@ -203,7 +207,7 @@ export type Chain = { status: ChainStatus, records: number, files: number, uncha
 /**
  * Commands that were announced and have no result yet.
  */
-openIntents: number, head: string | null, findings: Array<Finding>, checkedAt: string, };
+openIntents: number, head: string | null, outputs: OutputCounts, findings: Array<Finding>, checkedAt: string, };
 
 export type ChainStatus = "intact" | "broken" | "empty";
 
@@ -300,6 +304,12 @@ permission: Permission | null,
  */
 problem: string | null, };
 
+export type ConversationSummary = { conversation: EntryConversation, startedAt: string, lastAt: string, requests: number, failed: number,
+/**
+ * The first five.
+ */
+hosts: Array<string>, };
+
 export type Count = { key: string, count: number, };
 
 /**
@@ -332,6 +342,95 @@ export type Done = { ok: true, };
 export type EdgeKind = "reverse_proxy" | "tcp_client" | "hosts_alias" | "same_upstream";
 
 export type Entries = { items: AuditEntry[], total: number, nextIndex: number, windowed: boolean, firstIndex: number, };
+
+/**
+ * One request.
+ */
+export type Entry = { id: string, startedAt: string,
+/**
+ * With any wait for a person.
+ */
+durationMs: number, kind: EntryKind, operation: string, tool: string | null, byPerson: boolean,
+/**
+ * Who, for a person's own act.
+ */
+person: string | null, conversation: EntryConversation | null, what: string, reason: string | null, hosts: Array<EntryHost>, accounts: Array<string>, users: Array<string>, risk: string,
+/**
+ * Something that may write was sent.
+ */
+isChange: boolean, status: EntryStatus, exitCode: number | null, errorCode: string | null,
+/**
+ * Why it failed or was refused.
+ */
+message: string | null, approval: EntryApproval | null, stoppedBy: string | null, changeId: string | null, undoes: string | null, jobId: string | null, damage: EntryDamage | null, stepCount: number, steps: Array<EntryStep>,
+/**
+ * Lines of its output that hold the text that was searched for.
+ */
+matchCount: number, matches: Array<EntryMatch>, };
+
+export type EntryApproval = { approved: boolean, person: string | null,
+/**
+ * The audit's `approvedBy`.
+ */
+via: string | null, comment: string | null, grantId: string | null, };
+
+export type EntryConversation = {
+/**
+ * Unlike `name`, it is new after a restart.
+ */
+key: string, name: string, client: string | null,
+/**
+ * The name of the folder that the server was started in.
+ */
+folder: string | null, tokenName: string | null, };
+
+export type EntryDamage = "edited" | "torn" | "misplaced";
+
+export type EntryHost = { name: string, address: string | null, status: EntryStatus,
+/**
+ * Of a change.
+ */
+outcome: string | null, };
+
+/**
+ * A request is of the last kind that any of its records has.
+ */
+export type EntryKind = "session" | "control" | "command" | "agent" | "file" | "job" | "batch" | "survey" | "change" | "damage";
+
+export type EntryMatch = { step: number, host: string | null,
+/**
+ * From 0.
+ */
+line: number, text: string, };
+
+export type EntryPage = {
+/**
+ * Of all that match.
+ */
+total: number,
+/**
+ * Newest first, each with at most 8 of its steps.
+ */
+entries: Array<Entry>,
+/**
+ * The oldest archives, if the log is past the size that is read.
+ */
+filesLeftOut: number, auditEnabled: boolean, recordingEnabled: boolean, };
+
+/**
+ * In rising order of weight: a request stands as the weightiest of its parts.
+ */
+export type EntryStatus = "ok" | "unapproved" | "waiting" | "interrupted" | "blocked" | "denied" | "failed" | "timeout" | "rolled_back" | "unknown" | "unfinished" | "unreadable";
+
+export type EntryStep = {
+/**
+ * The number of its record within the entry.
+ */
+step: number, role: StepRole, host: string | null, user: string | null, cwd: string | null, command: string, status: EntryStatus, exitCode: number | null, errorCode: string | null, message: string | null, startedAt: string, durationMs: number | null,
+/**
+ * Null if no output was kept.
+ */
+outputLines: number | null, };
 
 export type ErrorCode = "TOKEN_INVALID" | "TOKEN_EXPIRED" | "OPERATOR_REQUIRED" | "FOREIGN_REQUEST" | "CREDENTIAL_WRITE_DISABLED" | "INSTANCE_GONE" | "INVALID_ARGUMENT" | "TAB_ALWAYS_VISIBLE" | "BODY_TOO_LARGE" | "NOT_FOUND" | "PROFILE_NOT_FOUND" | "TOO_MANY_VIEWERS" | "PREFS_FILE_UNREADABLE" | "PREFS_WRITE_FAILED" | "PROFILES_FILE_UNREADABLE" | "ACCOUNT_WRITE_FAILED" | "AUDIT_UNAVAILABLE" | "FAILED";
 
@@ -384,7 +483,11 @@ export type Instance = { pid: number, bootId: string, port: number, role: 'owner
 /**
  * True: reach it with `inst=`. False (`stableUrl: false`): only a plain link to `url`, with no token.
  */
-relayed: boolean, url: string, state: ShellState, target: string | null, sessions: number,
+relayed: boolean, url: string, state: ShellState, target: string | null,
+/**
+ * The name of its MCP client, and of the folder that it was started in.
+ */
+client: string | null, folder: string | null, sessions: number,
 /**
  * Approvals and logins' questions that wait there.
  */
@@ -446,6 +549,32 @@ export type NoteKind = "avoid" | "working" | "handoff" | "info";
 export type NoteSource = "manual" | "hook";
 
 export type Notice = { title: string, body: string, severity: Severity, at: Time, };
+
+/**
+ * Where a listing or a topology came from.
+ */
+export type Origin = {
+/**
+ * This process has none of its own, so it shows the one kept for its login.
+ */
+restored: boolean,
+/**
+ * Why the kept one cannot be read.
+ */
+problem: string | null, };
+
+/**
+ * Records by what has become of their output. Altered or missing output is a finding instead.
+ */
+export type OutputCounts = { kept: number, expired: number,
+/**
+ * The whole folder of output is not there.
+ */
+absent: number, };
+
+export type OutputLines = { state: OutputState, total: number, from: number, lines: Array<string>, };
+
+export type OutputState = "kept" | "none" | "expired" | "missing" | "altered";
 
 export type Participant = { sessionId: string, harness: string | null, cwd: string, lastSeen: Time, };
 
@@ -523,6 +652,30 @@ mode: PermissionMode, source: string, policies: number,
  */
 problems: Array<string>, };
 
+export type RunningCommand = { number: number, host: string, user: string | null, command: string, startedAt: string, chars: number, isStopping: boolean, };
+
+export type RunningOutput = { text: string, from: number, next: number, };
+
+export type RunningRequest = {
+/**
+ * That of its entry, which may not be there yet.
+ */
+id: string, conversation: EntryConversation, tool: string | null, what: string, target: string, reason: string | null, jobId: string | null, startedAt: string,
+/**
+ * For a person.
+ */
+isWaiting: boolean,
+/**
+ * Commands that have not been typed yet.
+ */
+queued: number,
+/**
+ * The first 64 that have. One leaves this list once its record is in the log.
+ */
+commands: Array<RunningCommand>, };
+
+export type RunningStopped = { stopped: number, verified: boolean, };
+
 export type Sent = { delivery: Delivery, note: string, };
 
 /**
@@ -532,12 +685,12 @@ export type ServerMessage = { "type": "hello", access: Access, } | { "type": "te
 /**
  * The events between the cursor and the first of `events` that are no longer kept.
  */
-gap: number, events: Array<TerminalEvent>, } | { "type": "commandEnded", command: CommandEnd, } | { "type": "sessions", sessions: Array<Session>, } | { "type": "jobs", jobs: Array<Job>, } | { "type": "approvals", approvals: Array<Approval>, } | { "type": "questions", questions: Array<Question>, } | { "type": "auditLoss", auditLoss: AuditLoss, } | { "type": "supervision", supervision: Supervision, } | { "type": "instances", instances: Instances, } | { "type": "changed", topic: Topic, };
+gap: number, events: Array<TerminalEvent>, } | { "type": "commandEnded", command: CommandEnd, } | { "type": "sessions", sessions: Array<Session>, } | { "type": "jobs", jobs: Array<Job>, } | { "type": "running", running: Array<RunningRequest>, } | { "type": "approvals", approvals: Array<Approval>, } | { "type": "questions", questions: Array<Question>, } | { "type": "auditLoss", auditLoss: AuditLoss, } | { "type": "supervision", supervision: Supervision, } | { "type": "instances", instances: Instances, } | { "type": "changed", topic: Topic, };
 
 /**
  * One conversation.
  */
-export type Session = { id: string, status: SessionStatus, lastUsedAt: string, lastSeq: number, };
+export type Session = { id: string, conversation: EntryConversation, startedAt: string, status: SessionStatus, lastUsedAt: string, lastSeq: number, };
 
 export type SessionStatus = { state: ShellState, target: string | null, hostname: string | null, user: string | null, pwd: string | null, reconnectCount: number,
 /**
@@ -545,7 +698,7 @@ export type SessionStatus = { state: ShellState, target: string | null, hostname
  */
 busy: boolean, };
 
-export type SessionWithEvents = { events: Array<TerminalEvent>, id: string, status: SessionStatus, lastUsedAt: string, lastSeq: number, };
+export type SessionWithEvents = { events: Array<TerminalEvent>, id: string, conversation: EntryConversation, startedAt: string, status: SessionStatus, lastUsedAt: string, lastSeq: number, };
 
 export type Setting = { key: string,
 /**
@@ -561,7 +714,11 @@ connection: Array<Setting>,
 /**
  * Every other key.
  */
-policy: Array<Setting>, configFile: string | null, warnings: Array<string>, knownHosts: KnownHosts, accounts: Accounts, consoleTabs: Tabs, };
+policy: Array<Setting>, configFile: string | null, warnings: Array<string>,
+/**
+ * Of the login in use. Only an operator is told.
+ */
+weakPassword: Weakness | null, knownHosts: KnownHosts, accounts: Accounts, consoleTabs: Tabs, };
 
 export type Severity = "low" | "medium" | "high";
 
@@ -624,7 +781,28 @@ hosts: Array<number>, deed: Deed, };
 export type Source = "flag" | "env" | "config" | "default" | "profile";
 
 /**
- * Over the live log, without `PENDING` records and notes of gaps.
+ * Lists are largest first, except those of days and hours.
+ */
+export type Statistics = { total: Tally,
+/**
+ * Distinct hosts and days.
+ */
+hosts: number, days: number, byStatus: Array<Tally>, byKind: Array<Tally>, byRisk: Array<Tally>, byOperation: Array<Tally>,
+/**
+ * The top 20, each request as it went on that host.
+ */
+byHost: Array<Tally>, byApprover: Array<Tally>,
+/**
+ * The last 90 days of the span, as `YYYY-MM-DD`. A request counts in each day and hour that it touches.
+ */
+byDay: Array<Tally>,
+/**
+ * As `YYYY-MM-DD HH:00`. Empty if the span is over three days.
+ */
+byHour: Array<Tally>, };
+
+/**
+ * Of all requests, in the shape that jumpserver-mcp gave. `/api/history/stats` has more, and takes filters.
  */
 export type Stats = { total: number,
 /**
@@ -647,6 +825,8 @@ byRisk: Array<Count>, byOperation: Array<Count>, byTarget: Array<Count>,
  * The last 14 days, oldest first, empty ones included.
  */
 byDay: Array<Day>, };
+
+export type StepRole = "command" | "diff" | "internal";
 
 /**
  * A corrupt store reads as empty, refuses writes, and says why in `problem`.
@@ -671,6 +851,8 @@ export type TabSwitched = { visible: TabId[], hidden: TabId[], sources: Partial<
  */
 export type Tabs = { visible: TabId[], hidden: TabId[], sources: Partial<Record<TabId, TabSource>>, integrity: Integrity, problem: string | null, storePathHint: string, };
 
+export type Tally = { key: string, requests: number, changes: number, failed: number, refused: number, };
+
 export type TerminalEvent = { seq: number, timestamp: string,
 /**
  * [`MAIN_SHELL`], a job's id, or a survey's id and target.
@@ -694,7 +876,7 @@ export type Topology = {
 /**
  * Null before the first survey.
  */
-updatedAt: string | null, group: string | null, targets: Array<string>, nodes: Array<TopologyNode>, edges: Array<TopologyEdge>, warnings: Array<string>, profiles: Array<string>, durationMs: number | null, };
+updatedAt: string | null, origin: Origin, group: string | null, targets: Array<string>, nodes: Array<TopologyNode>, edges: Array<TopologyEdge>, warnings: Array<string>, profiles: Array<string>, durationMs: number | null, };
 
 /**
  * An edge with targets in place of positions.
@@ -719,3 +901,8 @@ export type UndoResult = { ok: boolean,
  * In English, as the tool `undo` gives it.
  */
 text: string, };
+
+/**
+ * Why masking serves a password badly.
+ */
+export type Weakness = "tooShort" | "ordinary";

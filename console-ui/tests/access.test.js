@@ -48,7 +48,7 @@ browserTest("the page reports a dead server, and recovers when another starts", 
   const successor = await scene.startAgent();
   await say(successor, "web-02", "after-restart");
   await terminalShows(page, "after-restart");
-  await sees(page, `Instance ${scene.agent.pid} has ended`);
+  await sees(page, /browser-tests · \S+ \(started .*\) has ended\. This is browser-tests/);
   assert.equal(await page.getByRole("dialog").count(), 0);
   assert.doesNotMatch(await terminal(page).innerText(), /before-restart/);
 });
@@ -66,15 +66,15 @@ browserTest(
 
     await page.getByRole("combobox", { name: "Instance" }).selectOption(String(follower.pid));
     await terminal(page).filter({ hasText: "pool_size", hasNotText: "pool exhausted" }).waitFor();
-    await button(page, "Interrupt").click();
-    await sees(page, "Stopped 1 job");
+    await button(page, "Interrupt").press("Enter");
+    await sees(page, "Interrupted “tail -f shop/app.conf” on web-02.");
     assert.equal((await follower.call("job_read", { jobId: stopped.jobId })).state, "STOPPED");
     assert.equal((await owner.call("job_read", { jobId: kept.jobId })).state, "RUNNING");
 
     await owner.stop();
     await say(follower, "web-03", "taken-over");
     await terminalShows(page, "taken-over");
-    assert.equal((await terminal(page).innerText()).match(/pool_size/g).length, 1, "resuming repeats nothing");
+    assert.equal((await terminal(page).innerText()).match(/pool_size/g).length, 1, "reconnecting repeats nothing");
   },
 );
 
@@ -84,8 +84,10 @@ browserTest("a request in another instance is pointed out", { config: ASKING }, 
   const touch = () => follower.call("run", { target: "web-02", command: "touch elsewhere" });
   assert.equal((await touch()).code, "COMMAND_APPROVAL_REQUIRED");
   await page.locator(`option[value="${follower.pid}"]`, { hasText: "Approval needed" }).waitFor({ state: "attached" });
+  const names = (await page.locator(".instances option").allTextContents()).map((text) => text.split(" · ")[1]);
+  assert.equal(new Set(names).size, 2, "two clients in one folder can be told apart");
   assert.equal(await page.title(), "(1) Approval needed · Castellan");
-  await button(page, `Approval waiting in ${follower.pid}`).click();
+  await button(page, "Approval waiting elsewhere").click();
   await button(page, "Approve once").click();
   await approval(page).waitFor({ state: "detached" });
   succeeded(await touch());

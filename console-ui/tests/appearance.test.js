@@ -25,7 +25,7 @@ browserTest(
     await terminalShows(page, "web-01");
 
     await button(page, "Approve once").click({ trial: true });
-    await page.getByRole("textbox", { name: "Terminal" }).focus();
+    await button(page, "Auto-scroll").focus();
     for (let presses = 0; presses < 5; presses++) await page.keyboard.press("Tab");
     assert.equal(await page.locator(":focus").innerText(), "Approve once");
 

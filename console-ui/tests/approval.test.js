@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
+import { basename } from "node:path";
 import { approval, button, openTab, sees, succeeded } from "./support/page.js";
 import { ASKING, browserTest } from "./support/scene.js";
 
 const asking = { config: ASKING };
+const withFleet = { config: { ...ASKING, toolsets: ["jumpserver", "fleet"] } };
 const run = (scene, command) => scene.agent.call("run", { target: "web-01", command });
 const exists = async (scene, file) => (await run(scene, `ls ${file}`)).exitCode === 0;
 
@@ -86,4 +88,69 @@ browserTest("a view link explains how to approve, and the operator link upgrades
   await button(page, "Approve once").click();
   await approval(page).waitFor({ state: "detached" });
   succeeded(await run(scene, "touch later"));
+});
+
+browserTest(
+  "a request is a few keys away, shows all of a long command, and speaks Chinese",
+  withFleet,
+  async (scene) => {
+    const page = await scene.open(await scene.operatorLink());
+    await page.getByRole("navigation").waitFor();
+    const focused = () => page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.innerText);
+    const press = async (...keys) => {
+      for (const key of keys) await page.keyboard.press(key);
+    };
+    await ask(scene, "touch keyboard");
+    await page.locator("button:enabled", { hasText: "Approve once" }).waitFor();
+    await sees(approval(page), `browser-tests · ${basename(scene.home)} · chat`);
+    assert.equal(await page.evaluate(() => document.activeElement.tagName), "BODY");
+    await press("Tab", "Enter", "Enter", "Space");
+    assert.equal(await focused(), "Deny or approve");
+    await ask(scene, "touch keyboard");
+    await page.getByRole("link", { name: "Assets" }).focus();
+    await press("Alt+a", "Tab", "Tab");
+    assert.equal(await focused(), "Approve once");
+    await press("Enter");
+    await approval(page).waitFor({ state: "detached" });
+    succeeded(await run(scene, "touch keyboard"));
+
+    const files = Array.from({ length: 150 }, (_, index) => `a-file-with-a-long-name-${index}`);
+    const command = `touch ${files.join(" ")}; systemctl stop sshd; frobnicate`;
+    const args = { hosts: ["web-01"], command, reason: "writes a file" };
+    const asked = scene.agent.fleet("run", args);
+    await sees(approval(page), "Scroll to read all of it");
+    const code = approval(page).locator("pre");
+    assert.equal(await code.innerText(), command);
+    assert.ok(await code.evaluate((box) => box.scrollHeight <= box.clientHeight && box.scrollWidth <= box.clientWidth));
+    const [text, answer] = [await code.boundingBox(), await button(page, "Approve once").boundingBox()];
+    assert.ok(answer.y > text.y + text.height);
+
+    await button(page, "中文").click();
+    await sees(page, "systemctl stop：停止维持主机可访问的服务（规则 dangerous.pattern）");
+    await sees(page, "touch：创建或修改文件");
+    await sees(page, "没有规则涵盖 frobnicate");
+    await sees(page, '智能体给出的理由： "writes a file"');
+    await button(page, "拒绝").click();
+    assert.equal((await asked).ok, false);
+  },
+);
+
+browserTest("a hidden page keeps reconnecting, and its title tells of the next request", asking, async (scene) => {
+  scene.requestsMayFail = true;
+  const page = await scene.open(await scene.operatorLink());
+  await page.getByRole("navigation").waitFor();
+  await page.clock.install();
+  await page.evaluate(() => {
+    Object.defineProperty(document, "hidden", { value: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  });
+  let attempts = 0;
+  page.on("requestfailed", (request) => (attempts += Number(request.url().includes("/api/access"))));
+  await scene.agent.stop();
+  // The pause between attempts is at its longest from the fifth on.
+  while (attempts < 8) await page.clock.runFor(1000);
+
+  scene.agent = await scene.startAgent();
+  await ask(scene, "touch unseen");
+  while ((await page.title()) !== "(1) Approval needed · Castellan") await page.clock.runFor(1000);
 });

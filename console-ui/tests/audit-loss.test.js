@@ -16,5 +16,5 @@ browserTest("lost audit records are announced on any tab, and their gap shows in
   await run();
   await sees(banner, "being written again");
   await openTab(page, "Audit");
-  await sees(page.getByRole("row", { name: "audit-gap" }), "1 record lost");
+  await sees(page.getByRole("row", { name: "audit-gap" }), /1 record.* missing/);
 });

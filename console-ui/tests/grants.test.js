@@ -47,13 +47,13 @@ browserTest("a granted command runs without asking until it is revoked", asking,
   await ask(scene, "touch again");
 
   await openTab(page, "Audit");
-  await page.getByRole("searchbox").fill('"approvedBy":"grant"');
-  await page.getByRole("cell", { name: "revoke", exact: true }).waitFor({ state: "detached" });
+  await sees(page.getByRole("row", { name: "revoke" }), "OK");
   await page
-    .getByText(/^Mei Lin · grt_\w+ · during the incident$/)
+    .getByRole("row", { name: /touch again.*Exit 0.*Mei Lin/ })
     .first()
     .click();
-  for (const text of ["approvedBy", "decidedBy", "grantId", "comment"]) await sees(page.locator(".detail"), text);
+  for (const text of ["Mei Lin · under a grant", /^grt_\w+$/, "during the incident"])
+    await sees(page.getByRole("article"), text);
 });
 
 browserTest("further hosts widen a grant, and a bad one leaves the request waiting", asking, async (scene) => {
@@ -143,7 +143,7 @@ browserTest("a comment reaches the agent, and the audit has the link's name", as
   assert.match(JSON.stringify(succeeded(await run(scene, "touch noted"))), /then check the pool/);
   await ask(scene, "touch noted");
   await openTab(page, "Audit");
-  await sees(page.getByRole("main"), "林梅 · then check the pool");
+  await sees(page.getByRole("row", { name: "Approved by 林梅" }), "then check the pool");
 });
 
 browserTest("a view link sees grants and rules, and can neither give nor revoke one", asking, async (scene) => {

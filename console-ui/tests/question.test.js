@@ -17,16 +17,16 @@ browserTest("an MFA code is answered on the operator's page alone", { totpSecret
   const viewer = await scene.open(await scene.viewLink());
   assert.equal((await run()).code, "LOGIN_INPUT_REQUIRED");
   await sees(region(viewer, "A login needs you"), /castellan .*console/);
-  assert.equal(await viewer.getByLabel("MFA code").count(), 0);
+  assert.equal(await viewer.getByLabel("MFA code", { exact: true }).count(), 0);
 
   const english = await scene.open(await scene.operatorLink());
   const chinese = await scene.open(await scene.operatorLink(), { locale: "zh-CN" });
   await sees(region(english, "A login needs you"), `${scene.lab.username}@127.0.0.1`);
-  assert.equal(await english.getByLabel("MFA code").getAttribute("type"), "password");
-  await english.getByLabel("MFA code").fill("12345");
+  assert.equal(await english.getByLabel("MFA code", { exact: true }).getAttribute("type"), "password");
+  await english.getByLabel("MFA code", { exact: true }).fill("12345");
   await english.keyboard.press("Enter");
   await sees(english, "The last answer did not work");
-  assert.equal(await english.getByLabel("MFA code").inputValue(), "");
+  assert.equal(await english.getByLabel("MFA code", { exact: true }).inputValue(), "");
 
   await sees(chinese, "上一次的回答无效");
   await chinese.getByLabel("MFA 验证码").fill(currentCode());

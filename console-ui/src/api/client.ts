@@ -41,12 +41,18 @@ export async function act<Path extends keyof PostRoutes>(path: Path, body: PostR
   }
 }
 
-export async function downloadAudit(query: QueryOf<"/api/audit/export">): Promise<void> {
+type FileRoute = { [Path in keyof GetRoutes]: GetRoutes[Path]["answer"] extends Blob ? Path : never }[keyof GetRoutes];
+
+export async function getFile<Path extends FileRoute>(path: Path, query: QueryOf<Path>): Promise<Blob> {
+  return (await read(path, query)).blob();
+}
+
+/** Saves a file under the name that the server gives it. A failure is shown to the person. */
+export async function download<Path extends FileRoute>(path: Path, query: QueryOf<Path>): Promise<void> {
   try {
-    const response = await read("/api/audit/export", query);
+    const response = await read(path, query);
     const anchor = document.createElement("a");
-    anchor.download =
-      /filename="?([^";]+)/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? `audit.${query.format}`;
+    anchor.download = /filename="?([^";]+)/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? "castellan";
     anchor.href = URL.createObjectURL(await response.blob());
     anchor.click();
     // The browser reads the file some time after the click, and does not say when.

@@ -1,8 +1,7 @@
 // The page's one WebSocket, and how it comes back after the server, the instance or the token has gone.
 import { signal } from "@preact/signals";
-import type { ClientMessage, ServerMessage } from "../api-types";
-import { access, apply } from "../state/live";
-import { cursors } from "../state/mirror";
+import type { Instance, ServerMessage } from "../api-types";
+import { access, apply, instances } from "../state/live";
 import { address, Refusal, request } from "./http";
 import { candidateTokens, keepToken, takeTokenFromAddress } from "./tokens";
 
@@ -15,7 +14,7 @@ const QUIET_FAILURES = 2;
 
 export const link = signal<Link>("connecting");
 /** The instance that was shown or asked for, once it has ended and another is shown in its place. */
-export const endedPid = signal<number | null>(null);
+export const ended = signal<Instance | "unknown" | null>(null);
 
 let token = "";
 let wantedPid = Number(/^\d+$/.exec(new URLSearchParams(location.search).get("inst") ?? "")?.[0]) || undefined;
@@ -29,7 +28,7 @@ export const currentToken = () => token;
 
 export function showInstance(pid: number): void {
   want(pid);
-  endedPid.value = null;
+  ended.value = null;
   link.value = "connecting";
   void connect();
 }
@@ -48,6 +47,10 @@ export function startConnection(): void {
     if (!document.hidden && link.value !== "live") void connect();
   });
   void connect();
+}
+
+function noteEnded(pid: number | undefined): void {
+  ended.value = instances.value.find((instance) => instance.pid === pid) ?? "unknown";
 }
 
 function want(pid: number | undefined): void {
@@ -69,7 +72,7 @@ async function connect(): Promise<void> {
     keepToken(token);
     openSocket(attempt);
   } else if (outcome === "gone") {
-    endedPid.value = wantedPid ?? null;
+    noteEnded(wantedPid);
     want(undefined);
     await connect();
   } else if (outcome === "offline") {
@@ -106,10 +109,9 @@ function openSocket(attempt: number): void {
     const previousPid = access.value?.pid;
     apply(message);
     if (message.type !== "hello") return;
-    if (!wantedPid && previousPid && previousPid !== message.access.pid) endedPid.value = previousPid;
+    if (!wantedPid && previousPid && previousPid !== message.access.pid) noteEnded(previousPid);
     failures = 0;
     link.value = "live";
-    opened.send(JSON.stringify({ type: "resume", cursors: cursors() } satisfies ClientMessage));
   };
   opened.onclose = () => {
     if (attempt === attempts) retryLater();
@@ -119,6 +121,6 @@ function openSocket(attempt: number): void {
 function retryLater(): void {
   link.value = failures < QUIET_FAILURES ? "connecting" : "offline";
   const delay = Math.min(FIRST_RETRY_MS * 2 ** failures++, LONGEST_RETRY_MS);
-  // A hidden page gives up knocking, and tries again when it is next seen.
-  if (!document.hidden || delay < LONGEST_RETRY_MS) retry = setTimeout(() => void connect(), delay);
+  // Also while hidden: the page's title is how a person learns of the next conversation's approvals.
+  retry = setTimeout(() => void connect(), delay);
 }

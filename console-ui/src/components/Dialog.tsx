@@ -29,10 +29,14 @@ export function Dialog({ label, onClose, children }: DialogProps) {
   );
 }
 
-type ConfirmProps = Parameters<typeof Button>[0] & { question: string; consequence: string };
+type ConfirmProps = Parameters<typeof Button>[0] & {
+  question: string;
+  consequence: string;
+  children?: ComponentChildren;
+};
 
 /** A button that asks before it acts. */
-export function ConfirmButton({ question, consequence, onClick, ...button }: ConfirmProps) {
+export function ConfirmButton({ question, consequence, children, onClick, ...button }: ConfirmProps) {
   const [asking, setAsking] = useState(false);
   const close = () => setAsking(false);
   const confirm = async () => {
@@ -47,6 +51,7 @@ export function ConfirmButton({ question, consequence, onClick, ...button }: Con
           <div class="stack">
             <h2>{question}</h2>
             <p class="muted">{consequence}</p>
+            {children}
             <div class="dialog-actions">
               <Button label={t("common.cancel")} onClick={close} />
               <Button label={button.label} look="primary" onClick={confirm} />

@@ -57,15 +57,3 @@ export const jobTones: Record<JobState, Tone> = {
   EXITED: "good",
   LOST: "danger",
 };
-
-const resultTones: [Tone, string[]][] = [
-  ["good", ["ok", "SUCCESS", "approved", "EXITED"]],
-  ["accent", ["RUNNING"]],
-  ["caution", ["DENIED", "denied", "unverified", "INTERRUPTED", "TIMEOUT"]],
-  ["danger", ["BLOCKED", "error", "EXIT_NONZERO", "LOST", "CONNECTION_LOST", "UNKNOWN"]],
-];
-
-/** For a `result` of the audit. */
-export function resultTone(result: string): Tone | undefined {
-  return resultTones.find(([, results]) => results.includes(result))?.[0];
-}

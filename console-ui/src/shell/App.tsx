@@ -1,5 +1,5 @@
 import { useSignalEffect } from "@preact/signals";
-import { endedPid } from "../api/connection";
+import { ended } from "../api/connection";
 import { Button } from "../components/controls";
 import { Notice } from "../components/layout";
 import { Verbatim } from "../components/text";
@@ -9,7 +9,9 @@ import { access, approvals, auditLoss, instances, questions } from "../state/liv
 import { rules, RulesFollower } from "../state/rules";
 import { toasts } from "../state/toasts";
 import { ApprovalDock } from "./ApprovalDock";
+import { labelWithStart } from "./names";
 import { Overlay } from "./Overlay";
+import { SkipToRequest } from "./SkipToRequest";
 import { Tabs } from "./Tabs";
 import { TopBar } from "./TopBar";
 
@@ -24,6 +26,7 @@ export function App() {
   });
   return (
     <div class="frame">
+      {approvals.value.length + questions.value.length > 0 && <SkipToRequest />}
       <div class="brand">
         <img src={logo} alt="" width={26} height={26} />
         <span class="wide-only">Castellan</span>
@@ -64,16 +67,18 @@ function Banners({ shownPid }: { shownPid: number }) {
 }
 
 function EndedNotice({ shownPid }: { shownPid: number }) {
-  if (endedPid.value === null) return null;
+  const shown = instances.value.find((instance) => instance.pid === shownPid);
+  if (ended.value === null || !shown) return null;
+  const gone = ended.value === "unknown" ? t("instance.linked") : labelWithStart(ended.value);
   return (
     <div class="banner caution" role="status">
-      <span class="grow">{t("instance.ended", { ended: String(endedPid.value), shown: String(shownPid) })}</span>
+      <span class="grow">{t("instance.ended", { ended: gone, shown: labelWithStart(shown) })}</span>
       <Button
         label={t("common.close")}
         icon="close"
         look="quiet"
         compact="always"
-        onClick={() => (endedPid.value = null)}
+        onClick={() => (ended.value = null)}
       />
     </div>
   );

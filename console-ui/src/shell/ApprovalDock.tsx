@@ -1,7 +1,7 @@
 // One request at a time, and never another in its place without a pause: the next in a queue waits for a click
 // elsewhere, and a request that has just appeared or come back into sight cannot be answered for a moment.
 import type { RefObject } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { ShownChange } from "../api-types";
 import { Badge } from "../components/Badge";
 import { Button } from "../components/controls";
@@ -12,10 +12,12 @@ import { RiskBadge } from "../components/status";
 import { CommandText, Prose, verbatim } from "../components/text";
 import { duration } from "../format";
 import { t } from "../i18n";
+import { fromServer } from "../i18n/server";
 import { useNow } from "../state/clock";
-import { approvals, isOperator, operatorCommand, sessions, type WaitingApproval } from "../state/live";
+import { approvals, isOperator, operatorCommand, type WaitingApproval } from "../state/live";
 import { Proposal, proposalTitle } from "../tabs/changes/Proposal";
 import { Answers } from "./approval/Answers";
+import { sessionLabel } from "./names";
 import { QuestionDock } from "./QuestionDock";
 
 export function ApprovalDock() {
@@ -30,11 +32,13 @@ export function ApprovalDock() {
 
 function Queue({ waiting, firstId }: { waiting: WaitingApproval[]; firstId: string }) {
   const [shownId, setShownId] = useState(firstId);
+  const card = useRef<HTMLElement>(null);
+  useLayoutEffect(() => card.current?.scrollTo(0, 0), [shownId]);
   const position = waiting.findIndex((approval) => approval.id === shownId);
   const shown = waiting[position];
   if (!shown) {
     return (
-      <section class="approval caution" aria-label={t("approval.title")}>
+      <section class="approval caution" aria-label={t("approval.title")} tabIndex={-1}>
         <div class="row">
           <Icon name="warning" />
           <h2>{t("approval.more", { count: waiting.length })}</h2>
@@ -45,12 +49,20 @@ function Queue({ waiting, firstId }: { waiting: WaitingApproval[]; firstId: stri
   }
   const showNext = () => setShownId((waiting[position + 1] ?? { id: firstId }).id);
   return (
-    <section class={`approval ${shown.risk === "DANGEROUS" ? "danger" : "caution"}`} aria-label={t("approval.title")}>
+    <section
+      ref={card}
+      class={`approval ${shown.risk === "DANGEROUS" ? "danger" : "caution"}`}
+      aria-label={t("approval.title")}
+      tabIndex={-1}
+    >
       <div class="row">
         <Icon name="warning" />
         <h2>{t("approval.title")}</h2>
         {shown.risk && <RiskBadge risk={shown.risk} />}
         <span class="grow" />
+        <kbd class="muted small wide-only" title={t("approval.goTo")}>
+          Alt+A
+        </kbd>
         <Countdown until={shown.expiresAt} />
         {waiting.length > 1 && (
           <>
@@ -73,12 +85,12 @@ function Countdown({ until }: { until: number }) {
   );
 }
 
-/** Whether the box that is given the reference holds more than it shows. */
-function useOverflow<Box extends HTMLElement>(): [RefObject<Box | null>, boolean] {
+/** Whether the `scroller` that is or holds the element with the reference has more than it shows. */
+function useOverflow<Box extends HTMLElement>(scroller: string): [RefObject<Box | null>, boolean] {
   const reference = useRef<Box>(null);
   const [overflows, setOverflows] = useState(false);
   useEffect(() => {
-    const box = reference.current;
+    const box = reference.current?.closest(scroller);
     if (!box) return undefined;
     const observer = new ResizeObserver(() => setOverflows(box.scrollHeight > box.clientHeight + 1));
     observer.observe(box);
@@ -104,7 +116,7 @@ function Request({ approval }: { approval: WaitingApproval }) {
 }
 
 function ChangeRequest({ approval, change }: { approval: WaitingApproval; change: ShownChange }) {
-  const [box, overflows] = useOverflow<HTMLDivElement>();
+  const [box, overflows] = useOverflow<HTMLDivElement>(".proposal");
   return (
     <>
       <div ref={box} class="proposal" tabIndex={0}>
@@ -112,29 +124,30 @@ function ChangeRequest({ approval, change }: { approval: WaitingApproval; change
       </div>
       <p class="small">
         <strong>{proposalTitle(change)}</strong>
-        {sessions.value.length > 1 && <span class="muted"> · {approval.conversation}</span>}
+        <span class="muted"> · {sessionLabel(approval.conversation)}</span>
         {overflows && <span class="toned caution"> · {t("proposal.long")}</span>}
       </p>
     </>
   );
 }
 
+/** The command is never in a box of its own height, so the answers are reached only past its end. */
 function CommandRequest({ approval }: { approval: WaitingApproval }) {
-  const [command, overflows] = useOverflow<HTMLPreElement>();
+  const [command, overflows] = useOverflow<HTMLPreElement>(".approval");
   return (
     <>
       <Facts
         items={[
-          [t("field.host"), verbatim(approval.host)],
+          [t("field.host"), verbatim(approval.host && fromServer(approval.host))],
           [t("field.account"), verbatim(approval.account)],
           [t("field.directory"), verbatim(approval.cwd)],
-          [t("field.conversation"), sessions.value.length > 1 ? approval.conversation : null],
+          [t("field.conversation"), sessionLabel(approval.conversation)],
         ]}
       />
+      {overflows && <Notice tone="caution">{t("approval.long")}</Notice>}
       <pre ref={command} class="code" tabIndex={0}>
         <CommandText text={approval.command} />
       </pre>
-      {overflows && <Notice tone="caution">{t("approval.long")}</Notice>}
       <RiskReason label={t("field.reason")} text={approval.reason} />
     </>
   );

@@ -16,7 +16,7 @@ export function QuestionDock() {
   const question = waiting[0];
   if (!question) return null;
   return (
-    <section class="approval question caution" aria-label={t("question.title")}>
+    <section class="approval question caution" aria-label={t("question.title")} tabIndex={-1}>
       <div class="row">
         <Icon name="lock" />
         <h2>{t("question.title")}</h2>

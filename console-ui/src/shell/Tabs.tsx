@@ -1,4 +1,3 @@
-import { signal } from "@preact/signals";
 import type { ComponentChildren, FunctionComponent } from "preact";
 import { useErrorBoundary } from "preact/hooks";
 import type { Settings, TabId } from "../api-types";
@@ -8,6 +7,7 @@ import { Badge } from "../components/Badge";
 import { Icon } from "../components/Icon";
 import { Empty } from "../components/layout";
 import { t } from "../i18n";
+import { linkTo, noteShownTab, wantedTab } from "../state/address";
 import { jobs } from "../state/live";
 import { AgentsTab } from "../tabs/agents/AgentsTab";
 import { AssetsTab } from "../tabs/AssetsTab";
@@ -34,23 +34,21 @@ const views: Record<TabId, FunctionComponent<{ settings: Resource<Settings> }>> 
   settings: SettingsTab,
 };
 
-const hash = signal(location.hash);
-addEventListener("hashchange", () => (hash.value = location.hash));
-
 export function Tabs({ banner }: { banner: ComponentChildren }) {
   const settings = useResource("settings", () => get("/api/settings"));
   if (!settings.data && !settings.error) return null;
   const visible = TAB_ORDER.filter((id) => settings.data?.consoleTabs.visible.includes(id) ?? id !== "agents");
   // The Sessions tab can be hidden, and the grants are then in Settings, which cannot.
-  const withGrants = visible.includes("sessions") ? "#sessions" : "#settings";
-  const wanted = hash.value === "#grants" ? withGrants : hash.value;
-  const current = visible.find((id) => `#${id}` === wanted) ?? visible[0] ?? "settings";
+  const withGrants = visible.includes("sessions") ? "sessions" : "settings";
+  const wanted = wantedTab.value === "grants" ? withGrants : wantedTab.value;
+  const current = visible.find((id) => id === wanted) ?? visible[0] ?? "settings";
+  noteShownTab(current);
   const View = views[current];
   return (
     <>
       <nav class="tabs" aria-label={t("tab.label")}>
         {visible.map((id) => (
-          <a key={id} href={`#${id}`} aria-current={id === current ? "page" : undefined}>
+          <a key={id} href={linkTo(id)} aria-current={id === current ? "page" : undefined}>
             <Icon name={id} />
             {t(`tab.${id}`)}
             {id === "jobs" && <RunningJobs />}

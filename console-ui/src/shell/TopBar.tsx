@@ -6,6 +6,7 @@ import { language, t, toggleLanguage } from "../i18n";
 import { access, instances, isOperator, operatorCommand } from "../state/live";
 import { isDark, toggleTheme } from "../state/theme";
 import { InForce } from "./InForce";
+import { instanceLabel } from "./names";
 
 export function TopBar() {
   const shown = access.value;
@@ -62,15 +63,16 @@ function InstanceSummary({ shown }: { shown: Access }) {
       <select
         class="input instances"
         aria-label={t("instance.label")}
+        title={all.find((instance) => instance.pid === shown.pid)?.folder ?? undefined}
         value={shown.pid}
         onChange={(event) => choose(all.find((instance) => String(instance.pid) === event.currentTarget.value))}
       >
         {!all.some((instance) => instance.pid === shown.pid) && (
-          <option value={shown.pid}>{t("instance.name", { pid: String(shown.pid) })}</option>
+          <option value={shown.pid}>{t("common.loading")}</option>
         )}
         {all.map((instance) => (
           <option key={instance.pid} value={instance.pid}>
-            {t("instance.name", { pid: String(instance.pid) })} · {instance.target ?? t("instance.idle")}
+            {instanceLabel(instance)} · {instance.target ?? t("instance.idle")}
             {instance.approvals > 0 && ` · ${t("approval.title")}`}
           </option>
         ))}
@@ -79,7 +81,8 @@ function InstanceSummary({ shown }: { shown: Access }) {
       {shown.demo && <Badge tone="special">{t("top.demo")}</Badge>}
       {asking && (
         <Button
-          label={t("instance.asking", { pid: String(asking.pid) })}
+          label={t("instance.asking")}
+          title={instanceLabel(asking)}
           icon="warning"
           look="stopping"
           compact="narrow"

@@ -4,16 +4,15 @@ import type {
   Access,
   Approval,
   AuditLoss,
-  CommandEnd,
   Instance,
   Job,
   Question,
+  RunningRequest,
   ServerMessage,
   Session,
   Supervision,
   Topic,
 } from "../api-types";
-import { appendEvents, keepOnlyMirrors } from "./mirror";
 
 export type WaitingApproval = Approval & { expiresAt: number };
 
@@ -21,8 +20,7 @@ export const access = signal<Access | null>(null);
 export const instances = signal<Instance[]>([]);
 export const sessions = signal<Session[]>([]);
 export const jobs = signal<Job[]>([]);
-/** By conversation: how its latest command ended, since this page was opened. */
-export const lastCommands = signal<Record<string, CommandEnd>>({});
+export const running = signal<RunningRequest[]>([]);
 export const approvals = signal<WaitingApproval[]>([]);
 export const questions = signal<Question[]>([]);
 export const auditLoss = signal<AuditLoss | null>(null);
@@ -49,12 +47,11 @@ function greet(next: Access): void {
   if (next.bootId !== access.value?.bootId) {
     sessions.value = [];
     jobs.value = [];
-    lastCommands.value = {};
+    running.value = [];
     approvals.value = [];
     questions.value = [];
     auditLoss.value = null;
     supervision.value = null;
-    keepOnlyMirrors([]);
   }
   access.value = next;
   for (const revision of Object.values(revisions)) revision.value++;
@@ -65,18 +62,11 @@ export function apply(message: ServerMessage): void {
     case "hello":
       batch(() => greet(message.access));
       break;
-    case "terminal":
-      appendEvents(message.sessionId, message.events);
-      break;
-    case "commandEnded":
-      lastCommands.value = { ...lastCommands.value, [message.command.sessionId]: message.command };
+    case "running":
+      running.value = message.running;
       break;
     case "sessions":
       sessions.value = message.sessions;
-      keepOnlyMirrors(message.sessions.map((session) => session.id));
-      lastCommands.value = Object.fromEntries(
-        Object.entries(lastCommands.value).filter(([id]) => message.sessions.some((session) => session.id === id)),
-      );
       break;
     case "jobs":
       jobs.value = message.jobs;
@@ -101,6 +91,8 @@ export function apply(message: ServerMessage): void {
       break;
     case "changed":
       markChanged(message.topic);
+      // The list shows how each host last fared, and its roles.
+      if (message.topic === "audit" || message.topic === "topology") markChanged("assets");
       // Both show modes.
       if (message.topic === "rules") (["assets", "settings"] as const).forEach(markChanged);
   }

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { Asset, Assets } from "../api-types";
 import { get } from "../api/client";
 import { useResource } from "../api/useResource";
@@ -6,16 +6,31 @@ import { Badge, Dot } from "../components/Badge";
 import { Filter, Pager, Search } from "../components/controls";
 import { Card, Empty, Notice, Page } from "../components/layout";
 import { Loaded } from "../components/Loaded";
+import { OriginNotice } from "../components/Origin";
 import { ModeBadge } from "../components/status";
 import { Verbatim } from "../components/text";
 import { recentTime } from "../format";
 import { t } from "../i18n";
+import { markChanged } from "../state/live";
 import { rules } from "../state/rules";
 
 const PAGE_SIZE = 100;
+/** No event says that a host has gone idle. */
+const REFRESH_MS = 60_000;
+
+const STATUSES = ["active", "idle", "unreachable"] as const;
+const tones = { active: "good", idle: "neutral", unreachable: "danger" } as const;
+
+function statusOf(asset: Asset): (typeof STATUSES)[number] {
+  return asset.unreachable ? "unreachable" : asset.active ? "active" : "idle";
+}
 
 export function AssetsTab() {
   const resource = useResource("assets", () => get("/api/assets"));
+  useEffect(() => {
+    const timer = setInterval(() => markChanged("assets"), REFRESH_MS);
+    return () => clearInterval(timer);
+  }, []);
   const listing = resource.data;
   const summary = listing?.updatedAt
     ? t("assets.summary", { count: listing.assets.length, time: recentTime(listing.updatedAt) })
@@ -25,6 +40,7 @@ export function AssetsTab() {
       <Loaded resource={resource}>
         {(data) => (
           <>
+            <OriginNotice origin={data.origin} updatedAt={data.updatedAt} />
             {data.health === "ASSET_CAPTURE_INCOMPLETE" && <Notice tone="caution">{t("assets.incomplete")}</Notice>}
             {data.assets.length > 0 ? (
               <Listing listing={data} />
@@ -70,7 +86,7 @@ function Listing({ listing }: { listing: Assets }) {
       [asset.name, asset.ip, asset.comment, asset.node, ...rolesOf(asset)].join("\n").toLowerCase().includes(needle) &&
       (!query.node || asset.node === query.node) &&
       (!query.platform || asset.platform === query.platform) &&
-      (!query.status || asset.active === (query.status === "active")),
+      (!query.status || statusOf(asset) === query.status),
   );
   const page = Math.min(query.page, Math.max(0, Math.ceil(matches.length / PAGE_SIZE) - 1));
   const [start, end] = [page * PAGE_SIZE, Math.min(matches.length, (page + 1) * PAGE_SIZE)];
@@ -93,10 +109,7 @@ function Listing({ listing }: { listing: Assets }) {
           label={t("field.status")}
           value={query.status}
           onChange={change("status")}
-          options={[
-            ["active", t("assets.active")],
-            ["idle", t("assets.idle")],
-          ]}
+          options={STATUSES.map((status) => [status, t(`assets.${status}`)])}
         />
       </div>
       {matches.length === 0 ? (
@@ -106,11 +119,11 @@ function Listing({ listing }: { listing: Assets }) {
           <thead>
             <tr>
               <th>{t("field.name")}</th>
-              <th>{t("field.address")}</th>
+              <th class="wide-only">{t("field.address")}</th>
               <th class="wide-only">{t("field.platform")}</th>
               <th class="wide-only">{t("field.node")}</th>
               {showsMode && <th class="wide-only">{t("field.mode")}</th>}
-              <th>{t("field.roles")}</th>
+              <th class="wide-only">{t("field.roles")}</th>
               <th>{t("field.status")}</th>
             </tr>
           </thead>
@@ -133,6 +146,16 @@ function Listing({ listing }: { listing: Assets }) {
 }
 
 function AssetRow({ asset, roles, showsMode }: { asset: Asset; roles: string[]; showsMode: boolean }) {
+  const status = statusOf(asset);
+  const tags = (
+    <div class="tags">
+      {roles.map((role) => (
+        <Badge key={role} tone="accent">
+          {role}
+        </Badge>
+      ))}
+    </div>
+  );
   const mode = (
     <>
       <ModeBadge mode={asset.mode} />
@@ -148,23 +171,20 @@ function AssetRow({ asset, roles, showsMode }: { asset: Asset; roles: string[]; 
           <Verbatim text={asset.name} />
         </strong>
         {asset.comment && <div class="muted small">{asset.comment}</div>}
-        {showsMode && <div class="narrow-only">{mode}</div>}
+        <div class="narrow-only">
+          <div class="mono">{asset.ip}</div>
+          {tags}
+          {showsMode && mode}
+        </div>
       </td>
-      <td class="mono">{asset.ip}</td>
+      <td class="mono wide-only">{asset.ip}</td>
       <td class="wide-only">{asset.platform}</td>
       <td class="wide-only">{asset.node}</td>
       {showsMode && <td class="wide-only">{mode}</td>}
-      <td>
-        <div class="tags">
-          {roles.map((role) => (
-            <Badge key={role} tone="accent">
-              {role}
-            </Badge>
-          ))}
-        </div>
-      </td>
-      <td class={`nowrap ${asset.active ? "" : "muted"}`} title={t("assets.activeHint")}>
-        <Dot tone={asset.active ? "good" : "neutral"} /> {t(asset.active ? "assets.active" : "assets.idle")}
+      <td class="wide-only">{tags}</td>
+      <td class={`nowrap ${status === "idle" ? "muted" : ""}`} title={t("assets.statusHint")}>
+        <Dot tone={tones[status]} /> {t(`assets.${status}`)}
+        {asset.lastContactAt && <div class="muted small">{recentTime(asset.lastContactAt)}</div>}
       </td>
     </tr>
   );

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Job } from "../api-types";
+import { describe, get } from "../api/client";
 import { stopJob } from "../api/stopping";
 import { Badge, Dot } from "../components/Badge";
 import { Button } from "../components/controls";
@@ -8,8 +9,10 @@ import { jobTones } from "../components/status";
 import { Verbatim } from "../components/text";
 import { bytes, duration, recentTime } from "../format";
 import { named, t } from "../i18n";
+import { linkTo } from "../state/address";
 import { useNow } from "../state/clock";
-import { jobs } from "../state/live";
+import { jobs, running, sessions } from "../state/live";
+import { toast } from "../state/toasts";
 
 const TAIL_LINES = 6;
 
@@ -43,16 +46,34 @@ export function JobsTab() {
   );
 }
 
+/** Shows the job's request in the Terminal, where all of its output can be read. */
+async function openOutput({ id, sessionId }: Job): Promise<void> {
+  const conversation = sessions.value.find((session) => session.id === sessionId)?.conversation.key;
+  const isIt = (request: { jobId: string | null }) => request.jobId === id;
+  try {
+    const request =
+      running.value.find(isIt) ??
+      (await get("/api/history", { conversation, text: id, limit: 500 })).entries.find(isIt);
+    if (request) location.hash = linkTo("terminal", { conversation, entry: request.id });
+    else toast("caution", t("jobs.notRecorded"));
+  } catch (error) {
+    toast("danger", describe(error));
+  }
+}
+
 function JobCard({ job, steady }: { job: Job; steady?: boolean }) {
   const now = useNow(isAtWork(job));
-  const tone = job.state === "EXITED" && job.exitCode ? "danger" : jobTones[job.state];
+  const hasFailed = job.state === "EXITED" && !!job.exitCode;
+  // Only an exit code of 0 says that it went well.
+  const exitTone = hasFailed ? "danger" : job.exitCode === 0 ? "good" : "neutral";
+  const tone = job.state === "EXITED" ? exitTone : jobTones[job.state];
   const tail = job.tail.trimEnd().split("\n").slice(-TAIL_LINES).join("\n");
   return (
     <article class="card job" aria-label={job.id}>
       <header class="card-head">
         <Badge tone={tone}>
           <Dot tone={tone} pulse={isAtWork(job)} />
-          {named("job", job.state)}
+          {hasFailed ? t("status.failed") : named("job", job.state)}
           {job.exitCode !== null && ` · ${t("jobs.exit", { code: job.exitCode })}`}
         </Badge>
         <h2 class="clip">{job.target}</h2>
@@ -76,13 +97,16 @@ function JobCard({ job, steady }: { job: Job; steady?: boolean }) {
           <Verbatim text={tail || t("jobs.noOutput")} />
         </pre>
         {job.state === "LOST" && <Notice tone="danger">{t("jobs.lostHint")}</Notice>}
-        <p class="muted small">
-          {t("jobs.progress", {
-            time: recentTime(job.startedAt),
-            elapsed: duration(isAtWork(job) ? now - Date.parse(job.startedAt) : job.elapsedMs),
-            bytes: bytes(job.bytes),
-          })}
-        </p>
+        <div class="row">
+          <p class="grow muted small">
+            {t("jobs.progress", {
+              time: recentTime(job.startedAt),
+              elapsed: duration(isAtWork(job) ? now - Date.parse(job.startedAt) : job.elapsedMs),
+              bytes: bytes(job.bytes),
+            })}
+          </p>
+          <Button label={t("jobs.allOutput")} icon="terminal" onClick={() => openOutput(job)} />
+        </div>
       </div>
     </article>
   );

@@ -4,7 +4,8 @@ import assert from "node:assert/strict";
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
 export const approval = (page) => region(page, "Approval needed");
-export const terminal = (page) => page.locator(".xterm-rows");
+export const terminal = (page) => region(page, "Commands");
+export const block = (page, command) => terminal(page).getByRole("article", { name: command, exact: true });
 
 export async function openTab(page, name) {
   await page.getByRole("navigation").getByRole("link", { name }).click();

@@ -94,7 +94,9 @@ export class Scene {
     context.on("weberror", (problem) => this.complaints.push(String(problem.error().stack)));
     // Chromium reports every breach of the content security policy as a console error.
     context.on("console", (message) => {
-      const excused = this.requestsMayFail && FAILED_REQUEST.test(message.text());
+      // A command can end while the page asks for its output.
+      const mayFail = this.requestsMayFail || message.location().url.includes("/api/running/output");
+      const excused = mayFail && FAILED_REQUEST.test(message.text());
       if (message.type() === "error" && !excused) this.complaints.push(message.text());
     });
     context.on("request", (request) => {

@@ -38,7 +38,7 @@ export function Answers({ approval }: { approval: Approval }) {
           )}
         </div>
       )}
-      <div class="row">
+      <div class="row verdict" role="group" aria-label={t("approval.answer")} tabIndex={-1}>
         <Button label={t("approval.deny")} icon="close" disabled={!ready} onClick={deny} />
         <Button label={t("approval.approve")} icon="check" look={look} disabled={!ready} onClick={approve} />
       </div>

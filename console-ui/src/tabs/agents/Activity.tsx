@@ -1,13 +1,17 @@
-import type { Board, Count } from "../../api-types";
+import type { Board } from "../../api-types";
 import { Card } from "../../components/layout";
 import { number } from "../../format";
 import { t } from "../../i18n";
 import { printable } from "../../unprintable";
-import { Bars } from "../stats/charts";
 import { folderName, isAutopilotOn, wantsPerson, type Row } from "./rows";
 
 const MAX_BARS = 6;
 const DAY_MS = 24 * 3600 * 1000;
+
+interface Count {
+  key: string;
+  count: number;
+}
 
 function tally(keys: (string | null | undefined)[]): Count[] {
   const counts = new Map<string, number>();
@@ -47,11 +51,30 @@ export function Activity({ rows, board }: { rows: Row[]; board: Board }) {
           ([title, counts]) =>
             counts.length > 0 && (
               <Card key={title} title={title}>
-                <Bars counts={counts} tone="accent" />
+                <Bars counts={counts} />
               </Card>
             ),
         )}
       </div>
     </>
+  );
+}
+
+function Bars({ counts }: { counts: Count[] }) {
+  const largest = Math.max(1, ...counts.map(({ count }) => count));
+  return (
+    <ul class="card-body bars">
+      {counts.map(({ key, count }) => (
+        <li key={key}>
+          <span class="clip" title={key}>
+            {key}
+          </span>
+          <span class="track">
+            <i style={{ width: `${(100 * count) / largest}%` }} />
+          </span>
+          <span class="figure">{number(count)}</span>
+        </li>
+      ))}
+    </ul>
   );
 }

@@ -1,66 +1,50 @@
 import { useState } from "preact/hooks";
-import type { AuditPage } from "../../api-types";
-import { act, downloadAudit, get } from "../../api/client";
-import { useResource } from "../../api/useResource";
-import { Button, Pager, Search } from "../../components/controls";
+import type { EntryPage } from "../../api-types";
+import { act, download, get } from "../../api/client";
+import { Button, Pager } from "../../components/controls";
 import { ConfirmButton } from "../../components/Dialog";
-import { Empty, Notice, Page } from "../../components/layout";
+import { Card, Empty, Page } from "../../components/layout";
 import { Loaded } from "../../components/Loaded";
-import { Prose } from "../../components/text";
 import { t } from "../../i18n";
+import { params, setParams } from "../../state/address";
 import { isOperator, markChanged, operatorCommand } from "../../state/live";
 import { toast } from "../../state/toasts";
 import { AuditTable } from "./AuditTable";
 import { ChainStatus } from "./ChainStatus";
+import { Coverage } from "./Coverage";
+import { EntryDetail } from "./EntryDetail";
+import { FilterBar } from "./FilterBar";
+import { historyQuery, isFiltered, NO_ENTRY, useAnswer } from "./filters";
+import "./audit.css";
 
 const PAGE_SIZE = 50;
 
-const shortcuts = [
-  ["result.BLOCKED", '"result":"BLOCKED"'],
-  ["result.DENIED", '"result":"DENIED"'],
-  ["result.PENDING", '"approvalResult":"pending"'],
-  ["risk.MODIFY", '"risk":"MODIFY"'],
-  ["risk.DANGEROUS", '"risk":"DANGEROUS"'],
-] as const;
-
 export function AuditTab() {
-  // `trail` holds the cursor of each page passed on the way back in time.
-  const [{ filter, trail }, setQuery] = useState({ filter: "", trail: [] as number[] });
   const [archives, setArchives] = useState(0);
-  const before = trail.at(-1);
-  const resource = useResource("audit", () => get("/api/audit", { filter, before, limit: PAGE_SIZE }), [
-    filter,
-    before,
-  ]);
-  const page = resource.data;
-  const setFilter = (text: string) => setQuery({ filter: text, trail: [] });
+  const number = Number(/^[1-9]\d{0,6}$/.exec(params.value.page ?? "")?.[0] ?? 1);
+  const query = { ...historyQuery(), limit: PAGE_SIZE, skip: (number - 1) * PAGE_SIZE };
+  const answer = useAnswer(query, (asked) => get("/api/history", asked));
+  const opened = params.value.entry;
+  // A link can name any entry, and new ones push an opened one off its page.
+  const isElsewhere = !answer.isStale && !answer.data?.entries.some((entry) => entry.id === opened);
 
   const archive = async () => {
-    const answer = await act("/api/audit/archive", {});
-    if (!answer) return;
-    if (answer.archived) toast("good", t("audit.archived", { count: answer.records, file: answer.file ?? "" }));
+    const result = await act("/api/audit/archive", {});
+    if (!result) return;
+    if (result.archived) toast("good", t("audit.archived", { count: result.records, file: result.file ?? "" }));
     else toast("neutral", t("audit.empty"));
-    setFilter(filter);
     setArchives(archives + 1);
     markChanged("audit");
   };
   const actions = (
     <>
-      <Button
-        label="JSONL"
-        icon="download"
-        title={t("audit.export", { format: "JSONL" })}
-        onClick={() => downloadAudit({ format: "jsonl", filter })}
-      />
-      <Button
-        label="CSV"
-        icon="download"
-        title={t("audit.export", { format: "CSV" })}
-        onClick={() => downloadAudit({ format: "csv", filter })}
-      />
+      <Export format="csv" label="CSV" />
+      <Export format="jsonl" label="JSONL" />
+      <Export format="markdown" label={t("audit.report")} />
       <ConfirmButton
         label={t("audit.archive")}
         icon="archive"
+        compact="narrow"
         disabled={!isOperator.value}
         title={isOperator.value ? undefined : t("common.operatorOnly", { command: operatorCommand.value })}
         question={t("audit.archiveQuestion")}
@@ -69,56 +53,61 @@ export function AuditTab() {
       />
     </>
   );
-  const older = page?.before ?? null;
+  const close = <Button label={t("common.close")} icon="close" compact="always" onClick={() => setParams(NO_ENTRY)} />;
   return (
-    <Page
-      title={t("tab.audit")}
-      summary={page?.total ? t("audit.summary", { count: page.total }) : t("audit.about")}
-      actions={actions}
-    >
-      {page?.enabled === false && (
-        <Notice tone="caution">
-          <Prose text={t("audit.disabled")} />
-        </Notice>
-      )}
+    <Page title={t("tab.audit")} summary={t("audit.about")} actions={actions}>
+      <Coverage page={answer.data} />
       <ChainStatus key={archives} />
-      <div class="card">
-        <div class="card-head">
-          <Search label={t("audit.search")} value={filter} onChange={setFilter} />
-          <div class="tags">
-            {shortcuts.map(([key, text]) => (
-              <Button
-                key={key}
-                label={t(key)}
-                look="quiet"
-                pressed={filter === text}
-                onClick={() => setFilter(filter === text ? "" : text)}
-              />
-            ))}
+      <FilterBar />
+      {opened && isElsewhere && (
+        <Card title={t("audit.opened")} actions={close}>
+          <div class="card-body">
+            <EntryDetail key={opened} id={opened} />
           </div>
-        </div>
-        <Loaded resource={resource}>{(loaded) => <Records page={loaded} filtered={filter !== ""} />}</Loaded>
-        {(trail.length > 0 || older !== null) && (
-          <Pager
-            summary={t(page?.stoppedEarly ? "audit.stoppedEarly" : "audit.page", { page: trail.length + 1 })}
-            onBack={
-              trail.length > 0
-                ? () => setQuery({ filter, trail: page?.restarted ? [] : trail.slice(0, -1) })
-                : undefined
-            }
-            onForward={
-              older !== null && older !== before ? () => setQuery({ filter, trail: [...trail, older] }) : undefined
-            }
-          />
-        )}
-      </div>
+        </Card>
+      )}
+      <section class="card matching" aria-label={t("audit.entries")} aria-busy={answer.isStale}>
+        <Loaded resource={answer}>{(page) => <Entries page={page} number={number} isStale={answer.isStale} />}</Loaded>
+      </section>
     </Page>
   );
 }
 
-function Records({ page, filtered }: { page: AuditPage; filtered: boolean }) {
-  if (page.items.length > 0) return <AuditTable entries={page.items.toReversed()} />;
-  if (filtered)
-    return <Empty icon="search" tone="neutral" title={t("common.noMatch")} hint={t("common.noMatchHint")} />;
-  return <Empty icon="audit" title={t("audit.empty")} hint={t("audit.emptyHint")} />;
+function Export({ format, label }: { format: "csv" | "jsonl" | "markdown"; label: string }) {
+  return (
+    <Button
+      label={label}
+      icon="download"
+      title={format === "markdown" ? t("audit.reportHint") : t("audit.export", { format: label })}
+      onClick={() => download("/api/history/export", { ...historyQuery(), format })}
+    />
+  );
+}
+
+function Entries({ page: { total, entries }, number, isStale }: { page: EntryPage; number: number; isStale: boolean }) {
+  const pages = Math.ceil(total / PAGE_SIZE);
+  const turnTo = (page: number) => () => setParams({ ...NO_ENTRY, page: page > 1 && page });
+  return (
+    <>
+      <header class="card-head">
+        <h2 aria-live="polite">
+          {isStale ? t("audit.searching") : t(isFiltered() ? "audit.matches" : "audit.count", { count: total })}
+        </h2>
+      </header>
+      {entries.length > 0 && <AuditTable entries={entries} />}
+      {total === 0 &&
+        (isFiltered() ? (
+          <Empty icon="search" tone="neutral" title={t("common.noMatch")} hint={t("common.noMatchHint")} />
+        ) : (
+          <Empty icon="audit" title={t("audit.empty")} hint={t("audit.emptyHint")} />
+        ))}
+      {total > 0 && (pages > 1 || number > 1) && (
+        <Pager
+          summary={t("audit.page", { page: number, pages })}
+          onBack={number > 1 ? turnTo(Math.min(number - 1, pages)) : undefined}
+          onForward={number < pages ? turnTo(number + 1) : undefined}
+        />
+      )}
+    </>
+  );
 }

@@ -1,127 +1,97 @@
-import { useState } from "preact/hooks";
-import type { AuditEntry } from "../../api-types";
+import type { Entry } from "../../api-types";
 import { Badge } from "../../components/Badge";
 import { Icon } from "../../components/Icon";
-import { Facts } from "../../components/layout";
-import { resultTone, RiskBadge } from "../../components/status";
 import { Verbatim } from "../../components/text";
-import { dateTime, duration, recentTime } from "../../format";
+import { dateTime, recentTime } from "../../format";
 import { named, t } from "../../i18n";
+import { entryTitle } from "../../record/names";
+import { EntryStatusBadge } from "../../record/Status";
+import { params, setParams } from "../../state/address";
+import { Approver } from "./Approver";
+import { EntryDetail } from "./EntryDetail";
+import { NO_ENTRY } from "./filters";
+import { Hits } from "./Hits";
 
-/** A log may have been written by another program, so a field can hold any JSON. */
-function text(value: unknown): string {
-  if (value === null || value === undefined) return "";
-  return typeof value === "string" ? value : JSON.stringify(value);
-}
+/** How much a row shows. The opened entry has the rest. */
+const MAX_NAMES = 3;
+const MAX_CHARS = 300;
 
-export function AuditTable({ entries }: { entries: AuditEntry[] }) {
+export function AuditTable({ entries }: { entries: Entry[] }) {
   return (
     <table class="table fixed audit">
       <thead>
         <tr>
           <th class="when">{t("field.time")}</th>
-          <th class="where wide-only">{t("field.target")}</th>
-          <th class="what wide-only">{t("field.operation")}</th>
-          <th>{t("field.command")}</th>
-          <th class="risk">{t("field.risk")}</th>
-          <th class="outcome">{t("field.result")}</th>
-          <th class="took end wide-only">{t("field.duration")}</th>
+          <th class="where">{t("filter.hosts")}</th>
+          <th class="who">{t("audit.user")}</th>
+          <th>{t("audit.what")}</th>
+          <th class="outcome">{t("field.status")}</th>
+          <th class="approver">{t("filter.approver")}</th>
         </tr>
       </thead>
       <tbody>
-        {entries.map((entry, index) => (
-          <Row key={text(entry.hash ?? [entry.timestamp, entry.sequence ?? index])} entry={entry} />
+        {entries.map((entry) => (
+          <Row key={entry.id} entry={entry} />
         ))}
       </tbody>
     </table>
   );
 }
 
-function Row({ entry }: { entry: AuditEntry }) {
-  const [open, setOpen] = useState(false);
-  const command = text(entry.redactedCommand ?? entry.command);
-  const [target, operation, time] = [text(entry.target), text(entry.operation), text(entry.timestamp)];
-  // A reload, for one, has no command.
-  const headline = command || text(entry.reason);
-  const decision = [entry.decidedBy, entry.grantId, entry.comment].map(text).filter(Boolean).join(" · ");
+function few(names: string[]): string {
+  const more = names.length - MAX_NAMES;
+  return names.slice(0, MAX_NAMES).join(", ") + (more > 0 ? ` +${more}` : "");
+}
+
+function Row({ entry }: { entry: Entry }) {
+  const isOpen = params.value.entry === entry.id;
+  const toggle = () => setParams({ ...NO_ENTRY, entry: !isOpen && entry.id });
+  const kind = !["command", "change"].includes(entry.kind) && named("kind", entry.kind);
+  const remark = [kind, entry.reason ?? entry.message].filter(Boolean).join(" · ");
   return (
     <>
-      <tr class="summary" onClick={() => setOpen(!open)}>
-        <td>
-          <button type="button" class="disclosure muted" aria-expanded={open} title={dateTime(time)}>
+      <tr class={`summary ${entry.damage ? "damaged" : ""}`} onClick={toggle}>
+        <td class="when">
+          <button type="button" class="disclosure muted" aria-expanded={isOpen} title={dateTime(entry.startedAt)}>
             <Icon name="right" />
-            {recentTime(time)}
+            {recentTime(entry.startedAt)}
           </button>
         </td>
-        <td class="clip wide-only">{target}</td>
-        <td class="clip muted wide-only">{operation}</td>
-        <td>
-          <div class="clip mono">
-            <Verbatim text={headline.slice(0, 300).replaceAll("\n", " ↵ ")} />
+        <td class="where">
+          <Verbatim text={few(entry.hosts.map((host) => host.name).sort())} />
+        </td>
+        <td class="who muted">
+          <Verbatim text={few(entry.users.length === 0 && entry.person ? [entry.person] : entry.users)} />
+        </td>
+        <td class="what">
+          <div class="mono asked">
+            <Verbatim text={entryTitle(entry).slice(0, MAX_CHARS).replaceAll("\n", " ↵ ")} />
           </div>
-          {decision && (
-            <div class="clip muted small">
-              <Verbatim text={decision.slice(0, 300)} />
-            </div>
-          )}
-          <div class="clip muted small narrow-only">{[target, operation].filter(Boolean).join(" · ")}</div>
+          <div class="clip muted small">
+            {entry.isChange && <strong class="toned caution">{t("audit.isChange")} </strong>}
+            <Verbatim text={remark.slice(0, MAX_CHARS)} />
+          </div>
+          <Hits entry={entry} />
         </td>
-        <td>{entry.risk && <RiskBadge risk={text(entry.risk)} />}</td>
-        <td>
-          <Outcome entry={entry} />
+        <td class="outcome">
+          <div class="tags">
+            <EntryStatusBadge status={entry.status} exitCode={entry.exitCode} errorCode={entry.errorCode} />
+            {entry.damage && (
+              <Badge tone="danger" icon="warning" title={t(`damage.${entry.damage}Hint`)}>
+                {t(`damage.${entry.damage}`)}
+              </Badge>
+            )}
+          </div>
         </td>
-        <td class="end muted nowrap wide-only">{typeof entry.durationMs === "number" && duration(entry.durationMs)}</td>
+        <td class="approver">{entry.approval && <Approver approval={entry.approval} />}</td>
       </tr>
-      {open && (
+      {isOpen && (
         <tr class="detail">
-          {/* A span over hidden columns would bring them back. */}
-          <td class="wide-only" colSpan={7}>
-            <Detail entry={entry} command={command} />
-          </td>
-          <td class="narrow-only" colSpan={4}>
-            <Detail entry={entry} command={command} />
+          <td colSpan={6}>
+            <EntryDetail id={entry.id} />
           </td>
         </tr>
       )}
     </>
-  );
-}
-
-function Outcome({ entry }: { entry: AuditEntry }) {
-  const result = text(entry.result);
-  const tone = resultTone(result);
-  const exited = result === "EXIT_NONZERO" && entry.exitCode;
-  const label = entry.lostRecords
-    ? t("audit.gap", { count: entry.lostRecords })
-    : entry.operation === "intent"
-      ? t("result.intent")
-      : exited
-        ? t("jobs.exit", { code: text(exited) })
-        : named("result", result);
-  return (
-    <div class="tags">
-      <Badge tone={tone} title={result}>
-        {label}
-      </Badge>
-      {entry.riskJudge && (
-        <Badge tone="special" title={text(entry.riskJudge)}>
-          {t("audit.judge")}
-        </Badge>
-      )}
-    </div>
-  );
-}
-
-function Detail({ entry, command }: { entry: AuditEntry; command: string }) {
-  const fields = Object.entries(entry).filter(([name]) => !/command$/i.test(name));
-  return (
-    <div class="stack">
-      {command && (
-        <pre class="code">
-          <Verbatim text={command} />
-        </pre>
-      )}
-      <Facts items={fields.map(([name, value]) => [name, text(value) && <Verbatim text={text(value)} />])} />
-    </div>
   );
 }

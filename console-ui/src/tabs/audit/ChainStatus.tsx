@@ -32,12 +32,16 @@ export function ChainStatus() {
 }
 
 function Findings({ chain }: { chain: Chain }) {
+  const { kept, expired, absent } = chain.outputs;
   const remarks = [
     t("chain.checked", { count: chain.records, time: recentTime(chain.checkedAt) }),
     chain.files > 1 && t("chain.files", { count: chain.files }),
     chain.unchained > 0 && t("chain.unchained", { count: chain.unchained }),
     chain.torn > 0 && t("chain.torn", { count: chain.torn }),
     chain.openIntents > 0 && t("chain.open", { count: chain.openIntents }),
+    kept > 0 && t("chain.outputsKept", { count: kept }),
+    expired > 0 && t("chain.outputsExpired", { count: expired }),
+    absent > 0 && t("chain.outputsAbsent", { count: absent }),
     chain.head && t("chain.head", { hash: chain.head.slice(0, 12) }),
   ];
   return (

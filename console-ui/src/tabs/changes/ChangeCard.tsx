@@ -3,13 +3,12 @@ import type { Change, ChangeHost, ChangeOutcome, ChangeStage, Undo } from "../..
 import { act } from "../../api/client";
 import { Badge, Dot, type Tone } from "../../components/Badge";
 import { Button } from "../../components/controls";
-import { ConfirmButton } from "../../components/Dialog";
 import { Notice } from "../../components/layout";
 import { Verbatim } from "../../components/text";
 import { recentTime } from "../../format";
 import { t } from "../../i18n";
-import { isOperator, operatorCommand } from "../../state/live";
 import { toast } from "../../state/toasts";
+import { toTakeBack, UndoButton, UndoNotice } from "./Undo";
 
 /** The hosts of a larger change that has ended are drawn after a click. */
 const MAX_OPEN_HOSTS = 40;
@@ -34,16 +33,13 @@ const tones: Record<Standing, Tone> = {
 
 const standing = (host: ChangeHost): Standing => host.outcome ?? host.stage;
 const word = ({ outcome, stage }: ChangeHost): string => t(outcome ? `outcome.${outcome}` : `stage.${stage}`);
-const mayDiffer = ({ outcome }: ChangeHost): boolean => ["applied", "failed", "unknown"].includes(outcome ?? "");
 
 export function ChangeCard({ change, undos }: { change: Change; undos: Undo[] }) {
   const { id, state, hosts } = change;
   const [isOpen, setOpen] = useState(state === "running" || hosts.length <= MAX_OPEN_HOSTS);
   const tone = ({ running: "accent", unfinished: "danger", ended: "neutral" } as const)[state];
-  // An undo that was cut off is finished by taking its change back again.
-  const undoId = state === "unfinished" ? (change.undoes ?? id) : id;
-  const undo = undos.find((one) => one.changeId === undoId);
-  const canUndo = state === "unfinished" || (state === "ended" && hosts.some(mayDiffer));
+  const undoId = toTakeBack(change);
+  const undo = undos.find((one) => one.changeId === (undoId ?? id));
   const stop = async () => {
     if (await act("/api/changes/stop", { id })) toast("good", t("changes.stopping", { id }));
   };
@@ -58,17 +54,7 @@ export function ChangeCard({ change, undos }: { change: Change; undos: Undo[] })
           <Verbatim text={change.undoes ? t("changes.takesBack", { id: change.undoes }) : (change.reason ?? id)} />
         </h2>
         {state === "running" && <Button label={t("stop.stop")} icon="stop" look="stopping" onClick={stop} />}
-        {canUndo && (
-          <ConfirmButton
-            label={t("changes.undo")}
-            icon="undo"
-            disabled={!isOperator.value || undo?.result === null}
-            title={isOperator.value ? undefined : t("common.operatorOnly", { command: operatorCommand.value })}
-            question={t("changes.undoQuestion", { id: undoId })}
-            consequence={t("changes.undoConsequence")}
-            onClick={() => act("/api/changes/undo", { id: undoId })}
-          />
-        )}
+        {undoId && <UndoButton id={undoId} undo={undo} />}
       </header>
       <div class="card-body stack">
         <div class="row">
@@ -142,26 +128,5 @@ function HostTile({ host }: { host: ChangeHost }) {
       </span>
       <span class="toned small clip">{text}</span>
     </li>
-  );
-}
-
-function UndoNotice({ undo: { result } }: { undo: Undo }) {
-  if (!result) {
-    return (
-      <Notice tone="accent" icon="clock">
-        {t("changes.undoUnderWay")}
-      </Notice>
-    );
-  }
-  return (
-    <Notice tone={result.ok ? "good" : "danger"} icon={result.ok ? "check" : "warning"}>
-      {t(result.ok ? "changes.undoDone" : "changes.undoFailed")}
-      <details open={!result.ok || result.text.includes("\nnote: ")}>
-        <summary>{t("changes.undoReport")}</summary>
-        <pre>
-          <Verbatim text={result.text} />
-        </pre>
-      </details>
-    </Notice>
   );
 }

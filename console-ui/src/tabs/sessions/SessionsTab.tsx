@@ -1,16 +1,17 @@
 import type { PostRoutes, Session } from "../../api-types";
 import { act } from "../../api/client";
-import { interrupt } from "../../api/stopping";
 import { Badge } from "../../components/Badge";
-import { Button } from "../../components/controls";
 import { ConfirmButton } from "../../components/Dialog";
 import { Card, Empty, Page } from "../../components/layout";
+import { RunningWork } from "../../components/RunningWork";
 import { StateBadge } from "../../components/status";
 import { recentTime } from "../../format";
 import { t } from "../../i18n";
-import { sessions, supervision } from "../../state/live";
+import { conversationLabel } from "../../record/names";
+import { running, sessions, supervision } from "../../state/live";
 import { toast } from "../../state/toasts";
 import { GrantCards } from "../grants/GrantCards";
+import { Interrupt } from "./Interrupt";
 import { Restarts, Tree } from "./Supervision";
 
 async function disconnect(which: PostRoutes["/api/sessions/close"]["body"]): Promise<void> {
@@ -22,20 +23,16 @@ export function SessionsTab() {
   const all = sessions.value;
   const actions = all.length > 1 && (
     <>
-      <Button
-        label={t("sessions.interruptAll")}
-        icon="stop"
-        look="stopping"
-        disabled={!all.some(({ status }) => status.busy)}
-        onClick={() => interrupt()}
-      />
+      <Interrupt label={t("sessions.interruptAll")} requests={running.value} />
       <ConfirmButton
         label={t("sessions.disconnectAll")}
         icon="offline"
         question={t("sessions.questionAll")}
         consequence={t("sessions.consequence")}
         onClick={() => disconnect({ all: true })}
-      />
+      >
+        <RunningWork requests={running.value} />
+      </ConfirmButton>
     </>
   );
   return (
@@ -59,39 +56,37 @@ export function SessionsTab() {
   );
 }
 
-function SessionRow({ session: { id, status, lastUsedAt } }: { session: Session }) {
+function SessionRow({ session: { id, conversation, status, startedAt, lastUsedAt } }: { session: Session }) {
+  const label = conversationLabel(conversation);
+  const requests = running.value.filter((request) => request.conversation.key === conversation.key);
+  const times = t("sessions.times", { started: recentTime(startedAt), used: recentTime(lastUsedAt) });
   const place = status.target && [status.target, status.user, status.pwd].filter(Boolean).join(" · ");
   return (
     <li>
       <div class="grow">
         <div class="row">
-          <strong class="clip">{id}</strong>
+          <strong class="clip" title={conversation.folder ?? undefined}>
+            {label}
+          </strong>
           <StateBadge state={status.state} />
           {status.reconnectCount > 0 && (
             <Badge tone="caution">{t("sessions.reconnects", { count: status.reconnectCount })}</Badge>
           )}
         </div>
-        <p class="muted small">
-          {[place, t("sessions.lastUsed", { time: recentTime(lastUsedAt) })].filter(Boolean).join(" · ")}
-        </p>
+        <p class="muted small">{[place, times].filter(Boolean).join(" · ")}</p>
       </div>
-      <Button
-        label={t("stop.interrupt")}
-        icon="stop"
-        look="stopping"
-        title={t("stop.interruptHint")}
-        disabled={!status.busy}
-        onClick={() => interrupt(id)}
-      />
+      <Interrupt label={t("sessions.interrupt")} requests={requests} />
       <ConfirmButton
         label={t("sessions.disconnect")}
         icon="offline"
         compact="narrow"
         disabled={status.state === "DISCONNECTED" && !status.busy}
-        question={t("sessions.question", { id })}
+        question={t("sessions.question", { label })}
         consequence={t("sessions.consequence")}
         onClick={() => disconnect({ sessionId: id })}
-      />
+      >
+        <RunningWork requests={requests} />
+      </ConfirmButton>
     </li>
   );
 }

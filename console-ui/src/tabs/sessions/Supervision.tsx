@@ -3,6 +3,11 @@ import { Badge, Dot } from "../../components/Badge";
 import { Card, Empty } from "../../components/layout";
 import { recentTime } from "../../format";
 import { named, t } from "../../i18n";
+import { sessionLabel } from "../../shell/names";
+
+function labelOf({ kind, label }: Pick<ActorNode, "kind" | "label">): string {
+  return kind === "Conversation" ? sessionLabel(label) : label;
+}
 
 export function Tree({ root }: { root: ActorNode }) {
   return (
@@ -21,7 +26,7 @@ function Actor({ actor }: { actor: ActorNode }) {
       <div class="actor" title={named("actor", actor.kind)}>
         <Dot tone={running ? "good" : "caution"} />
         <strong>{actor.kind}</strong>
-        <span class="clip muted">{actor.label || named("actor", actor.kind)}</span>
+        <span class="clip muted">{labelOf(actor) || named("actor", actor.kind)}</span>
         {!running && <Badge tone="caution">{named("tree", actor.status)}</Badge>}
         {actor.restarts > 0 && (
           <Badge tone="caution" icon="restart">
@@ -50,7 +55,7 @@ export function Restarts({ restarts }: { restarts: Restart[] }) {
         {restarts.map(({ at, kind, label, reason }, index) => (
           <li key={index}>
             <div class="grow">
-              <strong>{kind}</strong> <span class="muted">{label}</span>
+              <strong>{kind}</strong> <span class="muted">{labelOf({ kind, label })}</span>
               <p class="small">{reason}</p>
             </div>
             <span class="muted small">{recentTime(at)}</span>

@@ -5,7 +5,9 @@ import { describe, post } from "../../api/client";
 import { Button } from "../../components/controls";
 import { Dialog } from "../../components/Dialog";
 import { Notice } from "../../components/layout";
+import { RunningWork } from "../../components/RunningWork";
 import { t } from "../../i18n";
+import { running } from "../../state/live";
 
 const KOKO_PORT = 2222;
 
@@ -32,6 +34,7 @@ export function AccountForm({ account, inUse, onClose }: Props) {
     fields.host.trim().toLowerCase() === account?.host.toLowerCase() &&
     Number(fields.port) === account.port &&
     fields.username.trim() === account.username;
+  const endsWork = inUse && (!isSameLogin || forget || fields.password !== "");
 
   const save = (event: Event) => {
     event.preventDefault();
@@ -92,6 +95,7 @@ export function AccountForm({ account, inUse, onClose }: Props) {
         )}
         {hasPassword && !isSameLogin && <Notice tone="caution">{t("accounts.passwordNotKept")}</Notice>}
         {inUse && <Notice tone="caution">{t("accounts.editInUse")}</Notice>}
+        {endsWork && <RunningWork requests={running.value} />}
         <div role="alert" hidden={!error}>
           <Notice tone="danger">{error}</Notice>
         </div>

@@ -6,9 +6,10 @@ import { Badge } from "../../components/Badge";
 import { Button } from "../../components/controls";
 import { ConfirmButton } from "../../components/Dialog";
 import { Card } from "../../components/layout";
+import { RunningWork } from "../../components/RunningWork";
 import { Prose } from "../../components/text";
 import { t } from "../../i18n";
-import { isOperator } from "../../state/live";
+import { isOperator, running } from "../../state/live";
 import { AccountForm } from "./AccountForm";
 import { StoreProblem } from "./StoreProblem";
 
@@ -36,9 +37,13 @@ export function AccountList({ accounts }: { accounts: Accounts }) {
               look="quiet"
               disabled={!writable}
               question={t("accounts.removeQuestion", { label: account.label })}
-              consequence={t("accounts.removeConsequence")}
+              consequence={t(
+                account.id === accounts.activeProfileId ? "accounts.removeInUse" : "accounts.removeConsequence",
+              )}
               onClick={() => act("/api/accounts/remove", { id: account.id })}
-            />
+            >
+              {account.id === accounts.activeProfileId && <RunningWork requests={running.value} />}
+            </ConfirmButton>
           </Choice>
         ))}
       </ul>
@@ -86,7 +91,9 @@ function Choice({ id, label, detail, accounts, children }: ChoiceProps) {
             question={t("accounts.useQuestion", { label })}
             consequence={t("accounts.useConsequence")}
             onClick={() => act("/api/accounts/activate", { id })}
-          />
+          >
+            <RunningWork requests={running.value} />
+          </ConfirmButton>
         )}
       </div>
     </li>

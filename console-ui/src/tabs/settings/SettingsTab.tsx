@@ -29,6 +29,7 @@ export function SettingsTab({ settings }: { settings: Resource<Settings> }) {
         {(data) => (
           <>
             {!data.consoleTabs.visible.includes("sessions") && <GrantCards />}
+            {data.weakPassword && <Notice tone="caution">{t(`accounts.weak.${data.weakPassword}`)}</Notice>}
             {data.warnings.map((warning, index) => (
               <Notice key={index} tone="caution">
                 {warning}

@@ -1,75 +1,70 @@
-import type { Stats } from "../../api-types";
+import type { Statistics } from "../../api-types";
 import { get } from "../../api/client";
-import { useResource } from "../../api/useResource";
-import { Dot, type Tone } from "../../components/Badge";
-import { Card, Empty, Page } from "../../components/layout";
+import type { Tone } from "../../components/Badge";
+import { Empty, Page } from "../../components/layout";
 import { Loaded } from "../../components/Loaded";
 import { number } from "../../format";
 import { t } from "../../i18n";
-import { Bars, DayColumns, RiskRing } from "./charts";
+import { Coverage } from "../audit/Coverage";
+import { FilterBar } from "../audit/FilterBar";
+import { auditLink, historyQuery, isFiltered, useAnswer, type Filters } from "../audit/filters";
+import { Breakdown } from "./Breakdown";
+import { FIGURES } from "./figures";
+import { Timeline } from "./Timeline";
+import "./stats.css";
 
 export function StatsTab() {
-  const resource = useResource("audit", () => get("/api/stats"));
+  const answer = useAnswer(historyQuery(), (query) => get("/api/history/stats", query));
+  const coverage = useAnswer({ limit: 1 }, (query) => get("/api/history", query));
   return (
     <Page title={t("tab.stats")} summary={t("stats.about")}>
-      <Loaded resource={resource}>
-        {(stats) =>
-          stats.total > 0 ? (
-            <Charts stats={stats} />
-          ) : (
-            <div class="card">
-              <Empty icon="stats" title={t("stats.empty")} hint={t("stats.emptyHint")} />
-            </div>
-          )
-        }
-      </Loaded>
+      <Coverage page={coverage.data} />
+      <FilterBar />
+      <section class="statistics matching" aria-label={t("stats.figures")} aria-busy={answer.isStale}>
+        <Loaded resource={answer}>{(stats) => <Figures stats={stats} />}</Loaded>
+      </section>
     </Page>
   );
 }
 
-function Charts({ stats }: { stats: Stats }) {
-  const legend = (
-    <ul class="row legend">
-      <li>
-        <Dot tone="accent" /> {t("stats.succeeded")}
-      </li>
-      <li>
-        <Dot tone="danger" /> {t("stats.failed")}
-      </li>
-    </ul>
-  );
+function Figures({ stats }: { stats: Statistics }) {
   return (
     <>
-      <dl class="totals">
-        <Total label={t("stats.total")} value={stats.total} />
-        <Total label={t("stats.failed")} value={stats.failed} tone="danger" />
-        <Total label={t("stats.refused")} value={stats.refused} tone="caution" />
-        <Total label={t("stats.targets")} value={stats.targets} />
-        <Total label={t("stats.days")} value={stats.days} />
-      </dl>
-      <Card title={t("stats.byDay")} actions={legend}>
-        <DayColumns days={stats.byDay} />
-      </Card>
-      <div class="columns">
-        <Card title={t("stats.byRisk")}>
-          <RiskRing counts={stats.byRisk} />
-        </Card>
-        <Card title={t("stats.byTarget")}>
-          <Bars counts={stats.byTarget} tone="accent" />
-        </Card>
-        <Card title={t("stats.byOperation")}>
-          <Bars counts={stats.byOperation} tone="accent" />
-        </Card>
+      <div class="totals">
+        {FIGURES.map(({ name, tone, only }) => (
+          <Total key={name} label={t(`stats.${name}`)} value={stats.total[name]} tone={tone} only={only} />
+        ))}
+        <Total label={t("filter.hosts")} value={stats.hosts} />
       </div>
+      {stats.total.requests > 0 ? (
+        <>
+          <Timeline stats={stats} />
+          <div class="breakdowns">
+            <Breakdown by="hosts" tallies={stats.byHost} all={stats.hosts} />
+            <Breakdown by="status" tallies={stats.byStatus} />
+            <Breakdown by="kind" tallies={stats.byKind} />
+            <Breakdown by="risk" tallies={stats.byRisk} />
+            <Breakdown by="approver" tallies={stats.byApprover} />
+          </div>
+        </>
+      ) : (
+        <div class="card">
+          {isFiltered() ? (
+            <Empty icon="search" tone="neutral" title={t("common.noMatch")} hint={t("common.noMatchHint")} />
+          ) : (
+            <Empty icon="stats" title={t("stats.empty")} hint={t("stats.emptyHint")} />
+          )}
+        </div>
+      )}
     </>
   );
 }
 
-function Total({ label, value, tone }: { label: string; value: number; tone?: Tone }) {
+function Total({ label, value, tone, only }: { label: string; value: number; tone?: Tone; only?: Filters }) {
   return (
-    <div class="card">
-      <dt class="muted small clip">{label}</dt>
-      <dd class={tone && value > 0 ? `toned ${tone}` : ""}>{number(value)}</dd>
-    </div>
+    <a class="card" href={auditLink(only)}>
+      <div class="muted small clip">{label}</div>
+      <strong class={tone && value > 0 ? `toned ${tone}` : ""}>{number(value)}</strong>
+    </a>
   );
 }

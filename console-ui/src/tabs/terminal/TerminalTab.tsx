@@ -1,142 +1,91 @@
-import { useSignal } from "@preact/signals";
-import { useState } from "preact/hooks";
-import type { Session } from "../../api-types";
-import { interrupt, stopJob } from "../../api/stopping";
-import { Dot } from "../../components/Badge";
-import { Button } from "../../components/controls";
+import { useEffect, useState } from "preact/hooks";
+import type { ConversationSummary, EntryConversation } from "../../api-types";
+import { get } from "../../api/client";
+import { useResource } from "../../api/useResource";
+import { Button, Search } from "../../components/controls";
 import { Empty } from "../../components/layout";
-import { StateBadge } from "../../components/status";
-import { language, t } from "../../i18n";
-import { jobs, sessions } from "../../state/live";
-import { mirrorOf } from "../../state/mirror";
-import { LastCommand } from "./LastCommand";
-import { Screen } from "./Screen";
-import { ALL, listViews, type View } from "./views";
+import { t } from "../../i18n";
+import { params, setParams } from "../../state/address";
+import { sessions } from "../../state/live";
+import { ALL, ConversationPicker, showConversation } from "./ConversationPicker";
+import { Feed } from "./Feed";
+import { OneRequest } from "./OneRequest";
+import { Replay } from "./Replay";
+import { SearchResults } from "./SearchResults";
+
+const TYPING_PAUSE_MS = 300;
+
+/** This instance's latest conversation. Once shown it stays, also when another becomes busier or it ends. */
+function useOwnConversation(): EntryConversation | undefined {
+  const [shown, setShown] = useState<EntryConversation>();
+  const all = sessions.value.toSorted((a, b) => b.lastUsedAt.localeCompare(a.lastUsedAt));
+  const session = all.find(({ conversation }) => conversation.key === shown?.key) ?? all[0];
+  if (session && session.conversation.key !== shown?.key) setShown(session.conversation);
+  return session?.conversation ?? shown;
+}
 
 export function TerminalTab() {
-  const all = sessions.value;
-  const [chosenId, setChosenId] = useState<string>();
-  const session =
-    all.find(({ id }) => id === chosenId) ?? all.toSorted((a, b) => b.lastUsedAt.localeCompare(a.lastUsedAt))[0];
-  // Stay on a conversation once it is shown, so that Interrupt keeps its aim when another becomes busier.
-  if (session && session.id !== chosenId) setChosenId(session.id);
+  const { conversation: chosen, entry, text, only, step, line, replay } = params.value;
+  const own = useOwnConversation();
+  const listed = useResource("audit", () => get("/api/history/conversations")).data ?? [];
+  const shown = chosen ?? own?.key;
+  const conversation = shown === ALL ? undefined : shown;
+  const recording = entry ? { id: entry } : conversation && { conversation };
+
+  const body = () => {
+    if (replay && recording) return <Replay key={JSON.stringify(recording)} recording={recording} />;
+    if (entry) {
+      const place = { step: whole(step), line: whole(line), highlight: text };
+      return <OneRequest key={entry} id={entry} place={place} />;
+    }
+    if (text?.trim()) {
+      const query = { text, conversation: only && conversation };
+      return <SearchResults key={JSON.stringify(query)} query={query} canNarrow={!!conversation} />;
+    }
+    const waiting = <Waiting latest={listed.find((one) => one.conversation.key !== shown)} />;
+    return shown ? <Feed key={shown} conversation={conversation} whenEmpty={waiting} /> : waiting;
+  };
   return (
     <div class="page filled">
       <h1 class="unseen">{t("tab.terminal")}</h1>
-      {all.length > 1 && (
-        <select
-          class="input"
-          aria-label={t("field.conversation")}
-          value={session?.id}
-          onChange={(event) => setChosenId(event.currentTarget.value)}
-        >
-          {all.map(({ id, status }) => (
-            <option key={id} value={id}>
-              {[t("field.conversation"), id, status.target && `· ${status.target}`].join(" ")}
-            </option>
-          ))}
-        </select>
-      )}
-      {session && mirrorOf(session.id).shells.value.length > 0 ? (
-        <Conversation key={session.id} session={session} />
-      ) : (
-        <div class="card waiting-room">
-          <Empty icon="terminal" title={t("terminal.empty")} hint={t("terminal.emptyHint")} />
-        </div>
-      )}
+      <div class="card terminal">
+        <header class="card-head">
+          <ConversationPicker shown={shown} listed={listed} />
+          <SearchField text={text ?? ""} />
+          <Button
+            label={t("replay.open")}
+            icon="play"
+            compact="narrow"
+            pressed={!!replay}
+            disabled={!recording}
+            onClick={() => setParams({ replay: !replay })}
+          />
+        </header>
+        {body()}
+      </div>
     </div>
   );
 }
 
-function Conversation({ session }: { session: Session }) {
-  const mirror = mirrorOf(session.id);
-  const [viewId, setViewId] = useState(ALL);
-  const [clears, setClears] = useState(0);
-  const following = useSignal(true);
-  const views = listViews(mirror.shells.value, jobs.value, viewId);
-  const view = views.find(({ id }) => id === viewId) ?? views[0];
-  if (!view) return null;
-  const job = jobs.value.find(({ id }) => id === view.id);
-  const choose = (id: string) => {
-    following.value = true;
-    setViewId(id);
-  };
-  const clear = () => {
-    mirror.cleared.set(view.id, mirror.lastSeq.value);
-    setClears(clears + 1);
-  };
-  return (
-    <div class="card mirror">
-      <header class="card-head">
-        <Whereabouts session={session} />
-        <select
-          class="input narrow-only"
-          aria-label={t("terminal.shellList")}
-          value={view.id}
-          onChange={(event) => choose(event.currentTarget.value)}
-        >
-          {views.map(({ id, title, detail, nested }) => (
-            <option key={id} value={id}>
-              {nested ? `— ${title}` : `${title} · ${detail}`}
-            </option>
-          ))}
-        </select>
-        <Button
-          label={t("terminal.follow")}
-          icon="follow"
-          look="quiet"
-          compact="narrow"
-          pressed={following.value}
-          onClick={() => (following.value = !following.value)}
-        />
-        <Button
-          label={t("terminal.clear")}
-          icon="clear"
-          look="quiet"
-          compact="narrow"
-          title={t("terminal.clearHint")}
-          onClick={clear}
-        />
-        <Button
-          label={t("stop.interrupt")}
-          icon="stop"
-          look="stopping"
-          title={t(job ? "stop.jobHint" : "stop.interruptHint")}
-          disabled={!view.running && !(view.id === ALL && session.status.busy)}
-          onClick={() => (job ? stopJob(job.id) : interrupt(session.id))}
-        />
-      </header>
-      <ul class="shells wide-only" aria-label={t("terminal.shellList")}>
-        {views.map((one) => (
-          <ShellChoice key={one.id} view={one} chosen={one === view} onChoose={choose} />
-        ))}
-      </ul>
-      <Screen key={`${view.id}/${clears}/${language.value}`} mirror={mirror} view={view} following={following} />
-      <LastCommand sessionId={session.id} />
-    </div>
-  );
+const whole = (digits: string | undefined) => (/^\d{1,9}$/.test(digits ?? "") ? Number(digits) : undefined);
+
+function SearchField({ text }: { text: string }) {
+  const [typed, setTyped] = useState<string>();
+  useEffect(() => {
+    if (typed === undefined) return undefined;
+    const timer = setTimeout(() => {
+      setParams({ text: typed, entry: null, step: null, line: null, replay: null }, text ? "replace" : "push");
+      setTyped((latest) => (latest === typed ? undefined : latest));
+    }, TYPING_PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [typed]);
+  return <Search label={t("search.label")} value={typed ?? text} onChange={setTyped} />;
 }
 
-function Whereabouts({ session: { status } }: { session: Session }) {
+function Waiting({ latest }: { latest: ConversationSummary | undefined }) {
   return (
-    <div class="whereabouts">
-      <StateBadge state={status.state} />
-      {status.target && <strong class="clip">{status.target}</strong>}
-      {status.target && status.user && (
-        <span class="mono muted clip">{`${status.user}@${status.hostname ?? status.target}`}</span>
-      )}
-    </div>
-  );
-}
-
-function ShellChoice({ view, chosen, onChoose }: { view: View; chosen: boolean; onChoose: (id: string) => void }) {
-  return (
-    <li>
-      <button type="button" class={view.nested ? "nested" : ""} aria-current={chosen} onClick={() => onChoose(view.id)}>
-        <Dot tone={view.tone} pulse={view.running} />
-        <span class="clip">{view.title}</span>
-        {view.detail && <small class="clip muted">{view.detail}</small>}
-      </button>
-    </li>
+    <Empty icon="terminal" title={t("terminal.empty")} hint={t("terminal.emptyHint")}>
+      {latest && <Button label={t("terminal.openLatest")} onClick={() => showConversation(latest.conversation.key)} />}
+    </Empty>
   );
 }

@@ -5,7 +5,9 @@ import { Button } from "../../components/controls";
 import { Facts, Notice } from "../../components/layout";
 import { Verbatim } from "../../components/text";
 import { t } from "../../i18n";
+import { fromServer } from "../../i18n/server";
 import { edgeTones } from "./Canvas";
+import { failureOf } from "./shown";
 
 const EDGES_AT_A_TIME = 30;
 
@@ -33,7 +35,7 @@ export function HostDetail({ host, edges, onSelect }: Props) {
         />
       </header>
       <div class="card-body stack">
-        {host.error && <Notice tone="danger">{host.error}</Notice>}
+        {(host.error !== null || !host.reachable) && <Failure error={host.error} />}
         <Facts
           items={[
             [t("field.hostname"), host.hostname],
@@ -58,6 +60,19 @@ export function HostDetail({ host, edges, onSelect }: Props) {
         {own.length > shown && <Button label={t("common.more")} onClick={() => setShown(shown + EDGES_AT_A_TIME)} />}
       </div>
     </>
+  );
+}
+
+function Failure({ error }: { error: string | null }) {
+  if (error === null) return <Notice tone="danger">{t("topology.lost")}</Notice>;
+  const { message, detail } = failureOf(error);
+  return (
+    <Notice tone="danger">
+      <Verbatim text={fromServer(message)} />
+      <p class="muted small">
+        <Verbatim text={detail} />
+      </p>
+    </Notice>
   );
 }
 

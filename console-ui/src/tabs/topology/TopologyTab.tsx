@@ -1,16 +1,23 @@
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { Topology } from "../../api-types";
 import { get } from "../../api/client";
 import { useResource } from "../../api/useResource";
 import { Empty, Notice, Page } from "../../components/layout";
 import { Loaded } from "../../components/Loaded";
+import { OriginNotice } from "../../components/Origin";
 import { recentTime } from "../../format";
 import { t } from "../../i18n";
+import { fromServer } from "../../i18n/server";
 import { Canvas } from "./Canvas";
 import { HostDetail } from "./HostDetail";
+import { forPerson, lostSince } from "./shown";
 
 export function TopologyTab() {
-  const resource = useResource("topology", () => get("/api/topology"));
+  const { data, error } = useResource("topology", () => get("/api/topology"));
+  const assets = useResource("assets", () => get("/api/assets")).data?.assets ?? [];
+  const lost = data ? lostSince(data, assets) : [];
+  // The drawing is laid out anew for each new object.
+  const resource = { error, data: useMemo(() => data && forPerson(data, lost), [data, lost.join("\n")]) };
   const { updatedAt, nodes = [], edges = [] } = resource.data ?? {};
   const counts = [t("topology.hosts", { count: nodes.length }), t("topology.links", { count: edges.length })];
   const summary = updatedAt
@@ -18,6 +25,7 @@ export function TopologyTab() {
     : t("topology.about");
   return (
     <Page title={t("tab.topology")} summary={summary} filled>
+      {data && <OriginNotice origin={data.origin} updatedAt={data.updatedAt} />}
       <Loaded resource={resource}>
         {(topology) =>
           topology.nodes.length > 0 ? (
@@ -42,7 +50,7 @@ function Explorer({ topology }: { topology: Topology }) {
         <Notice tone="caution">
           <ul class="warnings">
             {topology.warnings.map((warning, index) => (
-              <li key={index}>{warning}</li>
+              <li key={index}>{fromServer(warning)}</li>
             ))}
           </ul>
         </Notice>
