@@ -185,6 +185,8 @@ impl AuditEntry {
         self.record.hostname = Some(place.host.hostname.clone());
         self.record.account = Some(place.host.account.clone());
         self.record.run_as = place.run_as.clone().or(self.record.run_as.take());
+        let expected = self.record.run_as.as_ref().unwrap_or(&place.host.account);
+        self.record.user = (place.host.user != *expected).then(|| place.host.user.clone());
         self.record.cwd = Some(self.settings.redact(&place.cwd));
     }
 

@@ -368,7 +368,15 @@ message: string | null, approval: EntryApproval | null, stoppedBy: string | null
  */
 matchCount: number, matches: Array<EntryMatch>, };
 
-export type EntryApproval = { approved: boolean, person: string | null,
+export type EntryApproval = {
+/**
+ * True if any of it was approved, although another part may have been denied.
+ */
+approved: boolean,
+/**
+ * Several are separated by commas.
+ */
+person: string | null,
 /**
  * The audit's `approvedBy`.
  */
@@ -420,13 +428,17 @@ filesLeftOut: number, auditEnabled: boolean, recordingEnabled: boolean, };
 /**
  * In rising order of weight: a request stands as the weightiest of its parts.
  */
-export type EntryStatus = "ok" | "unapproved" | "waiting" | "interrupted" | "blocked" | "denied" | "failed" | "timeout" | "rolled_back" | "unknown" | "unfinished" | "unreadable";
+export type EntryStatus = "ok" | "not_run" | "unapproved" | "waiting" | "interrupted" | "blocked" | "denied" | "failed" | "timeout" | "rolled_back" | "unknown" | "unfinished" | "unreadable";
 
 export type EntryStep = {
 /**
  * The number of its record within the entry.
  */
-step: number, role: StepRole, host: string | null, user: string | null, cwd: string | null, command: string, status: EntryStatus, exitCode: number | null, errorCode: string | null, message: string | null, startedAt: string, durationMs: number | null,
+step: number, role: StepRole, host: string | null, user: string | null,
+/**
+ * Who approved or denied this step.
+ */
+approver: string | null, cwd: string | null, command: string, status: EntryStatus, exitCode: number | null, errorCode: string | null, message: string | null, startedAt: string, durationMs: number | null,
 /**
  * Null if no output was kept.
  */

@@ -1,11 +1,16 @@
 // Not a test: `node tests/screenshots.js DIR` plays a small incident and saves a picture of every tab in each look.
 import { join } from "node:path";
+import { withAgents } from "./support/agents.js";
 import { change, EDIT, ended, fleetIn, HOLD } from "./support/changes.js";
 import { succeeded } from "./support/page.js";
 import { Scene } from "./support/scene.js";
 
-const TABS = ["terminal", "assets", "topology", "jobs", "audit", "stats", "sessions", "settings"];
-const SIZES = { wide: { width: 1280, height: 800 }, narrow: { width: 600, height: 900 } };
+const TABS = ["terminal", "assets", "topology", "jobs", "agents", "audit", "stats", "sessions", "settings"];
+const SIZES = {
+  wide: { width: 1280, height: 800 },
+  narrow: { width: 600, height: 900 },
+  phone: { width: 390, height: 800 },
+};
 const LOOKS = Object.keys(SIZES).flatMap((size) =>
   ["light", "dark"].flatMap((theme) => ["en", "zh"].map((locale) => ({ size, theme, locale }))),
 );
@@ -68,7 +73,9 @@ async function captureChanges(scene, link) {
 
 const scene = new Scene();
 try {
-  await scene.start(fleetIn("AUTO"));
+  const { config, ...lab } = fleetIn("AUTO");
+  const { agents } = withAgents([{ sessionId: "one", title: "Fix the checkout" }]);
+  await scene.start({ ...lab, config: { ...config, agents, toolsets: [...config.toolsets, "agents"] } });
   await playIncident(scene);
   const link = await scene.operatorLink();
   await capture(scene, link, TABS, "");

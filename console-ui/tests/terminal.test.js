@@ -111,7 +111,7 @@ browserTest(
   async (scene) => {
     const page = await scene.open(await scene.operatorLink("--name", "Mei"));
     await scene.agent.call("run", { target: "web-01", command: "touch made" });
-    await look(block(page, "touch made"), "Awaits approval");
+    await look(block(page, "touch made"), "Waiting");
     await button(page, "Deny").click();
     await look(block(page, "touch made"), "Denied");
     await sees(block(page, "touch made"), "Denied by Mei");

@@ -161,12 +161,19 @@ impl Plan {
             Ok((journal.summary(), remarks.iter().map(|remarks| lock(remarks).clone()).collect(), failure))
         };
         lock(&changes.running).insert(self.id.clone(), as_job.job.clone());
-        let ended = rolling_out.await;
+        let ended: Result<(Summary, Vec<Remarks>, _), _> = rolling_out.await;
         lock(&changes.running).remove(&self.id);
         let failure = ended.as_ref().map_or_else(Some, |(.., failure)| failure.as_ref());
         let hosts = ended.iter().flat_map(|(summary, ..)| &summary.hosts);
-        let outcomes = hosts.map(|host| host.outcome.unwrap_or(Outcome::Untouched).to_string()).collect();
-        caller.conversation.record_change(&caller.call, judged, &mandate, outcomes, failure).await;
+        let outcomes = Vec::from_iter(hosts.map(|host| host.outcome.unwrap_or(Outcome::Untouched).to_string()));
+        // The notes say what a rollback has left in place.
+        let notes: IndexSet<&String> =
+            ended.iter().flat_map(|(_, remarks, _)| remarks).flat_map(|one| &one.notes).collect();
+        let failure = failure.map(|failure| {
+            let message = notes.iter().fold(failure.message.clone(), |message, note| format!("{message}; {note}"));
+            Failure::new(failure.code, message)
+        });
+        caller.conversation.record_change(&caller.call, judged, &mandate, outcomes, failure.as_ref()).await;
         ended
     }
 

@@ -97,11 +97,9 @@ fn answer(
     if !log.exists() {
         warn(format_args!("there is no audit log at {}; check `auditPath` and the data directory", log.display()));
     }
-    if snapshot.files_left_out > 0 {
-        warn(format_args!("the oldest {} archive(s) are past the limit, and were not read", snapshot.files_left_out));
-    }
     let (mut reader, mut out) = (snapshot.reader(), BufWriter::new(io::stdout().lock()));
     let found = reader.find(&query, &config.time_zone, &never).map_err(unreadable)?;
+    text::remarks(&found).iter().for_each(warn);
     match write(&mut out, &mut reader, &found).and_then(|()| out.flush()) {
         // As with `| head`.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}

@@ -33,11 +33,8 @@ pub fn write(
     }
     for index in entries.clone().filter(|index| found.is_change(*index)) {
         let entry = reader.entry(found, index)?;
-        let approver = match entry.approval.as_ref().map(|approval| (text::answer(approval), approval.approver())) {
-            Some((answer, Some(name))) => format!("{answer} by {}", span(name)),
-            Some((answer, None)) => answer.to_owned(),
-            None => "no approval was needed".to_owned(),
-        };
+        let approver =
+            entry.approval.as_ref().map_or("no approval was needed".to_owned(), |one| text::answered(one, span));
         let title = text::title(&entry);
         let title = span(first_chars(&title.replace('\n', "; "), MAX_TITLE_CHARS));
         writeln!(out, "- {}: {title}, {approver}", heading(&entry, zone))?;

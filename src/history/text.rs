@@ -53,6 +53,24 @@ pub fn answer(approval: &EntryApproval) -> &'static str {
     if approval.approved { "approved" } else { "denied" }
 }
 
+/// Such as `approved by Mei`. `quote` makes a name safe to show.
+pub fn answered(approval: &EntryApproval, quote: impl Fn(&str) -> String) -> String {
+    let by = approval.approver().map(|name| format!(" by {}", quote(name))).unwrap_or_default();
+    format!("{}{by}{}", answer(approval), if approval.grant_id.is_some() { " under a grant" } else { "" })
+}
+
+/// Why an answer may have less in it than was expected.
+pub fn remarks(found: &Found<'_>) -> Vec<String> {
+    let (unknown, left_out) = (found.unknown_hosts(), found.files_left_out());
+    let remarks = [
+        (!unknown.is_empty()).then(|| format!("no record names a host {}", short(&unknown.join(", ")))),
+        (found.is_empty() && found.query().text.is_some())
+            .then(|| "output that is no longer kept was not searched".to_owned()),
+        (left_out > 0).then(|| format!("the oldest {left_out} archive(s) are past the limit, and were not read")),
+    ];
+    remarks.into_iter().flatten().collect()
+}
+
 pub fn conversation(EntryConversation { key, name, client, folder, token_name }: &EntryConversation) -> String {
     let name = Some(name).filter(|name| !["", crate::server::ANONYMOUS].contains(&name.as_str()));
     let parts = [token_name.as_ref(), client.as_ref(), folder.as_ref(), name, Some(key)];
@@ -79,14 +97,10 @@ pub fn listed(entry: &Entry, zone: &TimeZone) -> String {
     hosts.extend((entry.hosts.len() > MAX_LISTED_HOSTS).then(|| format!("+{}", entry.hosts.len() - MAX_LISTED_HOSTS)));
     let user = if let [user] = &entry.users[..] { format!("{}@", short(user)) } else { String::new() };
     let place = if hosts.is_empty() { String::new() } else { format!(" {user}{}", hosts.join(",")) };
-    let by = |approval: &EntryApproval| {
-        answer(approval).to_owned()
-            + &approval.approver().map(|name| format!(" by {}", short(name))).unwrap_or_default()
-    };
     let remarks = [
         entry.damage.map(|damage| format!("RECORD {}", damage.to_string().to_uppercase())),
         entry.change_id.as_deref().map(short),
-        entry.approval.as_ref().map(by),
+        entry.approval.as_ref().map(|approval| answered(approval, short)),
         entry.person.as_ref().map(|person| format!("by {}", short(person))),
         entry.stopped_by.as_ref().map(|person| format!("stopped by {}", short(person))),
         entry
@@ -131,7 +145,7 @@ pub fn facts(entry: &Entry) -> Vec<(&'static str, String)> {
         ("by", entry.person.clone()),
         ("stopped by", entry.stopped_by.clone()),
         (
-            "error",
+            if entry.status.is_failure() { "error" } else { "note" },
             Some(Vec::from_iter([&entry.error_code, &entry.message].into_iter().flatten().cloned()).join(": "))
                 .filter(|_| entry.exit_code.is_none()),
         ),
@@ -174,6 +188,19 @@ pub fn write_whole(
     facts(&entry).iter().try_for_each(|(label, value)| writeln!(out, "{label}: {}", visible(value)))?;
     for step in entry.steps.iter().filter(|step| is_worth_showing(step) && !step.command.is_empty()) {
         let took = step.duration_ms.map(|millis| format!(", {}", duration(millis))).unwrap_or_default();
+        let is_other = |name: &&String| {
+            entry
+                .approval
+                .as_ref()
+                .is_some_and(|all| all.approver() != Some(name) || step.status == EntryStatus::Denied)
+        };
+        let took = took
+            + &step
+                .approver
+                .as_ref()
+                .filter(is_other)
+                .map(|name| format!(", answered by {}", visible(name)))
+                .unwrap_or_default();
         let message = step.message.as_ref().map(|message| format!(": {}", visible(message))).unwrap_or_default();
         writeln!(out, "--- {} [{}{took}]{message}", visible(&prompt(step)), verdict(step.status, step.exit_code))?;
         let Some(lines) = step.output_lines else { continue };

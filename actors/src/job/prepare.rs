@@ -57,7 +57,7 @@ impl Preparer {
         }
         entry.record.run_as = shell.run_as().map(str::to_owned);
         let is_probe = matches!((&step, &self.kind), (Step::Read { .. } | Step::Enter, PlanKind::Survey { .. }));
-        if is_probe || matches!(step, Step::Own(..) | Step::Prelude(..)) {
+        if is_probe || matches!(step, Step::Own(..) | Step::Prelude(..) | Step::QueryDetached(..)) {
             entry.set_internal();
         }
         if let Step::Run(Command { manner: Manner::Detached(job), .. }) | Step::QueryDetached(job, ..) = &step {

@@ -15,6 +15,7 @@ const looks: Record<EntryStatus, [Tone, IconName]> = {
   unfinished: ["neutral", "jobs"],
   denied: ["special", "clear"],
   blocked: ["special", "shield"],
+  not_run: ["neutral", "close"],
   unapproved: ["special", "lock"],
   unreadable: ["danger", "eye"],
 };

@@ -7,10 +7,11 @@ export const recordEn = {
   "status.unknown": "Outcome unknown",
   "status.rolled_back": "Rolled back",
   "status.interrupted": "Interrupted",
-  "status.waiting": "Awaits approval",
+  "status.waiting": "Waiting",
   "status.unfinished": "Unfinished",
   "status.denied": "Denied",
   "status.blocked": "Blocked",
+  "status.not_run": "Not run",
   "status.unapproved": "Not approved",
   "status.unreadable": "Unreadable",
 

@@ -9,10 +9,11 @@ export const recordZh: Record<keyof typeof recordEn, string> = {
   "status.unknown": "结果未知",
   "status.rolled_back": "已回滚",
   "status.interrupted": "已中断",
-  "status.waiting": "等待审批",
+  "status.waiting": "等待中",
   "status.unfinished": "未结束",
   "status.denied": "已拒绝",
   "status.blocked": "已拦截",
+  "status.not_run": "未执行",
   "status.unapproved": "未获批准",
   "status.unreadable": "无法读取",
 

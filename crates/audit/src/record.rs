@@ -64,6 +64,8 @@ pub struct AuditRecord {
     pub lost_records: Option<u64>,
     /// As they were verified, whatever `target` calls them.
     pub hosts: Vec<RecordedHost>,
+    /// The shell's user, if that is neither the account nor `run_as`, as when the bastion switches users.
+    pub user: Option<String>,
     pub tool: Option<String>,
     pub client: Option<String>,
     pub folder: Option<String>,
@@ -163,6 +165,7 @@ impl AuditRecord {
         object.optional_text("grantId", &self.grant_id);
         object.optional("lostRecords", self.lost_records);
         object.optional("hosts", self.hosts.chunks(MAX_HOSTS).next());
+        object.optional_text("user", &self.user);
         object.optional_text("tool", &self.tool);
         object.optional_text("client", &self.client);
         object.optional_text("folder", &self.folder);

@@ -95,7 +95,10 @@ impl fmt::Display for Location {
 
 impl fmt::Display for Verification {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_of_output = |one: &Finding| matches!(one.damage, Damage::OutputAltered | Damage::OutputMissing { .. });
+        let is_only_output = self.findings_omitted == 0 && self.findings.iter().all(is_of_output);
         let verdict = match (self.is_intact(), &self.head) {
+            (false, _) if is_only_output => "The audit chain is intact, but kept output is DAMAGED",
             (false, _) => "The audit chain is BROKEN",
             (true, Some(_)) if self.uncovered > 0 => "The audit chain is intact, but does not cover the end of the log",
             (true, Some(_)) => "The audit chain is intact",

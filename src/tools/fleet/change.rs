@@ -223,6 +223,7 @@ async fn start(
     is_dry: bool,
 ) -> Result<Reply, Failure> {
     let (what, kept_reason) = (Vec::from_iter(steps.iter().map(StepArguments::describe)).join("; "), reason.clone());
+    let what = if is_dry { format!("dry run: {what}") } else { what };
     let about = About { hosts: &hosts.describe(), what: &what, reason: given(&reason) };
     work::start(context, about, move |Worker { context, output }| async move {
         let (count, mut wanted) = (steps.len(), Vec::<Wanted>::new());

@@ -1,6 +1,6 @@
 //! `history`: what has been asked, by any server of this data directory, and how it went.
 
-use std::io;
+use std::io::{self, Write};
 
 use castellan_actors::{Code, Failure};
 use castellan_audit::history::{Found, Reader};
@@ -58,28 +58,29 @@ pub async fn history(context: Context, arguments: Arguments) -> Result<Reply, Fa
             .reader()
             .withholding(move |name, address| !may_run || gate.scope.check_asset(name, address).is_err());
         let found = reader.find(&query, &context.config().time_zone, cancelled)?;
-        let reply = match (&query.id, found.len().checked_sub(1)) {
-            (Some(_), None) => {
+        let reply = match &query.id {
+            Some(_) if found.is_empty() => {
                 return Ok(Err(invalid_arguments("no entry has that `id` and fits the other arguments")));
             }
-            (Some(_), Some(newest)) => whole(&mut reader, &found, newest)?,
-            (None, _) => list(&context, &mut reader, &found, limit.unwrap_or(DEFAULT_ENTRIES))?,
+            Some(_) => whole(&mut reader, &found)?,
+            None => list(&context, &mut reader, &found, limit.unwrap_or(DEFAULT_ENTRIES))?,
         };
-        let notes = [
-            (!context.config().enable_audit).then(|| "enableAudit is false, so nothing new is recorded".to_owned()),
-            (snapshot.files_left_out > 0)
-                .then(|| format!("the oldest {} archive(s) were not read", snapshot.files_left_out)),
-        ];
-        Ok(Ok(notes.into_iter().flatten().fold(reply, |reply, note| reply.text_line("note", note))))
+        let is_off =
+            (!context.config().enable_audit).then(|| "enableAudit is false, so nothing new is recorded".to_owned());
+        Ok(Ok(text::remarks(&found).into_iter().chain(is_off).fold(reply, |reply, note| reply.text_line("note", note))))
     });
     let unreadable = |error| Failure::new(Code::AuditUnavailable, format!("the audit log could not be read: {error}"));
     call.bounded(async { reading.await.map_err(unreadable)? }).await
 }
 
-fn whole(reader: &mut Reader<'_>, found: &Found<'_>, index: usize) -> io::Result<Reply> {
+/// A job or a change can have later entries, such as its input or its undo. Those are only listed.
+fn whole(reader: &mut Reader<'_>, found: &Found<'_>) -> io::Result<Reply> {
     let mut text = Vec::new();
-    text::write_whole(&mut text, (reader, found, index), found.zone(), MAX_OUTPUT_BYTES)?;
-    let mut entry = reader.entry(found, index)?;
+    text::write_whole(&mut text, (reader, found, 0), found.zone(), MAX_OUTPUT_BYTES)?;
+    for index in found.len().saturating_sub(DEFAULT_ENTRIES).max(1)..found.len() {
+        writeln!(text, "later: {}", text::listed(&reader.entry(found, index)?, found.zone()))?;
+    }
+    let mut entry = reader.entry(found, 0)?;
     entry.keep_steps(MAX_STEPS);
     let structure = json!({"ok": true, "hosts": [], "total": found.len(), "entries": [entry]});
     Ok(Reply::new(String::from_utf8_lossy(&text).trim_end().to_owned(), structure))

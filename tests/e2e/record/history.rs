@@ -43,6 +43,44 @@ async fn a_change_is_found_by_name_after_a_restart_with_its_diff_and_approver() 
 }
 
 #[tokio::test]
+async fn a_change_that_fails_says_what_it_left_on_each_host() {
+    let Stage { client, home, lab: _lab, _port, .. } = Stage::start(json!({})).await;
+    let steps = json!([{"path": "~/a.conf", "content": "new"}, {"run": "touch ~/left"}]);
+    let change = |more| {
+        merged(
+            json!({"hosts": "*", "reason": "why", "steps": steps, "check": "grep -x web-1 <(uname -n)", "checkTimeout": 1}),
+            more,
+        )
+    };
+    let run = async |tool, arguments| {
+        let answer = client.approved(&home, client.fleet(tool, arguments).await).await;
+        let answer = if answer.is_unfinished() {
+            client.read_until(&answer, |read| !read.is_unfinished()).await
+        } else {
+            answer
+        };
+        (answer, home.last_entry().await)
+    };
+    let (_, dry) = run("change", change(json!({"dryRun": true}))).await;
+    assert!(dry["what"].as_str().unwrap().starts_with("dry run: ") && dry["isChange"] == false, "{dry}");
+    let (_, rolled_back) = run("change", change(json!({}))).await;
+    assert!(
+        rolled_back["status"] == "rolled_back"
+            && rolled_back["message"].as_str().unwrap().contains("what it did stays"),
+        "{rolled_back}"
+    );
+
+    let (stopped, entry) = run("change", change(json!({"onFailure": "stop"}))).await;
+    assert_eq!(fields(&entry, "status hosts/0/status hosts/1/status"), json!(["failed", "ok", "failed"]));
+    let user = client.run_on("web-1", "id -un").await;
+    assert_eq!(entry["users"], json!([user.printed().trim_end()]));
+    assert_eq!(home.entries(&["--hosts", "web-1", "--failed"]).await.len(), 1);
+    let (undone, entry) = run("undo", json!({"changeId": stopped["changeId"], "hosts": "web-1"})).await;
+    assert_eq!(fields(&entry, "changeId undoes"), json!([undone["changeId"], stopped["changeId"]]));
+    assert_holds(&client.fleet("history", json!({"hosts": "web-99"})).await.text, &["no record names a host web-99"]);
+}
+
+#[tokio::test]
 async fn failures_that_reach_no_command_are_on_record() {
     let Stage { client, mut home, lab: _lab, _port, .. } = Stage::start(json!({})).await;
     client.run_on("web-9", "uptime").await;

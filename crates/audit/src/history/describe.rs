@@ -30,23 +30,30 @@ pub fn entry_of(records: &[(Timestamp, AuditRecord)]) -> Entry {
         .unzip();
     let hosts = Hosts::resolve(&[&tables]);
     let placed = rows.iter().map(|row| Placed { row, tables: &tables, file: 0, hosts: hosts.of(0, row.hosts) });
-    describe(&Vec::from_iter(placed.zip(fields)), &hosts, |_| true, Timestamp::now().as_millisecond())
+    describe(
+        &Vec::from_iter(placed.zip(fields)),
+        &hosts,
+        |placed| Some(placed.row.status),
+        Timestamp::now().as_millisecond(),
+    )
 }
 
 pub(super) fn describe(
     records: &[Record<'_>],
     hosts: &Hosts,
-    is_wanted: impl Fn(&Placed<'_>) -> bool,
+    scope: impl Fn(&Placed<'_>) -> Option<EntryStatus>,
     now: i64,
 ) -> Entry {
     let (rows, all) = (|| records.iter().map(|(placed, _)| *placed), || records.iter().map(|(_, fields)| fields));
     let first = |field: fn(&Fields) -> Option<&str>| all().find_map(field).map(str::to_owned);
-    let outline = Outline::of(rows(), &is_wanted);
+    let outline = Outline::of(rows(), &scope);
     let status = outline.progress.status(now);
+    let in_scope = || records.iter().filter(|(placed, _)| placed.hosts.is_empty() || scope(placed).is_some());
     // The record that the entry has its status from.
-    let cause = records.iter().rev().find(|(placed, _)| {
-        let is_counted = placed.row.part != Part::Ending || !placed.row.has(flag::IN_CHANGE | flag::IS_ANSWER);
-        is_counted && placed.row.status == status && (placed.hosts.is_empty() || is_wanted(placed))
+    let cause = in_scope().rev().find(|(Placed { row, .. }, _)| match row.part {
+        Part::Ending => row.status == status && !row.has(flag::IN_CHANGE | flag::IS_ANSWER),
+        Part::Verdict => status.is_failure() || row.status == status,
+        _ => row.status == status,
     });
     let cause = cause.map(|(_, fields)| fields);
     let outcomes =
@@ -84,9 +91,12 @@ pub(super) fn describe(
         exit_code: cause.and_then(|fields| fields.exit_code),
         error_code: cause.and_then(|fields| fields.error_code.clone()),
         message: cause.and_then(|fields| fields.refusal_reason.clone()),
-        approval: approval(records),
+        approval: approval(in_scope().collect()),
         stopped_by: first(|fields| fields.stopped_by.as_deref()),
-        change_id: first(Fields::change_id).filter(|_| rows().any(has_begun_change)),
+        change_id: records
+            .iter()
+            .find(|(placed, _)| has_begun_change(*placed))
+            .and_then(|(_, fields)| fields.batch_id.clone()),
         undoes: first(|fields| fields.undoes.as_deref()),
         job_id: first(|fields| fields.task_id.as_deref()),
         damage: rows().find_map(|placed| placed.row.damage),
@@ -107,7 +117,7 @@ fn time(millis: i64) -> Timestamp {
 }
 
 fn user(fields: &Fields) -> Option<&str> {
-    fields.run_as.as_deref().or(fields.account.as_deref())
+    [&fields.user, &fields.run_as, &fields.account].into_iter().find_map(Option::as_deref)
 }
 
 fn distinct<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<String> {
@@ -140,27 +150,30 @@ fn what(records: &[Record<'_>], kind: EntryKind) -> String {
     commands.join("\n")
 }
 
-fn approval(records: &[Record<'_>]) -> Option<EntryApproval> {
-    let mut answers =
-        records.iter().rev().filter(|(placed, _)| placed.row.part == Part::No || placed.row.has(flag::APPROVED));
-    let (last, fields) = answers.next()?;
-    let approved = last.row.part != Part::No;
-    let alike = answers.filter(|(placed, _)| approved != (placed.row.part == Part::No)).map(|(_, fields)| fields);
-    let alike = Vec::from_iter(std::iter::once(fields).chain(alike));
-    let any = |field: fn(&Fields) -> &Option<String>| alike.iter().find_map(|fields| field(fields).clone());
+/// An approval that was used outranks any later answer, so that nothing seems to have run against a no.
+fn approval(mut records: Vec<&Record<'_>>) -> Option<EntryApproval> {
+    records.retain(|(placed, _)| placed.row.part == Part::No || placed.row.has(flag::APPROVED));
+    let is_used = records.iter().any(|(placed, _)| !matches!(placed.row.part, Part::Yes | Part::No));
+    let approved = is_used || records.last()?.0.row.part != Part::No;
+    let alike = records.iter().filter(|(placed, _)| approved != (placed.row.part == Part::No));
+    let alike = Vec::from_iter(alike.map(|(_, fields)| fields));
+    let all = |field: fn(&Fields) -> &Option<String>, separator| {
+        Some(distinct(alike.iter().filter_map(|fields| field(fields).as_deref())).join(separator))
+            .filter(|all| !all.is_empty())
+    };
     Some(EntryApproval {
         approved,
-        person: any(|fields| &fields.decided_by),
-        via: any(|fields| &fields.approved_by),
-        comment: any(|fields| &fields.comment),
-        grant_id: any(|fields| &fields.grant_id),
+        person: all(|fields| &fields.decided_by, ", "),
+        via: all(|fields| &fields.approved_by, ", "),
+        comment: all(|fields| &fields.comment, "; "),
+        grant_id: all(|fields| &fields.grant_id, ", "),
     })
 }
 
 /// Going backwards, so that a record which a later one has overtaken is left out.
 fn steps(records: &[Record<'_>], hosts: &Hosts, kind: EntryKind, status: EntryStatus) -> Vec<EntryStep> {
     let (mut ended_ids, mut later, mut steps) = (HashSet::new(), HashSet::new(), Vec::new());
-    for (number, (Placed { row, hosts: mentions, .. }, fields)) in records.iter().enumerate().rev() {
+    for (number, (Placed { row, tables, hosts: mentions, .. }, fields)) in records.iter().enumerate().rev() {
         let host = if let [only] = mentions { Some(hosts.name(only)) } else { None };
         let ids = || [&fields.intent_id, &fields.task_id].into_iter().flatten();
         let is_new = later.insert((host, fields.command()));
@@ -187,6 +200,7 @@ fn steps(records: &[Record<'_>], hosts: &Hosts, kind: EntryKind, status: EntrySt
             },
             host: host.map(str::to_owned),
             user: user(fields).map(str::to_owned),
+            approver: tables.words.get(row.approver).cloned(),
             cwd: fields.cwd.clone(),
             command: fields
                 .command()

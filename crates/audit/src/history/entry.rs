@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize, Serializer};
     Default,
     PartialEq,
     Eq,
+    Hash,
     PartialOrd,
     Ord,
     Serialize,
@@ -25,6 +26,8 @@ use serde::{Deserialize, Serialize, Serializer};
 pub enum EntryStatus {
     #[default]
     Ok,
+    /// Of some hosts or steps only: the request has not got as far as these.
+    NotRun,
     /// It needed an approval, which never came or was never used.
     Unapproved,
     Waiting,
@@ -188,7 +191,9 @@ shown! {
     }
 
     pub struct EntryApproval {
+        /// True if any of it was approved, although another part may have been denied.
         pub approved: bool,
+        /// Several are separated by commas.
         pub person: Option<String>,
         /// The audit's `approvedBy`.
         pub via: Option<String>,
@@ -202,6 +207,8 @@ shown! {
         pub role: StepRole,
         pub host: Option<String>,
         pub user: Option<String>,
+        /// Who approved or denied this step.
+        pub approver: Option<String>,
         pub cwd: Option<String>,
         pub command: String,
         pub status: EntryStatus,

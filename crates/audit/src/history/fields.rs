@@ -47,7 +47,9 @@ pub(super) struct Fields {
     pub waits: bool,
     pub account: Option<String>,
     pub run_as: Option<String>,
+    pub user: Option<String>,
     pub cwd: Option<String>,
+    pub shell: Option<String>,
     pub reason: Option<String>,
     pub conversation: Option<String>,
     pub conversation_key: Option<String>,
@@ -68,6 +70,17 @@ impl Fields {
         if is_start && fields.is_of_detached_job() {
             (fields.operation, fields.result, fields.exit_code) = (Operation::JobStart, AuditResult::Running, None);
             fields.refusal_reason = Some(ONLY_STARTED.to_owned());
+        }
+        // A line that was typed into a job must not pass for a shell command.
+        if let Some((job, _)) =
+            fields.shell.as_deref().and_then(|shell| shell.strip_prefix("input for job ")?.split_once(':'))
+        {
+            fields.redacted_command = Some(format!("input for {job}: {}", fields.command().unwrap_or_default()));
+            fields.task_id = Some(job.to_owned());
+        }
+        // These words are advice to the model, and the status says the same.
+        if matches!(fields.part(), Part::Ask) {
+            fields.refusal_reason = None;
         }
         Some(fields)
     }
@@ -130,6 +143,7 @@ impl Fields {
             _ if self.is_in_survey() => EntryKind::Survey,
             (_, RunBatch | RunBatchCommand) => EntryKind::Batch,
             (_, JobStart | JobStop | JobSend) => EntryKind::Job,
+            (Some("job_send"), _) => EntryKind::Job,
             _ if self.is_of_detached_job() => EntryKind::Job,
             (_, FileRead | FileWrite) => EntryKind::File,
             (_, Exec | Run | Intent | Approval | ChangePlan) => EntryKind::Command,
@@ -166,6 +180,7 @@ impl Fields {
             (Part::Yes, ..) | (_, Result::Pending, _) => EntryStatus::Waiting,
             (Part::Ask, ..) => EntryStatus::Unapproved,
             (_, Result::Blocked, _) => EntryStatus::Blocked,
+            (.., Some("NOT_RUN")) => EntryStatus::NotRun,
             (_, Result::Error, _) if has_outcome("unknown") => EntryStatus::Unknown,
             (_, Result::Error, _) if has_outcome("failed") || has_outcome("applied") => EntryStatus::Failed,
             (_, Result::Error, _) if has_outcome("rolled_back") => EntryStatus::RolledBack,
@@ -188,7 +203,9 @@ impl Fields {
         match (self.part(), self.delivery.as_deref()) {
             (Part::JobStart, _) => true,
             (Part::Ending, Some(delivery)) => delivery != "not_sent",
-            (Part::Ending, None) => self.kind() > EntryKind::Control && !self.status().is_refusal(),
+            (Part::Ending, None) => {
+                self.kind() > EntryKind::Control && !self.is_housekeeping() && !self.status().is_refusal()
+            }
             _ => false,
         }
     }
@@ -225,4 +242,5 @@ impl Fields {
 
 /// Release 0.1.0 marked a call that a person's no turned away by these words alone.
 const A_PERSONS_NO: &str = "a person denied this";
-const ONLY_STARTED: &str = "it was started as a detached job, whose end only its host knows";
+const ONLY_STARTED: &str =
+    "it was started as a detached job, so its output and its end are in the entries that read it";

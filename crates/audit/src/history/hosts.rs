@@ -8,9 +8,11 @@ use castellan_policy::wildcard::Syntax;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::EntryKind;
 use super::fields::Fields;
 use super::row::Tables;
+use super::{EntryKind, EntryStatus};
+
+use crate::{AuditResult, RecordedHost};
 
 /// A host as one record names it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,15 +22,22 @@ pub(super) struct HostRef {
     address: String,
     hostname: String,
     is_verified: bool,
+    status: Option<EntryStatus>,
 }
 
 impl HostRef {
     pub fn all_of(fields: &Fields) -> Vec<Self> {
         let hostname = fields.hostname.clone().unwrap_or_default();
         if !fields.hosts.is_empty() {
-            let verified = |host: &crate::RecordedHost| {
+            let verified = |host: &RecordedHost| {
                 let (name, address) = (host.name.clone(), host.address.clone());
-                Self { name, address, hostname: hostname.clone(), is_verified: true }
+                let status = match host.outcome.as_deref().filter(|_| fields.result == AuditResult::Error) {
+                    Some("applied") => Some(EntryStatus::Ok),
+                    Some("rolled_back") => Some(EntryStatus::RolledBack),
+                    Some("failed") => Some(EntryStatus::Failed),
+                    _ => None,
+                };
+                Self { name, address, hostname: hostname.clone(), is_verified: true, status }
             };
             return fields.hosts.iter().map(verified).collect();
         }
@@ -54,6 +63,8 @@ pub(super) struct Mention {
     pub address: String,
     /// What an older record, which has only an address, says that the host calls itself.
     hostname: String,
+    /// How a change that failed has left this host.
+    pub status: Option<EntryStatus>,
 }
 
 /// How the last attempt on a host went.
@@ -124,7 +135,7 @@ impl Hosts {
                 hosts.names.push(name.to_owned());
                 hosts.names.len() - 1
             });
-            Mention { host: number, address: address.to_owned(), hostname: hostname.to_owned() }
+            Mention { host: number, address: address.to_owned(), hostname: hostname.to_owned(), status: host.status }
         };
         let mut mentions = Vec::new();
         for tables in files {

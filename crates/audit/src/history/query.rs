@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 
 use super::hosts::Mention;
 use super::progress::{Outline, Placed, Progress};
+use super::row::Part;
 use super::search::Search;
 use super::{EntryKind, EntryStatus, Reader, Snapshot};
 
@@ -109,13 +110,34 @@ impl<'a> Found<'a> {
         self.firsts.get(index).is_some_and(|first| self.outline(*first).progress.is_change())
     }
 
-    pub(super) fn is_wanted(&self, placed: &Placed<'_>) -> bool {
-        let of_row = |wanted: &Vec<Vec<bool>>| wanted.get(placed.file)?.get(placed.row.hosts as usize).copied();
-        self.wanted.as_ref().is_none_or(|wanted| of_row(wanted) == Some(true))
+    /// The patterns in `hosts` that fit no host of any record, as after a typing mistake.
+    pub fn unknown_hosts(&self) -> Vec<&str> {
+        let hosts = &self.snapshot.known.hosts;
+        let is_known = |pattern| {
+            hosts.mentions.iter().flatten().flatten().any(|one| hosts.fits(one, std::slice::from_ref(pattern)))
+        };
+        self.query
+            .hosts
+            .iter()
+            .filter(|pattern| !pattern.starts_with('!') && !is_known(*pattern))
+            .map(String::as_str)
+            .collect()
+    }
+
+    /// The row's status on the hosts that were asked about, if it is about any of them.
+    pub(super) fn scope(&self, &Placed { row, file, hosts, .. }: &Placed<'_>) -> Option<EntryStatus> {
+        let Some(wanted) = &self.wanted else { return Some(row.status) };
+        match *wanted.get(file)?.get(row.hosts as usize)? {
+            true if row.part == Part::Verdict => {
+                let asked = hosts.iter().filter(|one| self.snapshot.known.hosts.fits(one, &self.query.hosts));
+                asked.map(|one| one.status.unwrap_or(row.status)).max()
+            }
+            is_wanted => is_wanted.then_some(row.status),
+        }
     }
 
     pub(super) fn outline(&self, first: u32) -> Outline<'a> {
-        Outline::of(self.snapshot.known.rows(first), |placed| self.is_wanted(placed))
+        Outline::of(self.snapshot.known.rows(first), |placed| self.scope(placed))
     }
 
     /// The conditions on how a request went, which may hold on one of its hosts and not on another.
@@ -135,7 +157,7 @@ impl<'a> Found<'a> {
             && query.until.is_none_or(|until| outline.began < until.as_millisecond())
             && query.kind.is_none_or(|kind| outline.kind == kind)
             && query.risk.is_none_or(|risk| outline.risk == risk)
-            && query.approver.as_ref().is_none_or(|approver| outline.approver == Some(approver))
+            && query.approver.as_ref().is_none_or(|approver| outline.approvers.contains(&approver.as_str()))
             && query.conversation.as_ref().is_none_or(|key| conversation.is_some_and(|one| one.key == *key))
             && (query.token_name.is_none() || conversation.is_some_and(|one| one.token_name == query.token_name))
     }

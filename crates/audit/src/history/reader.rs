@@ -55,8 +55,8 @@ impl<'a> Reader<'a> {
             let torn = || Fields { command: Some(start_of(line)), ..Fields::default() };
             records.push((placed, Fields::parse(line).unwrap_or_else(torn)));
         }
-        let is_wanted = |placed: &Placed<'_>| found.is_wanted(placed);
-        let mut entry = describe(&records, &self.snapshot.known.hosts, is_wanted, self.snapshot.now);
+        let scope = |placed: &Placed<'_>| found.scope(placed);
+        let mut entry = describe(&records, &self.snapshot.known.hosts, scope, self.snapshot.now);
         entry.damage = entry.damage.or(is_any_edited.then_some(EntryDamage::Edited));
         if let Some(search) = &found.search {
             for step in entry.steps.iter().filter(|step| step.output_lines.is_some()) {

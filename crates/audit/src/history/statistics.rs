@@ -113,7 +113,7 @@ impl Found<'_> {
             total.add(counts);
             by_class.entry((outline.progress.status(now), outline.kind, outline.risk)).or_default().add(counts);
             by_operation.entry(outline.operation).or_default().add(counts);
-            outline.approver.into_iter().for_each(|approver| by_approver.entry(approver).or_default().add(counts));
+            outline.approvers.iter().for_each(|approver| by_approver.entry(*approver).or_default().add(counts));
             for (mention, progress) in on_hosts.of(known.rows(*first)) {
                 if is_wanted[mention.host] && self.admits_progress(progress) {
                     by_host[mention.host].add(Counts::of(progress, now));

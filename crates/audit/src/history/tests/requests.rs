@@ -72,6 +72,39 @@ fn a_batch_that_is_repeated_after_its_approval_is_merged() {
 }
 
 #[test]
+fn a_host_that_an_approved_rollout_never_got_to_was_not_refused() {
+    let on_both = |mut fields: Value| {
+        fields["hosts"] = json!([{"name": "web-1"}, {"name": "web-2"}]);
+        fields
+    };
+    let mut failed = approved();
+    failed["exitCode"] = 1.into();
+    let log = Log::of([
+        of_call(1, 0, on_both(asked("a"))),
+        of_call(2, 1, on_both(answer("a", "approved"))),
+        of_call(1, 1, failed),
+    ]);
+    assert_eq!(Vec::from_iter(log.all()[0].hosts.iter().map(|host| host.status)), [Failed, NotRun]);
+    assert_eq!((log.statuses(), log.entries(Query { refused_only: true, ..on("web-2") }).len()), (vec![Failed], 0));
+}
+
+#[test]
+fn each_host_of_a_batch_has_its_own_answer() {
+    let on_web_2 = |mut fields: Value| {
+        (fields["target"], fields["hostname"], fields["decidedBy"]) = ("web-2".into(), "web-2".into(), "Ola".into());
+        fields
+    };
+    let of = |log: &Log, query| {
+        log.entries(query).remove(0).approval.map(|one| (one.approved, one.person.unwrap())).unwrap()
+    };
+    let both = Log::of([of_call(1, 0, approved()), of_call(1, 0, on_web_2(approved()))]);
+    assert_eq!([of(&both, on("*")), of(&both, on("web-1"))], [(true, "Mei, Ola".into()), (true, "Mei".into())]);
+    assert_eq!(both.entries(Query { approver: Some("Mei".into()), ..Query::default() }).len(), 1);
+    let mixed = Log::of([of_call(1, 0, approved()), of_call(1, 0, on_web_2(json!({"result": "DENIED"})))]);
+    assert_eq!([of(&mixed, on("*")), of(&mixed, on("web-2"))], [(true, "Mei".into()), (false, "Ola".into())]);
+}
+
+#[test]
 fn a_write_without_an_ending_is_an_unfinished_change() {
     let write =
         |operation, result| json!({"operation": operation, "result": result, "risk": "MODIFY", "intentId": "i"});
@@ -90,6 +123,23 @@ fn starting_a_detached_job_does_not_say_how_it_ended() {
     let job = |operation, result| json!({"operation": operation, "result": result, "exitCode": 0, "intentId": "i", "taskId": "det_0123456789abcdef"});
     let entry = &Log::of([of_call(1, 0, job("intent", "PENDING")), of_call(1, 0, job("run", "SUCCESS"))]).all()[0];
     assert_eq!((entry.kind, entry.status, entry.exit_code, entry.step_count), (EntryKind::Job, Unfinished, None, 1));
+}
+
+#[test]
+fn input_for_a_job_is_named_so_and_found_by_the_jobs_id() {
+    let log = Log::of([of_call(
+        1,
+        0,
+        json!({"operation": "job-send", "command": "no", "shell": "input for job jsjob_1: psql"}),
+    )]);
+    assert_eq!(log.commands(Query { id: Some("jsjob_1".into()), ..Query::default() }), ["input for jsjob_1: no"]);
+}
+
+#[test]
+fn a_batch_that_stops_fails_by_the_command_that_failed() {
+    let skipped = json!({"target": "web-2", "result": "error", "errorCode": "NOT_RUN", "delivery": "not_sent"});
+    let entry = &Log::of([of_call(1, 0, json!({"exitCode": 3})), of_call(1, 0, skipped)]).all()[0];
+    assert_eq!((entry.status, entry.exit_code, entry.hosts[1].status), (Failed, Some(3), NotRun));
 }
 
 #[test]
@@ -122,6 +172,7 @@ fn a_change_stands_by_its_verdict_and_changed_only_the_hosts_that_it_touched() {
         assert_eq!((log.statuses(), log.all()[0].hosts[0].outcome.as_deref()), (vec![status], Some(outcome)));
         let changes = |host| log.entries(Query { changes_only: true, ..on(host) }).len();
         assert_eq!((changes("web-1"), changes("web-2")), (1, 0));
+        assert_eq!((log.entries(on("web-2"))[0].status, log.all()[0].hosts[1].status), (NotRun, NotRun));
         assert_eq!(log.ask(&Query { changes_only: true, ..Query::default() }, |_, found| found.statistics().hosts), 1);
     }
 }
