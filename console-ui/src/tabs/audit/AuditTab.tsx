@@ -11,7 +11,7 @@ import { isOperator, markChanged, operatorCommand } from "../../state/live";
 import { toast } from "../../state/toasts";
 import { AuditTable } from "./AuditTable";
 import { ChainStatus } from "./ChainStatus";
-import { Coverage } from "./Coverage";
+import { Coverage } from "../../record/Coverage";
 import { EntryDetail } from "./EntryDetail";
 import { FilterBar } from "./FilterBar";
 import { historyQuery, isFiltered, NO_ENTRY, useAnswer } from "./filters";

@@ -5,7 +5,7 @@ import { Empty, Page } from "../../components/layout";
 import { Loaded } from "../../components/Loaded";
 import { number } from "../../format";
 import { t } from "../../i18n";
-import { Coverage } from "../audit/Coverage";
+import { Coverage } from "../../record/Coverage";
 import { FilterBar } from "../audit/FilterBar";
 import { auditLink, historyQuery, isFiltered, useAnswer, type Filters } from "../audit/filters";
 import { Breakdown } from "./Breakdown";

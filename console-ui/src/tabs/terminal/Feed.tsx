@@ -1,13 +1,12 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { EntryPage } from "../../api-types";
 import { get } from "../../api/client";
 import { useResource } from "../../api/useResource";
 import { Dot } from "../../components/Badge";
 import { Button } from "../../components/controls";
 import { Notice } from "../../components/layout";
-import { Prose } from "../../components/text";
 import { t } from "../../i18n";
+import { Coverage } from "../../record/Coverage";
 import { printable } from "../../unprintable";
 import { Block, blockId } from "./Block";
 import { useFollowing } from "./useFollowing";
@@ -85,7 +84,7 @@ export function Feed({ conversation, whenEmpty }: { conversation?: string; whenE
             />
           )}
           {data && requests.length === 0 && whenEmpty}
-          {data && <Gaps page={data} />}
+          <Coverage page={data} tab="terminal" />
           {error && <Notice tone="danger">{error}</Notice>}
         </div>
       </div>
@@ -121,25 +120,4 @@ export function Feed({ conversation, whenEmpty }: { conversation?: string; whenE
 function widened({ limit, skip }: typeof LATEST, more: number): typeof LATEST {
   const next = Math.min(MAX_REQUESTS, limit + more);
   return { limit: next, skip: skip + limit + more - next };
-}
-
-/** Says why the record may lack something. */
-export function Gaps({ page }: { page: EntryPage }) {
-  const texts = [
-    !page.auditEnabled && t("terminal.noAudit"),
-    page.auditEnabled && !page.recordingEnabled && t("terminal.noRecording"),
-    page.filesLeftOut > 0 && t("terminal.filesLeftOut", { count: page.filesLeftOut }),
-  ];
-  return (
-    <>
-      {texts.map(
-        (text) =>
-          text && (
-            <Notice key={text} tone="caution">
-              <Prose text={text} />
-            </Notice>
-          ),
-      )}
-    </>
-  );
 }

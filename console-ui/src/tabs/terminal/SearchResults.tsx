@@ -11,7 +11,7 @@ import { conversationLabel, entryTitle } from "../../record/names";
 import { EntryStatusBadge, statusTone } from "../../record/Status";
 import { linkTo, params, setParams } from "../../state/address";
 import { hostsOf } from "./Block";
-import { Gaps } from "./Feed";
+import { Coverage } from "../../record/Coverage";
 import { Heading } from "./Heading";
 
 const PAGE = 50;
@@ -57,7 +57,7 @@ export function SearchResults({
           {data?.entries.map((entry) => (
             <Result key={entry.id} entry={entry} text={query.text} />
           ))}
-          {data && <Gaps page={data} />}
+          <Coverage page={data} tab="terminal" />
         </div>
       </div>
       {data && data.total > PAGE && (

@@ -29,9 +29,8 @@ export const terminalEn = {
   "terminal.stopped": "Stopped in the console",
   "terminal.undoes": "Takes back {id}",
   "terminal.noEntry": "The record has no such request.",
-  "terminal.noAudit": "`enableAudit` is false, so a command shows only while it runs.",
-  "terminal.noRecording": "Recording is off, so a command's output shows only while it runs.",
-  "terminal.filesLeftOut": "1 file of the audit log was left out.|{count} files of the audit log were left out.",
+  "terminal.disabled": "`enableAudit` is false, so a command shows only while it runs.",
+  "terminal.noOutput": "Recording is off, so a command's output shows only while it runs.",
 
   "live.earlier": "↑ 1 earlier character|↑ {count} earlier characters",
   "live.later": "↓ 1 later character|↓ {count} later characters",

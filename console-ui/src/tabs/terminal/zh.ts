@@ -30,9 +30,8 @@ export const terminalZh: Record<keyof typeof terminalEn, string> = {
   "terminal.stopped": "已在控制台停止",
   "terminal.undoes": "撤销 {id}",
   "terminal.noEntry": "记录中没有这个请求。",
-  "terminal.noAudit": "`enableAudit` 为 false，命令只在运行期间显示。",
-  "terminal.noRecording": "未开启录制，命令的输出只在运行期间显示。",
-  "terminal.filesLeftOut": "有 {count} 个审计日志文件未被读取。",
+  "terminal.disabled": "`enableAudit` 为 false，命令只在运行期间显示。",
+  "terminal.noOutput": "未开启录制，命令的输出只在运行期间显示。",
 
   "live.earlier": "↑ 前面还有 {count} 个字符",
   "live.later": "↓ 后面还有 {count} 个字符",
