@@ -19,8 +19,6 @@ const REPORTED_SINCE: &str = "24h";
 pub struct Arguments {
     /// Show all of one entry, with its output; also takes a changeId, jobId or approvalId
     id: Option<String>,
-    #[command(flatten)]
-    question: Question,
     /// Only the newest N [default: 50 as text, else all]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
@@ -32,6 +30,8 @@ pub struct Arguments {
     /// Print the statistics of what matches, as JSON
     #[arg(long, conflicts_with_all = ["format", "limit"])]
     stats: bool,
+    #[command(flatten)]
+    question: Question,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

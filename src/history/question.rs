@@ -11,8 +11,9 @@ use serde::Deserialize;
 const MAX_TEXT_CHARS: usize = 1_000;
 const MAX_HOSTS: usize = 1_000;
 
-/// An empty text counts as left out.
+// An empty text counts as left out. A doc comment here would replace the commands' own help.
 #[derive(Debug, Clone, Default, Deserialize, clap::Args)]
+#[command(next_help_heading = "Conditions")]
 #[serde(rename_all = "camelCase", default)]
 pub struct Question {
     /// Names, addresses, globs or !exclusions, separated by commas
