@@ -84,7 +84,7 @@ fn with_nothing_configured_the_defaults_hold_and_nothing_is_created() {
 
 #[test]
 fn every_key_reaches_its_field() {
-    let home = Home::new(&[("JUDGE_KEY", " k3y ")]);
+    let home = Home::new(&[("JUDGE_KEY", " k3y "), ("OTEL_KEY", "x-key=a%20b")]);
     let text = r#"{
         "enabled": false, "host": "127.0.0.1", "port": 22, "username": "ops", "password": " pw ", "passwordEnv": "PW",
         "hostFingerprint": "FINGERPRINT", "dataDir": "~/d", "auditPath": "a.jsonl", "knownHostsPath": "~/k.json",
@@ -94,6 +94,8 @@ fn every_key_reaches_its_field() {
         "allowedTargets": ["web-"], "deniedTargets": ["web-9"], "timeZone": "asia/tokyo", "batchConcurrency": 64,
         "policies": [{"targets": ["db-"], "mode": "read-only"}],
         "notify": {"desktop": false, "url": "https://open.feishu.cn/hook/t", "urlEnv": "", "format": "DingTalk", "secretEnv": "JUDGE_KEY"},
+        "recording": {"enabled": false, "keepDays": 3, "maxMiB": 2},
+        "otel": {"endpoint": "https://otel.example.com/base/", "headersEnv": "OTEL_KEY"},
         "maxSessions": 5, "terminalScrollback": 100, "assetGroups": {"Web": {"keywords": [" web ", ""]}},
         "commandRules": [{"program": "shopctl", "args": ["status"], "exact": "true", "risk": "read"}],
         "runbooks": {"b": {"steps": [{"id": "x", "timeout": "2m", "expect": {"contains": ":23 ", "exitCode": "0"}}]},
@@ -110,6 +112,12 @@ fn every_key_reaches_its_field() {
     let unset: Vec<_> = core.filter(|setting| setting.source != Source::Config).map(|setting| setting.key).collect();
     assert_eq!(unset, ["notify.urlEnv"], "this test must set every key that `keys.rs` declares, if it can");
     assert_eq!((c.modes.of("db-1", "").mode, c.notify.desktop), (PermissionMode::ReadOnly, false));
+    assert_eq!(
+        c.keeping(),
+        castellan_audit::Keeping { enabled: false, days: 3, max_bytes: 2 << 20, are_defaults: false }
+    );
+    let otel = c.otel.as_ref().unwrap();
+    assert!(otel.url.as_str() == "https://otel.example.com/base/v1/traces" && otel.headers["x-key"] == "a b");
     assert_eq!(format!("{:?}", c.notify.webhook), "Some(dingtalk at https://open.feishu.cn)");
     assert_eq!((c.host.as_deref(), c.port, c.username.as_deref()), (Some("127.0.0.1"), 22, Some("ops")));
     assert_eq!(c.secrets(), [" pw ", "https://open.feishu.cn/hook/t", "k3y"]);

@@ -12,7 +12,7 @@ use castellan_system::{blocking, lock};
 use castellan_terminal::output::MAX_READ_CHARS;
 use jiff::Timestamp;
 
-use super::OutputLog;
+use super::log::OutputLog;
 use crate::ids::millis;
 
 /// Past this many, the rest of each stream is one piece.
