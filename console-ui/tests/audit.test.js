@@ -256,8 +256,7 @@ browserTest("each request counts once, a person's acts show, and damage is marke
   await confirm(page, "Use");
   assert.equal((await scene.agent.call("connect")).ok, false);
   await openTab(page, "Audit");
-  await field(page, "Kind").selectOption("Control");
-  await sees(row(page, /\blogin\b.*Failed/), "Failed");
+  await sees(row(page, /connect.*Failed/), "Failed");
   await row(page, "switch-account").click();
   for (const text of ["night-shift", "127.0.0.1"]) await sees(page.getByRole("article"), text);
 });

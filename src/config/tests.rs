@@ -120,7 +120,7 @@ fn every_key_reaches_its_field() {
     assert!(otel.url.as_str() == "https://otel.example.com/base/v1/traces" && otel.headers["x-key"] == "a b");
     assert_eq!(format!("{:?}", c.notify.webhook), "Some(dingtalk at https://open.feishu.cn)");
     assert_eq!((c.host.as_deref(), c.port, c.username.as_deref()), (Some("127.0.0.1"), 22, Some("ops")));
-    assert_eq!(c.secrets(), [" pw ", "https://open.feishu.cn/hook/t", "k3y"]);
+    assert_eq!(c.secrets(), [" pw ", "https://open.feishu.cn/hook/t", "k3y", "x-key=a%20b"]);
     assert_eq!(c.host_fingerprint.as_ref().unwrap().to_string(), FINGERPRINT);
     assert_eq!((&c.baselines_dir, &c.known_hosts_path), (&home.path("d/baselines"), &home.path("k.json")));
     assert_eq!(c.audit_path, std::env::current_dir().unwrap().join("a.jsonl"));
