@@ -1,5 +1,7 @@
 //! Requests to the web addresses that an operator has configured.
 
+use std::error::Error;
+
 use castellan_system::blocking;
 use reqwest::redirect::Policy;
 use reqwest::{Response, Url};
@@ -29,4 +31,9 @@ pub async fn body(mut response: Response, max_bytes: usize) -> reqwest::Result<O
         body.extend_from_slice(&chunk);
     }
     Ok(Some(body))
+}
+
+/// The innermost error is the one that says what happened.
+pub fn cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -15,7 +15,7 @@ use crate::job_view::Job;
 use crate::output::Timeline;
 use crate::request::Request;
 
-/// Of one request, for an observer. Past this many, only the ends of steps that were announced or went wrong are added.
+/// Of one request, for an observer. Writes and failures may take it to four times as many.
 const MAX_RECORDS: usize = 4_000;
 
 /// Each with the time at which it was made.
@@ -84,6 +84,11 @@ impl Activity {
 
     pub fn get(&self, id: &str) -> Option<RunningRequest> {
         self.0.open.get(id).map(|open| open.request.clone())
+    }
+
+    /// The request of which `job` is a part.
+    pub(crate) fn request_of(&self, job: &Job) -> Option<RunningRequest> {
+        self.0.open.iter().find(|open| open.request.has(job)).map(|open| open.request.clone())
     }
 
     pub fn timeline(&self, number: u64) -> Option<Timeline> {
@@ -158,7 +163,7 @@ impl RunningRequest {
         Some(of(true)).filter(|work| !work.is_empty()).unwrap_or_else(|| of(false))
     }
 
-    pub(crate) fn has(&self, job: &Job) -> bool {
+    fn has(&self, job: &Job) -> bool {
         self.parts
             .values()
             .any(|part| matches!(part, Part::Work(own) | Part::Plan(own) | Part::Command(own, _) if own == job))

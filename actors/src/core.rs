@@ -101,7 +101,7 @@ impl Core {
 
     /// The conversation in which `job` is under way.
     pub fn conversation_of(&self, job: &Job) -> Option<Conversation> {
-        let running = self.activity().list().into_iter().find(|running| running.has(job))?;
+        let running = self.activity().request_of(job)?;
         self.conversations.get(&running.conversation.id).map(|known| known.clone())
     }
 
@@ -163,20 +163,17 @@ impl Core {
     /// Closes every conversation, with its approvals and arming, and logs in as `login` from then on.
     pub async fn switch_login(&self, login: Result<BastionLogin, Failure>) -> Result<(), Failure> {
         let conversations = self.conversations();
-        let named = |login: Result<Arc<BastionLogin>, Failure>| {
-            login.map_or("no login".to_owned(), |login| format!("{}@{}:{}", login.username, login.host, login.port))
-        };
-        let before = named(self.settings().bastion.login());
+        let named = || self.settings().login_name().unwrap_or("no login".to_owned());
+        let before = named();
         // A call that arrives meanwhile must reach neither bastion.
         let switching = Failure::new(Code::SessionBusy, "a person is switching the bastion account; nothing was sent");
         self.settings().bastion.replace(Err(switching.next("call jumpserver_status to see the new one")));
         join_all(conversations.iter().map(|conversation| conversation.close(None))).await;
         self.root_slot.ask(|reply| RootMessage::SwitchLogin(Box::new(login), reply)).await?;
         self.services.events.listed(None);
-        let now = self.settings().bastion.login();
-        let what = format!("from {before} to {}", named(now.clone()));
+        let what = format!("from {before} to {}", named());
         let mut entry = self.audit_entry(AuditOperation::SwitchAccount).by_person().command(Some(&what));
-        entry.record.account = now.ok().map(|login| login.username.clone());
+        entry.record.account = self.settings().bastion.login().ok().map(|login| login.username.clone());
         self.record(entry, Ending::OK).written().await;
         Ok(())
     }

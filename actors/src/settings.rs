@@ -88,9 +88,12 @@ impl Settings {
 
     /// Whose grants serve a conversation that this token has opened.
     pub fn holder(&self, token_name: Option<&str>) -> Holder {
-        let bastion =
-            self.bastion.login().ok().map(|login| format!("{}@{}:{}", login.username, login.host, login.port));
-        Holder { bastion, token_name: token_name.map(str::to_owned) }
+        Holder { bastion: self.login_name(), token_name: token_name.map(str::to_owned) }
+    }
+
+    /// `user@host:port` of the bastion's login.
+    pub(crate) fn login_name(&self) -> Option<String> {
+        self.bastion.login().ok().map(|login| format!("{}@{}:{}", login.username, login.host, login.port))
     }
 
     /// The rule that a person's "this only reads" would keep. It is stored and shown, so it may hold no secret.

@@ -116,7 +116,7 @@ impl Changes {
         self.updates.subscribe()
     }
 
-    /// Says whether this process is running it.
+    /// `None` unless this process is running that change.
     pub fn running_job(&self, id: &str) -> Option<Job> {
         lock(&self.running).get(id).cloned()
     }

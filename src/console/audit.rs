@@ -77,14 +77,16 @@ pub struct EntriesQuery {
 
 /// Paging by index, within a window of the newest records.
 pub async fn entries(console: ConsoleState, Asked(query): Asked<EntriesQuery>) -> Result<Response, ApiError> {
-    let counted = console.server.records().read(|snapshot, _| Ok(snapshot.live_records())).await;
-    read(console, move |console, _| {
+    read(console, move |console, cancelled| {
         let limit = query.limit.unwrap_or(DEFAULT_WINDOW).clamp(1, MAX_WINDOW);
         let window = audit::tail(&console.config().audit_path, limit.max(DEFAULT_WINDOW), None)?;
         if query.since.is_none() && query.limit.is_none() {
             return Ok(Json(window.records).into_response());
         }
-        let total = window.total.map_or(counted, Ok)?;
+        let total = match window.total {
+            Some(total) => total,
+            None => console.server.records().snapshot(cancelled)?.live_records(),
+        };
         let first = total.saturating_sub(window.records.len() as u64) as i64;
         let start = query.since.unwrap_or(-1).saturating_add(1).clamp(first, first + window.records.len() as i64);
         let items: Vec<Value> = window.records.into_iter().skip((start - first) as usize).take(limit).collect();

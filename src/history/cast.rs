@@ -5,11 +5,11 @@
 use std::io::{self, Write};
 
 use castellan_audit::history::{EntryStatus, Found, Reader, StepRole};
-use castellan_policy::consent::visible;
+use castellan_policy::consent::{visible, visible_lines};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::text::{self, duration, printable, verdict};
+use super::text::{self, duration, verdict};
 
 pub const MEDIA_TYPE: &str = "application/x-asciicast";
 const COLUMNS: u16 = 120;
@@ -32,7 +32,7 @@ impl<W: Write> Cast<W> {
 
     fn line(&mut self, style: &str, text: &str) -> io::Result<()> {
         let start = if self.is_mid_line { "\n" } else { "" };
-        self.print(self.played, &format!("{start}\x1b[{style}m{}\x1b[0m\n", printable(text)))
+        self.print(self.played, &format!("{start}\x1b[{style}m{}\x1b[0m\n", visible_lines(text)))
     }
 
     fn wait_until(&mut self, time: Timestamp) {
@@ -84,7 +84,7 @@ pub fn write(out: &mut impl Write, reader: &mut Reader<'_>, found: &Found<'_>) -
                 Some(Ok(transcript)) => {
                     for (millis, piece) in transcript.pieces() {
                         cast.played = cast.played.max(began.saturating_add(millis));
-                        cast.print(cast.played, &printable(piece))?;
+                        cast.print(cast.played, &visible_lines(piece))?;
                     }
                 }
                 Some(Err(state)) => cast.line(FAINT, &format!("[{state}]"))?,

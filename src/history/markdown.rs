@@ -1,8 +1,6 @@
 //! Text from hosts and clients in Markdown. It always stands as code, where no dialect finds links, mentions or HTML.
 
-use castellan_policy::consent::visible;
-
-use super::text::printable;
+use castellan_policy::consent::{visible, visible_lines};
 
 /// More backticks than `text` has in a row.
 fn backticks(text: &str, least: usize) -> String {
@@ -18,7 +16,7 @@ pub fn span(text: &str) -> String {
 
 /// For the top level of a document only.
 pub fn block(language: &str, text: &str) -> String {
-    let (text, fence) = (printable(text), backticks(text, 3));
+    let (text, fence) = (visible_lines(text), backticks(text, 3));
     format!("{fence}{language}\n{}\n{fence}\n", text.trim_end_matches('\n'))
 }
 

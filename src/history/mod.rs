@@ -24,27 +24,34 @@ pub use self::question::Question;
 const FORGET_AFTER: Duration = Duration::from_mins(5);
 
 /// A server's view of the log that it shares with others.
+#[derive(Clone)]
 pub struct Records {
     history: Arc<History>,
-    forgetting: Mutex<Option<AbortOnDropHandle<()>>>,
+    forgetting: Arc<Mutex<Option<AbortOnDropHandle<()>>>>,
 }
 
 impl Records {
     pub fn new(log: &Path) -> Self {
-        Self { history: Arc::new(History::new(log)), forgetting: Mutex::default() }
+        Self { history: Arc::new(History::new(log)), forgetting: Arc::default() }
     }
 
-    /// Runs `read` on another thread, with all that is in the log now.
+    /// All that is in the log now. Blocks.
+    pub fn snapshot(&self, cancelled: &Cancelled) -> io::Result<Snapshot> {
+        let history = self.history.clone();
+        let forgetting = tokio::spawn(async move {
+            tokio::time::sleep(FORGET_AFTER).await;
+            blocking::run(move |_| history.forget()).await;
+        });
+        *lock(&self.forgetting) = Some(AbortOnDropHandle::new(forgetting));
+        self.history.snapshot(cancelled)
+    }
+
+    /// Runs `read` with a snapshot, on another thread.
     pub async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Snapshot, &Cancelled) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let (history, unused) = (self.history.clone(), self.history.clone());
-        let forgetting = tokio::spawn(async move {
-            tokio::time::sleep(FORGET_AFTER).await;
-            blocking::run(move |_| unused.forget()).await;
-        });
-        *lock(&self.forgetting) = Some(AbortOnDropHandle::new(forgetting));
-        blocking::run(move |cancelled| read(&history.snapshot(cancelled)?, cancelled)).await
+        let records = self.clone();
+        blocking::run(move |cancelled| read(&records.snapshot(cancelled)?, cancelled)).await
     }
 }

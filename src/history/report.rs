@@ -88,9 +88,7 @@ fn write_entry(out: &mut impl Write, reader: &mut Reader<'_>, found: &Found<'_>,
     }
     writeln!(out, "- entry: {}, {}", span(&entry.id), duration(entry.duration_ms))?;
     // What a survey's probes printed is too much for a timeline.
-    entry
-        .steps
-        .retain(|step| step.role != StepRole::Internal || (step.status != EntryStatus::Ok && step.exit_code.is_none()));
+    entry.steps.retain(|step| step.role != StepRole::Internal || step.lacks_answer());
     let steps = entry.steps.len();
     entry.keep_steps(MAX_STEPS);
     for step in &entry.steps {

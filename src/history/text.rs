@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use castellan_audit::history::{
     Entry, EntryApproval, EntryConversation, EntryKind, EntryStatus, EntryStep, Found, Reader, StepRole, Tally,
 };
-use castellan_policy::consent::visible;
+use castellan_policy::consent::{visible, visible_lines};
 use castellan_terminal::output::first_chars;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -77,15 +77,6 @@ pub fn conversation(EntryConversation { key, name, client, folder, token_name }:
     Vec::from_iter(parts.into_iter().flatten().map(String::as_str)).join(", ")
 }
 
-/// Keeps line feeds and tabs, and spells out whatever else could drive a terminal or hide text.
-pub fn printable(text: &str) -> String {
-    let pieces = text.split_inclusive(['\n', '\t']).map(|piece| {
-        let (text, separator) = piece.split_at(piece.trim_end_matches(['\n', '\t']).len());
-        visible(text) + separator
-    });
-    pieces.collect()
-}
-
 fn short(text: &str) -> String {
     let start = first_chars(text, MAX_LISTED_CHARS);
     visible(start) + if start.len() < text.len() { "…" } else { "" }
@@ -114,7 +105,9 @@ pub fn listed(entry: &Entry, zone: &TimeZone) -> String {
     let remarks = if remarks.is_empty() { remarks } else { format!(" [{remarks}]") };
     let (time, verdict) = (local(entry.started_at, zone), verdict(entry.status, entry.exit_code));
     let mut text = format!("{time} {} {verdict}{place}{remarks}: {}", entry.id, short(&title(entry)));
-    text.extend(entry.matches.iter().map(|found| format!("\n  line {}: {}", found.line + 1, printable(&found.text))));
+    text.extend(
+        entry.matches.iter().map(|found| format!("\n  line {}: {}", found.line + 1, visible_lines(&found.text))),
+    );
     let more = entry.match_count - entry.matches.len();
     text.extend((more > 0).then(|| format!("\n  and {more} more matching line(s)")));
     text
@@ -170,8 +163,7 @@ pub fn prompt(step: &EntryStep) -> String {
 
 /// A line of our own that printed nothing and went well tells a reader nothing.
 pub fn is_worth_showing(step: &EntryStep) -> bool {
-    let went_wrong = step.status != EntryStatus::Ok && step.exit_code.is_none();
-    step.role != StepRole::Internal || step.output_lines.is_some() || went_wrong
+    step.role != StepRole::Internal || step.output_lines.is_some() || step.lacks_answer()
 }
 
 /// All of one entry. Each line of output is indented. After `max_bytes` of output the rest is only counted.
@@ -208,7 +200,7 @@ pub fn write_whole(
             Some(Ok(transcript)) => {
                 let (shown, rest) = transcript.text.split_at(transcript.text.floor_char_boundary(max_bytes));
                 max_bytes = if rest.is_empty() { max_bytes - shown.len() } else { 0 };
-                shown.lines().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+                shown.lines().try_for_each(|line| writeln!(out, "  {}", visible_lines(line)))?;
                 if !rest.is_empty() {
                     writeln!(out, "[{} more line(s); `castellan history {}` has all]", rest.lines().count(), entry.id)?;
                 }

@@ -44,10 +44,7 @@ pub enum WebhookError {
 impl From<reqwest::Error> for WebhookError {
     /// Gives the innermost cause, which says the most and does not quote the address.
     fn from(error: reqwest::Error) -> Self {
-        let error: &dyn std::error::Error = &error.without_url();
-        Self::Unreachable(
-            std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string(),
-        )
+        Self::Unreachable(crate::web::cause(&error.without_url()))
     }
 }
 

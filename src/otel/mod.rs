@@ -140,10 +140,7 @@ impl Exporter {
 }
 
 async fn post(client: &mut Option<Client>, settings: &OtelSettings, body: Vec<u8>) -> Result<(), SendError> {
-    let unreachable = |error: reqwest::Error| {
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        SendError::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
-    };
+    let unreachable = |error: reqwest::Error| SendError::Unreachable(crate::web::cause(&error));
     let client = match client {
         Some(client) => client,
         None => client.insert(crate::web::client_for(&settings.url).await.map_err(unreachable)?),

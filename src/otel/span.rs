@@ -1,6 +1,6 @@
 //! An entry as a span. It has the entry's redacted texts, and no output or diff.
 
-use castellan_audit::history::{Entry, EntryStatus, EntryStep, StepRole};
+use castellan_audit::history::{Entry, EntryStep, StepRole};
 use castellan_system::user;
 use castellan_terminal::output::first_chars;
 use jiff::Timestamp;
@@ -44,9 +44,7 @@ fn nanos(time: Timestamp) -> u64 {
 }
 
 pub fn of(mut entry: Entry) -> Span {
-    entry
-        .steps
-        .retain(|step| step.role == StepRole::Command || (step.status != EntryStatus::Ok && step.exit_code.is_none()));
+    entry.steps.retain(|step| step.role == StepRole::Command || step.lacks_answer());
     let steps = entry.steps.len();
     entry.keep_steps(MAX_EVENTS);
     let (conversation, approval) = (entry.conversation.as_ref(), entry.approval.as_ref());

@@ -141,8 +141,7 @@ pub async fn audit(context: Context, AuditArguments { limit, filter }: AuditArgu
 fn audit_line(record: &Value, zone: &TimeZone) -> String {
     let field = |name: &str| record[name].as_str().unwrap_or("-");
     let time = field("timestamp").parse::<Timestamp>();
-    let time = time
-        .map_or("-".to_owned(), |time| time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M:%S").to_string());
+    let time = time.map_or("-".to_owned(), |time| crate::history::text::local(time, zone));
     let why = record["refusalReason"].as_str().map(|reason| format!("why={reason} | ")).unwrap_or_default();
     let [operation, target, risk, result, call, batch, command] =
         ["operation", "target", "risk", "result", "toolCallId", "batchId", "command"].map(field);

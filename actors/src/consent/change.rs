@@ -150,10 +150,8 @@ impl Folded<'_> {
     }
 }
 
-/// Line ends and tabs stay, since a file is read by its layout.
 fn visible_diff(diff: &str) -> String {
-    let line = |line: &str| line.split('\t').map(visible).collect::<Vec<_>>().join("\t");
-    diff.split_terminator('\n').map(line).collect::<Vec<_>>().join("\n")
+    castellan_policy::consent::visible_lines(diff.strip_suffix('\n').unwrap_or(diff))
 }
 
 pub(super) fn safe(settings: &Settings, text: &str) -> String {

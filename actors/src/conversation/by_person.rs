@@ -22,7 +22,7 @@ impl Conversation {
         if job.ended_at().is_some() || job.state() == JobState::Stopping {
             return None;
         }
-        let request = self.services().auditor.activity.list().into_iter().find(|request| request.has(job));
+        let request = self.services().auditor.activity.request_of(job);
         let is_whole = |request: &&RunningRequest| request.wholes().contains(job);
         let commands = request.iter().filter(is_whole).flat_map(RunningRequest::commands).map(|(_, job, _)| job);
         let commands: Vec<&Job> = commands.filter(|command| command.is_typed()).collect();
@@ -35,7 +35,7 @@ impl Conversation {
 
         let mut entry = self.audit_entry(None, AuditOperation::Interrupt).by_person().command(Some(job.command()));
         entry.record.decided_by = person.map(str::to_owned);
-        if let ([], Some(place)) | ([_], Some(place)) = (&commands[..], commands.first().unwrap_or(&job).place()) {
+        if let Some(place) = commands.first().unwrap_or(&job).place().filter(|_| commands.len() <= 1) {
             entry.set_place(&place);
         }
         let result = if is_verified { AuditResult::Ok } else { AuditResult::Unverified };

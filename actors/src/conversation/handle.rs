@@ -96,8 +96,9 @@ impl Conversation {
 
     /// The first name stands.
     pub fn set_client(&self, name: &str) {
-        let name = self.settings().redact(first_chars(name, MAX_CLIENT_CHARS));
-        if self.identity().client.set(name).is_ok() {
+        let (client, redacted) =
+            (&self.identity().client, || self.settings().redact(first_chars(name, MAX_CLIENT_CHARS)));
+        if client.get().is_none() && client.set(redacted()).is_ok() {
             self.services().events.publish(Event::ConversationChanged);
         }
     }

@@ -24,6 +24,14 @@ impl<'a> Target<'a> {
         }
     }
 
+    /// Without its route.
+    pub fn bare_name(self) -> &'a str {
+        match self {
+            Self::Local => "local",
+            Self::Spawn(name) | Self::Ssh(name) | Self::Bastion(name) => name,
+        }
+    }
+
     /// Whether no bastion is on the way.
     pub fn is_direct(self) -> bool {
         !matches!(self, Self::Bastion(_))

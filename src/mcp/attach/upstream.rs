@@ -1,6 +1,5 @@
 //! Single HTTP exchanges with the shared server, and whether a request that failed may have run.
 
-use std::error::Error;
 use std::io;
 use std::time::Duration;
 
@@ -20,6 +19,7 @@ use crate::config::is_loopback;
 use crate::mcp::http::{CONVERSATION_HEADER, PATH};
 use crate::mcp::message::UNKNOWN_SESSION;
 use crate::tools::echo;
+use crate::web::cause;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// For what the server answers at once: a handshake, and the start of anything in a session.
@@ -229,11 +229,6 @@ fn chunks(response: Response) -> BoxStream<'static, io::Result<axum::body::Bytes
 
 fn json_rpc(text: &[u8]) -> Option<Value> {
     serde_json::from_slice(text).ok().filter(|message: &Value| message["jsonrpc"] == "2.0")
-}
-
-/// The innermost error is the one that says what happened.
-fn cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
 
 fn header_text(value: &str) -> String {

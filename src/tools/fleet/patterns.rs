@@ -60,10 +60,7 @@ pub struct Known {
 }
 
 fn bare_name(target: &str) -> &str {
-    match Target::parse(target) {
-        Target::Local => "local",
-        Target::Spawn(name) | Target::Ssh(name) | Target::Bastion(name) => name,
-    }
+    Target::parse(target).bare_name()
 }
 
 pub fn route_of(target: &str) -> &'static str {

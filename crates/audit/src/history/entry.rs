@@ -239,6 +239,13 @@ impl EntryApproval {
     }
 }
 
+impl EntryStep {
+    /// It did not end by itself, as when its host was not reached. For a probe, that alone is a failure.
+    pub fn lacks_answer(&self) -> bool {
+        self.status != EntryStatus::Ok && self.exit_code.is_none()
+    }
+}
+
 impl Entry {
     /// Keeps the steps that say most: the diff, then what went wrong, then commands.
     pub fn keep_steps(&mut self, most: usize) {

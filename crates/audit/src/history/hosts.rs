@@ -155,10 +155,7 @@ impl Hosts {
     /// Whether it fits one of `patterns` and none that starts with `!`. A name without a route is looked for on all.
     pub fn fits(&self, mention: &Mention, patterns: &[String]) -> bool {
         let name = self.name(mention);
-        let bare = match Target::parse(name) {
-            Target::Local => name,
-            Target::Spawn(bare) | Target::Ssh(bare) | Target::Bastion(bare) => bare,
-        };
+        let bare = Target::parse(name).bare_name();
         let fits = |pattern: &str| {
             let (on_route, pattern) = match pattern.strip_prefix("bastion:") {
                 Some(bare) => (!Target::parse(name).is_direct(), bare.to_lowercase()),

@@ -7,7 +7,7 @@ mod visible;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use visible::visible;
+pub use visible::{visible, visible_lines};
 
 use crate::change::Proposal;
 use crate::gate::{Host, Judged};

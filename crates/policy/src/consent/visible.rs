@@ -22,6 +22,12 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
+/// The same, but line feeds and tabs stay, since files and output are read by their layout.
+pub fn visible_lines(text: &str) -> String {
+    let line = |line: &str| Vec::from_iter(line.split('\t').map(visible)).join("\t");
+    Vec::from_iter(text.split('\n').map(line)).join("\n")
+}
+
 /// Unicode's default-ignorable code points, which include the direction marks, and the blank Braille cell.
 fn is_invisible(c: char) -> bool {
     matches!(u32::from(c),
