@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use castellan_system::clock;
 use castellan_system::pacer::Pacer;
-use castellan_terminal::koko::Menu;
+use castellan_terminal::koko::{Asset, Menu};
 use castellan_terminal::shell::{LOGIN_COLUMNS, Login, Token};
 use castellan_transport::{Closure, Terminal, TerminalEvent, TerminalOutput};
 use futures::FutureExt;
@@ -14,7 +14,7 @@ use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::messages::{Navigation, PtyMessage, Readiness};
+use super::messages::{Navigation, NavigationError, PtyMessage, Readiness};
 use super::state::{Navigating, Phase, State};
 use crate::actor_registry::ActorKind;
 use crate::address::send_when_done;
@@ -30,10 +30,18 @@ const MAX_CATCH_UP: Duration = Duration::from_secs(1);
 
 pub(super) struct PtyOwner;
 
+/// What is starting on a new terminal.
+pub(crate) enum Start {
+    Menu,
+    /// The bastion's entry into this asset, for which a connection token has logged in.
+    Token(Asset),
+    /// The shell of a host that no bastion stands in front of.
+    Direct(Direct),
+}
+
 pub(crate) struct Arguments {
     pub terminal: Terminal,
-    /// The host whose shell is starting on the terminal. Without one, a bastion's menu is.
-    pub direct: Option<Direct>,
+    pub start: Start,
     pub name: Arc<str>,
     pub mirror: Mirror,
     pub services: Arc<Services>,
@@ -49,13 +57,17 @@ impl Actor for PtyOwner {
         myself: ActorRef<PtyMessage>,
         arguments: Self::Arguments,
     ) -> Result<State, ActorProcessingErr> {
-        let (Arguments { terminal: Terminal { input, output }, direct, name, mirror, services }, readiness) = arguments;
-        let phase = match direct {
-            Some(Direct { asset, way, own_shell }) => {
+        let (Arguments { terminal: Terminal { input, output }, start, name, mirror, services }, readiness) = arguments;
+        let reads_at_once = matches!(start, Start::Menu);
+        let phase = match start {
+            Start::Direct(Direct { asset, way, own_shell }) => {
                 let login = Box::new(Login::direct(Token::new(rand::random()), Instant::now()));
                 Phase::Login { login, asset, account: None, way, own_shell }
             }
-            None => Phase::Menu { menu: Box::new(Menu::new()), entering: None },
+            Start::Token(asset) => {
+                Phase::Menu { menu: Box::new(Menu::for_token(&asset.address)), entering: Some(asset) }
+            }
+            Start::Menu => Phase::Menu { menu: Box::new(Menu::new()), entering: None },
         };
         let mut state = State {
             unread: Some(output),
@@ -77,7 +89,7 @@ impl Actor for PtyOwner {
             timer: None,
             last_heard: (Instant::now(), clock::now()),
         };
-        if let Phase::Menu { .. } = state.phase {
+        if reads_at_once {
             state.start_reading();
         }
         Ok(state)
@@ -187,6 +199,9 @@ impl State {
             Phase::Login { login, account, .. } if !link_lost && (account.is_none() || login.switches_user()) => {
                 let effect = login.closed();
                 self.carry_out_login_effect(effect);
+            }
+            Phase::Menu { menu, .. } if !link_lost && let Some(failure) = menu.failure_at_close() => {
+                self.give_up(NavigationError::Koko(failure));
             }
             _ => self.close(),
         }

@@ -54,7 +54,7 @@ impl Readiness {
 
 pub(crate) enum Navigation {
     AwaitMenu,
-    /// The only step on a direct route.
+    /// The first step on a direct route, and on a channel that a token has opened.
     AwaitShell,
     List,
     Find(String),

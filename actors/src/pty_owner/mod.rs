@@ -8,7 +8,7 @@ mod messages;
 mod navigation;
 mod state;
 
-pub(crate) use actor::Arguments;
+pub(crate) use actor::{Arguments, Start};
 pub(crate) use capture::{Capture, PrivateOutput};
 pub(crate) use handle::{Pty, RunUnderway};
 #[cfg(any(test, feature = "fault-injection"))]

@@ -153,7 +153,7 @@ impl State {
         });
     }
 
-    fn give_up(&mut self, error: NavigationError) {
+    pub(super) fn give_up(&mut self, error: NavigationError) {
         self.close();
         self.arrive(Err(error));
     }

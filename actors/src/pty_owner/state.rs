@@ -57,7 +57,7 @@ pub(crate) struct State {
     pub timer: Option<(Instant, Waiting)>,
     /// On both clocks, since only the second goes on while this machine sleeps.
     pub last_heard: (Instant, Moment),
-    /// A direct terminal is not read until the Shell waits for its login, so that no failure goes unreported.
+    /// A terminal without a menu is not read until the Shell waits for its login, so that no failure goes unreported.
     pub unread: Option<TerminalOutput>,
     pub reader: Option<AbortOnDropHandle<()>>,
     pub pacer: Pacer,

@@ -105,6 +105,8 @@ impl Actor for ShellActor {
             variables: Variables::default(),
             may_have_children: false,
             has_own_connection: false,
+            token_link: None,
+            ticket: None,
         };
         let mut state = State {
             _registration: context.connector.services.actors.register(&myself, ActorKind::Shell, &shell.name),

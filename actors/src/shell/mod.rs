@@ -15,6 +15,7 @@ mod operations;
 mod other_user;
 mod questions;
 mod review;
+mod ticket;
 mod variables;
 mod visiting;
 

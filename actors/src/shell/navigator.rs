@@ -2,18 +2,19 @@
 
 use super::variables::Variables;
 use castellan_terminal::koko::{Account, Asset, MENU_COLUMNS, MENU_ROWS};
-use castellan_transport::{OpenError, Terminal, TerminalSize};
+use castellan_transport::{Link, OpenError, Terminal, TerminalSize};
 use ractor::ActorCell;
 
 use super::failures;
 use super::handle::{Shell, ShellStatus};
 use super::idle::SharedShells;
 use super::review::Review;
-use crate::connections::{Connector, Direct};
+use super::ticket::Ticket;
+use crate::connections::Connector;
 use crate::failure::{Code, Failure};
 use crate::mirror::Mirror;
 use crate::place::Place;
-use crate::pty_owner::{Arguments, Navigation, Pty, Readiness};
+use crate::pty_owner::{Arguments, Navigation, Pty, Readiness, Start};
 use crate::settings::Settings;
 
 const MENU_SIZE: TerminalSize = TerminalSize { columns: MENU_COLUMNS, rows: MENU_ROWS };
@@ -52,6 +53,9 @@ pub(super) struct Navigator {
     /// A command may have left a process in the background.
     pub may_have_children: bool,
     pub has_own_connection: bool,
+    /// The connection of the last channel, if a token opened it. It ends with that channel.
+    pub token_link: Option<Link>,
+    pub ticket: Option<Ticket>,
 }
 
 impl Navigator {
@@ -105,10 +109,7 @@ impl Navigator {
 
     /// Starts a PtyOwner on the direct route to `target`, or without one at the bastion's menu.
     pub async fn open_channel(&mut self, target: Option<&str>, own_shell: bool) -> Result<Pty, Failure> {
-        let is_kept = self.shell.status().is_kept;
-        if is_kept {
-            self.context.shared_shells.make_room_for_kept().await;
-        }
+        self.make_room().await;
         let mut opened = self.open_terminal(target, own_shell).await;
         for _ in 0..MAX_CHANNELS_FREED {
             let Some(refusal) = opened.as_ref().err().filter(|failure| failure.is_channel_refusal) else { break };
@@ -120,22 +121,29 @@ impl Navigator {
             }
             opened = self.open_terminal(target, own_shell).await;
         }
-        let (terminal, direct) = opened?;
+        let (terminal, start) = opened?;
+        self.start_pty(terminal, start).await
+    }
+
+    pub async fn make_room(&self) {
+        let is_kept = self.shell.status().is_kept;
+        if is_kept {
+            self.context.shared_shells.make_room_for_kept().await;
+        }
+    }
+
+    pub async fn start_pty(&mut self, terminal: Terminal, start: Start) -> Result<Pty, Failure> {
         let (mirror, services) = (self.context.mirror.clone(), self.connector().services.clone());
-        let arguments = Arguments { terminal, direct, name: self.shell.name.clone(), mirror, services };
+        let arguments = Arguments { terminal, start, name: self.shell.name.clone(), mirror, services };
         let pty = Pty::spawn(arguments, self.actor.clone()).await?;
         self.shell.status.send_modify(|status| status.pty = Some(pty.clone()));
         Ok(pty)
     }
 
-    async fn open_terminal(
-        &self,
-        target: Option<&str>,
-        own_shell: bool,
-    ) -> Result<(Terminal, Option<Direct>), Failure> {
+    async fn open_terminal(&self, target: Option<&str>, own_shell: bool) -> Result<(Terminal, Start), Failure> {
         if let Some(target) = target {
             let (terminal, direct) = self.connector().open_direct(target, own_shell, self.has_own_connection).await?;
-            return Ok((terminal, Some(direct)));
+            return Ok((terminal, Start::Direct(direct)));
         }
         let link = self.connector().link().await?;
         tracing::debug!("waiting for the bastion to open a channel");
@@ -144,7 +152,7 @@ impl Navigator {
             // The link died unnoticed. It knows now, so the Gateway will dial afresh.
             opened = self.connector().link().await?.open_terminal(MENU_SIZE).await;
         }
-        Ok((opened.map_err(failures::no_channel)?, None))
+        Ok((opened.map_err(failures::no_channel)?, Start::Menu))
     }
 
     /// Lets the shell exit, so that its background processes live on.

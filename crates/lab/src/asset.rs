@@ -73,6 +73,12 @@ pub struct Asset {
     pub(crate) comment: String,
     /// The asset's node in the `g` tree, under the root `Default`.
     pub(crate) node: Option<String>,
+    /// Further nodes, which only the API shows, as whole paths such as `/Default/prod/web`.
+    pub(crate) other_nodes: Vec<String>,
+    /// As `name:value`. Only the API shows them.
+    pub(crate) labels: Vec<String>,
+    /// The API wants a face check before each token.
+    pub(crate) face_check: bool,
     /// The message of the day, shown before the shell's first output.
     pub(crate) banner: String,
     /// A slow link between the bastion and this asset. Above 100 ms, text and Enter in one write go unaudited.

@@ -13,6 +13,7 @@ mod koko;
 mod lab;
 mod ssh;
 mod state;
+mod token;
 
 pub use asset::{Account, Asset, Fault};
 pub use builder::{CommandSource, Flavour, HostKey, LabBuilder, Language};

@@ -12,6 +12,7 @@ use crate::koko::rules::Rules;
 use crate::koko::terminal::Event;
 use crate::ssh::link::Link;
 use crate::ssh::totp::Totp;
+use crate::token::Tokens;
 use crate::{Direction, Fault, LabBuilder, LabError, Language, ssh};
 
 /// A command as the bastion read it. `account` is the user name on the asset.
@@ -86,6 +87,7 @@ pub(crate) struct State {
     pub interrupts: usize,
     /// Open shells by asset index and user name.
     pub shells: HashMap<(usize, String), usize>,
+    pub tokens: Tokens,
     pub locked: bool,
     pub reviews: VecDeque<oneshot::Sender<bool>>,
 }

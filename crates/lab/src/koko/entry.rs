@@ -12,6 +12,7 @@ use super::table::Column;
 use super::terminal::{Ended, Input};
 use super::{relay, texts};
 use crate::host::Shell;
+use crate::token::TokenLogin;
 use crate::{Account, Asset, Entry, Fault, Flavour, LabBuilder};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -58,11 +59,22 @@ impl<'a> Menu<'a> {
         if asset.login_review && !self.pass_review().await? {
             return Ok(());
         }
-        let mut login = AssetLogin { index, asset, protocol, account, username, fault };
-        if let Some(password) = &account.asked_password {
+        self.log_in(AssetLogin { index, asset, protocol, account, username, fault }).await
+    }
+
+    /// The API has already chosen the account and applied the login rules.
+    pub async fn enter_by_token(&mut self, token: &TokenLogin) -> Result<(), Ended> {
+        let (index, username) = (token.asset, token.username.clone());
+        let (asset, fault) = (&self.shared.settings.assets[index], self.shared.state().faults[index]);
+        let account = &asset.accounts[token.account];
+        self.log_in(AssetLogin { index, asset, protocol: &token.protocol, account, username, fault }).await
+    }
+
+    async fn log_in(&mut self, mut login: AssetLogin<'_>) -> Result<(), Ended> {
+        if let Some(password) = &login.account.asked_password {
             let prompt = format!("{}'s password: ", self.account_label(&login));
             if self.read_line(&prompt, false).await? != *password {
-                login.fault = fault.or(Some(Fault::AuthFailed));
+                login.fault = login.fault.or(Some(Fault::AuthFailed));
             }
         }
         match self.dial(&login).await? {

@@ -20,13 +20,14 @@ use self::menu::Menu;
 use self::terminal::{Ended, Purpose, Terminal};
 use crate::Flavour;
 use crate::state::Shared;
+use crate::token::TokenLogin;
 
 /// Returns the exit status that precedes the channel's close, if there is one.
-pub(crate) async fn serve(shared: &Arc<Shared>, mut terminal: Terminal) -> Option<u32> {
+pub(crate) async fn serve(shared: &Arc<Shared>, token: Option<TokenLogin>, mut terminal: Terminal) -> Option<u32> {
     match terminal.negotiate().await.ok()? {
         Purpose::Menu => {}
         Purpose::Sftp => {
-            sftp::serve(shared, terminal).await;
+            sftp::serve(shared, token.as_ref(), terminal).await;
             return None;
         }
         Purpose::Other => {
@@ -37,6 +38,9 @@ pub(crate) async fn serve(shared: &Arc<Shared>, mut terminal: Terminal) -> Optio
         }
     }
     let mut menu = Menu::new(shared, terminal);
+    if let Some(token) = token {
+        return menu.enter_by_token(&token).await.ok().map(|()| 0);
+    }
     let Err(ended) = menu.run().await;
     let (last_words, exit_status) = match ended {
         Ended::Quit => (texts::title(""), Some(0)),

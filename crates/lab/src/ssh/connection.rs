@@ -13,6 +13,7 @@ use super::link::Link;
 use super::login::Login;
 use crate::koko::terminal::{Event, Size, Terminal};
 use crate::state::Shared;
+use crate::token::TokenLogin;
 use crate::{Flavour, koko};
 
 const TYPED_CAP: usize = 256 * 1024;
@@ -104,7 +105,7 @@ impl Handler for Connection {
         self.channels.insert(channel.id(), open);
         // The read half is dropped: its queue would stall the whole connection when one channel stops reading.
         let (_, writer) = channel.split();
-        tokio::spawn(run_channel(self.shared.clone(), number, inbox, writer, closed));
+        tokio::spawn(run_channel(self.shared.clone(), self.login.token.clone(), number, inbox, writer, closed));
         reply.accept().await;
         Ok(())
     }
@@ -193,6 +194,7 @@ impl Handler for Connection {
 
 async fn run_channel(
     shared: Arc<Shared>,
+    token: Option<TokenLogin>,
     number: usize,
     inbox: mpsc::UnboundedReceiver<Event>,
     writer: ChannelWriteHalf<Msg>,
@@ -207,7 +209,8 @@ async fn run_channel(
             }
         }
     });
-    let (exit_status, _) = tokio::join!(koko::serve(&shared, Terminal::new(inbox, output, closed.clone())), write);
+    let (exit_status, _) =
+        tokio::join!(koko::serve(&shared, token, Terminal::new(inbox, output, closed.clone())), write);
     // Frees the channel's place under the cap before the client can learn that it closed.
     closed.cancel();
     if let Some(status) = exit_status {

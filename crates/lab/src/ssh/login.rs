@@ -9,6 +9,7 @@ use russh::{MethodKind, MethodSet};
 use super::link::Link;
 use crate::Flavour;
 use crate::state::Shared;
+use crate::token::TokenLogin;
 
 const LOCKOUT_FAILURES: usize = 7;
 const MENU_TRIES: usize = 4;
@@ -37,14 +38,20 @@ pub(super) struct Login {
     link: Arc<Link>,
     stage: Stage,
     key_is_proven: bool,
+    /// Set if a connection token has logged in.
+    pub token: Option<TokenLogin>,
 }
 
 impl Login {
     pub fn new(shared: Arc<Shared>, link: Arc<Link>) -> Self {
-        Self { shared, link, stage: Stage::FirstFactor, key_is_proven: false }
+        Self { shared, link, stage: Stage::FirstFactor, key_is_proven: false, token: None }
     }
 
     pub fn password(&mut self, user: &str, password: &str) -> Auth {
+        if let Some(id) = user.strip_prefix("JMS-") {
+            self.token = self.shared.update(|state| state.tokens.spend(id, password));
+            return if self.token.is_some() { Auth::Accept } else { self.refuse(false) };
+        }
         if self.shared.settings.key_and_password && !self.key_is_proven {
             return demand(MethodKind::PublicKey);
         }

@@ -47,14 +47,20 @@ pub(super) fn failure(screen: &[String], line: &[u8]) -> Option<Failure> {
         // Anything else could be an account's name in the middle of a dial that is going to succeed.
         return texts::UNTERMINATED_REFUSAL.matches(before).then(|| Failure::Refused { line: before.to_owned() });
     }
+    let unexplained = || Failure::Refused { line: "the bastion returned to its menu without giving a reason".into() };
+    Some(stated_failure(screen).unwrap_or_else(unexplained))
+}
+
+/// The reason that `screen` gives for an entry that is over, if it shows anything.
+pub(super) fn stated_failure(screen: &[String]) -> Option<Failure> {
     let dial_error = screen.iter().find_map(|line| Some((line, line.split_once(" error: ")?.1)));
-    Some(match (dial_error, screen.last()) {
+    match (dial_error, screen.last()) {
         (Some((line, reason)), _) if texts::NETWORK_FAILURE.occurs_in(reason) => {
-            Failure::Unreachable { line: line.trim().to_owned() }
+            Some(Failure::Unreachable { line: line.trim().to_owned() })
         }
-        (Some((line, _)), _) | (None, Some(line)) => Failure::Refused { line: line.trim().to_owned() },
-        (None, None) => Failure::Refused { line: "the bastion returned to its menu without giving a reason".into() },
-    })
+        (Some((line, _)), _) | (None, Some(line)) => Some(Failure::Refused { line: line.trim().to_owned() }),
+        (None, None) => None,
+    }
 }
 
 /// Whether a window title announces a session. KoKo also sets one when the channel closes.

@@ -95,6 +95,18 @@ impl Menu {
         Self { state: State::Idle, ..Self::default() }
     }
 
+    /// For a channel that a connection token has opened. KoKo shows no menu there, and is already entering `address`.
+    pub fn for_token(address: &str) -> Self {
+        let attempt = Attempt { address: address.to_owned(), protocol_chosen: true, review_asked: false };
+        Self { state: State::Entering(attempt), ..Self::default() }
+    }
+
+    /// What KoKo said before it closed the channel during an entry, which is how an entry by token fails.
+    pub fn failure_at_close(&self) -> Option<Failure> {
+        let is_entering = matches!(self.state, State::Entering(_));
+        is_entering.then(|| entry::stated_failure(&self.screen.lines)).flatten()
+    }
+
     /// Whether the main menu is waiting for `list`, `find` or `enter`.
     pub fn is_idle(&self) -> bool {
         matches!(self.state, State::Idle)

@@ -13,17 +13,19 @@ use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 
 use self::refusal::Refusal;
 use self::requests::Requests;
+use self::tree::Tree;
 use super::terminal::{Input, Terminal};
 use crate::CutOff;
 use crate::host::LONGEST_PACKET;
 use crate::state::Shared;
+use crate::token::TokenLogin;
 
 /// The most input that is taken as having arrived together.
 const BATCH_BYTES: usize = 1024 * 1024;
 
 /// Serves until the client ends its input or sends something that is not SFTP.
-pub(super) async fn serve(shared: &Arc<Shared>, mut terminal: Terminal) -> Option<()> {
-    let mut requests = Requests::new(shared);
+pub(super) async fn serve(shared: &Arc<Shared>, token: Option<&TokenLogin>, mut terminal: Terminal) -> Option<()> {
+    let mut requests = Requests::new(shared, Tree::new(shared, token));
     let mut frames = LengthDelimitedCodec::builder().max_frame_length(LONGEST_PACKET).new_codec();
     let mut received = BytesMut::new();
     loop {

@@ -49,8 +49,8 @@ pub(super) struct Requests<'a> {
 }
 
 impl<'a> Requests<'a> {
-    pub fn new(shared: &'a Arc<Shared>) -> Self {
-        Self { shared, tree: Tree::new(shared), sessions: HashMap::new(), opened: HashMap::new(), last_handle: 0 }
+    pub fn new(shared: &'a Arc<Shared>, tree: Tree<'a>) -> Self {
+        Self { shared, tree, sessions: HashMap::new(), opened: HashMap::new(), last_handle: 0 }
     }
 
     pub fn end_sessions(&mut self) {

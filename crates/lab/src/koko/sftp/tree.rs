@@ -7,6 +7,7 @@ use russh_sftp::protocol::{File, FileAttributes, FileMode};
 
 use super::refusal::{Outcome, Refusal};
 use crate::state::Shared;
+use crate::token::TokenLogin;
 use crate::{Account, Fault};
 
 const NODE_MODE: u32 = 0o444;
@@ -42,10 +43,12 @@ pub(super) struct Tree<'a> {
     nodes: Vec<BTreeMap<String, Folder>>,
     /// The assets that a path has led to. Only then does KoKo ask for their accounts.
     visited: HashSet<usize>,
+    /// After a login by token there are no made-up folders: `/` is this login's SFTP root.
+    token: Option<Login>,
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(shared: &'a Shared) -> Self {
+    pub fn new(shared: &'a Shared, token: Option<&TokenLogin>) -> Self {
         let assets = &shared.settings.assets;
         let assets_in = |node: Option<&'a str>| {
             let members =
@@ -56,10 +59,14 @@ impl<'a> Tree<'a> {
         let subnodes = names.iter().copied().zip((2..).map(Folder::Node));
         let mut nodes = vec![named([("Default", Folder::Node(1))]), named(subnodes.chain(assets_in(None)))];
         nodes.extend(names.iter().map(|&name| named(assets_in(Some(name)))));
-        Self { shared, nodes, visited: HashSet::new() }
+        let token = token.map(|token| Login { asset: token.asset, account: token.account });
+        Self { shared, nodes, visited: HashSet::new(), token }
     }
 
     pub fn find(&mut self, path: &str) -> Outcome<Place> {
+        if let Some(login) = self.token {
+            return Ok(Place::Inside(login, components(path).join("/")));
+        }
         let mut parts = components(path).into_iter();
         let mut node = 0;
         let asset = loop {
