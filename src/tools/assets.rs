@@ -90,7 +90,7 @@ fn answer(
     text.extend(shown.is_empty().then_some("\n(no matching assets)"));
 
     let rows = shown.iter().map(|asset| {
-        let Asset { name, address, platform, node, comment } = asset;
+        let Asset { name, address, platform, node, comment, .. } = asset;
         let mut row = json!({"name": name, "ip": address, "platform": platform, "node": node, "comment": comment});
         if !in_scope(asset) {
             row["denied"] = true.into();

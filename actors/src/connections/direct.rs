@@ -91,5 +91,5 @@ impl Connector {
 fn row(target: Target<'_>, address: &str, comment: Option<&str>) -> Asset {
     let name = target.to_string();
     let route = name.split(':').next().map(str::to_owned);
-    Asset { name, address: address.to_owned(), platform: None, node: route, comment: comment.map(str::to_owned) }
+    Asset { name, address: address.to_owned(), node: route, comment: comment.map(str::to_owned), ..Asset::default() }
 }

@@ -68,7 +68,7 @@ impl State {
         let Host { name, address, account, way, .. } = host;
         let (tokens, refused) = (rand::random::<[u64; 2]>().map(Token::new), self.quirks.of(&name).refused);
         let (login, line) = Login::as_other_user(*framer, (method, user), tokens, refused, Instant::now());
-        let asset = Asset { name, address, platform: None, node: None, comment: None };
+        let asset = Asset { name, address, ..Asset::default() };
         self.phase = Phase::Login { login: Box::new(login), asset, account: Some(account), way, own_shell: false };
         // The line itself makes the window this narrow.
         self.columns = LOGIN_COLUMNS;

@@ -6,7 +6,7 @@ use serde::Serialize;
 const MIN_KEPT_BYTES: usize = 12;
 
 /// One row of the asset list. From v3 on, spaces show as `_` in the name; in the comment they show as `,`.
-#[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
 pub struct Asset {
     pub name: String,
     pub address: String,
@@ -14,6 +14,19 @@ pub struct Asset {
     /// The organization column.
     pub node: Option<String>,
     pub comment: Option<String>,
+    /// Set if the row came from JumpServer's API, whose names are whole and keep their spaces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub api: Option<Box<ApiFields>>,
+}
+
+/// What only the API says of an asset.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
+pub struct ApiFields {
+    pub id: String,
+    /// Whole paths, such as `/Default/prod/web`.
+    pub nodes: Vec<String>,
+    /// As `name=value`.
+    pub labels: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -19,13 +19,13 @@ enum Likeness {
 
 /// A row, and the search term that shows it.
 #[derive(Clone, Debug)]
-pub(super) struct Hit {
+pub struct Hit {
     pub asset: Asset,
     pub term: String,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Lookup {
+pub struct Lookup {
     target: String,
     /// When set, only a row with this name and address will do.
     row: Option<Asset>,
@@ -106,7 +106,7 @@ impl Lookup {
             return wanted.is_same(row).then_some(Likeness::Exact);
         }
         let (target, name, address) = (fold(&self.target), fold(&row.name), fold(&row.address));
-        if could_be_cut_from(&name, &target) || could_be_cut_from(&address, &target) {
+        if row.api.is_none() && (could_be_cut_from(&name, &target) || could_be_cut_from(&address, &target)) {
             Some(Likeness::Doubtful)
         } else if row.name == self.target || row.address == self.target {
             Some(Likeness::Exact)

@@ -17,7 +17,8 @@ mod tests;
 mod texts;
 mod watch;
 
-pub use asset::{Account, Asset};
+pub use asset::{Account, ApiFields, Asset};
+pub use lookup::{Hit, Lookup};
 pub use menu::Menu;
 pub use watch::Blind;
 pub(crate) use watch::Watch;

@@ -52,6 +52,7 @@ impl Page {
                 platform: cell(platform),
                 node: cell(node),
                 comment: cell(comment),
+                api: None,
             }
         };
         // Every language gives the same four numbers in the same order. The paging tip below has one of its own.

@@ -69,7 +69,14 @@ fn rows_under_rule(screen: &str) -> Vec<Vec<String>> {
 fn expected_assets(screen: &str) -> Vec<Asset> {
     let asset = |row: Vec<String>| {
         let cell = |at: usize| Some(row[at].clone()).filter(|cell| !cell.is_empty());
-        Asset { name: row[1].clone(), address: row[2].clone(), platform: cell(3), node: cell(4), comment: cell(5) }
+        Asset {
+            name: row[1].clone(),
+            address: row[2].clone(),
+            platform: cell(3),
+            node: cell(4),
+            comment: cell(5),
+            api: None,
+        }
     };
     rows_under_rule(screen).into_iter().map(asset).collect()
 }

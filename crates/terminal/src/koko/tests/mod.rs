@@ -18,6 +18,7 @@ fn reference_dir() -> PathBuf {
 
 fn asset(name: &str, address: &str) -> Asset {
     Asset {
+        api: None,
         name: name.into(),
         address: address.into(),
         platform: Some("Linux".into()),
