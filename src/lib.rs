@@ -18,4 +18,3 @@ mod rules;
 mod server;
 mod store;
 pub mod tools;
-mod web;

@@ -5,21 +5,24 @@ use std::sync::Arc;
 use castellan_actors::Ending;
 use castellan_audit::{AuditOperation, AuditResult};
 use castellan_policy::redact::{Redactor, Weakness};
+use castellan_transport::api::Api;
 use castellan_transport::asking::{AnswerError, AnswerOutcome, PendingQuestions};
 use castellan_transport::{CodeSource, Credentials};
 use futures::future::OptionFuture;
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::config::api::ApiConfig;
 use crate::config::credentials::CredentialSettings;
 use crate::config::{Config, Source};
 use crate::machine;
 use crate::server::Server;
+use crate::store::account_api::AccountApi;
 use crate::store::accounts::{Account, Accounts, Details, Password};
 
 #[derive(Clone)]
 pub struct Login {
     pub account_id: Option<String>,
-    /// The configuration with the account's host, port, user name and password laid over it.
+    /// The configuration with the account's host, port, user name, password and API laid over it.
     pub config: Arc<Config>,
 }
 
@@ -39,8 +42,13 @@ impl Login {
     /// Blocks.
     pub fn new(config: &Config, account: Option<Account>) -> Self {
         let mut config = config.clone();
-        let account_id = account.map(|Account { id, details, password, .. }| {
-            withhold_secrets_of_other_logins(&mut config, &details, matches!(password, Password::Saved(_)));
+        let account_id = account.map(|Account { id, details, password, api, .. }| {
+            let has_own_secret = matches!(password, Password::Saved(_)) || api.is_some();
+            let configured_api = config.api.clone();
+            withhold_secrets_of_other_logins(&mut config, &details, has_own_secret);
+            if let Some(api) = api {
+                use_api_of_account(&mut config, configured_api, api, &details.label);
+            }
             match password {
                 Password::Saved(password) => config.set_account_password(&details.label, password),
                 Password::Unusable => config.warnings.push(format!(
@@ -61,16 +69,32 @@ impl Login {
         (&ours.host, ours.port, &ours.username) == (&theirs.host, theirs.port, &theirs.username)
             && ours.password.as_ref().map(ExposeSecret::expose_secret)
                 == theirs.password.as_ref().map(ExposeSecret::expose_secret)
+            && (&ours.api.url, &ours.api.credential) == (&theirs.api.url, &theirs.api.credential)
     }
 }
 
-/// Masks the password of an account that need not be in use. A weak one would garble output and give itself away, so
+fn use_api_of_account(config: &mut Config, configured: ApiConfig, api: AccountApi, label: &str) {
+    let url = api.address();
+    if api.credential.is_none() {
+        config.warnings.push(format!(
+            "the API secret saved for the account {label} cannot be decrypted; enter it again in the console"
+        ));
+    }
+    // An organisation that was chosen for one JumpServer means nothing on another.
+    let org = configured.org.filter(|_| configured.url.is_none() || configured.url == url);
+    config.set_account_api(ApiConfig { url, credential: api.credential, org, ..configured }, api.key_id);
+}
+
+/// Masks the secrets of an account that need not be in use. A weak one would garble output and give itself away, so
 /// it is masked only once it is used.
 pub fn mask_saved_password(account: &Account, redactor: &Redactor) {
     if let Password::Saved(password) = &account.password
         && Weakness::of(password.expose_secret()).is_none()
     {
         redactor.add_secret(password.expose_secret());
+    }
+    if let Some(credential) = account.api.as_ref().and_then(|api| api.credential.as_ref()) {
+        redactor.add_secret(credential.secret().expose_secret());
     }
 }
 
@@ -82,7 +106,7 @@ pub fn mask_saved_passwords(config: &Config, redactor: &Redactor) {
 
 /// The configured secrets are for the configured host, port and user. Where no host is configured they serve a saved
 /// account, as long as no other could be meant.
-fn withhold_secrets_of_other_logins(config: &mut Config, account: &Details, has_own_password: bool) {
+fn withhold_secrets_of_other_logins(config: &mut Config, account: &Details, has_own_secret: bool) {
     let names_a_port = config.host.is_some() || config.source("port") != Source::Default;
     let names_another = config.host.as_ref().is_some_and(|host| !host.eq_ignore_ascii_case(&account.host))
         || config.username.as_ref().is_some_and(|username| *username != account.username)
@@ -97,11 +121,14 @@ fn withhold_secrets_of_other_logins(config: &mut Config, account: &Details, has_
         true => "is for another host, port or user",
         false => "may be for another saved account, as no `host` is configured",
     };
-    if (names_another || !rivals.is_empty()) && config.withhold_key_and_codes() && !has_own_password {
+    if (names_another || !rivals.is_empty()) && config.withhold_key_and_codes() && !has_own_secret {
         config.warnings.push(format!("the account {label} does without the configured key or `mfa`, which {why}"));
     }
+    if names_another && config.api.withhold() && !has_own_secret {
+        config.warnings.push(format!("the account {label} does without the configured `api`, which {why}"));
+    }
     rivals.retain(|other| !matches!(other.password, Password::Saved(_)));
-    if (names_another || !rivals.is_empty()) && config.withhold_password() && !has_own_password {
+    if (names_another || !rivals.is_empty()) && config.withhold_password() && !has_own_secret {
         config.warnings.push(format!(
             "the account {label} has no password, and the configured one {why}; save one for it in the console"
         ));
@@ -114,7 +141,9 @@ pub fn credentials(config: &Config, questions: Option<PendingQuestions>) -> Cred
     if let Some(CodeSource::Command(command)) = &mut codes {
         command.environment = machine::environment(config);
     }
-    Credentials { key, codes, mfa_method, questions }
+    let username = config.username.as_deref().unwrap_or_default();
+    let api = config.api.settings().map(|settings| Arc::new(Api::new(settings, username, config.connect_timeout)));
+    Credentials { key, codes, mfa_method, questions, api }
 }
 
 /// A person's answer to a login's question, or with `None` their refusal. The audit learns that it came, and no more.

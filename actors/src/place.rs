@@ -3,6 +3,7 @@
 use castellan_policy::Target;
 use castellan_policy::gate::Host;
 use castellan_terminal::koko::Account;
+use castellan_transport::api::TokenRequest;
 
 /// A host as a caller names it.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,11 +35,17 @@ pub struct Place {
     pub run_as: Option<String>,
     /// The row that was chosen, if the asset has several accounts.
     pub(crate) account: Option<Account>,
+    /// What gives a connection token for it, if it was entered by one.
+    pub(crate) token_request: Option<Box<TokenRequest>>,
 }
 
 impl Place {
     pub(crate) fn new(target: &str, host: Host, cwd: String, account: Option<Account>) -> Self {
-        Self { target: target.to_owned(), host, cwd, run_as: None, account }
+        Self { target: target.to_owned(), host, cwd, run_as: None, account, token_request: None }
+    }
+
+    pub fn was_entered_by_token(&self) -> bool {
+        self.token_request.is_some()
     }
 
     pub fn is_direct(&self) -> bool {

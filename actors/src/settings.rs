@@ -12,6 +12,7 @@ use castellan_policy::grant::Holder;
 use castellan_policy::redact::Redactor;
 use castellan_policy::{ReadRule, Risk, Target, Verdict};
 use castellan_terminal::shell::Method;
+use castellan_transport::api::Api;
 use castellan_transport::asking::PendingQuestions;
 use castellan_transport::openssh::SshSettings;
 use castellan_transport::{BastionLogin, CodeCommand};
@@ -168,6 +169,11 @@ impl From<Result<BastionLogin, Failure>> for Bastion {
 impl Bastion {
     pub fn login(&self) -> Result<Arc<BastionLogin>, Failure> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// If there is one, it is the way to every asset.
+    pub fn api(&self) -> Option<Arc<Api>> {
+        self.login().ok()?.credentials.api.clone()
     }
 
     pub(crate) fn replace(&self, login: Result<BastionLogin, Failure>) {

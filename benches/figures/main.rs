@@ -3,6 +3,7 @@
 //! Each measurement drives the real binary over stdio, against the lab bastion or a real sshd, and compares within one run.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout)]
 
+mod api;
 mod console;
 mod fleet;
 mod flood;
@@ -27,6 +28,7 @@ type Measurement = fn() -> LocalBoxFuture<'static, ()>;
 const MEASUREMENTS: &[(&str, Measurement)] = &[
     ("peers", || peers::run().boxed_local()),
     ("latency", || latency::run().boxed_local()),
+    ("api", || api::run().boxed_local()),
     ("gate", || gate::run().boxed_local()),
     ("surveys", || surveys::run().boxed_local()),
     ("output", || output::run().boxed_local()),

@@ -33,11 +33,17 @@ scrollback: number,
  */
 operatorCommand: string, };
 
-export type Account = { id: string, password: PasswordState,
+export type Account = { id: string, password: PasswordState, api: AccountApi | null,
 /**
  * Epoch milliseconds.
  */
 createdAt: number, updatedAt: number, label: string, host: string, port: number, username: string, };
+
+export type AccountApi = { url: string,
+/**
+ * Without one, the secret is a token.
+ */
+keyId: string | null, };
 
 export type AccountSaved = { id: string, ok: true, };
 

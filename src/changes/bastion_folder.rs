@@ -40,6 +40,10 @@ impl<'a> Finder<'a> {
 
     /// The folders of the assets that have this host's name. With `may_recall`, those of the last walk will do.
     pub async fn assets(&self, may_recall: bool) -> Result<Vec<String>, SftpError> {
+        // A token's login has no tree: `/` is the asset's own folder.
+        if self.place.was_entered_by_token() {
+            return Ok(vec![String::new()]);
+        }
         if let Some(folders) = lock(&self.known.0).get(&self.name).filter(|_| may_recall) {
             return Ok(folders.clone());
         }
@@ -76,7 +80,8 @@ impl<'a> Finder<'a> {
 
     /// The path by which SFTP reaches the file of `staging`, if one of `assets` has its folder.
     pub async fn locate(&self, assets: &[String], staging: &Staging) -> Result<Option<String>, SftpError> {
-        let account = self.place.account_name().map(|name| format!("/{}", name.replace('/', "_")));
+        let account = self.place.account_name().filter(|_| !self.place.was_entered_by_token());
+        let account = account.map(|name| format!("/{}", name.replace('/', "_")));
         // The account has a folder only if several of the asset's accounts can use SFTP.
         let accounts = Vec::from_iter(account.into_iter().chain([String::new()]));
         let roots = Vec::from_iter([""].into_iter().chain(Some(staging.root()).filter(|root| root.starts_with('/'))));

@@ -17,6 +17,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::agents::AgentKeys;
+use super::api::ApiKeys;
 use super::clients::ClientSettings;
 use super::credentials::CredentialKeys;
 use super::diag::DiagKeys;
@@ -177,6 +178,9 @@ pub struct Keys {
     pub(super) credentials: CredentialKeys,
     #[serde(flatten)]
     pub routes: RouteSettings,
+    /// JumpServer's REST API, as the way in instead of KoKo's menu.
+    #[schemars(extend("mistakenFor" = ["apiUrl", "rest", "core"]))]
+    pub(super) api: ApiKeys,
     /// Hosts of your SSH configuration, as `ssh:ALIAS`.
     pub(super) ssh: SshKeys,
     /// Working as another user, with `as` or `sudo`.
@@ -202,13 +206,28 @@ pub struct Keys {
     pub(super) agents: AgentKeys,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 pub struct AssetGroup {
     #[serde(skip)]
     pub name: String,
-    /// An asset belongs if any keyword matches it as a filter would.
+    /// An asset belongs if any keyword is part of its name, address, platform, organisation or comment.
     #[serde(default)]
     pub keywords: Vec<String>,
+    /// With the API: it must also be in or below one of these nodes.
+    #[serde(default)]
+    #[schemars(extend("restricts" = true))]
+    pub nodes: Vec<String>,
+    /// With the API: it must also have one of these labels, as `name=value`.
+    #[serde(default)]
+    #[schemars(extend("restricts" = true))]
+    pub labels: Vec<String>,
+    /// With the API: it must also have one of these accounts.
+    #[serde(default)]
+    #[schemars(extend("restricts" = true))]
+    pub accounts: Vec<String>,
+    /// Further conditions, which only a group that a caller spells out can have.
+    #[serde(skip)]
+    pub also: Vec<Self>,
 }
 
 pub(super) fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>, Field: From<T>>(

@@ -19,7 +19,7 @@ use super::schema::Key;
 use super::settings::Settings;
 use super::{
     AssetGroup, Config, ConfigError, Env, Flags, IMPORT_MARKER, Keys, Origin, PASSWORD_VARIABLE, PREDECESSOR_FOLDER,
-    Toolset, diag, document, policies,
+    Source, Toolset, diag, document, policies,
 };
 
 const FILE_VARIABLE: &str = "JUMPSERVER_MCP_CONFIG";
@@ -151,6 +151,11 @@ fn build(flags: &Flags, env: Env<'_>, found: Option<(&Path, &str)>) -> Result<Co
     if keys.require_audit && !keys.enable_audit {
         return Err(loader.error("requireAudit", "cannot be true while enableAudit is false"));
     }
+    let api = keys.api.resolve(&mut loader)?;
+    if let (None, Some(host)) = (&keys.host, api.url.as_ref().and_then(|url| url.host_str())) {
+        loader.settings.record("host", host, loader.settings.origin("api.url"));
+        keys.host = Some(host.to_owned());
+    }
     check_host(&mut loader, keys.host.as_deref().unwrap_or_default())?;
     keys.routes.check(&loader)?;
     keys.risk_judge.complete(&mut loader)?;
@@ -186,6 +191,7 @@ fn build(flags: &Flags, env: Env<'_>, found: Option<(&Path, &str)>) -> Result<Co
         session_id: non_blank(env, SESSION_VARIABLE),
         toolsets: toolsets.map_err(|problem| loader.error("toolsets", problem))?,
         credentials: keys.credentials.resolve(&mut loader)?,
+        api,
         other_user: keys.other_user.resolve(&mut loader)?,
         notify: keys.notify.resolve(&mut loader)?,
         otel: keys.otel.resolve(&mut loader)?,
@@ -213,6 +219,12 @@ fn withhold_secrets_of_another_login(config: &mut Config, env: Env<'_>, file: &V
         ("username", file["username"].as_str().is_some_and(|name| Some(name) != config.username.as_deref())),
     ];
     let Some((key, _)) = differences.into_iter().find(|(_, differs)| *differs) else { return };
+    if config.source("api.url") == Source::Config && key != "username" && config.api.withhold() {
+        config.warnings.push(format!(
+            "the environment names another `{key}` than the file, so the file's `api.url` is not used; \
+             set JUMPSERVER_API_URL, or take `{key}` out of the file"
+        ));
+    }
     let had_password = env(PASSWORD_VARIABLE).is_none_or(|password| password.is_empty()) && config.withhold_password();
     if config.withhold_key_and_codes() || had_password {
         config.warnings.push(format!(
@@ -290,8 +302,11 @@ fn asset_groups(loader: &mut Loader<'_>, keys: &Keys) -> Vec<AssetGroup> {
         loader.warn(&join("assetGroups", name), "differs from an earlier group only in case, which names ignore");
     }
     // As a filter, a blank keyword would match every asset.
-    let keywords = |group: AssetGroup| group.keywords.into_iter().filter(|keyword| !keyword.is_empty()).collect();
-    keys.asset_groups.iter().cloned().map(|(name, group)| AssetGroup { name, keywords: keywords(group) }).collect()
+    let named = |(name, mut group): (String, AssetGroup)| {
+        group.keywords.retain(|keyword| !keyword.is_empty());
+        AssetGroup { name, ..group }
+    };
+    keys.asset_groups.iter().cloned().map(named).collect()
 }
 
 fn runbook(loader: &Loader<'_>, (name, entry): (&String, &Value)) -> Result<(String, Runbook), ConfigError> {

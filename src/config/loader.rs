@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use castellan_transport::web::is_loopback;
 use jsonc_parser::ast;
 use jsonc_parser::common::Range;
 use reqwest::Url;
@@ -15,7 +16,7 @@ use super::check;
 use super::directories::Directories;
 use super::schema::{Key, Text};
 use super::settings::Settings;
-use super::{ConfigError, Env, Flags, Origin, is_loopback};
+use super::{ConfigError, Env, Flags, Origin};
 
 pub(super) struct Loader<'a> {
     pub env: Env<'a>,

@@ -4,6 +4,7 @@
 //! its default, the JSON Schema and its row in the manual.
 
 pub mod agents;
+pub mod api;
 mod check;
 pub mod clients;
 mod console;
@@ -97,6 +98,7 @@ pub struct Config {
     pub session_id: Option<String>,
     pub toolsets: Vec<Toolset>,
     pub credentials: credentials::CredentialSettings,
+    pub api: api::ApiConfig,
     pub other_user: castellan_actors::OtherUser,
     pub notify: notify::NotifySettings,
     pub otel: Option<record::OtelSettings>,
@@ -176,6 +178,13 @@ impl Config {
         self.password = Some(password);
     }
 
+    pub(crate) fn set_account_api(&mut self, api: api::ApiConfig, key_id: Option<String>) {
+        self.settings.show("api.url", api.url.as_ref().map_or("(not a URL)", |url| url.as_str()), Source::Profile);
+        self.settings.show("api.keyId", key_id.as_deref().unwrap_or("(unset)"), Source::Profile);
+        self.secrets.extend(api.credential.iter().map(|credential| credential.secret().clone()));
+        self.api = api;
+    }
+
     /// Gives up a password that is meant for another login. It stays masked.
     pub(crate) fn withhold_password(&mut self) -> bool {
         self.settings.show("password", "(unset)", Source::Default);
@@ -193,9 +202,4 @@ impl Config {
     pub fn describe(&self) -> Vec<Setting> {
         self.settings.shown.clone()
     }
-}
-
-pub(crate) fn is_loopback(url: &reqwest::Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }

@@ -133,7 +133,10 @@ fn every_key_reaches_its_field() {
     assert_eq!(c.classifier.classify("shopctl status").risk, castellan_policy::Risk::Read);
     assert_eq!((c.time_zone_name.as_str(), c.time_zone.iana_name()), ("Asia/Tokyo", Some("Asia/Tokyo")));
     assert_eq!((c.batch_concurrency, c.max_sessions, c.terminal_scrollback), (64, 5, 100));
-    assert_eq!(c.asset_groups, [AssetGroup { name: "Web".into(), keywords: vec!["web".into()] }]);
+    assert_eq!(
+        c.asset_groups,
+        [AssetGroup { name: "Web".into(), keywords: vec!["web".into()], ..AssetGroup::default() }]
+    );
     let (name, step) = (&c.runbooks[0].0, &c.runbooks[0].1.steps[0]);
     let expect = step.expect.clone().unwrap();
     assert_eq!((name.as_str(), step.timeout), ("b", Some(120.0)));

@@ -19,6 +19,7 @@ use super::{Console, ConsoleState, Role};
 use crate::config::{Config, Setting};
 use crate::login::mask_saved_password;
 use crate::rules::LIVE_KEYS;
+use crate::store::account_api::ApiChange;
 use crate::store::accounts::{Account, AccountError, Accounts, Details, PasswordChange};
 use crate::store::preferences::{ALWAYS_VISIBLE, Preferences, TABS};
 use crate::store::private::StoreError;
@@ -158,6 +159,18 @@ pub struct Save {
     /// Not typed, so that a parse error cannot quote it.
     #[serde(default, deserialize_with = "present")]
     password: Option<Value>,
+    #[serde(default, deserialize_with = "present")]
+    api: Option<Value>,
+}
+
+fn api_change(api: Option<Value>) -> Result<ApiChange, ApiError> {
+    let Some(api) = api else { return Ok(ApiChange::Keep) };
+    let text = |name: &str| api[name].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned);
+    match text("url") {
+        Some(url) => Ok(ApiChange::Set { url, key_id: text("keyId"), secret: text("secret").map(Into::into) }),
+        None if api.is_null() => Ok(ApiChange::Forget),
+        None => Err(Problem::InvalidArgument.because("api must be null, or an object with the API's address as url")),
+    }
 }
 
 pub async fn save_account(console: ConsoleState, Posted(save): Posted<Save>) -> Answer<wire::AccountSaved> {
@@ -169,8 +182,10 @@ pub async fn save_account(console: ConsoleState, Posted(save): Posted<Save>) -> 
         Some(Value::String(password)) => PasswordChange::Set(password.into()),
         Some(_) => return Err(Problem::InvalidArgument.because("password must be a string or null")),
     };
+    let api = api_change(save.api)?;
     let _alone = console.changing_accounts.lock().await;
-    let account = console.change_accounts(move |store| store.save(save.id.as_deref(), save.details, password)).await?;
+    let account =
+        console.change_accounts(move |store| store.save(save.id.as_deref(), save.details, password, api)).await?;
     mask_saved_password(&account, &console.server.core().settings().redactor);
     let id = account.id.clone();
     if console.server.login().account_id.as_ref() == Some(&id) {

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use castellan_transport::web;
 use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OnceCell;
 
 use super::assessment::{self, Assessment, BadAnswer};
 use crate::config::JudgeSettings;
-use crate::web;
 
 const MAX_RESPONSE_BYTES: usize = 64 << 10;
 

@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use castellan_policy::consent::visible;
 use castellan_terminal::output::first_chars;
+use castellan_transport::web;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use reqwest::{StatusCode, Url};
@@ -16,7 +17,6 @@ use tokio::sync::OnceCell;
 
 use super::message::{Message, escaped};
 use crate::config::notify::{Format, WebhookSettings};
-use crate::web;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
@@ -44,7 +44,7 @@ pub enum WebhookError {
 impl From<reqwest::Error> for WebhookError {
     /// Gives the innermost cause, which says the most and does not quote the address.
     fn from(error: reqwest::Error) -> Self {
-        Self::Unreachable(crate::web::cause(&error.without_url()))
+        Self::Unreachable(web::cause(&error.without_url()))
     }
 }
 

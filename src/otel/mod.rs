@@ -140,10 +140,10 @@ impl Exporter {
 }
 
 async fn post(client: &mut Option<Client>, settings: &OtelSettings, body: Vec<u8>) -> Result<(), SendError> {
-    let unreachable = |error: reqwest::Error| SendError::Unreachable(crate::web::cause(&error));
+    let unreachable = |error: reqwest::Error| SendError::Unreachable(castellan_transport::web::cause(&error));
     let client = match client {
         Some(client) => client,
-        None => client.insert(crate::web::client_for(&settings.url).await.map_err(unreachable)?),
+        None => client.insert(castellan_transport::web::client_for(&settings.url).await.map_err(unreachable)?),
     };
     let request = client.post(settings.url.clone()).headers(settings.headers.clone()).timeout(SEND_TIMEOUT);
     let status =

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
+use super::account_api::{AccountApi, ApiChange, StoredApi};
 use super::private::{PrivateFile, StoreError};
 use super::vault::Vault;
 
@@ -59,6 +60,7 @@ pub struct Account {
     #[serde(flatten)]
     pub details: Details,
     pub password: Password,
+    pub api: Option<AccountApi>,
     /// Epoch milliseconds.
     pub created_at: i64,
     pub updated_at: i64,
@@ -78,6 +80,8 @@ struct Profile {
     #[serde(flatten)]
     details: Details,
     secret: Secret,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    api: Option<StoredApi>,
     created_at: i64,
     updated_at: i64,
 }
@@ -125,7 +129,13 @@ impl Accounts {
     }
 
     /// Without an id, adds an account.
-    pub fn save(&self, id: Option<&str>, details: Details, password: PasswordChange) -> Result<Account, AccountError> {
+    pub fn save(
+        &self,
+        id: Option<&str>,
+        details: Details,
+        password: PasswordChange,
+        api: ApiChange,
+    ) -> Result<Account, AccountError> {
         let details = details.checked()?;
         if matches!(&password, PasswordChange::Set(password) if password.expose_secret().len() > MAX_PASSWORD_BYTES) {
             return Err(AccountError::Invalid(format!("the password is longer than {MAX_PASSWORD_BYTES} bytes")));
@@ -141,6 +151,7 @@ impl Accounts {
                     id: uuid::Uuid::new_v4().to_string(),
                     details: details.clone(),
                     secret: Secret::None,
+                    api: None,
                     created_at: now,
                     updated_at: now,
                 }),
@@ -150,7 +161,9 @@ impl Accounts {
                 PasswordChange::Keep | PasswordChange::Forget => Password::None,
                 PasswordChange::Set(password) => Password::Saved(password),
             };
+            let kept = profile.api.take().filter(|_| profile.details.is_same_login(&details));
             profile.details = details;
+            profile.api = api.applied_to(kept, &self.vault, &profile.owner())?;
             profile.updated_at = now;
             match password {
                 Password::None => profile.secret = Secret::None,
@@ -189,7 +202,8 @@ impl Accounts {
             }
         };
         let Profile { id, details, created_at, updated_at, .. } = profile.clone();
-        Account { id, details, password, created_at, updated_at }
+        let api = profile.api.as_ref().map(|api| api.open(&self.vault, &profile.owner()));
+        Account { id, details, password, api, created_at, updated_at }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What Castellan keeps in its data directory.
 
+pub mod account_api;
 pub mod accounts;
 pub mod backups;
 pub mod baselines;

@@ -1,18 +1,19 @@
 //! The asset list, with its filter and groups.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
-use castellan_actors::Assets;
-use castellan_actors::{Code, Failure};
+use castellan_actors::{Assets, Failure};
 use castellan_system::blocking;
 use castellan_terminal::koko::Asset;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::groups::{belongs, find_group, fits_filter, learn_accounts, show_accounts};
 use super::reply::{error_json, nested_error};
 use super::{Context, Reply};
-use crate::config::{AssetGroup, Config};
+use crate::config::AssetGroup;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -29,42 +30,57 @@ pub struct Arguments {
 pub async fn assets(context: Context, arguments: Arguments) -> Result<Reply, Failure> {
     let filter = arguments.filter.as_deref().map(str::trim).filter(|filter| !filter.is_empty()).map(str::to_owned);
     let group = arguments.group.as_deref().map(str::trim).filter(|group| !group.is_empty());
-    let group = group.map(|name| find_group(context.config(), name).cloned()).transpose()?;
+    let group = group.map(|name| find_group(&context, name)).transpose()?;
 
     let refresh = arguments.refresh == Some(true);
     let mut description = String::from(if refresh { "p (refresh)" } else { "p" });
     description.extend(filter.as_ref().map(|filter| format!(" (filter={filter})")));
-    let listed = context.conversation.assets(&context.call, refresh, &description).await?;
+    let mut listed = context.conversation.assets(&context.call, refresh, &description).await?;
+    if let Some(group) = &group {
+        learn_accounts(&context, group, &mut Arc::make_mut(&mut listed.listing).assets).await?;
+    }
+    let choosing = blocking::run(move |_| {
+        let chosen = choose(&context, &listed.listing.assets, filter, group);
+        (context, listed, chosen)
+    });
+    let (context, listed, mut chosen) = choosing.await;
+    show_accounts(&context, &mut chosen.shown).await;
     let with_raw_text = arguments.include_raw_text == Some(true);
     let rendering = blocking::run(move |_| {
-        let reply = answer(&context, &listed, filter.as_deref(), group.as_ref(), with_raw_text);
+        let reply = answer(&context, &listed, &chosen, with_raw_text);
         (context, reply)
     });
     let (context, reply) = rendering.await;
     Ok(context.within_limits(reply, "assets", "assets").await)
 }
 
-fn answer(
-    context: &Context,
-    listed: &Assets,
-    filter: Option<&str>,
-    group: Option<&AssetGroup>,
-    with_raw_text: bool,
-) -> Reply {
-    let listing = &listed.listing;
-    let in_group: Vec<&Asset> =
-        listing.assets.iter().filter(|asset| group.is_none_or(|group| belongs(asset, group))).collect();
+/// The rows that the group and the filter leave.
+struct Chosen {
+    filter: Option<String>,
+    group: Option<AssetGroup>,
+    in_group: usize,
+    shown: Vec<Asset>,
+}
+
+fn choose(context: &Context, assets: &[Asset], filter: Option<String>, group: Option<AssetGroup>) -> Chosen {
+    let in_group =
+        Vec::from_iter(assets.iter().filter(|asset| group.as_ref().is_none_or(|group| belongs(asset, group))));
     // Comments are free text, and people do keep passwords in them. Mask first, so that the filter cannot probe them.
     let redactor = &context.conversation.settings().redactor;
     let masked = in_group.iter().map(|&asset| Asset {
         comment: asset.comment.as_deref().map(|comment| redactor.redact_output(comment).into_owned()),
         ..asset.clone()
     });
-    let shown: Vec<Asset> = masked.filter(|asset| filter.is_none_or(|filter| asset.matches_filter(filter))).collect();
+    let shown = masked.filter(|asset| filter.as_ref().is_none_or(|filter| fits_filter(asset, filter))).collect();
+    Chosen { filter, group, in_group: in_group.len(), shown }
+}
 
+fn answer(context: &Context, listed: &Assets, chosen: &Chosen, with_raw_text: bool) -> Reply {
+    let Chosen { filter, group, in_group, shown } = chosen;
+    let (listing, filter, group) = (&listed.listing, filter.as_deref(), group.as_ref());
     let mut text = String::from("ok");
     text.extend(filter.map(|filter| format!(" filter={filter}")));
-    text.extend(group.map(|group| format!(" group={} groupMatched={}", group.name, in_group.len())));
+    text.extend(group.map(|group| format!(" group={} groupMatched={}", group.name, in_group)));
     let _ = write!(text, " count={}", shown.len());
     let missing =
         [("bastionError", "bastion's assets", &listed.bastion_failure), ("sshError", "SSH hosts", &listed.ssh_failure)];
@@ -92,6 +108,9 @@ fn answer(
     let rows = shown.iter().map(|asset| {
         let Asset { name, address, platform, node, comment, .. } = asset;
         let mut row = json!({"name": name, "ip": address, "platform": platform, "node": node, "comment": comment});
+        for (name, texts) in api_columns(asset) {
+            row[name] = texts.into();
+        }
         if !in_scope(asset) {
             row["denied"] = true.into();
         }
@@ -102,7 +121,7 @@ fn answer(
         "count": shown.len(),
         "filter": filter,
         "group": group.map(|group| &group.name),
-        "groupMatched": group.map(|_| in_group.len()),
+        "groupMatched": group.map(|_| in_group),
         "reportedTotal": listing.reported_total,
         "complete": listing.complete,
         "cached": listed.cached,
@@ -112,7 +131,7 @@ fn answer(
         structured[key] = error.into();
     }
     if with_raw_text {
-        let raw_text = redactor.redact_output(&listing.raw_text);
+        let raw_text = context.conversation.settings().redactor.redact_output(&listing.raw_text);
         text.extend(context.cap.map(|_| format!("\n--- rawText ---\n{raw_text}")));
         structured["rawText"] = raw_text.into();
     }
@@ -122,21 +141,16 @@ fn answer(
 fn row(asset: &Asset) -> String {
     let cells =
         [Some(&asset.address), Some(&asset.name), asset.platform.as_ref(), asset.node.as_ref(), asset.comment.as_ref()];
-    cells.into_iter().flatten().map(String::as_str).filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join("  ")
+    let cells = cells.into_iter().flatten().filter(|cell| !cell.is_empty()).cloned();
+    let columns = api_columns(asset).map(|(name, texts)| format!("{name}: {}", texts.join(", ")));
+    Vec::from_iter(cells.chain(columns)).join("  ")
 }
 
-pub(super) fn find_group<'a>(config: &'a Config, name: &str) -> Result<&'a AssetGroup, Failure> {
-    config.asset_groups.iter().find(|group| group.name.to_lowercase() == name.to_lowercase()).ok_or_else(|| {
-        let known: Vec<&str> = config.asset_groups.iter().map(|group| group.name.as_str()).collect();
-        let known = if known.is_empty() {
-            "none is configured under assetGroups".to_owned()
-        } else {
-            format!("known: {}", known.join(", "))
-        };
-        Failure::new(Code::InvalidGroup, format!("there is no asset group {name:?}; {known}"))
-    })
-}
-
-pub(super) fn belongs(asset: &Asset, group: &AssetGroup) -> bool {
-    group.keywords.iter().any(|keyword| asset.matches_filter(keyword))
+/// The nodes, labels and accounts that it has, if it came from the API. An account is given as `account` takes it.
+pub(super) fn api_columns(asset: &Asset) -> impl Iterator<Item = (&'static str, Vec<String>)> {
+    let columns = asset.api.iter().flat_map(|api| {
+        let accounts = api.accounts.iter().flatten().map(|account| account.name.clone()).collect();
+        [("nodes", api.nodes.clone()), ("labels", api.labels.clone()), ("accounts", accounts)]
+    });
+    columns.filter(|(_, texts)| !texts.is_empty())
 }

@@ -24,6 +24,7 @@ mod diag;
 pub mod echo;
 mod fit;
 mod fleet;
+mod groups;
 mod history;
 mod job_read;
 mod jobs;

@@ -44,6 +44,9 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
     };
     let source = |key| config.source(key).as_str();
     let credential = match config.password_label() {
+        _ if let Some(api) = config.api.settings() => {
+            format!("{} for the API at {}", api.credential.as_ref().map_or("none", |one| one.noun()), api.origin())
+        }
         _ if config.credentials.key.is_some() => "a key, from config".to_owned(),
         Some(label) => format!("from {}（{label}）", source("password")),
         None if without_bastion => "none".to_owned(),
@@ -104,9 +107,9 @@ pub async fn enter(context: Context, host: HostArguments) -> Result<Reply, Failu
 }
 
 pub async fn leave(context: Context, _: NoArguments) -> Result<Reply, Failure> {
-    let direct = context.conversation.status().place.filter(Place::is_direct);
+    let left = context.conversation.status().place.filter(|place| place.is_direct() || place.was_entered_by_token());
     context.conversation.perform(&context.call, Plan::single(ShellChoice::Main, Step::Leave)).await?;
-    let message = direct.map_or("back at the bastion's menu".to_owned(), |place| format!("left {}", place.target));
+    let message = left.map_or("back at the bastion's menu".to_owned(), |place| format!("left {}", place.target));
     Ok(moved(&context, &message))
 }
 

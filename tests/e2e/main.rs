@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout)]
 
 mod agents;
+mod api;
 mod arrival_order;
 mod bastion;
 mod bastion_questions;

@@ -2,14 +2,27 @@
 
 use castellan_transport::{BASTION_TOPIC, ConnectError, Link};
 
+use super::api::api_failure;
 use super::connector::Connector;
-use super::login_failure::{AFTER_UNCONFIRMED, unconfirmed_code};
+use super::login_failure::connect_failure;
 use super::state::ConnectionMessage;
 use crate::address::Reply;
-use crate::failure::{Code, Failure};
+use crate::failure::Failure;
 use crate::gateway::GatewayMessage;
 
 impl Connector {
+    /// Logs in to the menu's SSH port, or with the API has it accept the credential. No channel is opened.
+    pub async fn log_in(&self) -> Result<(), Failure> {
+        let Some(api) = self.settings().bastion.api() else { return self.link().await.map(drop) };
+        self.until_closes_finish().await;
+        if !self.status.borrow().uses_api {
+            tracing::debug!("waiting for the API to accept the credential");
+            api.confirm_user().await.map_err(api_failure)?;
+            self.conversation.ask(ConnectionMessage::AcceptedByApi).await?;
+        }
+        Ok(())
+    }
+
     /// The live link, after a login if there is none.
     pub async fn link(&self) -> Result<Link, Failure> {
         self.until_closes_finish().await;
@@ -47,31 +60,5 @@ impl Connector {
             Some(link) => link.answers().await,
             None => false,
         }
-    }
-}
-
-fn connect_failure(error: ConnectError) -> Failure {
-    let failure = |code| Failure::new(code, error.to_string());
-    match &error {
-        ConnectError::OutOfDescriptors => Failure::out_of_descriptors(),
-        ConnectError::NoPassword => failure(Code::NotConfigured),
-        ConnectError::AuthFailed { reason } => failure(Code::AuthFailed)
-            .detail(reason.clone())
-            .next("do not retry: failed logins lock the account. Tell the user"),
-        ConnectError::LoginsPaused { .. }
-        | ConnectError::Key(_)
-        | ConnectError::SecondFactorFailed { .. }
-        | ConnectError::NoCode { .. }
-        | ConnectError::Unanswered(_) => failure(Code::AuthFailed).next("do not retry. Tell the user"),
-        ConnectError::Uncounted { .. } => failure(Code::AuthFailed).next("tell the user"),
-        ConnectError::Unconfirmed(unconfirmed) => failure(unconfirmed_code(unconfirmed)).next(AFTER_UNCONFIRMED),
-        ConnectError::TimedOut | ConnectError::OtherLogin => failure(Code::ConnectionTimeout),
-        ConnectError::HostKeyMismatch { expected, presented, .. } => failure(Code::HostKeyMismatch)
-            .detail(format!("expected={expected} presented={presented}"))
-            .next("do not retry. Tell the user, who must confirm the new key with the bastion's administrator"),
-        ConnectError::HostKeyStore { .. } | ConnectError::HostKeyUnsaved { .. } => {
-            failure(Code::HostKeyStoreUnreadable)
-        }
-        _ => failure(Code::ConnectionLost),
     }
 }

@@ -38,7 +38,7 @@ impl Connector {
 
     /// Fails unless the conversation has logged in to the bastion since it was last closed.
     pub fn check_logged_in(&self) -> Result<(), Failure> {
-        if self.status.borrow().link.is_some() {
+        if self.status.borrow().has_logged_in() {
             return Ok(());
         }
         self.settings().bastion.login()?;

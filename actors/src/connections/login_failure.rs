@@ -1,5 +1,6 @@
 //! What a call answers when its login waits for a person, or has waited in vain.
 
+use castellan_transport::ConnectError;
 use castellan_transport::asking::{Audience, Kind, OpenQuestion, PendingQuestions, Unconfirmed};
 
 use crate::failure::{Code, Failure};
@@ -46,4 +47,31 @@ fn bare_failure(pending: &PendingQuestions, question: &OpenQuestion) -> Failure 
          then repeat this call; the login waits. Never ask for the answer in the conversation"
     );
     failure.next(next).fact("questionId", id.as_str())
+}
+
+pub(super) fn connect_failure(error: ConnectError) -> Failure {
+    let failure = |code| Failure::new(code, error.to_string());
+    match &error {
+        ConnectError::OutOfDescriptors => Failure::out_of_descriptors(),
+        ConnectError::NoPassword => failure(Code::NotConfigured),
+        ConnectError::AuthFailed { reason } => failure(Code::AuthFailed)
+            .detail(reason.clone())
+            .next("do not retry: failed logins lock the account. Tell the user"),
+        ConnectError::LoginsPaused { .. }
+        | ConnectError::TokenRejected
+        | ConnectError::Key(_)
+        | ConnectError::SecondFactorFailed { .. }
+        | ConnectError::NoCode { .. }
+        | ConnectError::Unanswered(_) => failure(Code::AuthFailed).next("do not retry. Tell the user"),
+        ConnectError::Uncounted { .. } => failure(Code::AuthFailed).next("tell the user"),
+        ConnectError::Unconfirmed(unconfirmed) => failure(unconfirmed_code(unconfirmed)).next(AFTER_UNCONFIRMED),
+        ConnectError::TimedOut | ConnectError::OtherLogin => failure(Code::ConnectionTimeout),
+        ConnectError::HostKeyMismatch { expected, presented, .. } => failure(Code::HostKeyMismatch)
+            .detail(format!("expected={expected} presented={presented}"))
+            .next("do not retry. Tell the user, who must confirm the new key with the bastion's administrator"),
+        ConnectError::HostKeyStore { .. } | ConnectError::HostKeyUnsaved { .. } => {
+            failure(Code::HostKeyStoreUnreadable)
+        }
+        _ => failure(Code::ConnectionLost),
+    }
 }

@@ -1,5 +1,6 @@
 //! How a conversation reaches hosts: its logins, what it has learnt over them, and opening a terminal.
 
+pub(crate) mod api;
 mod asset_answers;
 mod bastion;
 mod connector;

@@ -104,6 +104,11 @@ impl Connector {
     pub(crate) async fn open_sftp(&self, place: &Place) -> Result<Option<Sftp>, Failure> {
         let opened = match Target::parse(&place.target) {
             Target::Local | Target::Spawn(_) => return Ok(None),
+            Target::Bastion(_)
+                if let Some((api, wanted)) = self.settings().bastion.api().zip(place.token_request.as_ref()) =>
+            {
+                return self.open_sftp_by_token(&api, wanted).await.map(Some);
+            }
             Target::Bastion(_) => self.link().await?.open_sftp(()).await,
             Target::Ssh(alias) => {
                 let host = allowed_ssh_host(&self.services, alias).await?;

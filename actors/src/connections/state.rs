@@ -17,6 +17,7 @@ pub(crate) const COOLDOWN: Duration = Duration::from_secs(120);
 
 pub(crate) enum ConnectionMessage {
     LoggedIn(Link, Reply<()>),
+    AcceptedByApi(Reply<()>),
     UsedDirectRoute,
     /// `line` is what the bastion said.
     Unreachable {
@@ -36,6 +37,8 @@ pub(crate) enum ConnectionMessage {
 pub(crate) struct ConnectionStatus {
     /// The last link to the bastion, even if it has been lost.
     pub link: Option<Link>,
+    /// The API has accepted the credential. There is no shared link then, as each shell has its own.
+    pub uses_api: bool,
     pub used_direct_route: bool,
     pub reconnects: u64,
     pub closes_under_way: usize,
@@ -43,7 +46,11 @@ pub(crate) struct ConnectionStatus {
 
 impl ConnectionStatus {
     pub fn is_open(&self) -> bool {
-        self.link.is_some() || self.used_direct_route
+        self.has_logged_in() || self.used_direct_route
+    }
+
+    pub fn has_logged_in(&self) -> bool {
+        self.link.is_some() || self.uses_api
     }
 }
 
@@ -71,6 +78,10 @@ impl Connections {
         match message {
             ConnectionMessage::LoggedIn(link, reply) => {
                 self.adopt(link);
+                let _ = reply.send(());
+            }
+            ConnectionMessage::AcceptedByApi(reply) => {
+                self.status.send_modify(|status| status.uses_api = true);
                 let _ = reply.send(());
             }
             ConnectionMessage::UsedDirectRoute => self.status.send_modify(|status| status.used_direct_route = true),

@@ -119,7 +119,7 @@ impl Conversation {
         let (shell, connection) = (self.0.main_shell.status(), self.0.connection.borrow());
         let state = match shell.readiness().state() {
             // A channel is opened when one is needed, so a live link is as good as the menu.
-            ShellState::Disconnected if connection.link.as_ref().is_some_and(Link::is_alive) => {
+            ShellState::Disconnected if connection.uses_api || connection.link.as_ref().is_some_and(Link::is_alive) => {
                 ShellState::JumpserverMenu
             }
             state => state,

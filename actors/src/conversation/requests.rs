@@ -8,6 +8,7 @@ use castellan_policy::Target;
 use castellan_policy::consent::{Answer, Subject};
 use castellan_terminal::koko::{Asset, Listing};
 use castellan_terminal::shell::StopCause;
+use castellan_transport::Link;
 use futures::FutureExt;
 use futures::future::join_all;
 
@@ -16,7 +17,7 @@ use super::messages::{ConversationMessage, RunningPlan};
 use crate::address::{Reply, restarted};
 use crate::audit_entry::AuditEntry;
 use crate::call::Call;
-use crate::connections::{ConnectionMessage, direct_assets};
+use crate::connections::{ConnectionMessage, api, direct_assets};
 use crate::consent::{ConsentMessage, PendingApproval};
 use crate::failure::{Code, Failure};
 use crate::job_view::Job;
@@ -133,7 +134,12 @@ impl Conversation {
 
     /// Logs in to the bastion, and opens no channel.
     pub async fn log_in(&self, call: &Call) -> Result<(), Failure> {
-        call.bounded(self.connector().for_call(call).link()).await.map(drop)
+        call.bounded(self.connector().for_call(call).log_in()).await
+    }
+
+    /// The login that the menu's channels share, for finding out what it allows. It must not be asked for with the API.
+    pub async fn bastion_link(&self, call: &Call) -> Result<Link, Failure> {
+        call.bounded(self.connector().for_call(call).link()).await
     }
 
     /// Logs in and waits for the menu. A shell that is already live is left as it is, without waiting for a turn.
@@ -171,6 +177,12 @@ impl Conversation {
             self.services().events.listed(Some(listing.clone()));
         }
         Ok(Assets { listing, cached, bastion_failure, ssh_failure })
+    }
+
+    /// Fills in the accounts of those that came from the API.
+    pub async fn add_accounts(&self, call: &Call, assets: Vec<&mut Asset>) -> Result<(), Failure> {
+        let Some(client) = self.settings().bastion.api() else { return Ok(()) };
+        call.bounded(api::add_accounts(&client, assets)).await
     }
 
     /// Also says whether they came from the cache.

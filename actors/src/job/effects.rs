@@ -66,7 +66,7 @@ impl State {
         match effect {
             Effect::LogIn => {
                 let connector = self.context.shells.connector.for_call(&self.call);
-                self.waits.push(self.input_when_done(async move { Input::LoggedIn(connector.link().await.map(drop)) }));
+                self.waits.push(self.input_when_done(async move { Input::LoggedIn(connector.log_in().await) }));
             }
             Effect::BorrowChannel(task) => self.borrow_channel(task),
             Effect::ReturnChannel => self.borrowed = None,

@@ -256,7 +256,7 @@ impl State {
             status.call = self.holder.as_ref().and_then(|holder| holder.call.clone());
             status.is_in_use = self.holder.is_some() || self.navigator.is_none();
             if let Some(navigator) = &self.navigator {
-                status.awaits_reviewer = navigator.review.is_some();
+                status.awaits_reviewer = navigator.review.is_some() || navigator.ticket.is_some();
             }
         });
     }
@@ -331,11 +331,12 @@ impl State {
         let (shell, connector) = (self.shell.clone(), self.context.connector.clone());
         let status = self.shell.status();
         let was_current = status.pty.as_ref().is_some_and(|pty| pty.is(ended));
-        // A direct route has no menu to wait at, so the next command opens its shell.
+        // A direct route and the API have no menu to wait at, so the next command opens its shell.
         if self.role != ShellRole::Main
             || !was_current
             || self.is_closed
             || status.is_on_direct_route()
+            || connector.settings().bastion.api().is_some()
             || !connector.settings().auto_reconnect
         {
             return;

@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use castellan_policy::Target;
-use castellan_terminal::koko::{self, Asset, Listing};
+use castellan_terminal::koko::{Asset, Listing};
 use castellan_terminal::shell::{Delivery, End, Outcome, RunLimits};
 use tokio::sync::oneshot;
 
 use super::failures;
 use super::navigator::{AccountPrompt, Navigator};
-use super::review::{Arrived, AssetEntry};
-use crate::connections::{ConnectionMessage, allowed_ssh_host};
+use super::review::AssetEntry;
+use crate::connections::{ConnectionMessage, allowed_ssh_host, api};
 use crate::failure::{Code, Failure};
 use crate::place::{AccountChoice, Place};
 use crate::pty_owner::{Arrival, Capture, Navigation, NavigationError, Pty, Readiness, RunError, Typed};
@@ -40,6 +40,10 @@ impl Navigator {
     }
 
     pub async fn list(&mut self) -> Result<Listing, Failure> {
+        if let Some(client) = self.settings().bastion.api() {
+            tracing::debug!("waiting for the API's list of assets");
+            return api::list(&client).await;
+        }
         match self.menu_step(|| Navigation::List, LISTING_TIMEOUT).await?.1 {
             Ok(Arrival::Listed(listing)) => Ok(listing),
             Ok(_) => Err(failures::no_listing(NavigationError::OutOfPlace)),
@@ -76,10 +80,10 @@ impl Navigator {
         let account = place.account.clone().map_or(AccountChoice::None, AccountChoice::Same);
         let difference = match Box::pin(self.enter_as(&place.target, &account, place.run_as.as_deref())).await {
             Ok(found) if found.host != place.host => failures::describe_change(&place.host, &found.host),
-            Ok(found) if found.cwd == place.cwd => return Ok(self.restored(place)),
-            Ok(_) => match self.return_to(&place.cwd).await {
+            Ok(found) if found.cwd == place.cwd => return Ok(self.restored(place, found)),
+            Ok(found) => match self.return_to(&place.cwd).await {
                 Some(outcome) if outcome.end == End::Exited(0) && outcome.cwd == place.cwd && outcome.shell_kept => {
-                    return Ok(self.restored(place));
+                    return Ok(self.restored(place, found));
                 }
                 // The directory may well be there, so the place is kept for the next try.
                 Some(outcome) if matches!(outcome.end, End::LinkLost | End::CutOff(_) | End::Silent) => {
@@ -117,9 +121,12 @@ impl Navigator {
         }
     }
 
-    fn restored(&mut self, place: Place) -> Place {
+    fn restored(&mut self, place: Place, found: Place) -> Place {
         self.is_verified = true;
         self.was_restarted = true;
+        // The asset or its account may have been made anew, under another id.
+        let place = Place { token_request: found.token_request, ..place };
+        self.set_place(Some(place.clone()));
         place
     }
 
@@ -131,7 +138,7 @@ impl Navigator {
             Target::Local | Target::Spawn(_) => return Ok(()),
             Target::Bastion(_) => {}
         }
-        self.connector().link().await?;
+        self.connector().log_in().await?;
         match self.connector().conversation.ask(|reply| ConnectionMessage::Cooldown(target.to_owned(), reply)).await? {
             Some((line, remaining)) if !self.has_own_connection => Err(failures::unreachable(target, &line, remaining)),
             _ => Ok(()),
@@ -155,6 +162,9 @@ impl Navigator {
         let Target::Bastion(name) = Target::parse(target) else {
             return Box::pin(self.enter_directly(target)).await;
         };
+        if let Some(client) = self.settings().bastion.api() {
+            return Box::pin(self.enter_by_token(&client, target, account)).await;
+        }
         if let Some(entry) = self.entry_in_review(target, account) {
             let arrival = self.await_reviewer().await?;
             return self.finish_entry(entry, arrival).await;
@@ -185,25 +195,6 @@ impl Navigator {
             chosen = Some(account.clone());
         }
         self.finish_entry(AssetEntry::new(target, asset, chosen, pty), arrival).await
-    }
-
-    async fn finish_entry(&mut self, mut entry: AssetEntry, arrival: Arrived) -> Result<Place, Failure> {
-        let arrival = self.answer_questions(&mut entry, arrival).await?;
-        let (target, account) = (entry.target.as_str(), entry.account);
-        match arrival {
-            Ok(Arrival::Shell { host, cwd }) => Ok(Place::new(target, host, cwd, account)),
-            Ok(_) => Err(failures::not_entered(target, NavigationError::OutOfPlace)),
-            Err(error) => {
-                // A login that tests whether the host is back must not keep other shells from it.
-                if let (NavigationError::Koko(koko::Failure::Unreachable { line }), false) =
-                    (&error, self.has_own_connection)
-                {
-                    let (target, line) = (target.to_owned(), line.clone());
-                    self.connector().conversation.tell(ConnectionMessage::Unreachable { target, line });
-                }
-                Err(failures::not_entered(target, error))
-            }
-        }
     }
 
     /// The one row that is exactly `target`, if the scope allows both its name and its address.

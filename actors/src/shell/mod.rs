@@ -16,6 +16,7 @@ mod other_user;
 mod questions;
 mod review;
 mod ticket;
+mod token_entry;
 mod variables;
 mod visiting;
 

@@ -164,7 +164,7 @@ impl Navigator {
 
     /// Hangs up, and keeps the place for later.
     pub async fn close_channel(&mut self) {
-        self.review = None;
+        (self.review, self.ticket, self.token_link) = (None, None, None);
         self.is_verified = false;
         if let Some(pty) = self.pty() {
             self.shell.status.send_modify(|status| status.pty = None);

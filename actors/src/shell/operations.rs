@@ -22,6 +22,7 @@ impl Navigator {
             Operation::ListAssets => return Ok(Reached::Listing(Arc::new(self.list().await?))),
             Operation::Leave => return Ok(Reached::Left(self.leave().await?.map(Box::new))),
             Operation::Connect if self.readiness().state().is_live() => {}
+            Operation::Connect if self.settings().bastion.api().is_some() => self.connector().log_in().await?,
             Operation::Connect => {
                 self.reach_menu().await?;
             }
@@ -106,7 +107,7 @@ impl Navigator {
         }
         self.forget_place();
         let direct = place.filter(Place::is_direct);
-        if direct.is_some() {
+        if direct.is_some() || self.settings().bastion.api().is_some() {
             self.free_channel().await;
         } else {
             self.reach_menu().await?;
@@ -145,11 +146,18 @@ impl Navigator {
                 true
             }
             // On a sound link this is an administrator's lock, which a new channel must not sidestep unasked.
-            End::Silent => is_direct || !self.connector().link_answers().await,
+            End::Silent => is_direct || !self.link_answers().await,
             _ => false,
         };
         let shell_restarted = self.was_restarted;
         self.was_restarted &= !was_sent;
         Ok(Ran { outcome, is_worth_retrying, shell_restarted, no_password })
+    }
+
+    async fn link_answers(&self) -> bool {
+        match &self.token_link {
+            Some(link) => link.answers().await,
+            None => self.connector().link_answers().await,
+        }
     }
 }

@@ -37,11 +37,15 @@ impl AssetEntry {
         Self { target: target.to_owned(), asset, account, pty, answered: Vec::new() }
     }
 
-    /// The account and the asset, as a person is told them.
     pub fn subject(&self) -> String {
-        let account = self.account.as_ref().map(|account| format!("{} on ", account.name)).unwrap_or_default();
-        format!("{account}{} ({})", self.asset.name, self.asset.address)
+        subject(&self.asset, self.account.as_ref())
     }
+}
+
+/// The account and the asset, as a person is told them.
+pub(super) fn subject(asset: &Asset, account: Option<&Account>) -> String {
+    let account = account.map(|account| format!("{} on ", account.name)).unwrap_or_default();
+    format!("{account}{} ({})", asset.name, asset.address)
 }
 
 impl Review {

@@ -301,7 +301,7 @@ export const en = {
   "accounts.edit": "Edit",
   "accounts.editTitle": "Edit the account",
   "accounts.editInUse":
-    "This account is in use: a new host, port, user name or password ends every session, job, approval and grant.",
+    "This account is in use: a new host, port, user name, password or API ends every session, job, approval and grant.",
   "accounts.save": "Save",
   "accounts.inUse": "In use",
   "accounts.use": "Use",
@@ -324,5 +324,11 @@ export const en = {
   "accounts.passwordNotKept":
     "The saved password is not carried over to another host, port or user. Enter one for this login.",
   "accounts.forgetPassword": "Forget the saved password",
+  "accounts.apiUrl": "API address",
+  "accounts.apiUrlHint": "Optional; with it, the menu is not used",
+  "accounts.apiKeyId": "Access key ID",
+  "accounts.apiKeyIdHint": "Leave empty for a token",
+  "accounts.apiSecret": "Key secret or token",
+  "accounts.byApi": "by the API at {url}",
   "accounts.writeDisabled": "`auditViewer.allowCredentialWrite` is false, so accounts cannot be edited here.",
 };

@@ -5,6 +5,7 @@
 //! directories: they are not a sandbox.
 #![cfg(unix)]
 
+mod api;
 mod asset;
 mod builder;
 mod error;
@@ -15,6 +16,7 @@ mod ssh;
 mod state;
 mod token;
 
+pub use api::{ApiOptions, CoreVersion, IssuedToken, LabApi, SeenRequest};
 pub use asset::{Account, Asset, Fault};
 pub use builder::{CommandSource, Flavour, HostKey, LabBuilder, Language};
 pub use error::LabError;

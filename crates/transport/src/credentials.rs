@@ -1,12 +1,14 @@
 //! What a bastion login has beyond a password.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use russh::keys::PublicKey;
 use secrecy::SecretString;
 
 use super::identity::{Identity, KeyError, KeyFile, Keyring, read_key_text};
 use super::{CodeCommand, Totp};
+use crate::api::Api;
 use crate::asking::{Asker, PendingQuestions};
 
 /// The topic of the questions of the bastion's login.
@@ -22,6 +24,8 @@ pub struct Credentials {
     /// The bastion's name for the MFA method to choose, such as `OTP` or `SMS`.
     pub mfa_method: Option<String>,
     pub questions: Option<PendingQuestions>,
+    /// With it, each shell logs in by a token, and nothing else here is used.
+    pub api: Option<Arc<Api>>,
 }
 
 #[derive(Clone, Debug)]

@@ -95,8 +95,12 @@ impl Dialer {
             }
         };
         passed.await.map_err(|error| error.quoting(&session.words))?;
+        Ok(self.link(session))
+    }
+
+    pub(super) fn link(&self, session: SshConnection) -> Link {
         // Keepalives go unanswered while reading is paused, so a pause must end well before they run out.
-        Ok(Link::new(session, Timeouts { open: self.login.connect_timeout, unread: self.login.keepalive }))
+        Link::new(session, Timeouts { open: self.login.connect_timeout, unread: self.login.keepalive })
     }
 
     async fn check_guards(self: &Arc<Self>, factor: &FirstFactor) -> Result<(), ConnectError> {
@@ -123,7 +127,9 @@ impl Dialer {
     }
 
     /// A connection whose host key has been checked, and that key's fingerprint.
-    async fn trusted_session(self: &Arc<Self>) -> Result<(SshConnection, HangUpWatch, String), ConnectError> {
+    pub(super) async fn trusted_session(
+        self: &Arc<Self>,
+    ) -> Result<(SshConnection, HangUpWatch, String), ConnectError> {
         let algorithm = self.on_disk(|dialer| dialer.trust.recorded_algorithm()).await?;
         let host = self.login.host.trim_start_matches('[').trim_end_matches(']');
         descriptors::check().map_err(|_| ConnectError::OutOfDescriptors)?;

@@ -20,6 +20,11 @@ pub enum ConnectError {
          and that the account is not locked or expired"
     )]
     AuthFailed { reason: String },
+    #[error(
+        "the bastion's SSH port rejected a fresh connection token; check that `host` and `port` are those of the \
+         JumpServer at `api.url`, and that it allows logins by password"
+    )]
+    TokenRejected,
     #[error(transparent)]
     Key(#[from] KeyError),
     #[error("the bastion did not complete the login: {reason}")]

@@ -100,7 +100,7 @@ impl FirstFactor {
 
 /// russh reports a lost connection like a rejection that leaves no method. Either way the session has ended, and its
 /// result tells which.
-async fn unless_dropped(
+pub(super) async fn unless_dropped(
     dialer: &Dialer,
     handle: &mut Handle<Callbacks>,
     result: AuthResult,

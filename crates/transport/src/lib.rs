@@ -1,7 +1,9 @@
-//! Terminals over SSH and on this machine. Nothing outside this crate names russh's client.
+//! Terminals over SSH and on this machine, and JumpServer's API. Nothing outside this crate names russh's client.
 
+pub mod api;
 pub mod asking;
 mod bastion_login;
+mod capacity;
 mod channel;
 mod code_command;
 mod code_guard;
@@ -28,7 +30,9 @@ mod socket;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod token_login;
 mod totp;
+pub mod web;
 
 use castellan_system::lock;
 
@@ -43,4 +47,5 @@ pub use link::Link;
 pub use login_guard::LoginGuard;
 pub use sftp::{Sftp, SftpError};
 pub use terminal::{Closure, Terminal, TerminalEvent, TerminalInput, TerminalOutput, TerminalSize};
+pub use token_login::{TokenConnection, TokenLink};
 pub use totp::{InvalidTotp, Totp};

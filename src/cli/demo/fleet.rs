@@ -43,7 +43,11 @@ pub fn fleet() -> LabBuilder {
 
 /// Adds the shop's groups and runbook. They come last, so that a user's own of the same name wins.
 pub fn describe(config: &mut Config) -> serde_json::Result<()> {
-    let group = |name: &str, keyword: &str| AssetGroup { name: name.to_owned(), keywords: vec![keyword.to_owned()] };
+    let group = |name: &str, keyword: &str| AssetGroup {
+        name: name.to_owned(),
+        keywords: vec![keyword.to_owned()],
+        ..AssetGroup::default()
+    };
     config.asset_groups.extend([group("storefront", "storefront"), group("shop", "203.0.113.")]);
     let checkout = json!({"title": "Can customers pay?", "steps": [{
         "id": "pool",

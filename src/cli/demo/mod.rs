@@ -43,6 +43,7 @@ impl Bastion {
         config.host_fingerprint = Some(lab.fingerprint().parse()?);
         config.known_hosts_path = scratch.path().join("known_hosts.json");
         config.isolated_in = Some(scratch.path().to_owned());
+        config.api.withhold();
         config.console.port = 0;
         config.privileged_read_in_read_only = false;
         fleet::describe(&mut config)?;

@@ -2,17 +2,20 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use castellan_actors::{
     Asker, CallOptions, Code, Conversation, Core, Destination, Failure, Place, Plan, ShellChoice, StartIn,
 };
 use castellan_policy::Target;
 use castellan_system::blocking;
+use castellan_terminal::koko::Listing;
+use castellan_transport::api::Api;
 use castellan_transport::{BastionLogin, ConnectError, LoginGuard};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 
-use super::{Check, Checklist, Verdict, scope};
+use super::{Check, Checklist, Verdict, allowances, scope};
 use crate::cli::{login_question, serve};
 use crate::config::{Config, Flags};
 
@@ -71,13 +74,40 @@ async fn bastion(login: &BastionLogin, conversation: &Conversation, report: &mut
         }
     };
     let listed: Vec<String> = addresses.iter().map(|address| address.ip().to_string()).collect();
-    let _ = passes(Verdict::Ok.of("name lookup", format!("{} is {}", login.host, listed.join(", "))))?
+    let api = login.credentials.api.as_deref();
+    let is_in = passes(Verdict::Ok.of("name lookup", format!("{} is {}", login.host, listed.join(", "))))?
         && passes(reach(login, &addresses).await)?
         && passes(host_key(login).await)?
-        && passes(log_in(login, conversation).await)?
-        && passes(menu(conversation).await)?
-        && passes(listing(conversation).await)?;
-    Ok(())
+        && match api {
+            Some(api) => passes(api_login(api, &login.username).await)?,
+            None => passes(log_in(login, conversation).await)? && passes(menu(conversation).await)?,
+        };
+    if !is_in {
+        return Ok(());
+    }
+    let assets = match listing(conversation).await {
+        Ok(listing) => passes(count(&listing)).map(|_| listing)?,
+        Err(failure) => return report.add(failed("listing", failure)),
+    };
+    let allowed = match api {
+        Some(api) => allowances::by_api(api, &assets.assets).await,
+        None => allowances::by_menu(conversation).await,
+    };
+    allowed.into_iter().try_for_each(|check| report.add(check))
+}
+
+async fn api_login(api: &Api, username: &str) -> Check {
+    if let Err(error) = api.confirm_user().await {
+        return Verdict::Fail.of("api", error);
+    }
+    let (origin, credential) = (api.settings().origin(), api.settings().credential.as_ref());
+    let accepted = format!("{origin} accepts the {} of {username}", credential.map_or("credential", |one| one.noun()));
+    match api.clock_correction() {
+        None => Verdict::Ok.of("api", accepted),
+        Some(seconds) => Verdict::Warn
+            .of("api", format!("{accepted}, but its clock is {} s from this machine's", seconds.abs()))
+            .fix("set the clock that is wrong; until then requests are signed with the server's time"),
+    }
 }
 
 async fn reach(login: &BastionLogin, addresses: &[SocketAddr]) -> Check {
@@ -128,18 +158,19 @@ async fn menu(conversation: &Conversation) -> Check {
     }
 }
 
-async fn listing(conversation: &Conversation) -> Check {
-    let assets = conversation.assets(&conversation.begin_call(CallOptions::default()), true, "doctor --connect").await;
-    let listing = match assets.and_then(|assets| assets.bastion_failure.map_or(Ok(assets.listing), Err)) {
-        Ok(listing) => listing,
-        Err(failure) => return failed("listing", failure),
-    };
+async fn listing(conversation: &Conversation) -> Result<Arc<Listing>, Failure> {
+    let assets =
+        conversation.assets(&conversation.begin_call(CallOptions::default()), true, "doctor --connect").await?;
+    assets.bastion_failure.map_or(Ok(assets.listing), Err)
+}
+
+fn count(listing: &Listing) -> Check {
     let count = listing.assets.iter().filter(|asset| !Target::parse(&asset.name).is_direct()).count();
     match (listing.complete, count) {
         (true, 0) => Verdict::Warn.of("listing", "no assets").fix("ask the bastion's administrator to grant you some"),
         (true, _) => Verdict::Ok.of("listing", format!("{count} asset(s)")),
         (false, _) => {
-            Verdict::Warn.of("listing", format!("{count} asset(s) were read, which is not what KoKo counted"))
+            Verdict::Warn.of("listing", format!("{count} asset(s) were read, which is not what the bastion counted"))
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Whether a login could be tried: the key or password, the second factor, and the pause after failures.
 
+use castellan_transport::api::ApiError;
 use castellan_transport::{CodeSource, KeyError, KeySource};
 
 use super::{Check, Verdict};
@@ -9,6 +10,12 @@ use crate::server::bastion_login;
 
 pub async fn first_factor(config: &Config) -> Check {
     match &config.credentials.key {
+        _ if let Some(api) = config.api.settings() => match &api.credential {
+            Some(credential) => {
+                Verdict::Ok.of("credential", format!("{} for the API at {}", credential.noun(), api.origin()))
+            }
+            None => Verdict::Fail.of("credential", ApiError::NoCredential),
+        },
         Some(source) => key(config, source).await,
         None => password(config),
     }
@@ -51,6 +58,6 @@ pub fn second_factor(source: &CodeSource) -> Check {
 }
 
 pub async fn pause(config: &Config) -> Option<Check> {
-    let paused = bastion_login(config, None).ok()?.pause().await?;
+    let paused = bastion_login(config, None).ok().filter(|login| login.credentials.api.is_none())?.pause().await?;
     Some(Verdict::Fail.of("failed logins", paused))
 }

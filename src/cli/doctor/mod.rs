@@ -1,5 +1,6 @@
 //! `castellan doctor`: checks the set-up. It prints no secret, and connects to nothing unless told to.
 
+mod allowances;
 mod connect;
 mod credentials;
 mod notifications;

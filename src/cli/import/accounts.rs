@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::install::Install;
 use super::{ImportProgress, Step};
 use crate::config::{Config, Source};
+use crate::store::account_api::ApiChange;
 use crate::store::accounts::{Accounts, Details, Password, PasswordChange};
 use crate::store::private::PrivateFile;
 
@@ -71,7 +72,7 @@ pub fn import(install: &Install, config: &Config, report: &mut ImportProgress) -
         }
         let outcome = if password.is_some() { "saved, with its password encrypted anew" } else { "saved" };
         let change = password.map_or(PasswordChange::Keep, PasswordChange::Set);
-        let account = store.save(own.map(|own| own.id.as_str()), details, change)?;
+        let account = store.save(own.map(|own| own.id.as_str()), details, change, ApiChange::Keep)?;
         report.ok(format_args!("{label} {outcome}"));
 
         if theirs.active_profile_id.as_ref() == Some(&id) && own.is_none() {

@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use castellan_transport::web::{cause, is_loopback};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
@@ -15,11 +16,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use sse_stream::SseStream;
 
-use crate::config::is_loopback;
 use crate::mcp::http::{CONVERSATION_HEADER, PATH};
 use crate::mcp::message::UNKNOWN_SESSION;
 use crate::tools::echo;
-use crate::web::cause;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// For what the server answers at once: a handshake, and the start of anything in a session.

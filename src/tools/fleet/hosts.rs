@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 
 use super::answer::{Limit, in_own_words};
 use super::patterns::{Known, nothing_configured, route_of};
-use crate::tools::assets::belongs;
+use crate::tools::assets::api_columns;
+use crate::tools::groups::{belongs, fits_filter, show_accounts};
 use crate::tools::reply::{error_json, nested_error, present_fields};
 use crate::tools::{Context, Reply, console, echo};
 
@@ -42,11 +43,14 @@ pub async fn hosts(context: Context, Arguments { filter, refresh }: Arguments) -
     }
     let shown: Vec<&Asset> = match filter.as_deref().map(str::trim).filter(|filter| !filter.is_empty()) {
         Some(pattern) if pattern.starts_with('@') || pattern.contains(['*', '?']) => {
+            known.prepare_for(&context, pattern).await?;
             known.matching(&context, pattern)?
         }
-        Some(part) => known.assets.iter().filter(|asset| asset.matches_filter(part)).collect(),
+        Some(part) => known.assets.iter().filter(|asset| fits_filter(asset, part)).collect(),
         None => known.assets.iter().collect(),
     };
+    let mut shown = Vec::from_iter(shown.into_iter().cloned());
+    show_accounts(&context, &mut shown).await;
     let gate = context.conversation.settings().gate();
     let rows: Vec<Value> = shown.iter().map(|asset| row(&context, &gate, &known, asset)).collect();
     let notes = notes(&context, &known, &shown).await;
@@ -95,11 +99,14 @@ fn row(context: &Context, gate: &Gate, known: &Known, asset: &Asset) -> Value {
     let (config, ModeInForce { mode, source }) = (context.config(), gate.modes.of(&asset.name, &asset.address));
     let groups: Vec<_> =
         config.asset_groups.iter().filter(|group| belongs(asset, group)).map(|group| &group.name).collect();
-    let row = json!({
+    let mut row = json!({
         "host": known.names_of(asset).0, "ok": gate.scope.check_asset(&asset.name, &asset.address).is_ok(),
         "route": route_of(&asset.name), "address": Some(&asset.address).filter(|address| !address.is_empty()),
         "groups": groups, "mode": mode, "modeSource": source.to_string(), "comment": asset.comment,
     });
+    for (name, texts) in api_columns(asset) {
+        row[name] = texts.into();
+    }
     present_fields(row).collect()
 }
 
@@ -107,9 +114,11 @@ fn line(row: &Value, with_mode: bool) -> String {
     let mut cells: Vec<String> =
         ["host", "address", "route"].into_iter().filter_map(|name| row[name].as_str()).map(str::to_owned).collect();
     cells.dedup();
-    cells.extend(
-        row["groups"].as_array().into_iter().flatten().filter_map(Value::as_str).map(|name| format!("@{name}")),
-    );
+    let texts = |name: &str| row[name].as_array().into_iter().flatten().filter_map(Value::as_str);
+    cells.extend(texts("groups").map(|name| format!("@{name}")));
+    for (column, kind) in [("nodes", "node"), ("labels", "label"), ("accounts", "account")] {
+        cells.extend(texts(column).map(|text| format!("@{kind}:{text}")));
+    }
     let mode = row["mode"].as_str().zip(row["modeSource"].as_str()).filter(|_| with_mode && row["ok"] == true);
     cells.extend(mode.map(|(mode, source)| format!("{mode} from {source}")));
     cells.extend((row["ok"] == false).then(|| "OUT OF SCOPE".to_owned()));
@@ -118,7 +127,7 @@ fn line(row: &Value, with_mode: bool) -> String {
 }
 
 /// What the configuration lacks, and what could not be listed.
-async fn notes(context: &Context, known: &Known, shown: &[&Asset]) -> Vec<String> {
+async fn notes(context: &Context, known: &Known, shown: &[Asset]) -> Vec<String> {
     let gap = |failure: &Failure| nested_error(&error_json(&context.conversation, &in_own_words(failure.clone())));
     let mut notes: Vec<String> =
         known.gaps.iter().map(|failure| format!("some hosts are missing: {}", gap(failure))).collect();

@@ -10,7 +10,7 @@ use castellan_terminal::shell::is_user_name;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tools::assets::{belongs, find_group};
+use crate::tools::groups::{belongs, find_group, learn_accounts};
 use crate::tools::schema::COMMA_SEPARATED;
 use crate::tools::{Context, invalid_arguments};
 
@@ -116,11 +116,17 @@ impl Known {
         }
     }
 
+    /// Comes before [`Self::matching`] for an entry that may be a group, or the exclusion of one.
+    pub async fn prepare_for(&mut self, context: &Context, entry: &str) -> Result<(), Failure> {
+        let Some(name) = entry.strip_prefix('!').unwrap_or(entry).trim().strip_prefix('@') else { return Ok(()) };
+        learn_accounts(context, &find_group(context, name)?, &mut self.assets).await
+    }
+
     /// Those that a glob or a group takes in, or that have exactly this name or address.
     pub fn matching(&self, context: &Context, entry: &str) -> Result<Vec<&Asset>, Failure> {
         if let Some(group) = entry.strip_prefix('@') {
-            let group = find_group(context.config(), group)?;
-            return Ok(self.assets.iter().filter(|asset| belongs(asset, group)).collect());
+            let group = find_group(context, group)?;
+            return Ok(self.assets.iter().filter(|asset| belongs(asset, &group)).collect());
         }
         let route = names_its_route(entry).then(|| route_of(entry));
         let fits = |text: &str| !text.is_empty() && Syntax::OpenSsh.matches(bare_name(entry), text);
@@ -214,12 +220,17 @@ async fn targets(context: &Context, entries: &[&str]) -> Result<(Vec<(String, St
     let settings = context.conversation.settings();
     let has_one_route = !settings.has_direct_routes() && settings.gateway().is_some();
     let needs_list = |entry: &&str| is_pattern(entry) || !(names_its_route(entry) || has_one_route);
-    let known = if entries.iter().any(needs_list) { Some(Known::list(context, false).await?) } else { None };
+    let mut known = if entries.iter().any(needs_list) { Some(Known::list(context, false).await?) } else { None };
     // With a route's hosts missing, a name could mean another host, and a glob fewer than it should.
     if let Some(gap) = known.iter().flat_map(|known| &known.gaps).next() {
         let advice = "hosts that are named exactly and with their route, as ssh:NAME or bastion:NAME, need no list";
         let next = gap.next.iter().map(String::as_str).chain([advice]).collect::<Vec<_>>().join(". ");
         return Err(gap.clone().next(next));
+    }
+    if let Some(known) = &mut known {
+        for entry in entries {
+            known.prepare_for(context, entry).await?;
+        }
     }
 
     let (mut named, mut excluded, mut out_of_scope) = (Vec::new(), HashSet::new(), HashSet::new());

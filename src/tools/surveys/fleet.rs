@@ -1,6 +1,7 @@
 //! Which hosts a survey visits, as which accounts, and how many at once.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use castellan_actors::{Assets, Code, Destination, Failure};
 use castellan_policy::Target;
@@ -8,7 +9,7 @@ use castellan_terminal::koko::Asset;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tools::assets::{belongs, find_group};
+use crate::tools::groups::{belongs, find_group, learn_accounts};
 use crate::tools::schema::{COMMA_SEPARATED, MAX_ACCOUNT_INDEX};
 use crate::tools::{Context, echo, invalid_arguments};
 
@@ -116,9 +117,10 @@ impl Fleet {
     }
 
     async fn add_group(&mut self, context: &Context, name: &str) -> Result<(), Failure> {
-        let group = find_group(context.config(), name)?;
-        let Assets { listing, bastion_failure, ssh_failure, .. } =
+        let group = &find_group(context, name)?;
+        let Assets { mut listing, bastion_failure, ssh_failure, .. } =
             context.conversation.assets(&context.call, false, "p").await?;
+        learn_accounts(context, group, &mut Arc::make_mut(&mut listing).assets).await?;
         if let Some(failure) = bastion_failure.or(ssh_failure) {
             if !listing.assets.iter().any(|asset| belongs(asset, group)) {
                 return Err(failure);

@@ -48,7 +48,7 @@ pub async fn piped(home: &Home, arguments: &[&str], input: &str) -> (bool, Strin
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
-async fn answer(home: &Home, id: &str, input: &str) {
+pub async fn answer(home: &Home, id: &str, input: &str) {
     let (succeeded, printed) = piped(home, &["approve", id], input).await;
     assert!(succeeded, "{printed}");
 }
@@ -59,7 +59,7 @@ pub fn assert_holds(text: &str, parts: &[&str]) {
 }
 
 /// Repeats a call, as an agent would, until it gets past the wait that `code` stands for.
-async fn once_past(client: &Client, target: &str, code: &str) -> Answer {
+pub async fn once_past(client: &Client, target: &str, code: &str) -> Answer {
     let repeating = async {
         loop {
             let answer = client.run(target, "uptime").await;

@@ -1,5 +1,6 @@
 //! Starts the binary in a throwaway home with a cleared environment.
 
+mod api;
 mod browser;
 mod client;
 pub mod harnesses;

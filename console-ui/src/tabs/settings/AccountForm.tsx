@@ -25,6 +25,9 @@ export function AccountForm({ account, inUse, onClose }: Props) {
     port: String(account?.port ?? KOKO_PORT),
     username: account?.username ?? "",
     password: "",
+    apiUrl: account?.api?.url ?? "",
+    apiKeyId: account?.api?.keyId ?? "",
+    apiSecret: "",
   });
   const [forget, setForget] = useState(false);
   const [saving, setSaving] = useState(false);
@@ -34,12 +37,18 @@ export function AccountForm({ account, inUse, onClose }: Props) {
     fields.host.trim().toLowerCase() === account?.host.toLowerCase() &&
     Number(fields.port) === account.port &&
     fields.username.trim() === account.username;
-  const endsWork = inUse && (!isSameLogin || forget || fields.password !== "");
+  const usesApi = fields.apiUrl.trim() !== "";
+  const isSameApi =
+    fields.apiUrl.trim() === (account?.api?.url ?? "") && fields.apiKeyId.trim() === (account?.api?.keyId ?? "");
+  const endsWork = inUse && (!isSameLogin || !isSameApi || forget || fields.password !== "" || fields.apiSecret !== "");
 
   const save = (event: Event) => {
     event.preventDefault();
     setSaving(true);
-    const body = { ...fields, id: account?.id, port: Number(fields.port), password: forget ? null : fields.password };
+    const { apiUrl, apiKeyId, apiSecret, ...login } = fields;
+    const api = usesApi ? { url: apiUrl, keyId: apiKeyId, secret: apiSecret } : null;
+    const password = forget ? null : fields.password;
+    const body = { ...login, id: account?.id, port: Number(fields.port), password, api };
     post("/api/accounts/save", body).then(onClose, (cause: unknown) => {
       setError(describe(cause));
       setSaving(false);
@@ -94,6 +103,28 @@ export function AccountForm({ account, inUse, onClose }: Props) {
           </label>
         )}
         {hasPassword && !isSameLogin && <Notice tone="caution">{t("accounts.passwordNotKept")}</Notice>}
+        <label class="field">
+          {t("accounts.apiUrl")}
+          <input {...bound("apiUrl")} placeholder={t("accounts.apiUrlHint")} />
+        </label>
+        {usesApi && (
+          <>
+            <label class="field">
+              {t("accounts.apiKeyId")}
+              <input {...bound("apiKeyId")} placeholder={t("accounts.apiKeyIdHint")} />
+            </label>
+            <label class="field">
+              {t("accounts.apiSecret")}
+              <input
+                {...bound("apiSecret")}
+                type="password"
+                autocomplete="new-password"
+                required={!isSameApi || !isSameLogin}
+                placeholder={isSameApi && isSameLogin ? t("accounts.keepPassword") : ""}
+              />
+            </label>
+          </>
+        )}
         {inUse && <Notice tone="caution">{t("accounts.editInUse")}</Notice>}
         {endsWork && <RunningWork requests={running.value} />}
         <div role="alert" hidden={!error}>

@@ -28,7 +28,7 @@ export function AccountList({ accounts }: { accounts: Accounts }) {
             key={account.id}
             id={account.id}
             label={account.label}
-            detail={`${account.username}@${account.host}:${account.port} · ${t(`accounts.password.${account.password}`)}`}
+            detail={`${account.username}@${account.host}:${account.port} · ${wayIn(account)}`}
             accounts={accounts}
           >
             <Button label={t("accounts.edit")} look="quiet" disabled={!writable} onClick={() => setEditing(account)} />
@@ -61,6 +61,10 @@ export function AccountList({ accounts }: { accounts: Accounts }) {
       )}
     </Card>
   );
+}
+
+function wayIn({ api, password }: Account): string {
+  return api ? t("accounts.byApi", { url: api.url }) : t(`accounts.password.${password}`);
 }
 
 interface ChoiceProps {

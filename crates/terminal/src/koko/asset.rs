@@ -27,6 +27,9 @@ pub struct ApiFields {
     pub nodes: Vec<String>,
     /// As `name=value`.
     pub labels: Vec<String>,
+    /// They take a request of their own, so they are there only where something has needed them.
+    #[serde(skip)]
+    pub accounts: Option<Vec<Account>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -128,6 +128,7 @@ fn at_place() -> StepInput {
     let [name, address, account, hostname, user] = ["web-0", "203.0.113.5", "ops", "web0", "ops"].map(String::from);
     let host = Host { name: name.clone(), address, account, hostname, user, way: String::new() };
     StepInput::Reached(Reached::Place(Box::new(Place {
+        token_request: None,
         target: name,
         host,
         cwd: "/srv".to_owned(),

@@ -6,10 +6,13 @@ use castellan_system::blocking;
 use reqwest::redirect::Policy;
 use reqwest::{Response, Url};
 
-use crate::config::is_loopback;
-
 /// Reads the system's certificates, so it is best made on first use.
 pub async fn client_for(url: &Url) -> reqwest::Result<reqwest::Client> {
+    let builder = builder_for(url);
+    blocking::run(|_| builder.build()).await
+}
+
+pub(crate) fn builder_for(url: &Url) -> reqwest::ClientBuilder {
     // A redirect would hand the request to a server that the operator never named.
     let mut builder = reqwest::Client::builder().redirect(Policy::none());
     if is_loopback(url) {
@@ -18,7 +21,12 @@ pub async fn client_for(url: &Url) -> reqwest::Result<reqwest::Client> {
             builder = builder.tls_certs_only([]);
         }
     }
-    blocking::run(|_| builder.build()).await
+    builder
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
 
 /// `None` if it is longer than `max_bytes`.

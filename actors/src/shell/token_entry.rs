@@ -1,0 +1,127 @@
+//! Entering an asset without the menu: the API finds it, and a connection token logs in to it.
+
+use std::future::ready;
+use std::sync::Arc;
+
+use castellan_policy::Target;
+use castellan_terminal::koko::{self, Question};
+use castellan_terminal::shell::{LOGIN_COLUMNS, SHELL_ROWS};
+use castellan_transport::api::{Api, ApiError, Protocol, Refusal, TokenRequest};
+use castellan_transport::{TerminalSize, TokenLink};
+use secrecy::ExposeSecret;
+
+use super::failures;
+use super::handle::ShellStatus;
+use super::navigator::Navigator;
+use super::review::AssetEntry;
+use super::ticket::{Ticket, TokenEntry};
+use crate::connections::api::{self, NoTokenLogin, api_failure};
+use crate::connections::input_required;
+use crate::failure::{Code, Failure};
+use crate::place::{AccountChoice, Place};
+use crate::pty_owner::{Navigation, NavigationError, Start};
+
+const LOGIN_SIZE: TerminalSize = TerminalSize { columns: LOGIN_COLUMNS, rows: SHELL_ROWS };
+
+impl Navigator {
+    pub async fn enter_by_token(
+        &mut self,
+        api: &Arc<Api>,
+        target: &str,
+        account: &AccountChoice,
+    ) -> Result<Place, Failure> {
+        let in_review = self.ticket.as_ref().map(|ticket| &ticket.entry);
+        let (entry, link) = match in_review.filter(|at| at.target == target && account.allows(at.account.as_ref())) {
+            Some(entry) => (entry.clone(), self.log_in_after_review().await),
+            None => {
+                self.free_channel().await;
+                self.make_room().await;
+                let entry = self.choose(api, target, account).await?;
+                let link = self.log_in_or_open_ticket(api, &entry).await;
+                (entry, link)
+            }
+        };
+        let link = link.map_err(|failure| Failure { message: format!("{target}: {}", failure.message), ..failure })?;
+        let (terminal, link) = link.into_terminal(LOGIN_SIZE).await.map_err(failures::no_channel)?;
+        self.token_link = Some(link);
+        let TokenEntry { asset, account, request, .. } = entry;
+        let pty = self.start_pty(terminal, Start::Token(asset.clone())).await?;
+        tracing::debug!("waiting for the bastion to open the host's shell");
+        let arrival = pty.navigate(Navigation::AwaitShell, self.settings().enter_timeout).await;
+        let place = self.finish_entry(AssetEntry::new(target, asset, account, pty), arrival).await?;
+        Ok(Place { token_request: Some(Box::new(request)), ..place })
+    }
+
+    /// The asset and its account, if the scope allows both the asset's name and its address.
+    async fn choose(&self, api: &Api, target: &str, choice: &AccountChoice) -> Result<TokenEntry, Failure> {
+        let not_entered = |why| failures::not_entered(target, NavigationError::Koko(why));
+        tracing::debug!("waiting for the API to find the asset");
+        let (asset, found) = api::find(api, Target::parse(target).bare_name()).await?.map_err(not_entered)?;
+        self.settings().gate().scope.check_asset(&Target::Bastion(&asset.name).to_string(), &asset.address)?;
+        let detail = api.asset_detail(found.id).await.map_err(api_failure)?;
+        let Some(detail) = detail.filter(|detail| detail.address == found.address) else {
+            let message = format!("{target}: the asset or its permission has just been changed; nothing was sent");
+            return Err(Failure::new(Code::AssetNotFound, message).next("list the hosts afresh"));
+        };
+        if !detail.allows(Protocol::Ssh) {
+            return Err(not_entered(koko::Failure::NoSshProtocol));
+        }
+        let accounts = api::accounts(&detail);
+        let chosen = match &accounts[..] {
+            [] | [_] => None,
+            several => Some(choice.pick(several).ok_or_else(|| failures::choose_account(target, several, choice))?),
+        };
+        let Some(account) = detail.accounts.get(chosen.map_or(0, |chosen| chosen.index as usize - 1)) else {
+            let message = format!("{target}: the user may use none of its accounts");
+            return Err(Failure::new(Code::BastionRejected, message).next("tell the user"));
+        };
+        let request = TokenRequest { asset: found.id, account: account.alias.clone(), username: None };
+        let mut entry = TokenEntry { target: target.to_owned(), asset, account: chosen.cloned(), request };
+        if account.is_manual() {
+            let answers = self.answers_for(entry.subject()).await?;
+            let username = answers.obtain(&self.settings().questions, &Question::Username).await?;
+            entry.request.username = Some(username.expose_secret().to_owned());
+        }
+        Ok(entry)
+    }
+
+    async fn log_in_or_open_ticket(&mut self, api: &Arc<Api>, entry: &TokenEntry) -> Result<TokenLink, Failure> {
+        let log_in = || self.connector().log_in_by_token(api.token(&entry.request, Protocol::Ssh));
+        let mut link = log_in().await;
+        if matches!(&link, Err(NoTokenLogin::Ssh(failure)) if failure.code == Code::OutOfDescriptors)
+            && self.may_free_channels
+            && self.context.shared_shells.free_a_channel(|other: &ShellStatus| other.is_kept).await
+        {
+            link = log_in().await;
+        }
+        if !matches!(link, Err(NoTokenLogin::Api(ApiError::Refused { refusal: Refusal::Review, .. }))) {
+            return link.map_err(no_login);
+        }
+        let (answers, questions) = (self.answers_for(entry.subject()).await?, &self.settings().questions);
+        answers.obtain(questions, &Question::LoginReview).await?;
+        let token = api.token_for_review(&entry.request).await.map_err(api_failure)?;
+        self.ticket = Some(Ticket::open(entry.clone(), answers.asker(questions), token));
+        self.log_in_after_review().await
+    }
+
+    /// A shared shell keeps its ticket for the next call, so this call can answer. A task's own shell has to wait.
+    async fn log_in_after_review(&mut self) -> Result<TokenLink, Failure> {
+        let Some(Ticket { asker, verdict, .. }) = &mut self.ticket else { return Err(failures::link_lost()) };
+        tracing::debug!("waiting for the bastion's reviewer");
+        let questions = &self.context.connector.settings().questions;
+        let verdict = match self.is_shared {
+            true => asker.unless_asked(verdict).await.map_err(|question| input_required(questions, &question))?,
+            false => verdict.await,
+        };
+        self.ticket = None;
+        let token = verdict.unwrap_or_else(|_| Err(failures::link_lost()))?;
+        self.connector().log_in_by_token(ready(Ok(token))).await.map_err(no_login)
+    }
+}
+
+fn no_login(why: NoTokenLogin) -> Failure {
+    match why {
+        NoTokenLogin::Api(error) => api_failure(error),
+        NoTokenLogin::Ssh(failure) => failure,
+    }
+}

@@ -1,0 +1,72 @@
+//! JumpServer's REST API: the user's assets, and the connection tokens that log in to one without the menu.
+
+mod assets;
+mod credential;
+mod error;
+mod requests;
+mod tokens;
+mod user;
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicI64;
+use std::time::Duration;
+
+use reqwest::{Certificate, Url};
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+
+pub use assets::{ApiAccount, ApiAsset, AssetDetail, AssetList};
+pub use credential::{ApiCredential, InvalidCredential};
+pub use error::{ApiError, Refusal};
+pub use tokens::{ConnectionToken, PendingToken, Protocol, TokenRequest};
+
+#[derive(Clone, Debug)]
+pub struct ApiSettings {
+    /// Only its scheme, host and port count.
+    pub url: Url,
+    pub credential: Option<ApiCredential>,
+    /// The id or name of the one organisation whose assets count. Without it, those of all do.
+    pub org: Option<String>,
+    /// Trusted beside the system's own.
+    pub authorities: Vec<Certificate>,
+}
+
+impl ApiSettings {
+    pub fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+}
+
+/// A client for one user, which all conversations share.
+#[derive(Debug)]
+pub struct Api {
+    settings: ApiSettings,
+    /// Whose credential it must be.
+    username: String,
+    /// For an answer that needs little work.
+    timeout: Duration,
+    http: OnceCell<reqwest::Client>,
+    confirmed_user: OnceCell<()>,
+    /// Seconds by which the server's clock is ahead, once it has rejected a date of ours.
+    clock_offset: AtomicI64,
+    /// After a rate limit, no request is sent before this.
+    paused_until: Mutex<Option<Instant>>,
+}
+
+impl Api {
+    pub fn new(settings: ApiSettings, username: &str, timeout: Duration) -> Self {
+        Self {
+            settings,
+            username: username.to_owned(),
+            timeout,
+            http: OnceCell::new(),
+            confirmed_user: OnceCell::new(),
+            clock_offset: AtomicI64::new(0),
+            paused_until: Mutex::new(None),
+        }
+    }
+
+    pub fn settings(&self) -> &ApiSettings {
+        &self.settings
+    }
+}
