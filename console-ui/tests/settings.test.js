@@ -92,3 +92,26 @@ browserTest("an ordinary word is masked only once it is the password in use", {}
   await confirm(page, "Remove");
   assert.equal(await echo(), "****** ******");
 });
+
+browserTest("an account keeps its API secret while the address stays, and never shows it", {}, async (scene) => {
+  const page = await scene.open(await scene.operatorLink());
+  await openTab(page, "Settings");
+  const account = await addAccount(scene, page, "By API", "");
+  const field = (label) => page.getByLabel(label, { exact: true });
+
+  await button(account, "Edit").click();
+  await field("API address").fill("http://127.0.0.1:9/ui/#/workbench");
+  await field("Key secret or token").fill("x7-Qm2-api-token");
+  await confirm(page, "Save");
+  await sees(account, "by the API at http://127.0.0.1:9");
+  assert.ok(!(await page.content()).includes("x7-Qm2-api-token"));
+
+  await button(account, "Edit").click();
+  const isRequired = () => field("Key secret or token").evaluate((input) => input.required);
+  assert.equal(await isRequired(), false);
+  await field("API address").fill("http://127.0.0.1:19");
+  assert.equal(await isRequired(), true);
+  await field("API address").fill("");
+  await confirm(page, "Save");
+  await sees(account, "no password");
+});

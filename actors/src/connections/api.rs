@@ -1,7 +1,5 @@
 //! The bastion's API as a way in: its assets as rows of the asset list, and a login by connection token.
 
-use std::sync::Arc;
-
 use castellan_terminal::koko::{self, Account, ApiFields, Asset, Listing, Lookup};
 use castellan_transport::api::{
     Api, ApiAsset, ApiError, AssetDetail, ConnectionToken, Protocol, Refusal, TokenRequest,
@@ -111,11 +109,16 @@ impl Connector {
     }
 
     /// On a connection of its own, whose `/` is the asset's SFTP root.
-    pub(super) async fn open_sftp_by_token(&self, api: &Arc<Api>, wanted: &TokenRequest) -> Result<Sftp, Failure> {
+    pub(super) async fn open_sftp_by_token(&self, api: &Api, wanted: &TokenRequest) -> Result<Sftp, Failure> {
+        let refused = |why: &str| {
+            Failure::new(Code::TransferRefused, format!("the bastion allows no SFTP here: {why}")).next("tell the user")
+        };
+        if !wanted.has_secret {
+            return Err(refused("it stores no secret for this account"));
+        }
         let link = self.log_in_by_token(api.token(wanted, Protocol::Sftp)).await.map_err(|why| match why {
             NoTokenLogin::Api(error @ (ApiError::Refused { .. } | ApiError::TokenInactive)) => {
-                Failure::new(Code::TransferRefused, format!("the bastion allows no SFTP here: {error}"))
-                    .next("tell the user")
+                refused(&error.to_string())
             }
             NoTokenLogin::Api(error) => api_failure(error),
             NoTokenLogin::Ssh(failure) => failure,

@@ -41,7 +41,11 @@ impl Navigator {
                 (entry, link)
             }
         };
-        let link = link.map_err(|failure| Failure { message: format!("{target}: {}", failure.message), ..failure })?;
+        let link = link.map_err(|failure| match failure.code {
+            // A question names its asset itself.
+            Code::AssetInputRequired => failure,
+            _ => Failure { message: format!("{target}: {}", failure.message), ..failure },
+        })?;
         let (terminal, link) = link.into_terminal(LOGIN_SIZE).await.map_err(failures::no_channel)?;
         self.token_link = Some(link);
         let TokenEntry { asset, account, request, .. } = entry;
@@ -75,7 +79,8 @@ impl Navigator {
             let message = format!("{target}: the user may use none of its accounts");
             return Err(Failure::new(Code::BastionRejected, message).next("tell the user"));
         };
-        let request = TokenRequest { asset: found.id, account: account.alias.clone(), username: None };
+        let (alias, has_secret) = (account.alias.clone(), account.has_secret);
+        let request = TokenRequest { asset: found.id, account: alias, username: None, has_secret };
         let mut entry = TokenEntry { target: target.to_owned(), asset, account: chosen.cloned(), request };
         if account.is_manual() {
             let answers = self.answers_for(entry.subject()).await?;

@@ -73,3 +73,14 @@ async fn a_manual_account_gives_the_api_its_user_name_and_only_koko_its_password
     scene.run("db-1", "uptime").await.ok();
     assert_eq!(entered(&scene.lab), ["dba@db-1"]);
 }
+
+#[tokio::test]
+async fn an_account_without_a_stored_secret_has_its_edits_typed() {
+    let lab =
+        with(|db| db.accounts([Account::from("ops").without_secret("plum tree 42")]).file("app.conf", "port = 80\n"));
+    let (scene, api) = start(lab, crate::fleet::config("FULL_ACCESS", json!({}))).await;
+    let question = scene.run_on("db-1", "true").await.each("questionId");
+    answer(&scene.home, question[0].as_str().unwrap(), "plum tree 42\n").await;
+    scene.fleet("file_edit", json!({"hosts": "db-1", "path": "app.conf", "old": "80", "new": "8080"})).await.ok();
+    assert!(scene.lab.file_log().is_empty() && api.tokens().iter().all(|token| token.protocol == "ssh"));
+}

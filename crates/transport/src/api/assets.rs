@@ -71,6 +71,7 @@ pub struct ApiAccount {
     pub alias: String,
     pub name: String,
     pub username: String,
+    pub has_secret: bool,
     #[serde(default)]
     actions: Vec<Choice>,
 }
@@ -121,7 +122,9 @@ impl ApiAccount {
 impl Api {
     /// With the whole paths of their nodes.
     pub async fn all_assets(&self) -> Result<AssetList, ApiError> {
-        let (mut list, (nodes, _)) = tokio::try_join!(self.search(""), self.pages::<Node>("nodes/", &[]))?;
+        let (mut list, (nodes, counted)) = tokio::try_join!(self.search(""), self.pages::<Node>("nodes/", &[]))?;
+        // Without a node, a group that excludes it would take in too much.
+        list.complete &= counted == Some(nodes.len());
         let names: HashMap<&str, &str> = nodes.iter().map(|node| (&*node.key, &*node.value)).collect();
         // v3 does not give the paths.
         let path = |key: &str| -> Option<String> {

@@ -48,8 +48,10 @@ pub struct TokenRequest {
     pub asset: Uuid,
     /// Its alias.
     pub account: String,
-    /// For a manual account. KoKo asks for the password itself.
+    /// For a manual account.
     pub username: Option<String>,
+    /// The bastion has the account's secret. Otherwise KoKo asks for one, which it can do only on a terminal.
+    pub has_secret: bool,
 }
 
 /// It is not `Clone`, and the login takes it, so it serves once. Its id is a secret too.
