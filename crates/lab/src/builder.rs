@@ -11,13 +11,25 @@ use tokio::net::TcpListener;
 use crate::state::Shared;
 use crate::{Asset, Lab, LabError, RuleAction, ssh};
 
-/// The KoKo release to imitate: 2.28, 3.10.20 or 4.10.1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// The KoKo release to imitate: 2.28, 3.10.20, 4.10.1 or a build of 5.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flavour {
     V2,
     V3,
     #[default]
     V4,
+    V5(V5Build),
+}
+
+/// Each starts in a full-screen interface. Those with a text mode also show it to a user who has chosen it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum V5Build {
+    /// As 5.0.0. It refuses a terminal type that it does not know.
+    FullScreenOnly,
+    /// As commit 2247f250. Its accounts come in pages.
+    TextForUnknownTerminal,
+    /// As commit 501740f2, which takes any terminal type.
+    TextForSmallWindow,
 }
 
 /// Where the bastion finds the command that it filters and audits. Each way has its own blind spots.
@@ -66,6 +78,11 @@ pub struct LabBuilder {
     /// Changes how commands are read, and nothing else about the flavour.
     pub(crate) command_source: CommandSource,
     pub(crate) language: Language,
+    /// v5's stored preference at the start.
+    pub(crate) prefers_text_mode: bool,
+    /// Shown in place of the menu. What is typed there is recorded and gets no answer.
+    #[field(into)]
+    pub(crate) foreign_screen: Option<String>,
     pub(crate) host_key: HostKey,
     /// Delays each direction of the client's link by half of this, without limiting its bandwidth.
     pub(crate) round_trip: Duration,

@@ -64,6 +64,11 @@ impl Lab {
         self.shared.state().entries.clone()
     }
 
+    /// v5's stored preference, which the key `t` changes in either mode.
+    pub fn prefers_text_mode(&self) -> bool {
+        self.shared.state().prefers_text_mode
+    }
+
     /// The SFTP operations so far, oldest first. What the user has no permission for is not among them.
     pub fn file_log(&self) -> Vec<FileLogEntry> {
         self.shared.state().file_log.clone()

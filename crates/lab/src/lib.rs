@@ -18,7 +18,7 @@ mod token;
 
 pub use api::{ApiOptions, CoreVersion, IssuedToken, LabApi, SeenRequest};
 pub use asset::{Account, Asset, Fault};
-pub use builder::{CommandSource, Flavour, HostKey, LabBuilder, Language};
+pub use builder::{CommandSource, Flavour, HostKey, LabBuilder, Language, V5Build};
 pub use error::LabError;
 pub use koko::rules::RuleAction;
 pub use lab::Lab;

@@ -67,6 +67,7 @@ pub enum CutOff {
 #[derive(Default)]
 pub(crate) struct State {
     pub language: Language,
+    pub prefers_text_mode: bool,
     /// By asset index.
     pub faults: Vec<Option<Fault>>,
     pub audit: Vec<AuditEntry>,
@@ -115,7 +116,12 @@ impl Shared {
             hosts: Hosts::new().map_err(LabError::Directory)?,
             host_key: Mutex::new(ssh::generate_host_key(settings.host_key)?),
             shutdown: CancellationToken::new(),
-            state: Mutex::new(State { language: settings.language, faults, ..State::default() }),
+            state: Mutex::new(State {
+                language: settings.language,
+                prefers_text_mode: settings.prefers_text_mode,
+                faults,
+                ..State::default()
+            }),
             changes: watch::Sender::new(()),
             settings,
         })

@@ -1,6 +1,7 @@
 //! Searching and paging the asset list.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::table::{self, Column};
 use super::texts::{CLEAR_SCREEN, Texts, red};
@@ -56,7 +57,7 @@ impl<'a> Catalogue<'a> {
         self.turn_to(0, page_size);
     }
 
-    fn turn_to(&mut self, start: usize, page_size: usize) {
+    pub fn turn_to(&mut self, start: usize, page_size: usize) {
         self.start = start;
         self.end = start.saturating_add(page_size).min(self.hits.len());
         self.page_size = page_size;
@@ -82,6 +83,24 @@ impl<'a> Catalogue<'a> {
     /// The asset in the row with this number.
     pub fn row(&self, number: &str) -> Option<usize> {
         self.page().get(number.parse::<usize>().ok()?.checked_sub(1)?).copied()
+    }
+
+    /// The same for v5, whose numbers run on from page to page.
+    pub fn running_row(&self, number: &str) -> Option<usize> {
+        self.page().get(number.parse::<usize>().ok()?.checked_sub(self.start + 1)?).copied()
+    }
+
+    /// The place of the current page among the hits.
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.end
+    }
+
+    pub fn total(&self) -> usize {
+        self.hits.len()
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = &str> {
+        self.terms.iter().map(String::as_str).filter(|term| !term.is_empty())
     }
 
     /// The asset that bare text logs in to: the only hit, even on a substring, or the page's only exact match.
@@ -131,16 +150,27 @@ impl<'a> Catalogue<'a> {
             };
             return format!("{}\r\r\n{search}", red(&nothing));
         }
+        let (size, total) = (self.page_size, self.hits.len());
+        let footer = texts.list_footer(self.end.div_ceil(size), size, total.div_ceil(size), total);
+        [CLEAR_SCREEN, &self.table(texts, width, ("ID", 1)), &footer, &search].concat()
+    }
+
+    /// The current page, with this label and this first number in its first column.
+    pub fn table(&self, texts: Texts, width: usize, (label, first): (&'static str, usize)) -> String {
         let v2 = texts.flavour == Flavour::V2;
+        let [name, address, platform, organization, comment] = texts.pick(
+            match texts.is_v5() {
+                true => ["Name", "Address", "Platform", "Organization", "Comment"],
+                false => ["NAME", "ADDRESS", "PLATFORM", "ORGANIZATION", "COMMENT"],
+            },
+            ["名称", "地址", "平台", "组织", "备注"],
+        );
         let (name, address) = match v2 {
             true => (Column::elastic(texts.pick("HOSTNAME", "主机名"), 40, usize::MAX), Column::fixed("IP", 40)),
-            false => (
-                Column::fixed(texts.pick("NAME", "名称"), WIDEST_NAME),
-                Column::fixed(texts.pick("ADDRESS", "地址"), WIDEST_NAME),
-            ),
+            false => (Column::fixed(name, WIDEST_NAME), Column::fixed(address, WIDEST_NAME)),
         };
-        let mut columns = vec![Column::fixed("ID", WIDEST_NAME), name, address];
-        columns.extend(texts.pick(["PLATFORM", "ORGANIZATION", "COMMENT"], ["平台", "组织", "备注"]).map(Column::free));
+        let mut columns = vec![Column::fixed(label, WIDEST_NAME), name, address];
+        columns.extend([platform, organization, comment].map(Column::free));
         let row = |(number, &index): (usize, &usize)| {
             let asset = &self.assets[index];
             vec![
@@ -152,9 +182,6 @@ impl<'a> Catalogue<'a> {
                 asset.comment.trim().lines().collect::<Vec<_>>().join("|").replace(' ', ","),
             ]
         };
-        let rows: Vec<_> = (1..).zip(self.page()).map(row).collect();
-        let (size, total) = (self.page_size, self.hits.len());
-        let footer = texts.list_footer(self.end.div_ceil(size), size, total.div_ceil(size), total);
-        [CLEAR_SCREEN, &table::render(&columns, &rows, width), &footer, &search].concat()
+        table::render(&columns, &(first..).zip(self.page()).map(row).collect::<Vec<_>>(), width)
     }
 }

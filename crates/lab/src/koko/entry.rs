@@ -52,12 +52,18 @@ impl<'a> Menu<'a> {
             return self.terminal.write(format!("{}\r\n\r", self.texts.no_account())).await;
         }
         let Some(account) = self.choose_account(asset).await? else { return Ok(()) };
-        let Some(username) = self.ask_username(account).await? else { return Ok(()) };
+        self.try_account(index, protocol, account).await.map(drop)
+    }
+
+    /// Says whether there was a session.
+    pub async fn try_account(&mut self, index: usize, protocol: &str, account: &Account) -> Result<bool, Ended> {
+        let (asset, fault) = (&self.shared.settings.assets[index], self.shared.state().faults[index]);
+        let Some(username) = self.ask_username(account).await? else { return Ok(false) };
         if fault == Some(Fault::AclReject) {
-            return self.terminal.write(self.texts.login_rejected(&asset.name) + "\r\r\n").await;
+            return self.terminal.write(self.texts.login_rejected(&asset.name) + "\r\r\n").await.map(|()| false);
         }
         if asset.login_review && !self.pass_review().await? {
-            return Ok(());
+            return Ok(false);
         }
         self.log_in(AssetLogin { index, asset, protocol, account, username, fault }).await
     }
@@ -67,10 +73,10 @@ impl<'a> Menu<'a> {
         let (index, username) = (token.asset, token.username.clone());
         let (asset, fault) = (&self.shared.settings.assets[index], self.shared.state().faults[index]);
         let account = &asset.accounts[token.account];
-        self.log_in(AssetLogin { index, asset, protocol: &token.protocol, account, username, fault }).await
+        self.log_in(AssetLogin { index, asset, protocol: &token.protocol, account, username, fault }).await.map(drop)
     }
 
-    async fn log_in(&mut self, mut login: AssetLogin<'_>) -> Result<(), Ended> {
+    async fn log_in(&mut self, mut login: AssetLogin<'_>) -> Result<bool, Ended> {
         if let Some(password) = &login.account.asked_password {
             let prompt = format!("{}'s password: ", self.account_label(&login));
             if self.read_line(&prompt, false).await? != *password {
@@ -78,8 +84,8 @@ impl<'a> Menu<'a> {
             }
         }
         match self.dial(&login).await? {
-            Some(shell) => self.run_session(login, shell).await,
-            None => Ok(()),
+            Some(shell) => self.run_session(login, shell).await.map(|()| true),
+            None => Ok(false),
         }
     }
 
@@ -171,8 +177,7 @@ impl<'a> Menu<'a> {
     /// Input is not read meanwhile, so Ctrl+C does nothing.
     async fn dial(&self, login: &AssetLogin<'_>) -> Result<Option<Shell>, Ended> {
         let (texts, address) = (self.texts, &login.asset.address);
-        let connecting =
-            format!("{} {}@{address}", texts.pick("Connecting to", "开始连接到"), self.account_label(login));
+        let connecting = texts.connecting(&format!("{}@{address}", self.account_label(login)));
         let open = self.shared.state().shells.get(&(login.index, login.username.clone())).copied().unwrap_or(0);
         let failure = if open > 0 && login.fault.is_none() {
             self.terminal.write(texts.reused(&login.account.name, address, open + 1)).await?;
@@ -183,13 +188,13 @@ impl<'a> Menu<'a> {
             self.terminal.write("\r\n").await?;
             failure
         };
-        let outcome = match failure {
+        let outcome: Result<_, String> = match failure {
             Some(reason) => Err(reason.into()),
             None => self.start_shell(login).await,
         };
         match outcome {
             Ok(shell) => Ok(Some(shell)),
-            Err(reason) => self.terminal.write(format!("{connecting} error: {reason}\r\n")).await.map(|()| None),
+            Err(reason) => self.terminal.write(texts.dial_failed(&connecting, &reason)).await.map(|()| None),
         }
     }
 
@@ -198,6 +203,11 @@ impl<'a> Menu<'a> {
         let texts = self.texts;
         dial_wait(&self.shared.settings, fault).await;
         match fault? {
+            // v5 adds Go's own words to the translated reason.
+            Fault::Refused if texts.is_v5() => Some(texts.pick(
+                "Network unreachable (connection refused): dial tcp: connect: connection refused",
+                "网络不通（连接拒绝）: dial tcp: connect: connection refused",
+            )),
             Fault::Refused => Some(texts.pick("Connection refused", "网络不通（连接拒绝）")),
             Fault::Timeout => Some(texts.pick("i/o timeout", "网络不通（连接超时）")),
             Fault::AuthFailed => Some(texts.pick("Authentication failed", "认证失败（用户名或密码错误）")),

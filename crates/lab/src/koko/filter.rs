@@ -87,7 +87,7 @@ impl Filter {
         if self.shared.state().locked {
             return;
         }
-        let cancels = keys == b"\x03"[..] || (keys == b"\x04"[..] && self.texts.flavour == Flavour::V4);
+        let cancels = keys == b"\x03"[..] || (keys == b"\x04"[..] && self.texts.flavour >= Flavour::V4);
         match (std::mem::replace(&mut self.phase, Phase::Passing), &keys.to_ascii_lowercase()[..]) {
             (Phase::Passing, _) => match memchr::memchr(b'\r', &keys) {
                 Some(enter @ 1..) if self.parser.waits_for_echo() => {

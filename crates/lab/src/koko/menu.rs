@@ -30,7 +30,7 @@ pub(super) struct Menu<'a> {
     pub terminal: Terminal,
     pub texts: Texts,
     editor: Editor,
-    catalogue: Catalogue<'a>,
+    pub catalogue: Catalogue<'a>,
     /// Set by whatever was shown last and never restored, which is why `ID> ` is still shown after its table.
     prompt: &'static str,
     just_saw_banner: bool,
@@ -44,6 +44,15 @@ impl<'a> Menu<'a> {
     }
 
     pub async fn run(&mut self) -> Result<Infallible, Ended> {
+        if let Some(screen) = &self.shared.settings.foreign_screen {
+            self.terminal.write(screen.clone()).await?;
+            loop {
+                self.terminal.read(usize::MAX).await?;
+            }
+        }
+        if let Flavour::V5(build) = self.texts.flavour {
+            return self.run_v5(build).await;
+        }
         self.show_banner().await?;
         loop {
             let line = self.read_line(self.prompt, true).await?;
@@ -186,6 +195,8 @@ impl<'a> Menu<'a> {
             }
             match self.terminal.read(EDITOR_READ).await? {
                 Input::Keys(keys) => self.editor.feed(&keys),
+                // v5 learns the new size only before the next line, so it repaints nothing.
+                Input::Resized if self.texts.is_v5() => {}
                 Input::Resized => self.editor.resize(self.terminal.size.columns),
                 Input::CutOff(CutOff::Idle) => return Err(Ended::Idle),
                 Input::CutOff(_) => {}

@@ -13,6 +13,7 @@ mod sftp;
 mod table;
 pub(crate) mod terminal;
 mod texts;
+mod v5;
 
 use std::sync::Arc;
 
@@ -45,6 +46,7 @@ pub(crate) async fn serve(shared: &Arc<Shared>, token: Option<TokenLogin>, mut t
     let (last_words, exit_status) = match ended {
         Ended::Quit => (texts::title(""), Some(0)),
         Ended::Idle => (format!("\r\n{}\r\n", menu.texts.cut_off(crate::CutOff::Idle)), None),
+        Ended::Refused => return Some(1),
         Ended::Closed => return None,
     };
     let _ = menu.terminal.write(last_words).await;

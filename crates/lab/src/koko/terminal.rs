@@ -44,6 +44,8 @@ pub(super) enum Purpose {
 pub(super) enum Ended {
     Quit,
     Idle,
+    /// The terminal cannot run the only interface that there is.
+    Refused,
     Closed,
 }
 

@@ -39,6 +39,15 @@ impl Texts {
         }
     }
 
+    pub fn is_v5(self) -> bool {
+        matches!(self.flavour, Flavour::V5(_))
+    }
+
+    /// v5 reworded much of the English, and little of the Chinese.
+    fn since_v5<T>(self, before: T, since: T) -> T {
+        if self.is_v5() { since } else { before }
+    }
+
     pub fn banner(self, user: &str) -> String {
         let assets = self.pick("display the assets you have permission", "显示您有权限的资产");
         let hosts = self.pick("display the hosts that you have permission", "显示您有权限的主机");
@@ -136,6 +145,20 @@ impl Texts {
         }
     }
 
+    pub fn connecting(self, login: &str) -> String {
+        self.since_v5(
+            format!("{} {login}", self.pick("Connecting to", "开始连接到")),
+            format!("{} {login}…", self.pick("Connecting to", "正在连接")),
+        )
+    }
+
+    pub fn dial_failed(self, connecting: &str, reason: &str) -> String {
+        self.since_v5(
+            format!("{connecting} error: {reason}\r\n"),
+            warning(&format!("{}: {reason}", self.pick("Connection failed", "连接失败"))),
+        )
+    }
+
     pub fn reused(self, account: &str, address: &str, count: usize) -> String {
         self.pick(
             format!("Reuse SSH connections ({account}@{address}) [Number of connections: {count}]\r\n"),
@@ -145,9 +168,21 @@ impl Texts {
 
     pub fn cut_off(self, reason: CutOff) -> String {
         let text = match reason {
-            CutOff::Idle => self.pick("Connect idle more than 30 minutes, disconnect", "空闲时间超过30分钟，断开连接"),
+            CutOff::Idle => self.pick(
+                self.since_v5(
+                    "Connect idle more than 30 minutes, disconnect",
+                    "Idle time exceeds 30 minutes, disconnecting",
+                ),
+                "空闲时间超过30分钟，断开连接",
+            ),
             CutOff::Expired => self.pick("Permission has expired, disconnect", "授权已过期，断开连接"),
-            CutOff::MaxTime => self.pick("Session max time reached, disconnect", "会话超过最大连接时间，断开连接"),
+            CutOff::MaxTime => self.pick(
+                self.since_v5(
+                    "Session max time reached, disconnect",
+                    "Session exceeded maximum connection time, disconnecting",
+                ),
+                "会话超过最大连接时间，断开连接",
+            ),
             CutOff::Admin => {
                 return self.pick(format!("Terminated by admin {REVIEWER}"), format!("{REVIEWER} 管理员终断连接"));
             }
@@ -156,14 +191,18 @@ impl Texts {
     }
 
     pub fn forbidden(self, part: &str) -> String {
-        let text = self.pick(format!("Command `{part}` is forbidden"), format!("命令 `{part}` 是被禁止的 ..."));
+        let dots = self.since_v5("", " ...");
+        let text = self.pick(format!("Command `{part}` is forbidden{dots}"), format!("命令 `{part}` 是被禁止的 ..."));
         format!("\r\n{}", warning(&text))
     }
 
     pub fn review_question(self, command: &str) -> String {
         match self.flavour {
-            Flavour::V4 => self.pick(
-                format!("\r\nThe command '{command}' requires review. Continue or not [Y/n]?"),
+            Flavour::V4 | Flavour::V5(_) => self.pick(
+                self.since_v5(
+                    format!("\r\nThe command '{command}' requires review. Continue or not [Y/n]?"),
+                    format!("\r\nCommand {command} requires review. Continue? [Y/N]"),
+                ),
                 format!("\r\n命令 {command} 需要复核，是否继续？[Y/N]"),
             ),
             _ => self
@@ -174,8 +213,12 @@ impl Texts {
 
     pub fn warn_question(self) -> &'static str {
         self.pick(
-            "\r\nThe command you executed is risky and an alert notification will be sent to the administrator. \
-             Do you want to continue?[Y/N]",
+            self.since_v5(
+                "\r\nThe command you executed is risky and an alert notification will be sent to the administrator. \
+                 Do you want to continue?[Y/N]",
+                "\r\nThe command you executed is risky. An alert notification will be sent to the administrator. \
+                 Continue? [Y/N]",
+            ),
             "\r\n您执行的命令存在风险，告警通知将发送给管理员。是否继续？[Y/N]",
         )
     }
@@ -184,7 +227,7 @@ impl Texts {
         let id = format!("{:032x}", rand::random::<u128>());
         let id = [&id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..]].join("-");
         let url = format!("https://jumpserver.example.com/ui/#/tickets/{id}");
-        let or_ctrl_d = if self.flavour == Flavour::V4 { self.pick(" or CTRL+D", " 或 CTRL+D") } else { "" };
+        let or_ctrl_d = if self.flavour >= Flavour::V4 { self.pick(" or CTRL+D", " 或 CTRL+D") } else { "" };
         green(&self.pick(
             format!(
                 "\r\nNeed ticket confirm to execute command, already send email to the reviewers\r\n\

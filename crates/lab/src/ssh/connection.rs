@@ -52,7 +52,7 @@ impl Handler for Connection {
     type Error = Error;
 
     async fn authentication_banner(&mut self) -> Result<Option<String>, Error> {
-        Ok((self.shared.settings.flavour == Flavour::V4).then(|| "Welcome to JumpServer SSH Server\n".into()))
+        Ok((self.shared.settings.flavour >= Flavour::V4).then(|| "Welcome to JumpServer SSH Server\n".into()))
     }
 
     async fn auth_none(&mut self, _user: &str) -> Result<Auth, Error> {

@@ -18,7 +18,7 @@ const MFA_METHODS: [&str; 2] = ["OTP", "SMS"];
 pub(super) fn first_factors(flavour: Flavour) -> MethodSet {
     let methods = [MethodKind::Password, MethodKind::PublicKey, MethodKind::KeyboardInteractive];
     // Older releases advertise keyboard-interactive although it never works as a first factor.
-    MethodSet::from(if flavour == Flavour::V4 { &methods[..2] } else { &methods[..] })
+    MethodSet::from(if flavour >= Flavour::V4 { &methods[..2] } else { &methods[..] })
 }
 
 fn demand(method: MethodKind) -> Auth {

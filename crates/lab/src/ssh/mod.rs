@@ -86,7 +86,7 @@ fn config(shared: &Shared) -> Arc<Config> {
         kex::EXTENSION_OPENSSH_STRICT_KEX_AS_SERVER,
     ];
     let flavour = shared.settings.flavour;
-    let version = if flavour == Flavour::V4 { "SSH-2.0-JumpServer" } else { "SSH-2.0-Go" };
+    let version = if flavour >= Flavour::V4 { "SSH-2.0-JumpServer" } else { "SSH-2.0-Go" };
     Arc::new(Config {
         server_id: SshId::Standard(version.into()),
         methods: login::first_factors(flavour),

@@ -10,3 +10,4 @@ mod logins;
 mod menu;
 mod sftp;
 mod shells;
+mod v5;

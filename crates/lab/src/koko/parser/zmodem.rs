@@ -48,7 +48,7 @@ impl Transfer {
         }
         let finishes = memmem::find(piece, FINISH_HEADER).is_some();
         let was_ending = std::mem::replace(&mut self.ending, finishes);
-        was_ending || memmem::find(piece, ABORT).is_some() || (finishes && flavour != Flavour::V4)
+        was_ending || memmem::find(piece, ABORT).is_some() || (finishes && flavour < Flavour::V4)
     }
 }
 
