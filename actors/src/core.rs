@@ -63,6 +63,7 @@ impl Core {
             large_reads: Default::default(),
             program_starts: Default::default(),
             host_quirks: Default::default(),
+            menu_opening: Default::default(),
             announce: Default::default(),
             is_abandoned: false.into(),
             events,

@@ -1,9 +1,10 @@
 //! What every part of the tree shares. It lives outside the actors, so that it outlives their restarts.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use castellan_system::pacer::Pacer;
+use castellan_terminal::koko::Opening;
 use tokio_util::task::TaskTracker;
 
 use crate::actor_registry::ActorRegistry;
@@ -30,6 +31,8 @@ pub(crate) struct Services {
     /// Programs start on the runtime's thread, where no other fork or reaping can come in between.
     pub program_starts: Pacer,
     pub host_quirks: HostQuirks,
+    /// The terminal on which the bastion last showed its menu, and so the first to ask for.
+    pub menu_opening: Mutex<Opening>,
     pub passwords: Passwords,
     pub events: Events,
     pub announce: OnceLock<Box<dyn Fn(PendingApproval) + Send + Sync>>,

@@ -58,7 +58,6 @@ impl Actor for PtyOwner {
         arguments: Self::Arguments,
     ) -> Result<State, ActorProcessingErr> {
         let (Arguments { terminal: Terminal { input, output }, start, name, mirror, services }, readiness) = arguments;
-        let reads_at_once = matches!(start, Start::Menu);
         let phase = match start {
             Start::Direct(Direct { asset, way, own_shell }) => {
                 let login = Box::new(Login::direct(Token::new(rand::random()), Instant::now()));
@@ -69,7 +68,7 @@ impl Actor for PtyOwner {
             }
             Start::Menu => Phase::Menu { menu: Box::new(Menu::new()), entering: None },
         };
-        let mut state = State {
+        Ok(State {
             unread: Some(output),
             reader: None,
             pacer: services.large_reads.clone(),
@@ -82,17 +81,14 @@ impl Actor for PtyOwner {
             quirks: services.host_quirks.clone(),
             readiness,
             phase,
+            menu_kind: None,
             navigating: None,
             running: None,
             leaving: None,
             columns: LOGIN_COLUMNS,
             timer: None,
             last_heard: (Instant::now(), clock::now()),
-        };
-        if reads_at_once {
-            state.start_reading();
-        }
-        Ok(state)
+        })
     }
 
     async fn handle(
@@ -110,7 +106,9 @@ impl Actor for PtyOwner {
             }
             PtyMessage::Read(TerminalEvent::Closed(closure), _) => state.on_closed(closure),
             PtyMessage::Tick => state.on_tick(now),
-            PtyMessage::Navigate(Navigation::AwaitShell, deadline, reply) if state.unread.is_some() => {
+            PtyMessage::Navigate(Navigation::AwaitMenu | Navigation::AwaitShell, deadline, reply)
+                if state.unread.is_some() =>
+            {
                 state.navigating = Some(Navigating { deadline, reply });
                 state.start_reading();
             }

@@ -4,11 +4,10 @@ use std::time::{Duration, Instant};
 
 use castellan_policy::OwnLine;
 use castellan_system::clock;
-use castellan_terminal::koko::{MENU_COLUMNS, MENU_ROWS, Menu};
+use castellan_terminal::koko::Menu;
 use castellan_terminal::shell::{
     Delivery, Effect, Framer, InputError, Outcome, RunLimits, StopCause, change_directory,
 };
-use castellan_transport::TerminalSize;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -176,8 +175,10 @@ impl State {
     }
 
     fn return_to_menu(&mut self) {
-        self.input.resize(TerminalSize { columns: MENU_COLUMNS, rows: MENU_ROWS });
-        self.phase = Phase::Menu { menu: Box::new(Menu::resumed()), entering: None };
+        // A channel that a token has opened has no menu to return to.
+        let Some(kind) = self.menu_kind else { return self.close() };
+        self.size_for_menu();
+        self.phase = Phase::Menu { menu: Box::new(Menu::resumed(kind)), entering: None };
         self.publish_readiness();
         if let Some(reply) = self.leaving.take() {
             let _ = reply.send(());

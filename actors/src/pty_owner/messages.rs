@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use castellan_policy::gate::{Cleared, Host};
-use castellan_terminal::koko::{self, Account, Asset, Listing, Question};
+use castellan_terminal::koko::{self, Account, Asset, Listing, MenuKind, Question};
 use castellan_terminal::shell::{LoginError, Method, Outcome, RunLimits, StopCause, Untypeable};
 use castellan_transport::TerminalEvent;
 use secrecy::SecretString;
@@ -53,6 +53,7 @@ impl Readiness {
 }
 
 pub(crate) enum Navigation {
+    /// The first step on a channel to the menu. At an idle menu it is answered at once.
     AwaitMenu,
     /// The first step on a direct route, and on a channel that a token has opened.
     AwaitShell,
@@ -67,7 +68,7 @@ pub(crate) enum Navigation {
 }
 
 pub(crate) enum Arrival {
-    Menu,
+    Menu(MenuKind),
     Listed(Listing),
     Found(Asset),
     Accounts(Vec<Account>),

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use castellan_policy::Target;
 use castellan_policy::gate::Host;
-use castellan_terminal::koko::{Asset, Effect, Event};
+use castellan_terminal::koko::{Asset, Effect, Event, MenuKind};
 use castellan_terminal::shell::{Greeting, LOGIN_COLUMNS, Login, LoginEffect, Method, Note, SHELL_COLUMNS, Token};
 use secrecy::ExposeSecret;
 
@@ -29,9 +29,14 @@ impl State {
             return;
         };
         let effects = match navigation {
-            Navigation::AwaitMenu if menu.is_idle() => Ok(vec![Effect::Event(Event::Ready)]),
-            Navigation::AwaitMenu => Ok(Vec::new()),
-            Navigation::AwaitShell | Navigation::SwitchUser(..) => {
+            Navigation::AwaitMenu
+                if menu.is_idle()
+                    && let Some(kind) = self.menu_kind =>
+            {
+                let _ = reply.send(Ok(Arrival::Menu(kind)));
+                return;
+            }
+            Navigation::AwaitMenu | Navigation::AwaitShell | Navigation::SwitchUser(..) => {
                 let _ = reply.send(Err(NavigationError::OutOfPlace));
                 return;
             }
@@ -79,7 +84,14 @@ impl State {
         for effect in effects {
             match effect {
                 Effect::Send(bytes) => self.input.send(bytes),
-                Effect::Event(Event::Ready) => self.arrive(Ok(Arrival::Menu)),
+                Effect::Event(Event::Ready(kind)) => {
+                    self.menu_kind = Some(kind);
+                    // The window may have been opened low, to keep the full-screen interface away.
+                    if kind == MenuKind::V5Text {
+                        self.size_for_menu();
+                    }
+                    self.arrive(Ok(Arrival::Menu(kind)));
+                }
                 Effect::Event(Event::Listed(listing)) => self.arrive(Ok(Arrival::Listed(listing))),
                 Effect::Event(Event::Found(asset)) => self.arrive(Ok(Arrival::Found(asset))),
                 Effect::Event(Event::AccountChoice(accounts)) => self.arrive(Ok(Arrival::Accounts(accounts))),

@@ -7,7 +7,7 @@ use castellan_policy::gate::Host;
 use castellan_policy::redact::Redactor;
 use castellan_system::clock::Moment;
 use castellan_system::pacer::Pacer;
-use castellan_terminal::koko::{Asset, Menu};
+use castellan_terminal::koko::{Asset, MENU_COLUMNS, MENU_ROWS, Menu, MenuKind};
 use castellan_terminal::shell::{Framer, InputError, Login, SHELL_ROWS};
 use castellan_transport::{TerminalInput, TerminalOutput, TerminalSize};
 use ractor::ActorRef;
@@ -50,6 +50,8 @@ pub(crate) struct State {
     pub quirks: HostQuirks,
     pub readiness: watch::Sender<Readiness>,
     pub phase: Phase,
+    /// Set once the channel has shown a known menu.
+    pub menu_kind: Option<MenuKind>,
     pub navigating: Option<Navigating>,
     pub running: Option<Running>,
     pub leaving: Option<Reply<()>>,
@@ -57,7 +59,7 @@ pub(crate) struct State {
     pub timer: Option<(Instant, Waiting)>,
     /// On both clocks, since only the second goes on while this machine sleeps.
     pub last_heard: (Instant, Moment),
-    /// A terminal without a menu is not read until the Shell waits for its login, so that no failure goes unreported.
+    /// The terminal is not read until the Shell waits for its menu or its login, so that no failure goes unreported.
     pub unread: Option<TerminalOutput>,
     pub reader: Option<AbortOnDropHandle<()>>,
     pub pacer: Pacer,
@@ -117,6 +119,10 @@ impl State {
     pub fn set_width(&mut self, columns: u16) {
         self.columns = columns;
         self.input.resize(TerminalSize { columns, rows: SHELL_ROWS });
+    }
+
+    pub fn size_for_menu(&self) {
+        self.input.resize(TerminalSize { columns: MENU_COLUMNS, rows: MENU_ROWS });
     }
 
     /// Changes the window's width by one column, down and up in turn.

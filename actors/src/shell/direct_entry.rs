@@ -36,7 +36,7 @@ impl Navigator {
     }
 
     async fn log_in(&mut self, target: &str, own_shell: bool) -> Result<Entered, Failure> {
-        let pty = self.open_channel(Some(target), own_shell).await?;
+        let pty = self.open_channel(target, own_shell).await?;
         tracing::debug!("waiting for the host's first prompt");
         Ok(pty.navigate(Navigation::AwaitShell, self.settings().enter_timeout).await)
     }

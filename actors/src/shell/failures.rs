@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use castellan_policy::gate::Host;
-use castellan_terminal::koko::{self, Account, Asset};
+use castellan_terminal::koko::{self, Account, Asset, Foreign};
 use castellan_terminal::shell::LoginError;
 use castellan_transport::OpenError;
 use serde_json::json;
@@ -15,6 +15,7 @@ use crate::place::AccountChoice;
 use crate::pty_owner::NavigationError;
 
 const MAX_ASSETS_NAMED: usize = 10;
+const USE_THE_API: &str = "tell the user that setting api.url gives another way in, which needs no menu";
 
 pub(super) fn no_channel(error: OpenError) -> Failure {
     match error {
@@ -45,12 +46,38 @@ pub(super) fn shell_lost(name: &str) -> Failure {
 
 pub(super) fn no_menu(error: NavigationError) -> Failure {
     match error {
+        NavigationError::Koko(koko::Failure::NoMenu { seen, screen }) => foreign_screen(seen, &screen),
+        NavigationError::Koko(koko::Failure::Unreadable { reason }) => unknown_screen("no known menu").detail(reason),
         NavigationError::TimedOut { screen, .. } => {
-            Failure::new(Code::MenuNotDetected, "logged in, but KoKo's menu did not appear")
-                .detail(format!("screen={screen}"))
+            unknown_screen("no known menu within connectTimeout").detail(format!("screen={screen}"))
         }
         _ => link_lost(),
     }
+}
+
+/// `last_words` are those with which the bastion refused a terminal.
+pub(super) fn only_full_screen(last_words: Option<String>) -> Failure {
+    let failure = unknown_screen("only a full-screen interface, as a KoKo v5 without text mode does");
+    match last_words {
+        Some(screen) => failure.detail(format!("screen={screen}")),
+        None => failure,
+    }
+}
+
+fn foreign_screen(seen: Foreign, screen: &str) -> Failure {
+    let failure = unknown_screen(&seen.to_string()).detail(format!("screen={screen}"));
+    match seen {
+        Foreign::Shell => {
+            failure.next(format!("{USE_THE_API}; or, if this is an ordinary SSH server, use an ssh: target"))
+        }
+        Foreign::Session => failure.next(format!("{USE_THE_API}; or log in with a user name that names no asset")),
+        Foreign::FullScreen | Foreign::OtherMenu | Foreign::LastWords => failure,
+    }
+}
+
+fn unknown_screen(seen: &str) -> Failure {
+    Failure::new(Code::MenuNotDetected, format!("logged in, but the server showed {seen}; nothing was typed"))
+        .next(USE_THE_API)
 }
 
 pub(super) fn no_listing(error: NavigationError) -> Failure {
@@ -101,6 +128,12 @@ pub(super) fn not_entered(target: &str, error: NavigationError) -> Failure {
             koko::Failure::Ambiguous(assets) => failure(Code::AssetAmbiguous, "this does not single out one asset")
                 .detail(format!("candidates={}", name_assets(&assets)))
                 .next("use a name or address that only one of them has"),
+            koko::Failure::Cut(assets) => {
+                failure(Code::AssetAmbiguous, "KoKo's menu cuts long names, so it cannot show which asset has this one")
+                    .detail(format!("candidates={}", name_assets(&assets)))
+                    .next("use the asset's address, or ask the user to set api.url, which gives whole names")
+            }
+            koko::Failure::NoMenu { seen, screen } => foreign_screen(seen, &screen),
             koko::Failure::Unreachable { line } => unreachable(target, &line, COOLDOWN),
             koko::Failure::Refused { line } => failure(Code::AssetEnterTimeout, "the bastion did not open a shell")
                 .detail(format!("koko={line}"))

@@ -1,7 +1,8 @@
 //! The part of a Shell's state that its operations work on: the channel, and the way back to its place.
 
-use super::variables::Variables;
-use castellan_terminal::koko::{Account, Asset, MENU_COLUMNS, MENU_ROWS};
+use std::sync::PoisonError;
+
+use castellan_terminal::koko::{self, Account, Asset, Foreign, MENU_COLUMNS, Opening};
 use castellan_transport::{Link, OpenError, Terminal, TerminalSize};
 use ractor::ActorCell;
 
@@ -10,14 +11,14 @@ use super::handle::{Shell, ShellStatus};
 use super::idle::SharedShells;
 use super::review::Review;
 use super::ticket::Ticket;
+use super::variables::Variables;
 use crate::connections::Connector;
 use crate::failure::{Code, Failure};
 use crate::mirror::Mirror;
 use crate::place::Place;
-use crate::pty_owner::{Arguments, Navigation, Pty, Readiness, Start};
+use crate::pty_owner::{Arguments, Arrival, Navigation, NavigationError, Pty, Readiness, Start};
 use crate::settings::Settings;
 
-const MENU_SIZE: TerminalSize = TerminalSize { columns: MENU_COLUMNS, rows: MENU_ROWS };
 /// A server that still refuses after this many shells gave way has another reason, and the rest are left alone.
 const MAX_CHANNELS_FREED: usize = 2;
 
@@ -27,6 +28,12 @@ pub(crate) struct ShellContext {
     pub connector: Connector,
     pub mirror: Mirror,
     pub shared_shells: SharedShells,
+}
+
+#[derive(Clone, Copy)]
+enum Destination<'a> {
+    Menu(Opening),
+    Direct { target: &'a str, own_shell: bool },
 }
 
 /// An account prompt that waits for the caller's choice.
@@ -99,18 +106,47 @@ impl Navigator {
         if let Some(pty) = self.pty().filter(|pty| pty.readiness() == Readiness::Menu) {
             return Ok(pty);
         }
-        self.close_channel().await;
         // Boxed, or every future that might open a channel would carry room for this one several times over.
-        let pty = Box::pin(self.open_channel(None, false)).await?;
-        tracing::debug!("waiting for the bastion's menu");
-        pty.navigate(Navigation::AwaitMenu, self.settings().connect_timeout).await.map_err(failures::no_menu)?;
-        Ok(pty)
+        Box::pin(self.open_menu()).await
     }
 
-    /// Starts a PtyOwner on the direct route to `target`, or without one at the bastion's menu.
-    pub async fn open_channel(&mut self, target: Option<&str>, own_shell: bool) -> Result<Pty, Failure> {
+    /// Opens channels until one shows a menu of text. Only a full-screen interface leads to a further try.
+    async fn open_menu(&mut self) -> Result<Pty, Failure> {
+        let services = self.connector().services.clone();
+        let remembered = || services.menu_opening.lock().unwrap_or_else(PoisonError::into_inner);
+        let (first, mut last_words) = (*remembered(), None);
+        for opening in first.and_the_rest() {
+            self.close_channel().await;
+            let pty = self.open_channel_to(Destination::Menu(opening)).await?;
+            tracing::debug!("waiting for the bastion's menu");
+            match pty.navigate(Navigation::AwaitMenu, self.settings().connect_timeout).await {
+                Ok(Arrival::Menu(kind)) => {
+                    tracing::debug!("found {kind}");
+                    *remembered() = opening;
+                    return Ok(pty);
+                }
+                Err(NavigationError::Koko(koko::Failure::NoMenu { seen: Foreign::FullScreen, .. })) => {}
+                // A v5 without text mode refuses the terminal that would have led there.
+                Err(NavigationError::Koko(koko::Failure::NoMenu { seen: Foreign::LastWords, screen }))
+                    if opening != Opening::Usual =>
+                {
+                    last_words = Some(screen);
+                }
+                other => return Err(failures::no_menu(other.err().unwrap_or(NavigationError::OutOfPlace))),
+            }
+        }
+        Err(failures::only_full_screen(last_words))
+    }
+
+    /// Starts a PtyOwner on the direct route to `target`.
+    pub async fn open_channel(&mut self, target: &str, own_shell: bool) -> Result<Pty, Failure> {
+        self.open_channel_to(Destination::Direct { target, own_shell }).await
+    }
+
+    async fn open_channel_to(&mut self, destination: Destination<'_>) -> Result<Pty, Failure> {
+        let target = if let Destination::Direct { target, .. } = destination { Some(target) } else { None };
         self.make_room().await;
-        let mut opened = self.open_terminal(target, own_shell).await;
+        let mut opened = self.open_terminal(destination).await;
         for _ in 0..MAX_CHANNELS_FREED {
             let Some(refusal) = opened.as_ref().err().filter(|failure| failure.is_channel_refusal) else { break };
             let lacks_descriptors = refusal.code == Code::OutOfDescriptors;
@@ -119,7 +155,7 @@ impl Navigator {
             if !self.may_free_channels || !self.context.shared_shells.free_a_channel(would_help).await {
                 break;
             }
-            opened = self.open_terminal(target, own_shell).await;
+            opened = self.open_terminal(destination).await;
         }
         let (terminal, start) = opened?;
         self.start_pty(terminal, start).await
@@ -140,17 +176,22 @@ impl Navigator {
         Ok(pty)
     }
 
-    async fn open_terminal(&self, target: Option<&str>, own_shell: bool) -> Result<(Terminal, Start), Failure> {
-        if let Some(target) = target {
-            let (terminal, direct) = self.connector().open_direct(target, own_shell, self.has_own_connection).await?;
-            return Ok((terminal, Start::Direct(direct)));
-        }
+    async fn open_terminal(&self, destination: Destination<'_>) -> Result<(Terminal, Start), Failure> {
+        let opening = match destination {
+            Destination::Menu(opening) => opening,
+            Destination::Direct { target, own_shell } => {
+                let (terminal, direct) =
+                    self.connector().open_direct(target, own_shell, self.has_own_connection).await?;
+                return Ok((terminal, Start::Direct(direct)));
+            }
+        };
+        let (size, term) = (TerminalSize { columns: MENU_COLUMNS, rows: opening.rows() }, opening.terminal_type());
         let link = self.connector().link().await?;
         tracing::debug!("waiting for the bastion to open a channel");
-        let mut opened = link.open_terminal(MENU_SIZE).await;
+        let mut opened = link.open_terminal_of_type(size, term).await;
         if matches!(opened, Err(OpenError::Lost | OpenError::TimedOut)) && !link.answers().await {
             // The link died unnoticed. It knows now, so the Gateway will dial afresh.
-            opened = self.connector().link().await?.open_terminal(MENU_SIZE).await;
+            opened = self.connector().link().await?.open_terminal_of_type(size, term).await;
         }
         Ok((opened.map_err(failures::no_channel)?, Start::Menu))
     }

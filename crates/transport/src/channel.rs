@@ -27,8 +27,8 @@ type Opened = oneshot::Sender<Result<Terminal, OpenError>>;
 enum Purpose {
     /// The login shell, or else a command that starts one.
     Shell(TerminalSize, Option<&'static str>),
-    /// A shell that is the bastion's menu.
-    Menu(TerminalSize),
+    /// A shell that is the bastion's menu, on a terminal of this type.
+    Menu(TerminalSize, &'static str),
     /// To carry another SSH connection.
     Tunnel { host: String, port: u16 },
 }
@@ -36,7 +36,11 @@ enum Purpose {
 impl Link {
     /// Opens a shell on an `xterm` PTY. Cancel-safe: a channel that opens too late is closed again.
     pub async fn open_terminal(&self, size: TerminalSize) -> Result<Terminal, OpenError> {
-        self.open(Purpose::Menu(size), ()).await
+        self.open_terminal_of_type(size, TERM).await
+    }
+
+    pub async fn open_terminal_of_type(&self, size: TerminalSize, term: &'static str) -> Result<Terminal, OpenError> {
+        self.open(Purpose::Menu(size, term), ()).await
     }
 
     /// `kept` is dropped when the channel has closed.
@@ -112,11 +116,12 @@ async fn run(link: Link, purpose: Purpose, mut opened: Opened) {
     };
     let (terminal, mut far) = Terminal::pair(link.read_control().clone());
     let command = if let Purpose::Shell(_, command) = purpose { command } else { None };
+    let term = if let Purpose::Menu(_, term) = purpose { term } else { TERM };
     let started = match purpose {
-        Purpose::Shell(size, _) | Purpose::Menu(size) => tokio::select! {
+        Purpose::Shell(size, _) | Purpose::Menu(size, _) => tokio::select! {
             biased;
             () = opened.closed() => Err(OpenError::TimedOut),
-            started = start_shell(&mut reader, &writer, size, command, &far.output) => started,
+            started = start_shell(&mut reader, &writer, size, term, command, &far.output) => started,
         },
         Purpose::Tunnel { .. } => Ok(()),
     };
@@ -133,7 +138,7 @@ async fn run(link: Link, purpose: Purpose, mut opened: Opened) {
     };
     link.note_channel_close();
     far.output.close(closure);
-    if let Purpose::Menu(_) = purpose {
+    if let Purpose::Menu(..) = purpose {
         let_peer_close(&mut reader, &writer).await;
     }
     // With the reader gone, russh discards what still arrives instead of waiting for room.
@@ -162,11 +167,12 @@ async fn start_shell(
     reader: &mut ChannelReadHalf,
     writer: &ChannelWriteHalf<Msg>,
     size: TerminalSize,
+    term: &str,
     command: Option<&str>,
     output: &OutputFeed,
 ) -> Result<(), OpenError> {
     let (columns, rows) = (size.columns.into(), size.rows.into());
-    writer.request_pty(true, TERM, columns, rows, 0, 0, &[]).await.map_err(|_| OpenError::Lost)?;
+    writer.request_pty(true, term, columns, rows, 0, 0, &[]).await.map_err(|_| OpenError::Lost)?;
     let requested = match command {
         Some(command) => writer.exec(true, command).await,
         None => writer.request_shell(true).await,

@@ -15,22 +15,22 @@ pub(super) fn choice(screen: &[String]) -> Result<Choice, String> {
     match table.header.len() {
         2 => {
             let is_ssh = |row: &Vec<String>| row.last().is_some_and(|name| name.eq_ignore_ascii_case("ssh"));
-            Ok(Choice::Protocol(table.rows.iter().position(is_ssh).map(|at| at + 1)))
+            Ok(Choice::Protocol(table.rows.iter().position(is_ssh).map(|at| table.first_id + at)))
         }
         3 => {
             let rows = table.rows.into_iter().filter_map(|row| <[String; 3]>::try_from(row).ok());
-            let accounts = (1..).zip(rows).map(|(index, [_, name, username])| Account { index, name, username });
-            Ok(Choice::Account(accounts.collect()))
+            let account = |[id, name, username]: [String; 3]| Some(Account { index: id.parse().ok()?, name, username });
+            Ok(Choice::Account(rows.map(account).collect::<Option<_>>().ok_or("an account has no number")?))
         }
         columns => Err(format!("a choice of account or protocol has {columns} columns")),
     }
 }
 
-/// The question that the unfinished `line` asks. None of these endings is translated.
+/// The question that the unfinished `line` asks. Only a review's ending is translated, and it takes `y` in every language.
 pub(super) fn question(line: &[u8]) -> Option<Question> {
     if line == b"username: " {
         Some(Question::Username)
-    } else if line.ends_with(b"(y/n):") || line == b"y/n: " {
+    } else if ["(y/n):", "(s/n):", "(y/n) : "].iter().any(|end| line.ends_with(end.as_bytes())) || line == b"y/n: " {
         Some(Question::LoginReview)
     } else if line.ends_with(b"'s password: ") || line.eq_ignore_ascii_case(b"password: ") {
         Some(Question::Password { prompt: String::from_utf8_lossy(line).trim().to_owned() })
@@ -47,14 +47,20 @@ pub(super) fn failure(screen: &[String], line: &[u8]) -> Option<Failure> {
         // Anything else could be an account's name in the middle of a dial that is going to succeed.
         return texts::UNTERMINATED_REFUSAL.matches(before).then(|| Failure::Refused { line: before.to_owned() });
     }
-    let unexplained = || Failure::Refused { line: "the bastion returned to its menu without giving a reason".into() };
     Some(stated_failure(screen).unwrap_or_else(unexplained))
+}
+
+pub(super) fn unexplained() -> Failure {
+    Failure::Refused { line: "the bastion returned to its menu without giving a reason".into() }
 }
 
 /// The reason that `screen` gives for an entry that is over, if it shows anything.
 pub(super) fn stated_failure(screen: &[String]) -> Option<Failure> {
     let dial_error = screen.iter().find_map(|line| Some((line, line.split_once(" error: ")?.1)));
-    match (dial_error, screen.last()) {
+    // v5 has no fixed word for it: the line after `Connecting to account@address` is `Connection failed: reason`.
+    let has_dialled = screen.iter().any(|line| line.contains('@'));
+    let last_error = screen.last().filter(|_| has_dialled).and_then(|line| Some((line, line.split_once(": ")?.1)));
+    match (dial_error.or(last_error), screen.last()) {
         (Some((line, reason)), _) if texts::NETWORK_FAILURE.occurs_in(reason) => {
             Some(Failure::Unreachable { line: line.trim().to_owned() })
         }

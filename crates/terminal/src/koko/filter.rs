@@ -16,6 +16,10 @@ const WARNING_END: &[u8] = b"\n\r\x1b[0m";
 const SPARE_ARGUMENT: &[u8] = b"%!(EXTRA string=";
 /// KoKo reads at most 100 KiB of a command, so no message that quotes one is longer than this.
 const MAX_MESSAGE_BYTES: usize = 104 * 1024;
+/// How the list starts that v5 shows again after a session: a cleared screen, then the table's first label.
+pub const LIST_OPENING: &[u8] = b"\x1b[H\x1b[2J  \x1b[1;32m";
+/// Room for a full page of that list.
+const MAX_LIST_BYTES: usize = 120 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reaction {
@@ -91,6 +95,12 @@ pub fn review_outcome(after_y: &[u8]) -> Review {
 /// print the same bytes, so this alone does not prove that the asset session is over.
 pub fn ends_with_menu_prompt(tail: &[u8]) -> Option<usize> {
     texts::PROMPTS.iter().find_map(|prompt| tail.strip_suffix(prompt.as_bytes())).map(<[u8]>::len)
+}
+
+/// Where v5's list starts, if `tail` may end in it. A command can print the same bytes.
+pub fn list_start(tail: &[u8]) -> Option<usize> {
+    let recent = tail.len().saturating_sub(MAX_LIST_BYTES);
+    memmem::rfind(&tail[recent..], LIST_OPENING).map(|at| recent + at)
 }
 
 /// The notice in `tail` of an idle limit, a time limit, an expired permission or an administrator's termination.

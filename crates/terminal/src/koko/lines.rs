@@ -15,6 +15,8 @@ pub(super) enum Token {
     PossiblePrompt,
     /// The text of `ESC ]2; … BEL`.
     Title(String),
+    /// A switch to the alternate screen.
+    FullScreen,
     LineTooLong,
 }
 
@@ -52,7 +54,9 @@ impl Lines {
             (Mode::Escape, _) => self.mode = Mode::Text,
             (Mode::Csi, 0x40..=0x7e) => {
                 self.mode = Mode::Text;
-                if byte == b'm' {
+                if byte == b'h' && matches!(self.sequence.as_slice(), b"?1049" | b"?1047" | b"?47") {
+                    return Some(Token::FullScreen);
+                } else if byte == b'm' {
                     self.coloured = self.sequence.iter().any(|digit| (b'1'..=b'9').contains(digit));
                 }
             }
@@ -88,7 +92,8 @@ impl Lines {
             _ => {
                 self.line.push(byte);
                 self.line_has_bar |= byte == b'|';
-                let ends_as_prompt = matches!(self.line.as_slice(), [.., b'>' | b':', b' '] | [.., b')', b':']);
+                let ends_as_prompt =
+                    matches!(self.line.as_slice(), [.., b'>' | b':' | b'$' | b'#' | b'%', b' '] | [.., b')', b':']);
                 return (ends_as_prompt && !self.coloured).then_some(Token::PossiblePrompt);
             }
         }

@@ -97,7 +97,11 @@ impl Lookup {
         match self.candidates.as_slice() {
             [] => Err(Failure::NotFound { similar: self.similar }),
             [(Likeness::Exact | Likeness::Folded, hit)] => Ok(hit.clone()),
-            _ => Err(Failure::Ambiguous(self.candidates.into_iter().map(|(_, hit)| hit.asset).collect())),
+            candidates => {
+                let certain = candidates.iter().filter(|(likeness, _)| *likeness != Likeness::Doubtful).count();
+                let rows = candidates.iter().map(|(_, hit)| hit.asset.clone()).collect();
+                Err(if certain > 1 { Failure::Ambiguous(rows) } else { Failure::Cut(rows) })
+            }
         }
     }
 

@@ -1,32 +1,32 @@
-//! The dialogue with KoKo, JumpServer's SSH front end (v2 to v4, any language), with no I/O and no clock.
+//! The dialogue with KoKo, JumpServer's SSH front end (v2 to v5, any language), with no I/O and no clock.
 //!
-//! KoKo logs in on any bare text with a single substring hit, so [`Menu`] never types a target as such. It searches
-//! with `/text`, which cannot log in, sends the number of the one row that matches exactly, and checks the address
-//! that KoKo announces on entry. [`filter`] reads what KoKo says once inside an asset.
+//! KoKo logs in on any bare text with a single substring hit, so [`Menu`] never types a target as such. It learns
+//! from the banner which search cannot log in, sends the number of the one row that matches exactly, and checks the
+//! address that KoKo announces on entry. [`filter`] reads what KoKo says once inside an asset.
 
 mod asset;
+mod banner;
 mod entry;
 pub mod filter;
 mod lines;
 mod lookup;
 mod menu;
+mod opening;
 mod pages;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text_mode;
 mod texts;
 mod watch;
 
 pub use asset::{Account, ApiFields, Asset};
+pub use banner::{Foreign, MenuKind};
 pub use lookup::{Hit, Lookup};
 pub use menu::Menu;
+pub use opening::{MENU_COLUMNS, MENU_ROWS, Opening};
 pub use watch::Blind;
 pub(crate) use watch::Watch;
-
-/// PTY width for the menu. KoKo pads every row to it, so more would only cost bytes.
-pub const MENU_COLUMNS: u16 = 300;
-/// PTY height for the menu. By default a page holds eight rows fewer.
-pub const MENU_ROWS: u16 = 1000;
 
 /// What the owner of the channel must do next.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,7 +39,7 @@ pub enum Effect {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// The main menu is waiting, after the banner.
-    Ready,
+    Ready(MenuKind),
     Listed(Listing),
     Found(Asset),
     /// KoKo waits for [`Menu::choose_account`].
@@ -78,11 +78,18 @@ pub enum Question {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
+    /// A new channel shows something else than a known menu. Nothing was typed.
+    NoMenu {
+        seen: Foreign,
+        screen: String,
+    },
     NotFound {
         similar: Vec<Asset>,
     },
-    /// Several rows match, or one might but KoKo shows it with its middle cut out.
+    /// Several rows match.
     Ambiguous(Vec<Asset>),
+    /// These rows might match, but KoKo shows at least one of them with its middle cut out.
+    Cut(Vec<Asset>),
     /// Why the target cannot be searched for. Nothing was typed.
     InvalidTarget(String),
     Unreachable {

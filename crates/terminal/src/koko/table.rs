@@ -6,7 +6,8 @@ const SEPARATOR: &str = " | ";
 
 pub(super) struct Table<'a> {
     pub header: Vec<String>,
-    /// Row `n` has the ID `n + 1`, and as many cells as the header. The first cell is that ID.
+    pub first_id: usize,
+    /// Each has as many cells as the header. The first cell is its ID, which is one more than the last row's.
     pub rows: Vec<Vec<String>>,
     pub below: &'a [String],
 }
@@ -14,19 +15,17 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     /// The table in `screen`, if it has one; or why it cannot be trusted.
     pub fn read(screen: &'a [String]) -> Result<Option<Self>, String> {
-        let mut lines = screen.iter().enumerate();
-        let Some((_, header)) = lines.find(|(_, line)| is_header(line)) else { return Ok(None) };
-        let Some((rule_at, rule)) = lines.next().filter(|(_, line)| is_rule(line)) else {
-            return Err("a table has no rule under its header".into());
-        };
+        let Some(header_at) = header_at(screen) else { return Ok(None) };
+        let [header, rule, body @ ..] = &screen[header_at..] else { return Ok(None) };
         let borders: Vec<usize> = rule.match_indices('+').map(|(column, _)| column).collect();
         let header = cells(header, &borders).ok_or("a table's header does not fit its rule")?;
 
-        let body = &screen[rule_at + 1..];
         let (row_lines, below) = body.split_at(body.iter().take_while(|line| is_row(line)).count());
+        let first_id = row_lines.first().and_then(|line| line.split('|').next()?.trim().parse::<u32>().ok());
+        let first_id = first_id.map_or(1, |id| id.max(1) as usize);
         let mut rows: Vec<Vec<String>> = Vec::new();
         for line in row_lines {
-            let id = rows.len() + 1;
+            let id = first_id + rows.len();
             let cells = cells(line, &borders).ok_or_else(|| format!("row {id} does not fit the table's columns"))?;
             match (cells.first().map(String::as_str), rows.last_mut()) {
                 (Some(""), Some(row)) => continue_row(row, &cells),
@@ -37,16 +36,17 @@ impl<'a> Table<'a> {
         if rows.is_empty() || below.iter().any(|line| is_row(line)) {
             return Err("a table's rows are missing or interrupted".into());
         }
-        Ok(Some(Self { header, rows, below }))
+        Ok(Some(Self { header, first_id, rows, below }))
     }
 }
 
-pub(super) fn is_header(line: &str) -> bool {
-    line.split_once('|').is_some_and(|(first, _)| first.trim() == "ID")
+/// A header is known by the rule under it, since its labels are translated.
+pub(super) fn header_at(screen: &[String]) -> Option<usize> {
+    screen.windows(2).position(|pair| matches!(pair, [header, rule] if is_row(header) && is_rule(rule)))
 }
 
-fn is_rule(line: &str) -> bool {
-    line.contains('+') && line.trim_end().bytes().all(|byte| matches!(byte, b'-' | b'+'))
+pub(super) fn is_rule(line: &str) -> bool {
+    line.starts_with('-') && line.contains('+') && line.trim_end().bytes().all(|byte| matches!(byte, b'-' | b'+'))
 }
 
 fn is_row(line: &str) -> bool {

@@ -1,4 +1,4 @@
-//! KoKo's translated texts, in every language and wording from v2.28 to v4.10. The client cannot choose the
+//! KoKo's translated texts, in every language and wording from v2.28 to v5. The client cannot choose the
 //! language, so all are accepted at once. Screens are read by their shape wherever that is enough.
 
 use std::sync::OnceLock;
@@ -48,9 +48,30 @@ fn around_placeholder(wording: &str) -> Option<(&str, &str)> {
     wording.split_once("%s").or_else(|| wording.split_once("%d"))
 }
 
-/// Never translated. Before v4.10.2 the main menu keeps `ID> ` after an account or protocol was chosen.
-pub(super) const PROMPTS: [&str; 5] = ["Opt> ", "[Host]> ", "[DB]> ", "[K8S]> ", CHOICE_PROMPT];
-pub(super) const CHOICE_PROMPT: &str = "ID> ";
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Prompt {
+    Main,
+    List,
+    /// A choice before v5. Before v4.10.2 the main menu keeps it after an account or protocol was chosen.
+    Id,
+    /// A choice in v5.
+    Choice,
+}
+
+/// The prompts that may follow an asset's session. No prompt is translated.
+pub(super) const PROMPTS: [&str; 6] = ["Opt> ", "[Host]> ", "[DB]> ", "[K8S]> ", "Asset> ", "ID> "];
+
+impl Prompt {
+    /// The prompt that is the whole of `line`.
+    pub fn of(line: &[u8]) -> Option<Self> {
+        match line {
+            b"Opt> " => Some(Self::Main),
+            b"ID> " => Some(Self::Id),
+            b"Account> " | b"Protocol> " => Some(Self::Choice),
+            _ => PROMPTS.iter().any(|prompt| line == prompt.as_bytes()).then_some(Self::List),
+        }
+    }
+}
 
 pub(super) static NO_ASSETS: Message = Message::new(include_str!("texts/no_assets.txt"));
 
@@ -71,7 +92,7 @@ pub(super) static FORBIDDEN: Message = Message::new(include_str!("texts/forbidde
 
 pub(super) static REVIEW_QUESTION: Message = Message::new(include_str!("texts/review_question.txt"));
 
-/// The Japanese wording is a mistranslation that speaks of a database.
+/// Japanese v4 has a mistranslation, which speaks of a database.
 pub(super) static WARN_QUESTION: Message = Message::new(include_str!("texts/warn_question.txt"));
 
 pub(super) static APPROVED: Message = Message::new(include_str!("texts/approved.txt"));

@@ -79,7 +79,8 @@ impl LooseEcho {
             }
             self.recent.push(byte);
             // The menu echoes too, and would take the line for a search.
-            if byte == b' ' && filter::ends_with_menu_prompt(&self.recent).is_some() {
+            let is_menu = byte == b' ' && filter::ends_with_menu_prompt(&self.recent).is_some();
+            if is_menu || self.recent.ends_with(filter::LIST_OPENING) {
                 return Echoed::Wrong;
             }
             self.matched += usize::from(self.typed.get(self.matched) == Some(&byte));

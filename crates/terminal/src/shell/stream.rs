@@ -19,7 +19,7 @@ const MAX_NOTICES: usize = 20;
 const SUDO_PROMPT: &[u8] = b"[sudo] password for ";
 const CARETS: [&[u8]; 2] = [b"^C\r\n", b"^C\n"];
 /// What KoKo may show once a shell has ended.
-pub(super) const MENU_PROMPTS: [&[u8]; 3] = [b"[Host]> ", b"ID> ", b"Opt> "];
+pub(super) const MENU_PROMPTS: [&[u8]; 4] = [b"[Host]> ", b"Asset> ", b"ID> ", b"Opt> "];
 const FAREWELLS: [&[u8]; 4] = [b"exit\r\n", b"logout\r\n", b"exit\n", b"logout\n"];
 /// How the prompts of sudo, su, doas, passwd, ssh, git, ldapsearch, mysql and psql begin.
 const PASSWORD_PROMPTS: &str = "[sudo] |doas (|password:|password for |enter password|enter passphrase|enter ldap password|\
@@ -126,6 +126,7 @@ impl Stream {
         let after_end = self.find_end(&output).map(|end| output.split_off(end).split_off(self.end_mark.len()));
         if shell_ended && !self.direct {
             output.truncate(filter::ends_with_menu_prompt(&output).unwrap_or(output.len()));
+            output.truncate(filter::list_start(&output).unwrap_or(output.len()));
             output.truncate(filter::cut_off(&output).map_or(output.len(), |cut_off| cut_off.start));
         }
         if shell_ended {
@@ -226,10 +227,13 @@ impl Stream {
     }
 }
 
-/// Where the bastion's menu prompt or its cut-off message may be starting.
+/// Where the bastion's menu prompt, its list or its cut-off message may be starting.
 fn possible_bastion_start(bytes: &[u8]) -> usize {
-    let menu = bytes.len() - MENU_PROMPTS.iter().map(|prompt| overlap(bytes, prompt)).max().unwrap_or(0);
-    let recent = bytes.len().saturating_sub(TAIL_BYTES);
+    let starts = MENU_PROMPTS.into_iter().chain([filter::LIST_OPENING]);
+    let menu = bytes.len() - starts.map(|start| overlap(bytes, start)).max().unwrap_or(0);
+    let list = filter::list_start(bytes);
+    let recent = list.unwrap_or(bytes.len()).saturating_sub(TAIL_BYTES);
+    let menu = list.unwrap_or(menu);
     filter::cut_off(&bytes[recent..]).map_or(menu, |cut_off| menu.min(recent + cut_off.start))
 }
 

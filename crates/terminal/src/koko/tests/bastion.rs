@@ -66,7 +66,7 @@ impl Bastion<'_> {
 
     /// Finds and enters `target`, and gives the real name of the asset reached.
     pub fn reach(&mut self, target: &str) -> Result<String, Failure> {
-        let mut menu = Menu::resumed();
+        let mut menu = resumed();
         let outcome = match self.find(&mut menu, target) {
             Event::Found(asset) => self.enter(&mut menu, &asset),
             other => other,

@@ -15,7 +15,7 @@ use unicode_width::UnicodeWidthChar;
 use super::*;
 use crate::koko::filter::{self, Reaction, Review};
 use crate::koko::lines::{Lines, Token};
-use crate::koko::pages::Page;
+use crate::koko::pages::{Numbering, Page};
 
 /// What was typed, and everything printed before the next input. The first step has no input.
 type Steps = Vec<(String, String)>;
@@ -88,8 +88,11 @@ fn check_page(screen: &str) {
         |labels| after(labels).map_or(0, |rest| rest.split([',', '，', '\n']).next().unwrap().parse().unwrap());
     let expected = Page {
         rows: expected_assets(screen),
-        number: number(["\nPage: ", "页码："]),
-        last_number: number(["Total Page: ", "总页数："]),
+        numbering: Numbering::PerPage {
+            number: number(["\nPage: ", "页码："]),
+            size: number([", Count: ", "每页行数："]),
+            last_number: number(["Total Page: ", "总页数："]),
+        },
         total: number(["Total Count: ", "总数量："]),
     };
     let term = after(["Search: ", "搜索："]).unwrap().lines().next().unwrap().trim();
@@ -104,7 +107,7 @@ fn check_page(screen: &str) {
     // Through the public interface, the screen must cause one effect, at its last byte and no sooner.
     let (body, last) = screen.split_at(screen.len() - 1);
     let searching = || {
-        let mut menu = Menu::resumed();
+        let mut menu = resumed();
         let effects = if term.is_empty() { menu.list() } else { menu.find(term) }.unwrap();
         let [Effect::Send(line)] = &effects[..] else { panic!("{effects:?}") };
         menu.feed(&[&line[..], b"\n"].concat());
@@ -157,7 +160,7 @@ fn check_menu_reply(scenario: &str, input: &str, output: &str) -> &'static str {
     let reply = output.split_once("\r\n").map_or("", |(_, reply)| reply);
     if output.contains(BANNER) {
         let (banner, closing) = output.split_at(output.rfind("Opt> ").unwrap() + "Opt> ".len());
-        let mut menu = check(Menu::new, banner, &event(Event::Ready));
+        let mut menu = check(Menu::new, banner, &event(Event::Ready(MenuKind::V3OrV4)));
         if scenario == "idle-menu" {
             assert_eq!(feed(&mut menu, closing, 1), failed(Failure::Closed { line: closing.trim().into() }));
         }
@@ -260,7 +263,7 @@ fn recorded_dialogues_are_followed_line_for_line() {
             };
             for (name, pages) in [("list-80x24", 4), ("list-200x50", 2)] {
                 let (steps, mut menu) = (steps(name), Menu::new());
-                assert_eq!(feed(&mut menu, &steps[0].1, size), event(Event::Ready));
+                assert_eq!(feed(&mut menu, &steps[0].1, size), event(Event::Ready(MenuKind::V3OrV4)));
                 let effects = menu.list().unwrap();
                 let Event::Listed(listing) = follow(&mut menu, effects, &steps[1..]) else { panic!("{folder}") };
                 assert_eq!((listing.assets.len(), listing.reported_total, listing.complete), (60, Some(60), true));
@@ -276,12 +279,12 @@ fn recorded_dialogues_are_followed_line_for_line() {
                     Event::Failed(Failure::NotFound { similar: vec![asset("app-ten", "127.0.0.10")] }),
                 ),
             ] {
-                let mut menu = Menu::resumed();
+                let mut menu = resumed();
                 let effects = menu.find("127.0.0.1").unwrap();
                 assert_eq!(follow(&mut menu, effects, &steps(name)[3..]), expected);
             }
             if folder.starts_with("v4") {
-                let (steps, mut menu) = (steps("search-slash-first"), Menu::resumed());
+                let (steps, mut menu) = (steps("search-slash-first"), resumed());
                 let effects = menu.find("single-01").unwrap();
                 let Event::Found(found) = follow(&mut menu, effects, &steps[1..]) else { panic!("{folder}") };
                 let effects = menu.enter(&found).unwrap();

@@ -125,7 +125,7 @@ fn a_login_review_is_asked_once_even_with_two_prompts() {
 #[test]
 fn the_idle_limit_closes_the_menu_wherever_it_waits() {
     let line = "Connect idle more than 30 minutes, disconnect";
-    for start in [Menu::resumed, parked] {
+    for start in [resumed, parked] {
         assert!(!check(start, &format!("\r\n{line}\r\n"), &failed(Failure::Closed { line: line.into() })).is_idle());
     }
 }

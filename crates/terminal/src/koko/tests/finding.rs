@@ -10,7 +10,7 @@ fn fleet(count: usize) -> Bastion<'static> {
 
 fn searching(target: &'static str) -> impl Fn() -> Menu {
     move || {
-        let mut menu = Menu::resumed();
+        let mut menu = resumed();
         menu.find(target).unwrap();
         menu
     }
@@ -30,16 +30,6 @@ fn assert_unreadable(screen: &str, cause: &str) {
 }
 
 #[test]
-fn the_banner_ends_at_the_real_prompt() {
-    let banner = "\x1b[H\x1b[2J\t\t\x1b[1;32mAnn,\x1b[0m  Opt> title\r\n\r\n\t 1) help\r\n\x1b[1;32m\r\nAnnouncement: a\r\n\
-                  \x1b[0m\n\x1b[1;32mtype at\r\nOpt> \r\nConnect idle more than 5 minutes, disconnect\r\n\x1b[0m\r\n";
-    let mut menu = check(Menu::new, banner, &[]);
-    assert_eq!(menu.list(), Err(NotReady));
-    assert_eq!(menu.feed(b"Opt> \x1b[5D\x1b[KOpt> "), event(Event::Ready));
-    assert!(menu.is_idle());
-}
-
-#[test]
 fn a_repainted_prompt_and_a_wrapped_echo_are_not_the_answer() {
     let screen = format!("\x1b[5D\x1b[KOpt> /w\r\neb\r\n{}", one_row_screen("web"));
     check(searching("web"), &screen, &event(Event::Found(asset("web", "10.0.0.1"))));
@@ -49,7 +39,7 @@ fn a_repainted_prompt_and_a_wrapped_echo_are_not_the_answer() {
 fn every_page_is_listed() {
     for count in [0, 1, 3, 4, 9, 10] {
         let mut bastion = fleet(count);
-        let listing = bastion.list(&mut Menu::resumed());
+        let listing = bastion.list(&mut resumed());
         assert_eq!((&listing.assets, listing.reported_total, listing.complete), (&bastion.assets, Some(count), true));
         assert_eq!(bastion.typed.len(), count.div_ceil(3).max(1));
     }
@@ -58,7 +48,7 @@ fn every_page_is_listed() {
 #[test]
 fn a_large_list_keeps_every_asset_and_only_the_start_of_its_text() {
     let mut bastion = Bastion { page_size: 992, read_sizes: vec![4096], ..fleet(3000) };
-    let listing = bastion.list(&mut Menu::resumed());
+    let listing = bastion.list(&mut resumed());
     assert_eq!(listing.assets, bastion.assets);
     assert_eq!(listing.raw_text.chars().count(), 16_384);
     assert!(listing.raw_text.contains("\n1 | web-3000 | 10.0.0.3000 | Linux"));
@@ -67,9 +57,19 @@ fn a_large_list_keeps_every_asset_and_only_the_start_of_its_text() {
 #[test]
 fn pages_that_end_early_make_a_list_incomplete_and_a_search_fail() {
     let mut bastion = Bastion { searches_own_copy: true, ..fleet(12) };
-    let listing = bastion.list(&mut Menu::resumed());
+    let listing = bastion.list(&mut resumed());
     assert_eq!((listing.assets.len(), listing.reported_total, listing.complete), (9, Some(12), false));
     assert!(matches!(bastion.reach("web"), Err(Failure::Unreadable { .. })));
+}
+
+#[test]
+fn a_search_starts_again_if_the_window_grows_between_its_pages() {
+    let mut menu = searching("web-1")();
+    let page = |page_size| Bastion { term: "web-1".into(), page_size, ..fleet(14) }.screen();
+    assert_eq!(menu.feed(format!("/web-1\r\n{}", page(3)).as_bytes()), sent("n"));
+    assert_eq!(menu.feed(format!("n\r\n{}", page(900)).as_bytes()), sent("/web-1"));
+    let found = event(Event::Found(asset("web-1", "10.0.0.1")));
+    assert_eq!(menu.feed(format!("/web-1\r\n{}", page(900)).as_bytes()), found);
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_row_on_an_earlier_page_is_searched_for_again() {
 #[test]
 fn a_row_that_moved_or_vanished_is_not_entered_by_its_old_number() {
     let hosts = [("a", "h1"), ("a1", "h2"), ("a2", "h3"), ("a3", "h4")];
-    let (mut bastion, mut menu) = (Bastion::with(&hosts), Menu::resumed());
+    let (mut bastion, mut menu) = (Bastion::with(&hosts), resumed());
     assert_eq!(bastion.find(&mut menu, "a"), Event::Found(asset("a", "h1")));
     bastion.assets.remove(0);
     assert_eq!(bastion.enter(&mut menu, &asset("a", "h1")), Event::Failed(Failure::NotFound { similar: vec![] }));
@@ -114,7 +114,7 @@ fn a_row_that_moved_or_vanished_is_not_entered_by_its_old_number() {
 #[test]
 fn an_asset_from_elsewhere_is_looked_up_before_it_is_entered() {
     let mut bastion = Bastion::with(&[("twin-a", "10.0.0.9"), ("twin-b", "10.0.0.9")]);
-    bastion.enter(&mut Menu::resumed(), &asset("twin-b", "10.0.0.9"));
+    bastion.enter(&mut resumed(), &asset("twin-b", "10.0.0.9"));
     assert_eq!(bastion.typed, ["/10.0.0.9", "2"]);
 }
 
@@ -178,10 +178,10 @@ fn a_cut_name_leaves_doubt_but_its_address_does_not() {
         [(false, format!("{}-1-{}", "a".repeat(45), "z".repeat(45))), (true, "华东二区生产环境".repeat(3))]
     {
         let mut bastion = Bastion { v2, ..Bastion::with(&[(&name, "10.0.0.1")]) };
-        let shown = bastion.list(&mut Menu::resumed()).assets;
+        let shown = bastion.list(&mut resumed()).assets;
         assert!(name_is_cut(&shown[0]));
-        assert_eq!(bastion.reach(&name), Err(Failure::Ambiguous(shown.clone())));
-        assert_eq!(bastion.reach(&shown[0].name), Err(Failure::Ambiguous(shown)));
+        assert_eq!(bastion.reach(&name), Err(Failure::Cut(shown.clone())));
+        assert_eq!(bastion.reach(&shown[0].name), Err(Failure::Cut(shown)));
         assert_eq!(bastion.reach("10.0.0.1"), Ok(name));
     }
     assert!(!name_is_cut(&asset("wait...what", "h")));
@@ -198,7 +198,7 @@ fn an_unusable_target_types_nothing() {
 
 #[test]
 fn the_first_line_typed_holds_only_words() {
-    assert_eq!(Menu::resumed().find("bin/x; $(y) `z` >f"), Ok(sent("/bin x y z f")));
+    assert_eq!(resumed().find("bin/x; $(y) `z` >f"), Ok(sent("/bin x y z f")));
 }
 
 #[test]

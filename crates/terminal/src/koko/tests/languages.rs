@@ -18,7 +18,7 @@ fn check_list(wording: Wording) {
             asset.platform.take_if(|_| !columns.contains(&3));
             asset.node.take_if(|_| !columns.contains(&4));
         }
-        let listing = bastion.list(&mut Menu::resumed());
+        let listing = bastion.list(&mut resumed());
         assert_eq!((listing.assets, listing.complete), (expected, true), "{wording:?}");
         assert_eq!(bastion.reach("d").unwrap(), "d");
         assert_eq!(bastion.reach("z:z"), Err(Failure::NotFound { similar: vec![] }));
@@ -36,7 +36,6 @@ fn check_message(key: &str, wording: &str) -> bool {
         "no_assets" => check_list([ENGLISH[0], ENGLISH[1], wording, ENGLISH[3]]),
         "col_organization" => check_list([ENGLISH[0], ENGLISH[1], ENGLISH[2], wording]),
         "col_platform" => assert!(!texts::ORGANIZATION_COLUMN.occurs_in(wording)),
-        "col_id" => assert!(table::is_header(&format!("  {wording} | x"))),
         "choose_account_tip" | "choose_protocol_tip" | "choose_back_tip" => {
             let rows = bastion::table(&[vec!["ID", "x"], vec!["1", "telnet"], vec!["2", "ssh"]]);
             check(start, &format!("{rows}\x1b[32m{text}\x1b[0m\r\r\nID> "), &sent("2"));
@@ -86,7 +85,7 @@ fn check_message(key: &str, wording: &str) -> bool {
             let tail = format!("$ \n\r{}ID> ", warning(&text));
             assert_eq!(cut_off(tail.as_bytes()), Some(CutOff { start: 2, message: line.clone() }));
             if key == "end_idle" {
-                check(Menu::resumed, &format!("\r\n{text}\r\n"), &failed(Failure::Closed { line }));
+                check(resumed, &format!("\r\n{text}\r\n"), &failed(Failure::Closed { line }));
             }
         }
         "command_forbidden" => {
@@ -164,6 +163,21 @@ fn messages_are_recognised_in_every_language() {
         ("dial_auth_failed", "认证失败（用户名或密码错误）"),
         ("end_idle", "%d 分以上のアイドル状態に接続し、切断します"),
         ("end_admin_terminated", "%s 管理員中斷連接"),
+        // As v5 words them.
+        ("command_forbidden", "Command `%s` is forbidden ..."),
+        ("command_forbidden", "Lệnh `%s` bị cấm ..."),
+        ("command_review_question", "Command %s requires review. Continue? [Y/N]"),
+        ("command_review_question", "La commande '%s' nécessite une approbation. Continuer [Y/n] ?"),
+        (
+            "command_warn_question",
+            "あなたが実行した命令にはリスクがあります。警告通知が管理者に送信されます。続けますか？[Y/N]",
+        ),
+        ("review_approved", "%s Revisão aprovada."),
+        ("review_rejected", "%s 심사 거부"),
+        ("login_review_question", "necesita auditoría, ¿continuar? (s/n):"),
+        ("login_review_question", "Approbation requise, continuer ? (y/n) : "),
+        ("end_idle", "Idle time exceeds %d minutes, disconnecting"),
+        ("end_max_time", "Session exceeded maximum connection time, disconnecting"),
     ] {
         assert!(check_message(key, wording));
     }

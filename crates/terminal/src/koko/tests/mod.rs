@@ -1,9 +1,11 @@
+mod banners;
 mod bastion;
 mod captures;
 mod entering;
 mod filter;
 mod finding;
 mod languages;
+mod text_mode;
 
 use std::path::PathBuf;
 
@@ -30,6 +32,10 @@ fn asset(name: &str, address: &str) -> Asset {
 /// Any name with a cut fits itself, and no other name does.
 fn name_is_cut(asset: &Asset) -> bool {
     super::asset::could_be_cut_from(&asset.name, &asset.name)
+}
+
+fn resumed() -> Menu {
+    Menu::resumed(MenuKind::V3OrV4)
 }
 
 fn sent(line: &str) -> Vec<Effect> {
@@ -63,7 +69,7 @@ fn feed(menu: &mut Menu, text: &str, size: usize) -> Vec<Effect> {
 /// A menu that has sent the row number of an asset at `address`, and seen its echo.
 fn entering(address: &str) -> Menu {
     let mut bastion = bastion::Bastion::with(&[("host", address)]);
-    let mut menu = Menu::resumed();
+    let mut menu = resumed();
     assert_eq!(bastion.find(&mut menu, "host"), Event::Found(asset("host", address)));
     assert_eq!(menu.enter(&asset("host", address)), Ok(sent("1")));
     assert_eq!(menu.feed(b"1\r\n"), []);

@@ -188,7 +188,11 @@ impl Framer {
                 // The resize undoes our terminal modes.
                 self.unsettled = true;
                 self.effects.push_back(Effect::Nudge);
-            } else if command.script.may_end_shell || command.stream.cut_off().is_some() {
+            } else if command.script.may_end_shell
+                || command.stream.cut_off().is_some()
+                // v5 shows its list again, and does not repaint its prompt.
+                || filter::list_start(&self.pending).is_some()
+            {
                 self.fell_to_menu();
             }
         } else if command.waits_for_keys() {
@@ -203,7 +207,8 @@ impl Framer {
         // Held back since the first menu prompt: that prompt, and its repaint.
         let first_prompt = (1..=self.pending.len()).find_map(|end| filter::ends_with_menu_prompt(&self.pending[..end]));
         self.pending.truncate(first_prompt.unwrap_or(self.pending.len()));
-        let end = match command.stream.cut_off() {
+        let before_list = || filter::cut_off(&self.pending).map(|cut_off| cut_off.message);
+        let end = match command.stream.cut_off().or_else(before_list) {
             Some(message) => End::CutOff(message),
             None => End::ShellEnded(None),
         };
