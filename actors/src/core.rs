@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use castellan_audit::{Archived, AuditOperation, Losses};
-use castellan_terminal::koko::Asset;
+use castellan_system::lock;
+use castellan_terminal::koko::{Asset, MenuKind, Opening};
 use castellan_transport::BastionLogin;
 use futures::FutureExt;
 use futures::future::join_all;
@@ -63,7 +64,7 @@ impl Core {
             large_reads: Default::default(),
             program_starts: Default::default(),
             host_quirks: Default::default(),
-            menu_opening: Default::default(),
+            last_menu: Default::default(),
             announce: Default::default(),
             is_abandoned: false.into(),
             events,
@@ -161,6 +162,11 @@ impl Core {
         self.root_slot.tell(RootMessage::AdoptAgents(supervisor));
     }
 
+    /// The menu that the bastion last showed, and how it was reached.
+    pub fn last_menu(&self) -> Option<(MenuKind, Opening)> {
+        *lock(&self.services.last_menu)
+    }
+
     /// Closes every conversation, with its approvals and arming, and logs in as `login` from then on.
     pub async fn switch_login(&self, login: Result<BastionLogin, Failure>) -> Result<(), Failure> {
         let conversations = self.conversations();
@@ -172,6 +178,7 @@ impl Core {
         join_all(conversations.iter().map(|conversation| conversation.close(None))).await;
         self.root_slot.ask(|reply| RootMessage::SwitchLogin(Box::new(login), reply)).await?;
         self.services.events.listed(None);
+        *lock(&self.services.last_menu) = None;
         let what = format!("from {before} to {}", named());
         let mut entry = self.audit_entry(AuditOperation::SwitchAccount).by_person().command(Some(&what));
         entry.record.account = self.settings().bastion.login().ok().map(|login| login.username.clone());

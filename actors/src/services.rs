@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use castellan_system::pacer::Pacer;
-use castellan_terminal::koko::Opening;
+use castellan_terminal::koko::{MenuKind, Opening};
 use tokio_util::task::TaskTracker;
 
 use crate::actor_registry::ActorRegistry;
@@ -31,8 +31,8 @@ pub(crate) struct Services {
     /// Programs start on the runtime's thread, where no other fork or reaping can come in between.
     pub program_starts: Pacer,
     pub host_quirks: HostQuirks,
-    /// The terminal on which the bastion last showed its menu, and so the first to ask for.
-    pub menu_opening: Mutex<Opening>,
+    /// The menu that the bastion last showed, and the terminal that it did so on, which is the first to ask for.
+    pub last_menu: Mutex<Option<(MenuKind, Opening)>>,
     pub passwords: Passwords,
     pub events: Events,
     pub announce: OnceLock<Box<dyn Fn(PendingApproval) + Send + Sync>>,

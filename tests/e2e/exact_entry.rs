@@ -1,6 +1,6 @@
 //! Exact entry on every way in. What was opened is taken from the bastion's own record, not from Castellan's answer.
 
-use castellan_lab::{Account, Asset, Flavour, Lab, LabBuilder, Language, V5Build};
+use castellan_lab::{Account, ApiOptions, Asset, CoreVersion, Flavour, Lab, LabBuilder, Language, V5Build};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -11,15 +11,18 @@ enum Way {
     Menu(Flavour, Language),
     /// v5, for a user who has chosen text mode.
     PreferredTextMode,
+    Api(Flavour, CoreVersion),
 }
 
-const WAYS: [Way; 6] = [
+const WAYS: [Way; 8] = [
     Way::Menu(Flavour::V2, Language::English),
     Way::Menu(Flavour::V3, Language::Chinese),
     Way::Menu(Flavour::V4, Language::English),
     Way::Menu(Flavour::V5(V5Build::TextForSmallWindow), Language::Chinese),
     Way::Menu(Flavour::V5(V5Build::TextForUnknownTerminal), Language::English),
     Way::PreferredTextMode,
+    Way::Api(Flavour::V3, CoreVersion::V3),
+    Way::Api(Flavour::V5(V5Build::FullScreenOnly), CoreVersion::Newest),
 ];
 
 impl Way {
@@ -27,17 +30,16 @@ impl Way {
         let lab = match self {
             Self::Menu(flavour, language) => lab.flavour(flavour).language(language),
             Self::PreferredTextMode => lab.flavour(Flavour::V5(V5Build::TextForSmallWindow)).prefers_text_mode(),
+            Self::Api(flavour, version) => {
+                let options = ApiOptions { version, page_cap: Some(3), ..ApiOptions::default() };
+                return Scene::with_api(lab.flavour(flavour), options, json!({})).await.0;
+            }
         };
         Scene::start(lab, json!({})).await
     }
 
     fn cuts_long_names(self) -> bool {
         matches!(self, Self::Menu(..) | Self::PreferredTextMode)
-    }
-
-    /// In v2 an asset is always entered over ssh.
-    fn has_protocols(self) -> bool {
-        !matches!(self, Self::Menu(Flavour::V2, _))
     }
 }
 
@@ -206,8 +208,12 @@ async fn ssh_is_chosen_among_protocols_and_no_other_is_opened() {
         Asset::new("neither", "192.0.2.2").protocols(["telnet", "mysql"]),
     ];
     on_every_way(&assets, async |trial| {
-        if trial.way.has_protocols() {
-            trial.refuses("neither", "ASSET_ENTER_TIMEOUT").await;
+        match trial.way {
+            // In v2 an asset is always entered over ssh.
+            Way::Menu(Flavour::V2, _) => {}
+            // It is not even listed.
+            Way::Api(..) => trial.refuses("neither", "ASSET_NOT_FOUND").await,
+            _ => trial.refuses("neither", "ASSET_ENTER_TIMEOUT").await,
         }
         trial.opens("both", "both").await;
     })

@@ -1,7 +1,6 @@
 //! The part of a Shell's state that its operations work on: the channel, and the way back to its place.
 
-use std::sync::PoisonError;
-
+use castellan_system::lock;
 use castellan_terminal::koko::{self, Account, Asset, Foreign, MENU_COLUMNS, Opening};
 use castellan_transport::{Link, OpenError, Terminal, TerminalSize};
 use ractor::ActorCell;
@@ -113,8 +112,8 @@ impl Navigator {
     /// Opens channels until one shows a menu of text. Only a full-screen interface leads to a further try.
     async fn open_menu(&mut self) -> Result<Pty, Failure> {
         let services = self.connector().services.clone();
-        let remembered = || services.menu_opening.lock().unwrap_or_else(PoisonError::into_inner);
-        let (first, mut last_words) = (*remembered(), None);
+        let first = lock(&services.last_menu).map(|(_, opening)| opening).unwrap_or_default();
+        let mut last_words = None;
         for opening in first.and_the_rest() {
             self.close_channel().await;
             let pty = self.open_channel_to(Destination::Menu(opening)).await?;
@@ -122,7 +121,7 @@ impl Navigator {
             match pty.navigate(Navigation::AwaitMenu, self.settings().connect_timeout).await {
                 Ok(Arrival::Menu(kind)) => {
                     tracing::debug!("found {kind}");
-                    *remembered() = opening;
+                    *lock(&services.last_menu) = Some((kind, opening));
                     return Ok(pty);
                 }
                 Err(NavigationError::Koko(koko::Failure::NoMenu { seen: Foreign::FullScreen, .. })) => {}

@@ -9,7 +9,7 @@ use castellan_actors::{
 };
 use castellan_policy::Target;
 use castellan_system::blocking;
-use castellan_terminal::koko::Listing;
+use castellan_terminal::koko::{Listing, Opening};
 use castellan_transport::api::Api;
 use castellan_transport::{BastionLogin, ConnectError, LoginGuard};
 use tokio::net::{TcpStream, lookup_host};
@@ -35,7 +35,7 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
     let steps = async {
         let (mut listed, mut unlisted) = (None, None);
         if let Ok(login) = conversation.settings().bastion.login() {
-            bastion(&login, &conversation, report).await?;
+            bastion(server.core(), &login, &conversation, report).await?;
             // It is there only if the last step was reached.
             listed = server.core().events().listing().borrow().clone().map(|listed| listed.listing);
             let is_complete = listed.as_ref().is_some_and(|listing| listing.complete);
@@ -60,7 +60,12 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
 }
 
 /// Stops at the first step that fails.
-async fn bastion(login: &BastionLogin, conversation: &Conversation, report: &mut Checklist) -> io::Result<()> {
+async fn bastion(
+    core: &Core,
+    login: &BastionLogin,
+    conversation: &Conversation,
+    report: &mut Checklist,
+) -> io::Result<()> {
     let mut passes = |check: Check| {
         let passed = check.verdict != Verdict::Fail;
         report.add(check).map(|()| passed)
@@ -80,7 +85,7 @@ async fn bastion(login: &BastionLogin, conversation: &Conversation, report: &mut
         && passes(host_key(login).await)?
         && match api {
             Some(api) => passes(api_login(api, &login.username).await)?,
-            None => passes(log_in(login, conversation).await)? && passes(menu(conversation).await)?,
+            None => passes(log_in(login, conversation).await)? && passes(menu(core, conversation).await)?,
         };
     if !is_in {
         return Ok(());
@@ -150,12 +155,20 @@ async fn log_in(login: &BastionLogin, conversation: &Conversation) -> Check {
     }
 }
 
-async fn menu(conversation: &Conversation) -> Check {
-    match conversation.connect(&conversation.begin_call(CallOptions::default())).await {
-        Ok(()) => Verdict::Ok.of("menu", "KoKo's menu appeared"),
-        Err(failure) => failed("menu", failure)
-            .fix("use KoKo's SSH port and a plain user name; for a server that is no JumpServer, use --ssh instead"),
+async fn menu(core: &Core, conversation: &Conversation) -> Check {
+    if let Err(failure) = conversation.connect(&conversation.begin_call(CallOptions::default())).await {
+        return failed("menu", failure).fix(
+            "set `api.url`, which needs no menu; or use KoKo's SSH port and a plain user name. \
+             For a server that is no JumpServer, use --ssh instead",
+        );
     }
+    let (kind, opening) = core.last_menu().unwrap_or_default();
+    let reached = match opening {
+        Opening::Usual => "",
+        Opening::LowWindow => ", reached by a low window; your stored preference is unchanged",
+        Opening::OtherType => ", reached by another terminal type; your stored preference is unchanged",
+    };
+    Verdict::Ok.of("menu", format!("the way in is {kind}{reached}"))
 }
 
 async fn listing(conversation: &Conversation) -> Result<Arc<Listing>, Failure> {

@@ -1,5 +1,7 @@
 //! What `doctor --connect` says of the way in, and of what the bastion allows.
 
+use castellan_lab::{Flavour, V5Build};
+
 use super::*;
 
 async fn connect(home: &Home, target: &[&str]) -> (bool, String) {
@@ -44,5 +46,18 @@ async fn by_the_menu_it_counts_channels_and_tries_sftp() {
         let (passed, printed) = connect(&scene.home, &[]).await;
         assert!(passed && scene.lab.entries().is_empty(), "{printed}");
         assert_holds(&printed, &[words[0], words[1], "`api.url` is not set"]);
+    }
+}
+
+#[tokio::test]
+async fn by_the_menu_it_names_the_version_or_the_other_way_in() {
+    for (flavour, words) in [
+        (Flavour::V2, "KoKo v2's menu"),
+        (Flavour::V4, "KoKo v3's or v4's menu"),
+        (Flavour::V5(V5Build::TextForSmallWindow), "KoKo v5's text mode, reached by a low window"),
+        (Flavour::V5(V5Build::FullScreenOnly), "set `api.url`"),
+    ] {
+        let scene = Scene::start(two_hosts().flavour(flavour), json!({})).await;
+        assert_holds(&connect(&scene.home, &[]).await.1, &[words]);
     }
 }

@@ -1,6 +1,6 @@
 //! Shells and files behind a connection token.
 
-use castellan_lab::{Account, CutOff, Fault, RuleAction};
+use castellan_lab::{Account, CutOff, Fault, Flavour, RuleAction, V5Build};
 
 use super::*;
 use crate::fleet::config;
@@ -62,14 +62,16 @@ async fn commands_are_typed_as_before_so_the_bastion_records_and_filters_them() 
 async fn a_lost_shell_gets_its_place_back_by_a_new_token_and_repeats_nothing() {
     let (scene, api) = start(two_hosts(), unguarded()).await;
     scene.run("web-1", "mkdir work; cd work").await.ok();
-    let cuts: [(fn(&Lab), &str); 2] =
-        [(Lab::drop_links, "CONNECTION_LOST"), (|lab| lab.cut_off(CutOff::Admin), "Terminated by admin")];
-    for (round, (cut, words)) in cuts.into_iter().enumerate() {
+    for (round, words) in ["CONNECTION_LOST", "Terminated by admin"].into_iter().enumerate() {
         let runs = scene.lab.home("web-1").join(format!("work/runs{round}"));
         let running =
             scene.begin("exec", json!({"command": format!("echo ran >> runs{round}; sleep 600"), "confirm": true}));
         crate::support::eventually("the command", || runs.exists()).await;
-        cut(&scene.lab);
+        if round == 0 {
+            scene.lab.drop_links()
+        } else {
+            scene.lab.cut_off(CutOff::Admin)
+        }
         assert_holds(&running.answer().await.text, &[words]);
         assert_eq!(scene.exec(&format!("cat runs{round}")).await.ok().output(), "ran\n");
     }
@@ -111,10 +113,12 @@ async fn each_failure_to_enter_says_why() {
         (Fault::NoAccount, "BASTION_REJECTED", "none of its accounts"),
         (Fault::AclReject, "BASTION_REJECTED", "closed-hosts"),
     ] {
-        let (scene, _api) = start(with(|db| db.fault(fault)), json!({})).await;
-        assert_holds(&scene.run("db-1", "true").await.fails(code).text, &["db-1", words]);
-        scene.until("the connection's end", |lab| lab.open_connections() == 0).await;
-        uptime(&scene).await.ok();
+        for flavour in [Flavour::V4, Flavour::V5(V5Build::FullScreenOnly)] {
+            let (scene, _api) = start(with(|db| db.fault(fault)).flavour(flavour), json!({})).await;
+            assert_holds(&scene.run("db-1", "true").await.fails(code).text, &["db-1", words]);
+            scene.until("the connection's end", |lab| lab.open_connections() == 0).await;
+            uptime(&scene).await.ok();
+        }
     }
 }
 
@@ -149,7 +153,9 @@ async fn files_go_by_a_token_of_their_own_for_the_same_account() {
     std::fs::create_dir(scene.home.path("shared")).unwrap();
     let copy =
         json!({"hosts": "db-1", "account": "ops", "direction": "get", "path": "app.conf", "localPath": "app.conf"});
-    assert_holds(&scene.fleet("file_copy", copy).await.fails("TRANSFER_REFUSED").text, &["no SFTP"]);
+    assert_holds(&scene.fleet("file_copy", copy.clone()).await.fails("TRANSFER_REFUSED").text, &["sftp protocol"]);
+    scene.lab.set_fault("db-1", Some(Fault::AclReject));
+    assert_holds(&scene.fleet("file_copy", copy).await.fails("TRANSFER_REFUSED").text, &["no SFTP", "closed-hosts"]);
     // It is typed instead.
     scene.fleet("file_edit", edit).await.ok();
 }

@@ -79,8 +79,9 @@ async fn an_account_without_a_stored_secret_has_its_edits_typed() {
     let lab =
         with(|db| db.accounts([Account::from("ops").without_secret("plum tree 42")]).file("app.conf", "port = 80\n"));
     let (scene, api) = start(lab, crate::fleet::config("FULL_ACCESS", json!({}))).await;
-    let question = scene.run_on("db-1", "true").await.each("questionId");
-    answer(&scene.home, question[0].as_str().unwrap(), "plum tree 42\n").await;
+    let asked = scene.run_on("db-1", "true").await.text;
+    let question = asked.split([' ', ')']).find(|word| word.starts_with("ask_")).unwrap();
+    answer(&scene.home, question, "plum tree 42\n").await;
     scene.fleet("file_edit", json!({"hosts": "db-1", "path": "app.conf", "old": "80", "new": "8080"})).await.ok();
     assert!(scene.lab.file_log().is_empty() && api.tokens().iter().all(|token| token.protocol == "ssh"));
 }

@@ -40,9 +40,7 @@ pub(super) async fn create(
         return (StatusCode::BAD_REQUEST, Json(json!({"detail": "This field is required."}))).into_response();
     };
     let account = core.accounts(index).iter().position(|account| core.alias(asset, account) == text("account"));
-    let Some(account) = account.filter(|_| asset.sftp || text("protocol") != "sftp") else {
-        return refuse("perm_account_invalid", "Account not found");
-    };
+    let Some(account) = account else { return refuse("perm_account_invalid", "Account not found") };
     let refuses_at_once = core.options.version != CoreVersion::Newest;
     if core.shared.state().faults[index] == Some(Fault::AclReject) {
         return refuse("acl_reject", "ACL action is reject: closed-hosts");

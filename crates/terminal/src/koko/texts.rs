@@ -83,6 +83,9 @@ pub(super) static UNTERMINATED_REFUSAL: Message = Message::new(include_str!("tex
 /// KoKo's own reasons for a failed dial, then those of Go and of gateways, which it passes on as they are.
 pub(super) static NETWORK_FAILURE: Message = Message::new(include_str!("texts/network_failure.txt"));
 
+/// A word for a review. The newest v5 has another question that ends in `(y/n)`, about making an account on the asset.
+pub(super) static REVIEW_WORD: Message = Message::new(include_str!("texts/review_word.txt"));
+
 pub(super) static IDLE: Message = Message::new(include_str!("texts/idle.txt"));
 
 /// Maximum session time, expired permission, and termination by an administrator.

@@ -65,7 +65,8 @@ impl<'a> Tree<'a> {
 
     pub fn find(&mut self, path: &str) -> Outcome<Place> {
         if let Some(login) = self.token {
-            return Ok(Place::Inside(login, components(path).join("/")));
+            let has_sftp = self.shared.settings.assets[login.asset].sftp;
+            return has_sftp.then(|| Place::Inside(login, components(path).join("/"))).ok_or(Refusal::NoSuchAsset);
         }
         let mut parts = components(path).into_iter();
         let mut node = 0;

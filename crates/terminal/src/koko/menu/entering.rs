@@ -4,7 +4,7 @@ use std::mem;
 
 use super::{Menu, State};
 use crate::koko::entry::{self, Choice};
-use crate::koko::texts::Prompt;
+use crate::koko::texts::{self, Prompt};
 use crate::koko::{Account, Effect, Event, Failure, MenuKind, Question, text_mode};
 
 /// More accounts on one asset end the dialogue.
@@ -106,6 +106,11 @@ impl Menu {
             self.state = State::Entering(attempt);
             return None;
         };
+        let line = String::from_utf8_lossy(self.lines.current()).trim().to_owned();
+        // A person's consent to a review must not answer any other question.
+        if self.kind == MenuKind::V5Text && question == Question::LoginReview && !texts::REVIEW_WORD.occurs_in(&line) {
+            return Some(self.report(Event::Failed(Failure::Refused { line }), State::Over));
+        }
         attempt.review_asked |= question == Question::LoginReview;
         Some(self.report(Event::Question(question), State::AtQuestion(attempt)))
     }

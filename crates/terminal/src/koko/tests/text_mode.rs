@@ -186,3 +186,12 @@ fn a_refusal_is_read_above_the_prompt_or_under_the_list() {
     }
     assert_eq!(enter(&[("1", &protocols("mysql")), ("b", &web())]).1, failed(Failure::NoSshProtocol));
 }
+
+#[test]
+fn only_a_question_about_a_review_is_taken_for_one() {
+    for review in ["Approval is required. Submit a request? (y/n):", "需要审核，继续？(y/n):"] {
+        assert_eq!(enter(&[("1", review)]).1, event(Event::Question(Question::LoginReview)));
+    }
+    let line = "Push the same-name account before connecting? (y/n):";
+    assert_eq!(enter(&[("1", line)]).1, failed(Failure::Refused { line: line.into() }));
+}
