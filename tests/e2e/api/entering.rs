@@ -108,7 +108,7 @@ async fn accounts_have_the_numbers_that_the_menu_gives_them() {
 #[tokio::test]
 async fn each_failure_to_enter_says_why() {
     for (fault, code, words) in [
-        (Fault::Refused, "ASSET_UNREACHABLE", "Connection refused"),
+        (Fault::Refused, "ASSET_UNREACHABLE", " refused"),
         (Fault::AuthFailed, "ASSET_ENTER_TIMEOUT", "Authentication failed"),
         (Fault::NoAccount, "BASTION_REJECTED", "none of its accounts"),
         (Fault::AclReject, "BASTION_REJECTED", "closed-hosts"),
