@@ -83,6 +83,24 @@ fn with_nothing_configured_the_defaults_hold_and_nothing_is_created() {
 }
 
 #[test]
+fn the_keys_of_the_api_reach_their_fields_and_mistakes_are_named() {
+    const ID: &str = "6147CC77-a371-4d3d-87b0-520b1a157e00";
+    let home = Home::new(&[("KEY", "s3cr3t-of-key\r"), ("JUMPSERVER_API_TOKEN", "s3cr3t-token")]);
+    let keys = format!(r#""url": "http://Bastion.example.com:8080/ui/#/", "keyId": "{ID}", "org": "Ops""#);
+    let config = home.load_file(format!(r#"{{"api": {{{keys}, "secretEnv": "KEY"}}}}"#)).unwrap();
+    let api = config.api.settings().unwrap();
+    assert_eq!((api.url.as_str(), api.org.as_deref()), ("http://bastion.example.com:8080/", Some("Ops")));
+    assert_eq!((config.host.as_deref(), api.credential.unwrap().noun()), (Some("bastion.example.com"), "access key"));
+    assert_eq!(config.secrets(), ["s3cr3t-of-key", "s3cr3t-token"]);
+    assert!(config.warnings[0].contains("not https"), "{:?}", config.warnings);
+
+    assert_refused(r#"{"api": {"url": "bastion.example.com"}}"#, "line 1: api.url: must be a URL");
+    assert_refused(r#"{"api": {"url": "https://me:s3cr3t@bastion"}}"#, "line 1: api.url: must not hold a user");
+    assert_refused(r#"{"api": {"organization": "Ops"}}"#, "line 1: api.organization");
+    assert_refused(r#"{"assetGroups": {"a": {"nodes": ["x"], "label": ["y"]}}}"#, "line 1: assetGroups.a.label");
+}
+
+#[test]
 fn every_key_reaches_its_field() {
     let home = Home::new(&[("JUDGE_KEY", " k3y "), ("OTEL_KEY", "x-key=a%20b")]);
     let text = r#"{

@@ -33,23 +33,28 @@ pub fn find_group(context: &Context, name: &str) -> Result<AssetGroup, Failure> 
 }
 
 fn spelt_out(name: &str) -> Option<AssetGroup> {
-    let mut group = AssetGroup { name: name.to_owned(), ..AssetGroup::default() };
-    for condition in name.split('&') {
-        let (kind, value) = condition.split_once(':').filter(|(_, value)| !value.trim().is_empty())?;
-        let list = match kind.trim() {
-            "node" => &mut group.nodes,
-            "label" => &mut group.labels,
-            "account" => &mut group.accounts,
-            _ => return None,
-        };
-        // A list's entries are alternatives, but `&` promises that every condition holds.
-        if list.is_empty() {
-            list.push(value.trim().to_owned());
-        } else {
-            group.also.push(spelt_out(condition)?);
+    let mut conditions: Vec<(&str, String)> = Vec::new();
+    for part in name.split('&') {
+        let condition = part.trim_start().trim_start_matches('@').split_once(':');
+        match condition.filter(|(kind, _)| ["node", "label", "account"].contains(kind)) {
+            Some((kind, value)) => conditions.push((kind, value.to_owned())),
+            // As in `node:R&D`.
+            None => conditions.last_mut()?.1.extend(["&", part]),
         }
     }
-    Some(group)
+    let groups = conditions.into_iter().map(|(kind, value)| {
+        let (list, none) = (vec![value.trim().to_owned()], AssetGroup::default());
+        (!value.trim().is_empty()).then(|| match kind {
+            "node" => AssetGroup { nodes: list, ..none },
+            "label" => AssetGroup { labels: list, ..none },
+            _ => AssetGroup { accounts: list, ..none },
+        })
+    });
+    // One with accounts comes first, since that is where `learn_accounts` looks for them.
+    let mut groups: Vec<AssetGroup> = groups.collect::<Option<_>>()?;
+    groups.sort_by_key(|group| group.accounts.is_empty());
+    let also = groups.split_off(1);
+    Some(AssetGroup { name: name.to_owned(), also, ..groups.pop()? })
 }
 
 fn needs_api(group: &AssetGroup) -> bool {
@@ -142,13 +147,18 @@ mod tests {
 
     #[test]
     fn every_condition_that_is_joined_must_hold() {
-        let api = ApiFields { labels: vec!["env=prod".into(), "team=ops:a".into()], ..ApiFields::default() };
+        let api = ApiFields {
+            labels: vec!["env=prod".into(), "team=ops:a".into(), "unit=R&D".into()],
+            ..ApiFields::default()
+        };
         let asset = Asset { api: Some(Box::new(api)), ..Asset::default() };
         for (name, is_in) in [
             ("label:env=prod", true),
             ("label:env:prod", true),
             ("label:env", true),
             ("label:team:ops:a & label:env=p*", true),
+            ("label:unit=R&D&@label:env", true),
+            ("label:env=prod&lable:unit", false),
             ("label:env=pro", false),
             ("label:prod", false),
             ("label:env=prod&label:team=dev", false),
@@ -157,7 +167,7 @@ mod tests {
         ] {
             assert_eq!(belongs(&asset, &spelt_out(name).unwrap()), is_in, "{name}");
         }
-        assert!(["web", "node:", "node:a&", "zone:a"].iter().all(|name| spelt_out(name).is_none()));
+        assert!(["web", "node:", "node:a&label:", "zone:a"].iter().all(|name| spelt_out(name).is_none()));
         assert!(!belongs(&Asset::default(), &spelt_out("label:*").unwrap()));
     }
 }

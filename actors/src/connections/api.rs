@@ -4,11 +4,13 @@ use castellan_terminal::koko::{self, Account, ApiFields, Asset, Listing, Lookup}
 use castellan_transport::api::{
     Api, ApiAsset, ApiError, AssetDetail, ConnectionToken, Protocol, Refusal, TokenRequest,
 };
-use castellan_transport::{Dialer, Sftp, TokenLink};
+use castellan_transport::{Dialer, Sftp, TokenConnection, TokenLink};
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::connector::Connector;
 use super::login_failure::connect_failure;
+use crate::address::restarted;
 use crate::failure::{Code, Failure};
 use crate::ids::millis;
 
@@ -22,14 +24,33 @@ pub(crate) enum NoTokenLogin {
     Ssh(Failure),
 }
 
+/// A connection to KoKo that is being made. Dropping it closes it.
+pub(crate) struct Connecting(AbortOnDropHandle<Result<TokenConnection, Failure>>);
+
+impl Connecting {
+    /// The token is handed over only once the host key has been checked.
+    pub async fn log_in(
+        self,
+        token: impl Future<Output = Result<ConnectionToken, ApiError>>,
+    ) -> Result<TokenLink, NoTokenLogin> {
+        tracing::debug!("waiting for a connection token, and for a connection to use it on");
+        let token = token.await.map_err(NoTokenLogin::Api)?;
+        let connection = self.0.await.unwrap_or_else(|_| Err(restarted())).map_err(NoTokenLogin::Ssh)?;
+        connection.log_in(token).await.map_err(|error| NoTokenLogin::Ssh(connect_failure(error)))
+    }
+}
+
 pub(crate) async fn list(api: &Api) -> Result<Listing, Failure> {
     let list = api.all_assets().await.map_err(api_failure)?;
     let assets = list.assets.iter().map(row).collect();
     Ok(Listing { assets, reported_total: list.total, complete: list.complete, raw_text: String::new() })
 }
 
-/// The one asset that is exactly `target`, by the rules that hold for the menu.
+/// The asset with this id, or else the one that is exactly `target` by the rules that hold for the menu.
 pub(crate) async fn find(api: &Api, target: &str) -> Result<Result<(Asset, ApiAsset), koko::Failure>, Failure> {
+    if let Some(asset) = api.with_id(target).await.map_err(api_failure)? {
+        return Ok(Ok((row(&asset), asset)));
+    }
     let (mut lookup, mut seen) = match Lookup::new(target) {
         Ok(lookup) => (lookup, Vec::new()),
         Err(invalid) => return Ok(Err(invalid)),
@@ -95,17 +116,11 @@ fn one_line(text: &str) -> String {
 }
 
 impl Connector {
-    /// Connects to KoKo while the token is being made, and hands it over only once the host key has been checked.
-    pub async fn log_in_by_token(
-        &self,
-        token: impl Future<Output = Result<ConnectionToken, ApiError>>,
-    ) -> Result<TokenLink, NoTokenLogin> {
-        let ssh = |error| NoTokenLogin::Ssh(connect_failure(error));
-        let login = self.settings().bastion.login().map_err(NoTokenLogin::Ssh)?;
-        let connecting = async { Dialer::new((*login).clone()).connect_for_token().await.map_err(ssh) };
-        tracing::debug!("waiting for a connection token, and for a connection to use it on");
-        let (token, connection) = tokio::try_join!(async { token.await.map_err(NoTokenLogin::Api) }, connecting)?;
-        connection.log_in(token).await.map_err(ssh)
+    /// Starts to connect to KoKo, which can go on while the API finds the asset and makes the token.
+    pub fn connect_for_token(&self) -> Connecting {
+        let login = self.settings().bastion.login();
+        let connecting = async { Dialer::new((*login?).clone()).connect_for_token().await.map_err(connect_failure) };
+        Connecting(AbortOnDropHandle::new(tokio::spawn(connecting)))
     }
 
     /// On a connection of its own, whose `/` is the asset's SFTP root.
@@ -116,13 +131,14 @@ impl Connector {
         if !wanted.has_secret {
             return Err(refused("it stores no secret for this account"));
         }
-        let link = self.log_in_by_token(api.token(wanted, Protocol::Sftp)).await.map_err(|why| match why {
-            NoTokenLogin::Api(error @ (ApiError::Refused { .. } | ApiError::TokenInactive)) => {
-                refused(&error.to_string())
-            }
-            NoTokenLogin::Api(error) => api_failure(error),
-            NoTokenLogin::Ssh(failure) => failure,
-        })?;
+        let link =
+            self.connect_for_token().log_in(api.token(wanted, Protocol::Sftp)).await.map_err(|why| match why {
+                NoTokenLogin::Api(error @ (ApiError::Refused { .. } | ApiError::TokenInactive)) => {
+                    refused(&error.to_string())
+                }
+                NoTokenLogin::Api(error) => api_failure(error),
+                NoTokenLogin::Ssh(failure) => failure,
+            })?;
         link.into_sftp().await.map_err(|error| Failure::new(Code::ConnectionLost, format!("SFTP by token: {error}")))
     }
 }
@@ -140,7 +156,9 @@ pub(crate) fn api_failure(error: ApiError) -> Failure {
         }
         ApiError::Untrusted { .. } => failure(Code::HostKeyUnknown).next(settled),
         ApiError::TimedOut => failure(Code::ConnectionTimeout),
-        ApiError::Unreachable { .. } | ApiError::Status { status: 500.., .. } => failure(Code::ConnectionLost),
+        ApiError::Unreachable { .. } => failure(Code::ConnectionLost),
+        ApiError::Status { status: 500.., .. } => failure(Code::ConnectionLost)
+            .next("try once more, then tell the user that the server at api.url is failing"),
         ApiError::RateLimited { retry_after } => failure(Code::SessionBusy)
             .next("repeat the call after that time")
             .fact("retryAfterMs", millis(*retry_after)),

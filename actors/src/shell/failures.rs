@@ -125,6 +125,11 @@ pub(super) fn not_entered(target: &str, error: NavigationError) -> Failure {
             koko::Failure::InvalidTarget(why) => {
                 Failure::new(Code::AssetNotFound, format!("not a usable target: {why}"))
             }
+            koko::Failure::Ambiguous(assets) if assets.iter().all(|asset| asset.api.is_some()) => {
+                failure(Code::AssetAmbiguous, "this does not single out one asset")
+                    .detail(format!("candidates={}", name_assets(&assets)))
+                    .next("use the id of the one that is meant; the user can also choose one organisation with api.org")
+            }
             koko::Failure::Ambiguous(assets) => failure(Code::AssetAmbiguous, "this does not single out one asset")
                 .detail(format!("candidates={}", name_assets(&assets)))
                 .next("use a name or address that only one of them has"),
@@ -180,7 +185,13 @@ pub(super) fn unusable_login(target: &str, error: &LoginError, screen: &str) -> 
 }
 
 fn name_assets(assets: &[Asset]) -> String {
-    let named = assets.iter().take(MAX_ASSETS_NAMED).map(|asset| format!("{} ({})", asset.name, asset.address));
+    let name = |asset: &Asset| match (&asset.api, &asset.node) {
+        (Some(api), Some(organisation)) => {
+            format!("{} ({}, in {organisation}, id {})", asset.name, asset.address, api.id)
+        }
+        _ => format!("{} ({})", asset.name, asset.address),
+    };
+    let named = assets.iter().take(MAX_ASSETS_NAMED).map(name);
     let more = assets.len().checked_sub(MAX_ASSETS_NAMED).filter(|more| *more > 0).map(|more| format!("{more} more"));
     named.chain(more).collect::<Vec<_>>().join(" | ")
 }

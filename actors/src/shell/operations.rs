@@ -90,7 +90,9 @@ impl Navigator {
             return Err(Failure::new(Code::NotAtMenu, format!("the session is on {}", place.target))
                 .next("call jumpserver_leave first, or use jumpserver_run, which switches by itself"));
         }
-        let had_prompt = self.account_prompt.as_ref().is_some_and(|prompt| prompt.target == target);
+        // The API's list of accounts needs no channel, so it is not lost with one.
+        let had_prompt =
+            self.account_prompt.as_ref().is_some_and(|prompt| prompt.target == target && prompt.asset.api.is_none());
         if matches!(account, AccountChoice::Index(_)) && had_prompt && self.readiness() != Readiness::AccountPrompt {
             self.forget_place();
             let message = format!("the account prompt for {target} has gone");

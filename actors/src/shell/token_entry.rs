@@ -4,7 +4,7 @@ use std::future::ready;
 use std::sync::Arc;
 
 use castellan_policy::Target;
-use castellan_terminal::koko::{self, Question};
+use castellan_terminal::koko::{self, Account, Asset, Question};
 use castellan_terminal::shell::{LOGIN_COLUMNS, SHELL_ROWS};
 use castellan_transport::api::{Api, ApiError, Protocol, Refusal, TokenRequest};
 use castellan_transport::{TerminalSize, TokenLink};
@@ -12,10 +12,10 @@ use secrecy::ExposeSecret;
 
 use super::failures;
 use super::handle::ShellStatus;
-use super::navigator::Navigator;
+use super::navigator::{AccountPrompt, Navigator};
 use super::review::AssetEntry;
 use super::ticket::{Ticket, TokenEntry};
-use crate::connections::api::{self, NoTokenLogin, api_failure};
+use crate::connections::api::{self, Connecting, NoTokenLogin, api_failure};
 use crate::connections::input_required;
 use crate::failure::{Code, Failure};
 use crate::place::{AccountChoice, Place};
@@ -36,8 +36,11 @@ impl Navigator {
             None => {
                 self.free_channel().await;
                 self.make_room().await;
+                let connecting = self.connector().connect_for_token();
                 let entry = self.choose(api, target, account).await?;
-                let link = self.log_in_or_open_ticket(api, &entry).await;
+                // A person may have been asked for the user name meanwhile, and KoKo need not have waited.
+                let connecting = entry.request.username.is_none().then_some(connecting);
+                let link = self.log_in_or_open_ticket(api, &entry, connecting).await;
                 (entry, link)
             }
         };
@@ -57,7 +60,7 @@ impl Navigator {
     }
 
     /// The asset and its account, if the scope allows both the asset's name and its address.
-    async fn choose(&self, api: &Api, target: &str, choice: &AccountChoice) -> Result<TokenEntry, Failure> {
+    async fn choose(&mut self, api: &Api, target: &str, choice: &AccountChoice) -> Result<TokenEntry, Failure> {
         let not_entered = |why| failures::not_entered(target, NavigationError::Koko(why));
         tracing::debug!("waiting for the API to find the asset");
         let (asset, found) = api::find(api, Target::parse(target).bare_name()).await?.map_err(not_entered)?;
@@ -70,18 +73,19 @@ impl Navigator {
         if !detail.allows(Protocol::Ssh) {
             return Err(not_entered(koko::Failure::NoSshProtocol));
         }
-        let accounts = api::accounts(&detail);
-        let chosen = match &accounts[..] {
-            [] | [_] => None,
-            several => Some(choice.pick(several).ok_or_else(|| failures::choose_account(target, several, choice))?),
-        };
-        let Some(account) = detail.accounts.get(chosen.map_or(0, |chosen| chosen.index as usize - 1)) else {
+        let chosen = self.choose_account(target, &asset, api::accounts(&detail), choice)?;
+        let Some(account) = detail.accounts.get(chosen.as_ref().map_or(0, |chosen| chosen.index as usize - 1)) else {
             let message = format!("{target}: the user may use none of its accounts");
             return Err(Failure::new(Code::BastionRejected, message).next("tell the user"));
         };
         let (alias, has_secret) = (account.alias.clone(), account.has_secret);
         let request = TokenRequest { asset: found.id, account: alias, username: None, has_secret };
-        let mut entry = TokenEntry { target: target.to_owned(), asset, account: chosen.cloned(), request };
+        // The caller goes on using the number that it was shown, and must then find this shell.
+        let chosen = chosen.map(|chosen| match choice {
+            AccountChoice::Index(index) => Account { index: *index, ..chosen },
+            _ => chosen,
+        });
+        let mut entry = TokenEntry { target: target.to_owned(), asset, account: chosen, request };
         if account.is_manual() {
             let answers = self.answers_for(entry.subject()).await?;
             let username = answers.obtain(&self.settings().questions, &Question::Username).await?;
@@ -90,14 +94,52 @@ impl Navigator {
         Ok(entry)
     }
 
-    async fn log_in_or_open_ticket(&mut self, api: &Arc<Api>, entry: &TokenEntry) -> Result<TokenLink, Failure> {
-        let log_in = || self.connector().log_in_by_token(api.token(&entry.request, Protocol::Ssh));
-        let mut link = log_in().await;
+    /// `None` if there is no choice. A number means what it meant in the list that was shown, which may have changed since.
+    fn choose_account(
+        &mut self,
+        target: &str,
+        asset: &Asset,
+        accounts: Vec<Account>,
+        choice: &AccountChoice,
+    ) -> Result<Option<Account>, Failure> {
+        let id = |asset: &Asset| asset.api.as_ref().map(|api| api.id.clone());
+        let shown = self.account_prompt.take().filter(|prompt| prompt.target == target);
+        let meant = match (choice, shown) {
+            (AccountChoice::Index(_), Some(shown)) => {
+                let account = choice.pick(&shown.accounts).filter(|_| id(&shown.asset) == id(asset));
+                account.cloned().map(AccountChoice::Same)
+            }
+            _ => Some(choice.clone()),
+        };
+        match meant.as_ref().and_then(|meant| meant.pick(&accounts)) {
+            Some(account) if accounts.len() > 1 || matches!(meant, Some(AccountChoice::Same(_))) => {
+                Ok(Some(account.clone()))
+            }
+            _ if accounts.len() <= 1 && !matches!(meant, None | Some(AccountChoice::Same(_))) => Ok(None),
+            _ => {
+                let failure = failures::choose_account(target, &accounts, choice);
+                self.account_prompt = Some(AccountPrompt { target: target.to_owned(), asset: asset.clone(), accounts });
+                Err(failure)
+            }
+        }
+    }
+
+    async fn log_in_or_open_ticket(
+        &mut self,
+        api: &Arc<Api>,
+        entry: &TokenEntry,
+        connecting: Option<Connecting>,
+    ) -> Result<TokenLink, Failure> {
+        let log_in = |connecting: Option<Connecting>| {
+            let connecting = connecting.unwrap_or_else(|| self.connector().connect_for_token());
+            connecting.log_in(api.token(&entry.request, Protocol::Ssh))
+        };
+        let mut link = log_in(connecting).await;
         if matches!(&link, Err(NoTokenLogin::Ssh(failure)) if failure.code == Code::OutOfDescriptors)
             && self.may_free_channels
             && self.context.shared_shells.free_a_channel(|other: &ShellStatus| other.is_kept).await
         {
-            link = log_in().await;
+            link = log_in(None).await;
         }
         if !matches!(link, Err(NoTokenLogin::Api(ApiError::Refused { refusal: Refusal::Review, .. }))) {
             return link.map_err(no_login);
@@ -120,7 +162,7 @@ impl Navigator {
         };
         self.ticket = None;
         let token = verdict.unwrap_or_else(|_| Err(failures::link_lost()))?;
-        self.connector().log_in_by_token(ready(Ok(token))).await.map_err(no_login)
+        self.connector().connect_for_token().log_in(ready(Ok(token))).await.map_err(no_login)
     }
 }
 

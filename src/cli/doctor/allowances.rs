@@ -38,7 +38,8 @@ pub async fn by_menu(conversation: &Conversation) -> Vec<Check> {
     vec![files, channels, Verdict::Ok.of("api", "not tried, as `api.url` is not set")]
 }
 
-pub async fn by_api(api: &Api, assets: &[Asset]) -> Vec<Check> {
+/// `will_enter` if an asset was named, so that a token is going to be tried.
+pub async fn by_api(api: &Api, assets: &[Asset], will_enter: bool) -> Vec<Check> {
     let ids = assets.iter().filter_map(|asset| asset.api.as_ref()?.id.parse().ok()).take(MAX_ASSETS_ASKED);
     let answers = stream::iter(ids).map(|id| api.asset_detail(id)).buffered(ASKED_AT_ONCE).collect::<Vec<_>>().await;
     let details: Vec<AssetDetail> = match answers.into_iter().collect::<Result<Vec<_>, _>>() {
@@ -53,9 +54,10 @@ pub async fn by_api(api: &Api, assets: &[Asset]) -> Vec<Check> {
         Ok(false) => Verdict::Warn
             .of("way in", "connection tokens, but the bastion offers this user no SSH client")
             .fix("ask the administrator to allow that connection method; newer releases refuse the token otherwise"),
-        _ => {
-            Verdict::Ok.of("way in", "connection tokens, without KoKo's menu; name an asset after --connect to try one")
-        }
+        _ if will_enter => Verdict::Ok.of("way in", "connection tokens, without KoKo's menu"),
+        _ => Verdict::Warn
+            .of("way in", "connection tokens, of which none was tried, since that would enter an asset")
+            .fix("name an asset after --connect, to see that `host` and `port` accept this API's tokens"),
     };
     let channels = Verdict::Ok.of("channels", "each shell has its own connection, so no limit on channels applies");
     vec![Verdict::Ok.of("version", version), way_in, files(&details), channels]

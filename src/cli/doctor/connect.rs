@@ -35,7 +35,7 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
     let steps = async {
         let (mut listed, mut unlisted) = (None, None);
         if let Ok(login) = conversation.settings().bastion.login() {
-            bastion(server.core(), &login, &conversation, report).await?;
+            bastion(server.core(), &login, &conversation, named, report).await?;
             // It is there only if the last step was reached.
             listed = server.core().events().listing().borrow().clone().map(|listed| listed.listing);
             let is_complete = listed.as_ref().is_some_and(|listing| listing.complete);
@@ -64,8 +64,10 @@ async fn bastion(
     core: &Core,
     login: &BastionLogin,
     conversation: &Conversation,
+    named: &[String],
     report: &mut Checklist,
 ) -> io::Result<()> {
+    let will_enter = named.iter().any(|target| !Target::parse(target).is_direct());
     let mut passes = |check: Check| {
         let passed = check.verdict != Verdict::Fail;
         report.add(check).map(|()| passed)
@@ -95,7 +97,7 @@ async fn bastion(
         Err(failure) => return report.add(failed("listing", failure)),
     };
     let allowed = match api {
-        Some(api) => allowances::by_api(api, &assets.assets).await,
+        Some(api) => allowances::by_api(api, &assets.assets, will_enter).await,
         None => allowances::by_menu(conversation).await,
     };
     allowed.into_iter().try_for_each(|check| report.add(check))

@@ -107,12 +107,19 @@ fn row(context: &Context, gate: &Gate, known: &Known, asset: &Asset) -> Value {
     for (name, texts) in api_columns(asset) {
         row[name] = texts.into();
     }
+    // Assets that share a name go by something else, so the name is told beside it.
+    if asset.api.is_some() && !row["host"].as_str().is_some_and(|host| host.ends_with(&asset.name)) {
+        row["sharedName"] = format!("{} in {}", asset.name, asset.node.as_deref().unwrap_or_default()).into();
+    }
     present_fields(row).collect()
 }
 
 fn line(row: &Value, with_mode: bool) -> String {
-    let mut cells: Vec<String> =
-        ["host", "address", "route"].into_iter().filter_map(|name| row[name].as_str()).map(str::to_owned).collect();
+    let mut cells: Vec<String> = ["host", "address", "route", "sharedName"]
+        .into_iter()
+        .filter_map(|name| row[name].as_str())
+        .map(str::to_owned)
+        .collect();
     cells.dedup();
     let texts = |name: &str| row[name].as_array().into_iter().flatten().filter_map(Value::as_str);
     cells.extend(texts("groups").map(|name| format!("@{name}")));

@@ -1,5 +1,6 @@
 //! From a call's `hosts` to targets: names, addresses, globs, groups and exclusions, over all enabled routes.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use castellan_actors::{Code, Failure, Visit};
@@ -54,7 +55,8 @@ pub struct Known {
     /// Why some route's hosts are missing.
     pub gaps: Vec<Failure>,
     has_bastion: bool,
-    /// How many have each name, with and without its route.
+    /// How many have each address, and each name with and without its route.
+    by_address: HashMap<String, usize>,
     by_target: HashMap<String, usize>,
     by_bare_name: HashMap<String, usize>,
 }
@@ -96,19 +98,23 @@ impl Known {
             let (assets, failure) = context.server.core().direct_assets().await;
             (assets, Vec::from_iter(failure))
         };
-        let (mut by_target, mut by_bare_name) = (HashMap::new(), HashMap::new());
+        let [mut by_address, mut by_target, mut by_bare_name] = std::array::from_fn(|_| HashMap::new());
         for asset in &assets {
+            *by_address.entry(asset.address.clone()).or_default() += 1;
             *by_target.entry(asset.name.clone()).or_default() += 1;
             *by_bare_name.entry(bare_name(&asset.name).to_owned()).or_default() += 1;
         }
-        Ok(Self { assets, gaps, has_bastion, by_target, by_bare_name })
+        Ok(Self { assets, gaps, has_bastion, by_address, by_target, by_bare_name })
     }
 
-    /// The name to show, and the target. Assets that share a name go by their address.
+    /// The name to show, and the target. Assets that share a name go by their address, or if they share that too,
+    /// by the id that the API gives them.
     pub fn names_of(&self, asset: &Asset) -> (String, String) {
         let bare = bare_name(&asset.name);
         if self.by_target.get(&asset.name) != Some(&1) {
-            (asset.address.clone(), asset.address.clone())
+            let id = asset.api.as_ref().filter(|_| self.by_address.get(&asset.address) != Some(&1)).map(|api| &api.id);
+            let target = id.unwrap_or(&asset.address);
+            (target.clone(), target.clone())
         } else if self.by_bare_name.get(bare) == Some(&1) && (bare == asset.name || !names_its_route(bare)) {
             (bare.to_owned(), asset.name.clone())
         } else {
@@ -124,14 +130,30 @@ impl Known {
 
     /// Those that a glob or a group takes in, or that have exactly this name or address.
     pub fn matching(&self, context: &Context, entry: &str) -> Result<Vec<&Asset>, Failure> {
+        self.matching_as(context, entry, |text| text.into())
+    }
+
+    /// An exclusion errs on the wide side: it ignores case, and whether a space is written as `_`.
+    fn excluded_by(&self, context: &Context, entry: &str) -> Result<Vec<&Asset>, Failure> {
+        self.matching_as(context, entry, |text| text.to_lowercase().replace(' ', "_").into())
+    }
+
+    fn matching_as<'a>(
+        &'a self,
+        context: &Context,
+        entry: &str,
+        form: fn(&str) -> Cow<'_, str>,
+    ) -> Result<Vec<&'a Asset>, Failure> {
         if let Some(group) = entry.strip_prefix('@') {
             let group = find_group(context, group)?;
             return Ok(self.assets.iter().filter(|asset| belongs(asset, &group)).collect());
         }
         let route = names_its_route(entry).then(|| route_of(entry));
-        let fits = |text: &str| !text.is_empty() && Syntax::OpenSsh.matches(bare_name(entry), text);
+        let pattern = form(bare_name(entry));
+        let fits = |text: &str| !text.is_empty() && Syntax::OpenSsh.matches(&pattern, &form(text));
+        let has_id = |asset: &Asset| asset.api.as_ref().is_some_and(|api| api.id == *pattern);
         let on_route = self.assets.iter().filter(|asset| route.is_none_or(|route| route == route_of(&asset.name)));
-        Ok(on_route.filter(|asset| fits(bare_name(&asset.name)) || fits(&asset.address)).collect())
+        Ok(on_route.filter(|asset| fits(bare_name(&asset.name)) || fits(&asset.address) || has_id(asset)).collect())
     }
 
     /// The target of a name or address that names no route.
@@ -244,14 +266,16 @@ async fn targets(context: &Context, entries: &[&str]) -> Result<(Vec<(String, St
             continue;
         }
         let exclusion = entry.strip_prefix('!').map(str::trim);
-        let matches = known.matching(context, exclusion.unwrap_or(entry))?;
+        let matches =
+            exclusion.map_or_else(|| known.matching(context, entry), |entry| known.excluded_by(context, entry))?;
         if matches.is_empty() {
             return Err(known.not_found(context, exclusion.unwrap_or(entry)));
         }
         for asset in matches {
             if exclusion.is_some() {
                 let address = (route_of(&asset.name) == "bastion").then(|| asset.address.clone());
-                excluded.extend(address.into_iter().chain([asset.name.clone()]));
+                let id = asset.api.as_ref().map(|api| api.id.clone());
+                excluded.extend(address.into_iter().chain(id).chain([asset.name.clone()]));
             } else if settings.gate().scope.check_asset(&asset.name, &asset.address).is_ok() {
                 named.push(known.names_of(asset));
             } else {

@@ -113,6 +113,7 @@ async fn a_server_that_is_not_the_api_is_named_as_such_and_no_redirect_is_follow
         (Some(page), "NOT_CONFIGURED", "not JSON"),
         (Some(other_json), "NOT_CONFIGURED", "another shape"),
         (Some(Router::new()), "NOT_CONFIGURED", "404"),
+        (Some(Router::new().fallback(any(StatusCode::FORBIDDEN))), "NOT_CONFIGURED", "403"),
         (Some(Router::new().fallback(any(Redirect::temporary(&elsewhere)))), "NOT_CONFIGURED", "not followed"),
         (Some(Router::new().fallback(any(StatusCode::BAD_GATEWAY))), "CONNECTION_LOST", "502"),
         (None, "CONNECTION_LOST", "refused"),

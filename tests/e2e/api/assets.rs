@@ -130,3 +130,20 @@ async fn one_organisation_can_be_chosen_and_a_wrong_one_is_an_error() {
         assert_holds(&uptime(&home.serve().await).await.fails("NOT_CONFIGURED").text, &["are Default, Office"]);
     }
 }
+
+#[tokio::test]
+async fn assets_that_share_name_and_address_go_by_their_ids() {
+    let twin = |organisation| Asset::new("web", "10.0.0.1").organization(organisation).hostname(organisation);
+    let lab = Lab::builder().assets([twin("Default"), twin("Office"), Asset::new("Mail 1", "10.0.0.2")]);
+    let (scene, _api) = start(lab, config("READ_ONLY", json!({}))).await;
+    let listed = scene.fleet("hosts", json!({"match": "web"})).await.ok();
+    assert_eq!(listed.each("sharedName"), json!(["web in Default", "web in Office"]));
+    let id = listed["hosts"][1]["host"].as_str().unwrap();
+    assert_holds(&scene.run_on("web", "hostname").await.text, &["ASSET_AMBIGUOUS", "in Office", id, "api.org"]);
+    for hosts in ["@node:/Office", id, "*, !@node:/Default"] {
+        assert_eq!(scene.run_on(hosts, "hostname").await.ok().each("output"), json!(["Office\n"]), "{hosts}");
+    }
+    // An exclusion takes no notice of case, or of `_` for a space.
+    assert_eq!(scene.run_on(&format!("*, !mail_*, !{id}"), "hostname").await.ok().each("output"), json!(["Default\n"]));
+    assert_eq!(scene.run_on("*, !WEB", "true").await.ok().each("host"), json!(["Mail 1"]));
+}

@@ -17,7 +17,7 @@ async fn by_the_api_it_names_the_release_and_the_permissions_and_enters_nothing_
         let words = [
             "accepts the access key of alice",
             release,
-            "connection tokens",
+            "tokens, of which none was tried",
             "3 asset(s), 2 allow uploads and 3 downloads",
         ];
         assert_holds(&printed, &words);

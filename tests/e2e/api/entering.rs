@@ -159,3 +159,21 @@ async fn files_go_by_a_token_of_their_own_for_the_same_account() {
     // It is typed instead.
     scene.fleet("file_edit", edit).await.ok();
 }
+
+#[tokio::test]
+async fn an_index_means_the_account_that_was_shown_under_it() {
+    for (withdrawn, opened) in
+        [(&["a"][..], Some("b@db-1")), (&["a", "c"], Some("b@db-1")), (&["b"], None), (&["a", "b"], None)]
+    {
+        let (scene, api) = start(with(|db| db.accounts(["a", "b", "c"])), json!({})).await;
+        scene.call("connect", json!({})).await.ok();
+        scene.call("enter", json!({"target": "db-1"})).await.fails("ACCOUNT_SELECTION_REQUIRED");
+        withdrawn.iter().for_each(|name| api.withdraw_account(name));
+        let answer = scene.call("enter", json!({"target": "db-1", "accountIndex": 2})).await;
+        if opened.is_some() {
+            scene.call("run", json!({"target": "db-1", "command": "true", "accountIndex": 2})).await.ok();
+        }
+        assert_eq!(entered(&scene.lab), Vec::from_iter(opened), "{withdrawn:?}: {}", answer.text);
+        assert_eq!(answer["code"] == "ACCOUNT_SELECTION_REQUIRED", opened.is_none(), "{}", answer.text);
+    }
+}

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Core, CoreVersion, not_found};
+use crate::host::lock;
 use crate::{Account, Asset, Fault};
 
 const ROOT_ORGANISATION: &str = "00000000-0000-0000-0000-000000000000";
@@ -49,8 +50,9 @@ pub(super) async fn list(State(core): State<Arc<Core>>, headers: HeaderMap, Quer
         let words = |words: &str| words.split([' ', ',']).all(holds);
         search.as_ref().is_none_or(|search| search.split('|').any(words))
     };
-    let rows = Vec::from_iter(core.shared.settings.assets.iter().enumerate().filter(|(_, asset)| {
-        (has_all || asset.organization == DEFAULT_ORGANISATION)
+    let rows = Vec::from_iter(core.shared.settings.assets.iter().enumerate().filter(|(index, asset)| {
+        query.get("id").is_none_or(|id| core.asset(id).is_some_and(|(wanted, _)| wanted == *index))
+            && (has_all || asset.organization == DEFAULT_ORGANISATION)
             && query.get("protocols").is_none_or(|protocol| asset.protocols.contains(protocol))
             && is_found(asset)
     }));
@@ -66,6 +68,7 @@ pub(super) async fn detail(State(core): State<Arc<Core>>, Path(id): Path<String>
     let actions = Value::from_iter(actions.iter().filter(|(_, on)| *on).map(|(name, _)| choice(name)));
     // Core sorts them by user name, which is not the menu's order.
     let mut accounts = Vec::from_iter(core.accounts(index));
+    accounts.retain(|account| !lock(&core.state).withdrawn_accounts.contains(&account.name));
     accounts.sort_by_key(|account| &account.username);
     let account = |account: &&Account| {
         json!({

@@ -84,6 +84,8 @@ struct CoreState {
     requests: Vec<SeenRequest>,
     signatures: HashSet<String>,
     is_revoked: bool,
+    /// By name.
+    withdrawn_accounts: HashSet<String>,
     /// How many more requests are refused, and the `Retry-After` that they get.
     throttled: (usize, u64),
     tickets: HashMap<String, tokens::ReviewTicket>,
@@ -182,6 +184,11 @@ impl LabApi {
     /// The key and both tokens stop working, as when they are disabled or have expired.
     pub fn revoke(&self) {
         lock(&self.core.state).is_revoked = true;
+    }
+
+    /// No asset offers an account of this name any more.
+    pub fn withdraw_account(&self, name: &str) {
+        lock(&self.core.state).withdrawn_accounts.insert(name.to_owned());
     }
 
     /// The next `requests` are answered with 429.

@@ -143,8 +143,18 @@ impl Api {
 
     /// Those whose name, address or comment holds every word of `term`.
     pub async fn search(&self, term: &str) -> Result<AssetList, ApiError> {
+        self.filtered(("search", term)).await
+    }
+
+    /// Asks only if `text` has the form of an id.
+    pub async fn with_id(&self, text: &str) -> Result<Option<ApiAsset>, ApiError> {
+        let Some(id) = Uuid::try_parse(text).ok().filter(|id| id.to_string() == text) else { return Ok(None) };
+        Ok(self.filtered(("id", text)).await?.assets.into_iter().find(|asset| asset.id == id))
+    }
+
+    async fn filtered(&self, filter: (&str, &str)) -> Result<AssetList, ApiError> {
         // Any filter also makes core count the rows. Without one it gives stored totals, and may stop paging too soon.
-        let query = [("is_active", "true"), ("protocols", "ssh"), ("order", "name"), ("search", term)];
+        let query = [("is_active", "true"), ("protocols", "ssh"), ("order", "name"), filter];
         let query = Vec::from_iter(query.into_iter().filter(|(_, value)| !value.is_empty()));
         let (mut assets, count) = self.pages::<ApiAsset>("assets/", &query).await?;
         // An asset can be on two pages, and another on none, if the list changes meanwhile or two names are the same.

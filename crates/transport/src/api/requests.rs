@@ -140,7 +140,8 @@ impl Api {
         let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
         let said = match (problem["detail"].as_str().or(problem["error"].as_str()), &problem) {
             (Some(detail), _) => shortened(detail),
-            (None, Value::Null) if status == StatusCode::NOT_FOUND => return Err(self.unreadable(status)),
+            // Core gives JSON with every refusal of its own, so this one is from something in front of it.
+            (None, Value::Null) if status.is_client_error() => return Err(self.unreadable(status)),
             (None, Value::Null) => status.canonical_reason().unwrap_or("no reason given").to_owned(),
             (None, by_field) => shortened(&by_field.to_string()),
         };
