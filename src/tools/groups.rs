@@ -44,7 +44,7 @@ fn spelt_out(name: &str) -> Option<AssetGroup> {
     }
     let groups = conditions.into_iter().map(|(kind, value)| {
         let (list, none) = (vec![value.trim().to_owned()], AssetGroup::default());
-        (!value.trim().is_empty()).then(|| match kind {
+        (!value.trim().is_empty()).then_some(match kind {
             "node" => AssetGroup { nodes: list, ..none },
             "label" => AssetGroup { labels: list, ..none },
             _ => AssetGroup { accounts: list, ..none },

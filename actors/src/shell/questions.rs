@@ -7,8 +7,8 @@ use castellan_terminal::koko::{self, Question};
 
 use super::failures;
 use super::navigator::Navigator;
-use super::review::{Arrived, AssetEntry, Review};
-use crate::connections::{AssetAnswers, ConnectionMessage, input_required};
+use super::review::{Arrived, AssetEntry, Review, verdict_of};
+use crate::connections::{AssetAnswers, ConnectionMessage};
 use crate::failure::Failure;
 use crate::place::{AccountChoice, Place};
 use crate::pty_owner::{Arrival, Navigation, NavigationError, Readiness};
@@ -76,15 +76,9 @@ impl Navigator {
         (is_same && entry.pty.readiness() != Readiness::Closed).then(|| entry.clone())
     }
 
-    /// A shared shell keeps its channel for the next call, so this call can answer. A task's own shell has to wait.
     pub async fn await_reviewer(&mut self) -> Result<Arrived, Failure> {
         let Some(Review { asker, verdict, .. }) = &mut self.review else { return Ok(Err(NavigationError::OutOfPlace)) };
-        tracing::debug!("waiting for the bastion's reviewer");
-        let questions = &self.context.connector.settings().questions;
-        let verdict = match self.is_shared {
-            true => asker.unless_asked(verdict).await.map_err(|question| input_required(questions, &question))?,
-            false => verdict.await,
-        };
+        let verdict = verdict_of(verdict, asker, &self.context.connector, self.is_shared).await?;
         self.review = None;
         Ok(verdict.unwrap_or(Err(NavigationError::ChannelClosed)))
     }

@@ -8,6 +8,8 @@ use castellan_transport::asking::{Ask, Asker, Kind};
 use secrecy::SecretString;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::connections::{Connector, input_required};
+use crate::failure::Failure;
 use crate::pty_owner::{Arrival, Navigation, NavigationError, Pty};
 
 /// KoKo itself waits for ever.
@@ -62,4 +64,18 @@ impl Review {
         });
         Self { entry, asker, verdict: AbortOnDropHandle::new(verdict) }
     }
+}
+
+/// A shared shell keeps its review for the next call, so this call can answer at once. A task's own shell has to wait.
+pub(super) async fn verdict_of<T>(
+    verdict: impl Future<Output = T>,
+    asker: &Asker,
+    connector: &Connector,
+    is_shared: bool,
+) -> Result<T, Failure> {
+    tracing::debug!("waiting for the bastion's reviewer");
+    if !is_shared {
+        return Ok(verdict.await);
+    }
+    asker.unless_asked(verdict).await.map_err(|question| input_required(&connector.settings().questions, &question))
 }

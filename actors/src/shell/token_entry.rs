@@ -13,10 +13,9 @@ use secrecy::ExposeSecret;
 use super::failures;
 use super::handle::ShellStatus;
 use super::navigator::{AccountPrompt, Navigator};
-use super::review::AssetEntry;
+use super::review::{AssetEntry, verdict_of};
 use super::ticket::{Ticket, TokenEntry};
 use crate::connections::api::{self, Connecting, NoTokenLogin, api_failure};
-use crate::connections::input_required;
 use crate::failure::{Code, Failure};
 use crate::place::{AccountChoice, Place};
 use crate::pty_owner::{Navigation, NavigationError, Start};
@@ -151,15 +150,9 @@ impl Navigator {
         self.log_in_after_review().await
     }
 
-    /// A shared shell keeps its ticket for the next call, so this call can answer. A task's own shell has to wait.
     async fn log_in_after_review(&mut self) -> Result<TokenLink, Failure> {
         let Some(Ticket { asker, verdict, .. }) = &mut self.ticket else { return Err(failures::link_lost()) };
-        tracing::debug!("waiting for the bastion's reviewer");
-        let questions = &self.context.connector.settings().questions;
-        let verdict = match self.is_shared {
-            true => asker.unless_asked(verdict).await.map_err(|question| input_required(questions, &question))?,
-            false => verdict.await,
-        };
+        let verdict = verdict_of(verdict, asker, &self.context.connector, self.is_shared).await?;
         self.ticket = None;
         let token = verdict.unwrap_or_else(|_| Err(failures::link_lost()))?;
         self.connector().connect_for_token().log_in(ready(Ok(token))).await.map_err(no_login)
