@@ -73,8 +73,9 @@ browserTest(
 
     await owner.stop();
     await say(follower, "web-03", "taken-over");
-    await terminalShows(page, "taken-over");
-    assert.equal((await terminal(page).innerText()).match(/pool_size/g).length, 1, "reconnecting repeats nothing");
+    // Each command's output is loaded by itself, so the newer can be there before the older.
+    const withBoth = terminal(page).filter({ hasText: "taken-over" }).filter({ hasText: "pool_size" });
+    assert.equal((await withBoth.innerText()).match(/pool_size/g).length, 1, "reconnecting repeats nothing");
   },
 );
 
