@@ -11,6 +11,7 @@ use castellan_policy::gate::Gate;
 use castellan_policy::grant::Holder;
 use castellan_policy::redact::Redactor;
 use castellan_policy::{ReadRule, Risk, Target, Verdict};
+use castellan_terminal::koko::Asset;
 use castellan_terminal::shell::Method;
 use castellan_transport::api::Api;
 use castellan_transport::asking::PendingQuestions;
@@ -136,6 +137,11 @@ impl Settings {
         };
         Err(Failure::new(Code::TargetDenied, format!("the target {target} is not enabled; the operator can {how}"))
             .next("tell the user; nothing that you send can enable it"))
+    }
+
+    /// The scope's check on a row of the bastion, by both its name and its address.
+    pub(crate) fn check_listed_asset(&self, asset: &Asset) -> Result<(), Failure> {
+        Ok(self.gate().scope.check_asset(&Target::Bastion(&asset.name).to_string(), &asset.address)?)
     }
 
     /// For a bare name where only other routes are set up.

@@ -1,7 +1,6 @@
 //! The asset list, with its filter and groups.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
 use castellan_actors::{Assets, Failure};
 use castellan_system::blocking;
@@ -10,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::groups::{belongs, find_group, fits_filter, learn_accounts, show_accounts};
+use super::groups::{belongs, find_group, fits_filter, learn_accounts_in, show_accounts};
 use super::reply::{error_json, nested_error};
 use super::{Context, Reply};
 use crate::config::AssetGroup;
@@ -37,7 +36,7 @@ pub async fn assets(context: Context, arguments: Arguments) -> Result<Reply, Fai
     description.extend(filter.as_ref().map(|filter| format!(" (filter={filter})")));
     let mut listed = context.conversation.assets(&context.call, refresh, &description).await?;
     if let Some(group) = &group {
-        learn_accounts(&context, group, &mut Arc::make_mut(&mut listed.listing).assets).await?;
+        learn_accounts_in(&context, group, &mut listed.listing).await?;
     }
     let choosing = blocking::run(move |_| {
         let chosen = choose(&context, &listed.listing.assets, filter, group);

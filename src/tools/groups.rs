@@ -1,8 +1,10 @@
 //! Asset groups: the configured ones, and those that a caller spells out from nodes, labels and accounts.
 
+use std::sync::Arc;
+
 use castellan_actors::{Code, Failure};
 use castellan_policy::wildcard::Syntax;
-use castellan_terminal::koko::{ApiFields, Asset};
+use castellan_terminal::koko::{ApiFields, Asset, Listing};
 
 use super::Context;
 use crate::config::AssetGroup;
@@ -50,9 +52,7 @@ fn spelt_out(name: &str) -> Option<AssetGroup> {
             _ => AssetGroup { accounts: list, ..none },
         })
     });
-    // One with accounts comes first, since that is where `learn_accounts` looks for them.
     let mut groups: Vec<AssetGroup> = groups.collect::<Option<_>>()?;
-    groups.sort_by_key(|group| group.accounts.is_empty());
     let also = groups.split_off(1);
     Some(AssetGroup { name: name.to_owned(), also, ..groups.pop()? })
 }
@@ -61,13 +61,29 @@ fn needs_api(group: &AssetGroup) -> bool {
     !(group.nodes.is_empty() && group.labels.is_empty() && group.accounts.is_empty())
 }
 
+fn needs_accounts(group: &AssetGroup) -> bool {
+    !group.accounts.is_empty() || group.also.iter().any(needs_accounts)
+}
+
 /// Asks for the accounts of those assets whose membership depends on them. It must come before [`belongs`].
 pub async fn learn_accounts(context: &Context, group: &AssetGroup, assets: &mut [Asset]) -> Result<(), Failure> {
-    if group.accounts.is_empty() {
+    if !needs_accounts(group) {
         return Ok(());
     }
     let candidates = assets.iter_mut().filter(|asset| fits(asset, group, true)).collect();
     context.conversation.add_accounts(&context.call, candidates).await
+}
+
+/// The same for a listing that others share, which is copied only if it has to change.
+pub async fn learn_accounts_in(
+    context: &Context,
+    group: &AssetGroup,
+    listing: &mut Arc<Listing>,
+) -> Result<(), Failure> {
+    if !needs_accounts(group) {
+        return Ok(());
+    }
+    learn_accounts(context, group, &mut Arc::make_mut(listing).assets).await
 }
 
 /// Adds the accounts to a short list. They only inform, so a failure leaves them out.

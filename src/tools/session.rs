@@ -44,9 +44,7 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
     };
     let source = |key| config.source(key).as_str();
     let credential = match config.password_label() {
-        _ if let Some(api) = config.api.settings() => {
-            format!("{} for the API at {}", api.credential.as_ref().map_or("none", |one| one.noun()), api.origin())
-        }
+        _ if let Some(api) = config.api.settings() => api.describe_credential(),
         _ if config.credentials.key.is_some() => "a key, from config".to_owned(),
         Some(label) => format!("from {}（{label}）", source("password")),
         None if without_bastion => "none".to_owned(),

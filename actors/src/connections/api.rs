@@ -24,6 +24,15 @@ pub(crate) enum NoTokenLogin {
     Ssh(Failure),
 }
 
+impl From<NoTokenLogin> for Failure {
+    fn from(why: NoTokenLogin) -> Self {
+        match why {
+            NoTokenLogin::Api(error) => api_failure(error),
+            NoTokenLogin::Ssh(failure) => failure,
+        }
+    }
+}
+
 /// A connection to KoKo that is being made. Dropping it closes it.
 pub(crate) struct Connecting(AbortOnDropHandle<Result<TokenConnection, Failure>>);
 
@@ -136,8 +145,7 @@ impl Connector {
                 NoTokenLogin::Api(error @ (ApiError::Refused { .. } | ApiError::TokenInactive)) => {
                     refused(&error.to_string())
                 }
-                NoTokenLogin::Api(error) => api_failure(error),
-                NoTokenLogin::Ssh(failure) => failure,
+                other => other.into(),
             })?;
         link.into_sftp().await.map_err(|error| Failure::new(Code::ConnectionLost, format!("SFTP by token: {error}")))
     }

@@ -13,7 +13,7 @@ use crate::failure::{Code, Failure};
 use crate::services::Services;
 use crate::ssh_gateways::Dialling;
 
-const LOGIN_SIZE: TerminalSize = TerminalSize { columns: LOGIN_COLUMNS, rows: SHELL_ROWS };
+pub(crate) const LOGIN_SIZE: TerminalSize = TerminalSize { columns: LOGIN_COLUMNS, rows: SHELL_ROWS };
 /// Without start-up files, which are where people export their secrets, and without a history file.
 const LOCAL_SHELL: [&str; 3] = [
     "/bin/sh",

@@ -1,4 +1,4 @@
-//! What a call answers when its login waits for a person, or has waited in vain.
+//! What a call answers when its login has failed, waits for a person, or has waited in vain.
 
 use castellan_transport::ConnectError;
 use castellan_transport::asking::{Audience, Kind, OpenQuestion, PendingQuestions, Unconfirmed};

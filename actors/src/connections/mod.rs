@@ -12,7 +12,7 @@ mod state;
 
 pub(crate) use asset_answers::{AssetAnswers, input_required};
 pub(crate) use connector::Connector;
-pub(crate) use direct::{Direct, direct_assets};
+pub(crate) use direct::{Direct, LOGIN_SIZE, direct_assets};
 pub use ssh::SshHost;
 pub(crate) use ssh::allowed_ssh_host;
 pub(crate) use state::{COOLDOWN, ConnectionMessage, ConnectionStatus, Connections};

@@ -201,7 +201,7 @@ impl Navigator {
     async fn find(&mut self, target: &str) -> Result<(Pty, Asset), Failure> {
         match self.menu_step(|| Navigation::Find(target.to_owned()), self.settings().enter_timeout).await? {
             (pty, Ok(Arrival::Found(asset))) => {
-                self.settings().gate().scope.check_asset(&Target::Bastion(&asset.name).to_string(), &asset.address)?;
+                self.settings().check_listed_asset(&asset)?;
                 Ok((pty, asset))
             }
             (_, Ok(_)) => Err(failures::not_entered(target, NavigationError::OutOfPlace)),

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use castellan_policy::Target;
 use castellan_terminal::koko::{self, Account, Asset, Question};
-use castellan_terminal::shell::{LOGIN_COLUMNS, SHELL_ROWS};
+use castellan_transport::TokenLink;
 use castellan_transport::api::{Api, ApiError, Protocol, Refusal, TokenRequest};
-use castellan_transport::{TerminalSize, TokenLink};
 use secrecy::ExposeSecret;
 
 use super::failures;
@@ -15,12 +14,11 @@ use super::handle::ShellStatus;
 use super::navigator::{AccountPrompt, Navigator};
 use super::review::{AssetEntry, verdict_of};
 use super::ticket::{Ticket, TokenEntry};
+use crate::connections::LOGIN_SIZE;
 use crate::connections::api::{self, Connecting, NoTokenLogin, api_failure};
 use crate::failure::{Code, Failure};
 use crate::place::{AccountChoice, Place};
 use crate::pty_owner::{Navigation, NavigationError, Start};
-
-const LOGIN_SIZE: TerminalSize = TerminalSize { columns: LOGIN_COLUMNS, rows: SHELL_ROWS };
 
 impl Navigator {
     pub async fn enter_by_token(
@@ -63,7 +61,7 @@ impl Navigator {
         let not_entered = |why| failures::not_entered(target, NavigationError::Koko(why));
         tracing::debug!("waiting for the API to find the asset");
         let (asset, found) = api::find(api, Target::parse(target).bare_name()).await?.map_err(not_entered)?;
-        self.settings().gate().scope.check_asset(&Target::Bastion(&asset.name).to_string(), &asset.address)?;
+        self.settings().check_listed_asset(&asset)?;
         let detail = api.asset_detail(found.id).await.map_err(api_failure)?;
         let Some(detail) = detail.filter(|detail| detail.address == found.address) else {
             let message = format!("{target}: the asset or its permission has just been changed; nothing was sent");
@@ -110,17 +108,18 @@ impl Navigator {
             }
             _ => Some(choice.clone()),
         };
-        match meant.as_ref().and_then(|meant| meant.pick(&accounts)) {
-            Some(account) if accounts.len() > 1 || matches!(meant, Some(AccountChoice::Same(_))) => {
-                Ok(Some(account.clone()))
+        if let Some(meant) = meant {
+            // As behind the menu, a sole account is taken unasked, unless a particular one is meant.
+            if accounts.len() <= 1 && !matches!(meant, AccountChoice::Same(_)) {
+                return Ok(None);
             }
-            _ if accounts.len() <= 1 && !matches!(meant, None | Some(AccountChoice::Same(_))) => Ok(None),
-            _ => {
-                let failure = failures::choose_account(target, &accounts, choice);
-                self.account_prompt = Some(AccountPrompt { target: target.to_owned(), asset: asset.clone(), accounts });
-                Err(failure)
+            if let Some(account) = meant.pick(&accounts) {
+                return Ok(Some(account.clone()));
             }
         }
+        let failure = failures::choose_account(target, &accounts, choice);
+        self.account_prompt = Some(AccountPrompt { target: target.to_owned(), asset: asset.clone(), accounts });
+        Err(failure)
     }
 
     async fn log_in_or_open_ticket(
@@ -141,7 +140,7 @@ impl Navigator {
             link = log_in(None).await;
         }
         if !matches!(link, Err(NoTokenLogin::Api(ApiError::Refused { refusal: Refusal::Review, .. }))) {
-            return link.map_err(no_login);
+            return link.map_err(Failure::from);
         }
         let (answers, questions) = (self.answers_for(entry.subject()).await?, &self.settings().questions);
         answers.obtain(questions, &Question::LoginReview).await?;
@@ -155,13 +154,6 @@ impl Navigator {
         let verdict = verdict_of(verdict, asker, &self.context.connector, self.is_shared).await?;
         self.ticket = None;
         let token = verdict.unwrap_or_else(|_| Err(failures::link_lost()))?;
-        self.connector().connect_for_token().log_in(ready(Ok(token))).await.map_err(no_login)
-    }
-}
-
-fn no_login(why: NoTokenLogin) -> Failure {
-    match why {
-        NoTokenLogin::Api(error) => api_failure(error),
-        NoTokenLogin::Ssh(failure) => failure,
+        self.connector().connect_for_token().log_in(ready(Ok(token))).await.map_err(Failure::from)
     }
 }

@@ -11,9 +11,7 @@ use crate::server::bastion_login;
 pub async fn first_factor(config: &Config) -> Check {
     match &config.credentials.key {
         _ if let Some(api) = config.api.settings() => match &api.credential {
-            Some(credential) => {
-                Verdict::Ok.of("credential", format!("{} for the API at {}", credential.noun(), api.origin()))
-            }
+            Some(_) => Verdict::Ok.of("credential", api.describe_credential()),
             None => Verdict::Fail.of("credential", ApiError::NoCredential),
         },
         Some(source) => key(config, source).await,

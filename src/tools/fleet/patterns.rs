@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use castellan_actors::{Code, Failure, Visit};
 use castellan_policy::Target;
 use castellan_policy::wildcard::Syntax;
-use castellan_terminal::koko::Asset;
+use castellan_terminal::koko::{Asset, fold_name};
 use castellan_terminal::shell::is_user_name;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -135,7 +135,7 @@ impl Known {
 
     /// An exclusion errs on the wide side: it ignores case, and whether a space is written as `_`.
     fn excluded_by(&self, context: &Context, entry: &str) -> Result<Vec<&Asset>, Failure> {
-        self.matching_as(context, entry, |text| text.to_lowercase().replace(' ', "_").into())
+        self.matching_as(context, entry, |text| fold_name(text).into())
     }
 
     fn matching_as<'a>(

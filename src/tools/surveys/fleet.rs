@@ -1,15 +1,14 @@
 //! Which hosts a survey visits, as which accounts, and how many at once.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
 
 use castellan_actors::{Assets, Code, Destination, Failure};
 use castellan_policy::Target;
-use castellan_terminal::koko::Asset;
+use castellan_terminal::koko::{Asset, fold_name};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tools::groups::{belongs, find_group, learn_accounts};
+use crate::tools::groups::{belongs, find_group, learn_accounts_in};
 use crate::tools::schema::{COMMA_SEPARATED, MAX_ACCOUNT_INDEX};
 use crate::tools::{Context, echo, invalid_arguments};
 
@@ -106,11 +105,11 @@ impl Fleet {
     fn spellings(&self, assets: &[Asset]) -> HashMap<String, Vec<String>> {
         let mut holders = HashMap::<String, usize>::new();
         for name in assets.iter().flat_map(names_of) {
-            *holders.entry(fold(name)).or_default() += 1;
+            *holders.entry(fold_name(name)).or_default() += 1;
         }
         let mut spellings = HashMap::<String, Vec<String>>::new();
         for given in BTreeSet::from_iter(self.seen.iter().chain(self.accounts.keys())) {
-            spellings.entry(fold(given)).or_default().push(given.clone());
+            spellings.entry(fold_name(given)).or_default().push(given.clone());
         }
         spellings.retain(|folded, _| holders.get(folded) == Some(&1));
         spellings
@@ -120,7 +119,7 @@ impl Fleet {
         let group = &find_group(context, name)?;
         let Assets { mut listing, bastion_failure, ssh_failure, .. } =
             context.conversation.assets(&context.call, false, "p").await?;
-        learn_accounts(context, group, &mut Arc::make_mut(&mut listing).assets).await?;
+        learn_accounts_in(context, group, &mut listing).await?;
         if let Some(failure) = bastion_failure.or(ssh_failure) {
             if !listing.assets.iter().any(|asset| belongs(asset, group)) {
                 return Err(failure);
@@ -143,7 +142,9 @@ impl Fleet {
         for asset in members {
             // An address or name that two assets share is ambiguous, so it cannot be the target.
             let mut unique: Vec<&str> = names_of(asset).filter(|name| holders.get(name) == Some(&1)).collect();
-            unique.extend(names_of(asset).filter_map(|name| spellings.get(&fold(name))).flatten().map(String::as_str));
+            unique.extend(
+                names_of(asset).filter_map(|name| spellings.get(&fold_name(name))).flatten().map(String::as_str),
+            );
             match unique.first() {
                 Some(target) => self.add(target, &unique)?,
                 None => self.add(&asset.name, &[&asset.name])?,
@@ -152,11 +153,6 @@ impl Fleet {
         self.group = Some(group.name.clone());
         Ok(())
     }
-}
-
-/// Entering a host ignores case, and the bastion lists a space as `_`.
-fn fold(name: &str) -> String {
-    name.to_lowercase().replace(' ', "_")
 }
 
 /// The targets that mean `asset`. The address comes first, unless as a target it would take another route.

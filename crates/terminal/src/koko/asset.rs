@@ -58,6 +58,11 @@ impl Asset {
     }
 }
 
+/// The form in which two spellings of one name are equal: KoKo shows a space as `_`, and case does not count.
+pub fn fold_name(name: &str) -> String {
+    name.to_lowercase().replace(' ', "_")
+}
+
 /// Whether `shown` could be `whole` with `...` in place of its middle. A dot next to the cut gives several readings.
 pub(super) fn could_be_cut_from(shown: &str, whole: &str) -> bool {
     shown

@@ -100,7 +100,8 @@ pub fn ends_with_menu_prompt(tail: &[u8]) -> Option<usize> {
 /// Where v5's list starts, if `tail` may end in it. A command can print the same bytes.
 pub fn list_start(tail: &[u8]) -> Option<usize> {
     let recent = tail.len().saturating_sub(MAX_LIST_BYTES);
-    memmem::rfind(&tail[recent..], LIST_OPENING).map(|at| recent + at)
+    // All output passes through here, and only the forward search uses vector instructions.
+    memmem::find_iter(&tail[recent..], LIST_OPENING).last().map(|at| recent + at)
 }
 
 /// The notice in `tail` of an idle limit, a time limit, an expired permission or an administrator's termination.

@@ -1,6 +1,6 @@
 //! Decides what to search for, and which of the rows found is the target.
 
-use super::asset::could_be_cut_from;
+use super::asset::{could_be_cut_from, fold_name};
 use super::{Asset, Failure};
 
 const MAX_TARGET_CHARS: usize = 512;
@@ -109,7 +109,7 @@ impl Lookup {
         if let Some(wanted) = &self.row {
             return wanted.is_same(row).then_some(Likeness::Exact);
         }
-        let (target, name, address) = (fold(&self.target), fold(&row.name), fold(&row.address));
+        let (target, name, address) = (fold_name(&self.target), fold_name(&row.name), fold_name(&row.address));
         if row.api.is_none() && (could_be_cut_from(&name, &target) || could_be_cut_from(&address, &target)) {
             Some(Likeness::Doubtful)
         } else if row.name == self.target || row.address == self.target {
@@ -118,8 +118,4 @@ impl Lookup {
             (name == target || address == target).then_some(Likeness::Folded)
         }
     }
-}
-
-fn fold(text: &str) -> String {
-    text.to_lowercase().replace(' ', "_")
 }

@@ -20,7 +20,7 @@ mod text_mode;
 mod texts;
 mod watch;
 
-pub use asset::{Account, ApiFields, Asset};
+pub use asset::{Account, ApiFields, Asset, fold_name};
 pub use banner::{Foreign, MenuKind};
 pub use lookup::{Hit, Lookup};
 pub use menu::Menu;

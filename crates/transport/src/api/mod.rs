@@ -35,6 +35,11 @@ impl ApiSettings {
     pub fn origin(&self) -> String {
         self.url.origin().ascii_serialization()
     }
+
+    /// The kind of credential and where it goes, fit to show.
+    pub fn describe_credential(&self) -> String {
+        format!("{} for the API at {}", self.credential.as_ref().map_or("none", ApiCredential::noun), self.origin())
+    }
 }
 
 /// A client for one user, which all conversations share.
