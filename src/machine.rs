@@ -29,7 +29,7 @@ pub fn environment(config: &Config) -> Vec<(OsString, OsString)> {
     std::env::vars_os().filter(|(name, value)| !is_own(name) && !holds_secret(value)).collect()
 }
 
-/// What a shell on this machine must leave alone. The demo ignores the user's real files, so the environment is asked too.
+/// What a shell on this machine must leave alone. Flags can hide the user's usual files, so the environment is asked too.
 pub fn own_files(config: &Config) -> OwnFiles {
     let Config { file_hint, data_dir, audit_path, known_hosts_path, baselines_dir, .. } = config;
     let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
@@ -38,7 +38,6 @@ pub fn own_files(config: &Config) -> OwnFiles {
         Some(castellan_audit::output_folder(audit_path)),
         Some(castellan_audit::history::index_folder(audit_path)),
         config.file.clone(),
-        config.isolated_in.clone(),
         std::env::current_exe().ok(),
         Some(format!("/proc/{}", std::process::id()).into()),
         variable("JUMPSERVER_MCP_CONFIG"),

@@ -62,16 +62,14 @@ impl Server {
         login.config.secrets().iter().for_each(|secret| redactor.add_secret(secret));
         crate::login::mask_saved_passwords(&config, &redactor);
         login.config.warnings.iter().skip(config.warnings.len()).for_each(|warning| tracing::warn!("{warning}"));
-        let machine = (is_demo || routes(&config).has_direct(&config.ssh)).then(|| Machine {
-            own_files: machine::own_files(&config),
-            hostname: machine::hostname(),
-            holds_assets: is_demo,
-        });
+        let machine = (!is_demo && routes(&config).has_direct(&config.ssh))
+            .then(|| Machine { own_files: machine::own_files(&config), hostname: machine::hostname() });
         let rules = Rules::new(login.config.clone(), machine);
         let mut settings = settings(&login.config, redactor, rules.clone());
         if is_demo {
             settings.routes = Routes::default();
             settings.ssh.hosts.clear();
+            settings.folder = None;
         }
         if settings.has_direct_routes()
             && let Err(error) = machine::guard_against_children()
@@ -242,7 +240,7 @@ impl Server {
         self.0.coordination.as_deref().ok_or_else(agents_off)
     }
 
-    /// The bastion is the built-in one, whose hosts are shells on this machine.
+    /// The bastion is the built-in one, whose hosts are simulated.
     pub fn is_demo(&self) -> bool {
         self.0.is_demo
     }

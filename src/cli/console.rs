@@ -49,7 +49,10 @@ fn lifetime(text: &str) -> Result<Duration, String> {
 
 pub async fn console(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
     if demo && flags.data_dir.is_none() {
-        return Err("the demo's link is in its jumpserver_status, and `castellan demo` prints it".into());
+        return Err(
+            "a demo has a data directory of its own; name it with --data-dir, as the agent's approval requests do"
+                .into(),
+        );
     }
     let data_dir = load_config(flags)?.data_dir;
     // Every server revokes before any gives a link, or one server's revocation could end another's new link.

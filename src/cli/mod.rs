@@ -9,6 +9,7 @@ mod classify;
 mod console;
 #[cfg(unix)]
 mod demo;
+mod demo_folder;
 mod doctor;
 mod edit;
 mod grants;
@@ -47,7 +48,7 @@ type Outcome = Result<ExitCode, Box<dyn Error>>;
 struct Cli {
     #[command(flatten)]
     flags: Flags,
-    /// Serve against the built-in bastion, whose hosts are shells on this machine; always READ_ONLY
+    /// Serve against the built-in bastion, whose hosts are simulated; with the fleet tools, they can be repaired
     #[arg(long, global = true)]
     demo: bool,
     /// Print the tool definitions as JSON and exit
@@ -63,7 +64,7 @@ struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// Watch a short investigation against the built-in bastion
+    /// Watch an incident being found and repaired on a simulated shop
     Demo,
     /// Print the entry for an MCP client, or add it to the client's file; flags given here go into it
     Setup(setup::Arguments),
@@ -139,6 +140,7 @@ pub fn main() -> ExitCode {
 
 async fn run(matches: &ArgMatches) -> Outcome {
     let Cli { flags, demo, list_tools, doctor, command } = Cli::from_arg_matches(matches)?;
+    let flags = if demo && !matches!(command, Some(Command::Setup(_))) { demo_folder::enter(flags) } else { flags };
     match command {
         None if doctor => doctor::doctor(&flags, doctor::Arguments::default()).await,
         None if list_tools => {
@@ -164,9 +166,10 @@ async fn run(matches: &ArgMatches) -> Outcome {
         Some(Command::Deny { ids, reason }) => approve::deny(&flags, demo, &ids, reason.as_deref()).await,
         #[cfg(unix)]
         Some(Command::Hook(arguments)) => hook::hook(&flags, arguments).await,
-        Some(Command::Undo(_)) if demo => Err("the demo only reads, so it has no changes to take back".into()),
-        Some(Command::Undo(arguments)) => undo::undo(&flags, arguments).await,
-        Some(Command::History(_) | Command::Report(_)) if demo => Err("the demo keeps no record".into()),
+        Some(Command::Undo(_) | Command::History(_) | Command::Report(_)) if demo && !demo_folder::is_in(&flags) => {
+            Err(demo_folder::NO_RECORD.into())
+        }
+        Some(Command::Undo(arguments)) => undo::undo(&flags, demo, arguments).await,
         Some(Command::History(arguments)) => history::history(&load_config(&flags)?, arguments),
         Some(Command::Report(question)) => history::report(&load_config(&flags)?, question),
         Some(Command::Audit(command)) => audit::audit(&load_config(&flags)?, command),

@@ -16,7 +16,7 @@ use crate::server::Server;
 use crate::tools::ConfiguredTools;
 
 #[cfg(not(unix))]
-pub const NO_DEMO: &str = "the demo's hosts are Unix shells, so it does not run on this system";
+pub const NO_DEMO: &str = "the demo's bastion needs Unix, so it does not run on this system";
 
 /// A server, and whatever must live as long as it does.
 pub struct Running {

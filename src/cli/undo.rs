@@ -30,7 +30,7 @@ pub struct Arguments {
     dry_run: bool,
 }
 
-pub async fn undo(flags: &Flags, Arguments { id, hosts, dry_run }: Arguments) -> Outcome {
+pub async fn undo(flags: &Flags, demo: bool, Arguments { id, hosts, dry_run }: Arguments) -> Outcome {
     let config = load_config(flags)?;
     let Some(change_id) = id else { return list(&config).await };
     if !dry_run {
@@ -41,7 +41,7 @@ pub async fn undo(flags: &Flags, Arguments { id, hosts, dry_run }: Arguments) ->
         (config.modes, config.approval) = (PermissionMode::Auto.into(), ApprovalMode::Human);
         config.reply_within = None;
     };
-    let running = serve::start(flags, false, always_asking).await?;
+    let running = serve::start(flags, demo, always_asking).await?;
     let server = &running.server;
     let conversation = call::conversation_of_terminal(server).await?;
     let attendant = login_question::attend(server);

@@ -83,7 +83,7 @@ pub struct Config {
     pub audit_path: PathBuf,
     pub known_hosts_path: PathBuf,
     pub baselines_dir: PathBuf,
-    /// Where the demo keeps accounts and the console's files, so that it never shares the user's.
+    /// Where the demo keeps accounts, changes and the console's files, so that it never shares the user's.
     pub isolated_in: Option<PathBuf>,
     pub modes: Modes,
     pub scope: Scope,

@@ -1,7 +1,6 @@
 //! The Model Context Protocol, in every revision from 2024-11-05 on. Nothing else names rmcp.
 
 pub mod attach;
-pub mod client;
 mod exchange;
 mod handler;
 pub mod http;

@@ -12,7 +12,7 @@ use crate::rules::revoking;
 use crate::server::missing_connection_keys;
 
 const DEMO_NOTICE: &str =
-    "this is the built-in demo bastion: its hosts are shells on this machine, and the mode is always READ_ONLY";
+    "this is the built-in demo bastion: its hosts are simulated, and nothing on them reaches this machine";
 
 pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> {
     let (login, conversation) = (context.server.login(), &context.conversation);

@@ -14,6 +14,7 @@ mod config;
 mod consent;
 mod console;
 mod contention;
+mod demo;
 mod diag;
 mod exact_entry;
 mod fleet;

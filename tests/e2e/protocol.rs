@@ -1,4 +1,4 @@
-//! The wire: revisions, the tool list, bad input, real SDK clients and the demo.
+//! The wire: revisions, the tool list, bad input, and real SDK clients.
 
 use std::path::Path;
 
@@ -128,34 +128,6 @@ async fn no_write_is_typed_once_the_client_has_gone() {
 }
 
 #[tokio::test]
-async fn the_demo_runs_with_no_configuration_and_leaves_nothing_behind() {
-    let home = Home::empty();
-    let output = home.cli(&["demo"]).await;
-    let shown = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success(), "{shown}{}", String::from_utf8_lossy(&output.stderr));
-    for part in [
-        "商城缓存",
-        "ACCOUNT_SELECTION_REQUIRED",
-        "COMMAND_BLOCKED",
-        "ASSET_UNREACHABLE",
-        "| BLOCKED |",
-        "--demo --write",
-    ] {
-        assert!(shown.contains(part), "{part} is not in {shown}");
-    }
-    assert!(!shown.contains("s3cr3t") && std::fs::read_dir(home.path("")).unwrap().next().is_none());
-}
-
-#[tokio::test]
-async fn the_demo_is_read_only_whatever_it_is_told() {
-    let home = Home::empty();
-    let client = Client::spawn(home.command(&["--demo", "--mode", "FULL_ACCESS"]));
-    client.initialize("2025-11-25", json!({})).await;
-    assert!(client.call("status", json!({})).await.text.contains("shells on this machine"));
-    client.run("shop-web-1", "touch f").await.fails("COMMAND_BLOCKED");
-}
-
-#[tokio::test]
 #[ignore = "needs Node and tests/sdk"]
 async fn the_official_typescript_sdk_can_use_the_demo() {
     let home = Home::empty();
@@ -203,7 +175,7 @@ fn the_layers_keep_to_themselves() {
     }
     let io = "std::{ std::fs std::process std::env std::thread std::os std::path TcpStream TcpListener UdpSocket \
               ToSocketAddrs io::stdin io::stdout io::stderr print! println! ::now() .elapsed()";
-    for pure in ["terminal", "policy", "facts"].map(|name| root.join("crates").join(name)) {
+    for pure in ["terminal", "policy", "facts", "demo"].map(|name| root.join("crates").join(name)) {
         let manifest = std::fs::read_to_string(pure.join("Cargo.toml")).unwrap();
         let dependencies = manifest.split("[dev-dependencies]").next().unwrap();
         for name in ["tokio", "castellan-system"] {

@@ -1,11 +1,12 @@
 //! What the bastion knows about a host, and what that host is made of.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use fieldwork::Fieldwork;
 
-use crate::LabError;
+use crate::{LabError, Simulation};
 
 /// A way in which entering an asset fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +118,8 @@ pub struct Asset {
     pub(crate) programs: Vec<(String, String)>,
     #[field(skip)]
     pub(crate) env: Vec<(String, String)>,
+    #[field(skip)]
+    pub(crate) simulation: Option<Arc<dyn Simulation>>,
 }
 
 impl Asset {
@@ -158,6 +161,12 @@ impl Asset {
     pub fn shell(mut self, argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.shell = argv.into_iter().map(Into::into).collect();
         self
+    }
+
+    /// Stands in for the asset's shell. Such an asset has no SFTP, which would reach this machine's files.
+    pub fn simulated(mut self, simulation: impl Simulation + 'static) -> Self {
+        self.simulation = Some(Arc::new(simulation));
+        self.without_sftp()
     }
 
     /// A program that serves SFTP on its standard input and output, for an asset whose files are not this machine's.

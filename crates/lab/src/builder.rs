@@ -2,6 +2,7 @@
 #![allow(clippy::double_must_use, reason = "the derived setters repeat what the builder says")]
 
 use std::net::Ipv4Addr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -109,6 +110,9 @@ pub struct LabBuilder {
     pub(crate) lists_dot_files: bool,
     /// The user's `suffix` preference: an upload to a name that is taken goes to `NAME_duplicate_SECONDS.EXT`.
     pub(crate) renames_duplicates: bool,
+    /// Where the assets' throwaway directories go, instead of the system's temporary folder.
+    #[field(into)]
+    pub(crate) scratch_folder: Option<PathBuf>,
     #[field(skip)]
     pub(crate) user: User,
     /// Sorted by name at the start, as the menu lists them. An index into this list identifies an asset.

@@ -113,7 +113,7 @@ impl Shared {
             rules: Rules::compile(&settings.rules)?,
             authorized_keys: keys.collect::<Result<_, _>>()?,
             totp: settings.totp.as_deref().map(|secret| Totp::new(secret, settings.totp_step_seconds)).transpose()?,
-            hosts: Hosts::new().map_err(LabError::Directory)?,
+            hosts: Hosts::new(settings.scratch_folder.as_deref()).map_err(LabError::Directory)?,
             host_key: Mutex::new(ssh::generate_host_key(settings.host_key)?),
             shutdown: CancellationToken::new(),
             state: Mutex::new(State {

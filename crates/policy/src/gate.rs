@@ -205,8 +205,6 @@ pub struct Gate {
 pub struct Machine {
     pub own_files: OwnFiles,
     pub hostname: Option<String>,
-    /// The bastion's assets are shells on it too, as the demo's are.
-    pub holds_assets: bool,
 }
 
 impl Machine {
@@ -219,7 +217,7 @@ impl Machine {
                     || host.address.eq_ignore_ascii_case("localhost")
                     || host.address.parse().is_ok_and(|address: IpAddr| address.to_canonical().is_loopback())
             }
-            Target::Bastion(_) => self.holds_assets,
+            Target::Bastion(_) => false,
         }
     }
 }
@@ -227,11 +225,7 @@ impl Machine {
 impl Gate {
     pub fn judge(&self, command: &str) -> Judged {
         let findings = self.classifier.examine(command);
-        let everywhere = self.machine.as_ref().filter(|machine| machine.holds_assets);
         let refusal = match () {
-            _ if everywhere.is_some_and(|machine| machine.own_files.are_named_by(command, findings.reach, None)) => {
-                Some(Refusal::NamesCastellan)
-            }
             _ if findings.opens_shell => Some(Refusal::OpensShell),
             _ if findings.verdict.risk > Risk::PrivilegedRead && holds_mask(command) => Some(Refusal::WritesMask),
             () => None,
@@ -382,17 +376,13 @@ pub(crate) mod tests {
         Gate { modes: mode.into(), ..Gate::default() }
     }
 
-    fn machine(holds_assets: bool) -> Machine {
-        Machine {
-            own_files: OwnFiles::new(None, ["/srv/data".to_owned()]),
-            hostname: Some("desk".into()),
-            holds_assets,
-        }
+    fn machine() -> Machine {
+        Machine { own_files: OwnFiles::new(None, ["/srv/data".to_owned()]), hostname: Some("desk".into()) }
     }
 
     #[test]
     fn own_files_are_spared_on_every_shell_that_may_be_of_this_machine() {
-        let gate = Gate { machine: Some(machine(false)), ..Gate::default() };
+        let gate = Gate { machine: Some(machine()), ..Gate::default() };
         for (name, address, hostname, spared) in [
             ("local", "", "desk", true),
             ("spawn:db", "", "4f1c", true),
@@ -446,11 +436,12 @@ pub(crate) mod tests {
     #[test]
     fn castellans_own_files_are_out_of_reach_in_every_mode() {
         for mode in PermissionMode::ALL {
-            let gate = Gate { machine: Some(machine(true)), ..gate(mode) };
-            assert_eq!(gate.best_ruling(&gate.judge("cat /srv/data/audit.jsonl"), None), Err(Refusal::NamesCastellan));
+            let gate = Gate { machine: Some(machine()), ..gate(mode) };
+            let (local, absolute) = (Host { name: "local".into(), ..host() }, gate.judge("cat /srv/data/audit.jsonl"));
+            assert_eq!(gate.clear(&absolute, &local, "/", None).unwrap_err(), Refusal::NamesCastellan);
             let relative = gate.judge("cat data/audit.jsonl");
-            assert_eq!(gate.clear(&relative, &host(), "/srv", None).unwrap_err(), Refusal::NamesCastellan);
-            assert!(gate.clear(&relative, &host(), "/opt", None).is_ok());
+            assert_eq!(gate.clear(&relative, &local, "/srv", None).unwrap_err(), Refusal::NamesCastellan);
+            assert!(gate.clear(&relative, &local, "/opt", None).is_ok());
         }
     }
 

@@ -21,7 +21,7 @@ use crate::config::Flags;
 use crate::control::ControlRequest;
 use crate::rules::answering::Choice;
 
-const DEMO: &str = "the demo only reads, so nothing there needs approving";
+const DEMO: &str = "a demo has a data directory of its own; run the command that the agent was given, which names it";
 
 #[derive(clap::Args)]
 pub struct Arguments {

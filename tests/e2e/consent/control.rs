@@ -183,25 +183,6 @@ async fn a_descendant_of_the_server_cannot_approve() {
 }
 
 #[tokio::test]
-async fn the_demo_needs_no_approval_and_keeps_its_shells_off_castellans_own_files() {
-    let home = Home::empty();
-    home.write_config(r#"{"auditViewer": {"enabled": false}}"#);
-    assert_holds(&cli_ok(&home, &["--demo", "approve"]).await, &["nothing there needs approving"]);
-
-    let (data, config) = (home.path("kept"), home.path(".config/castellan/config.json"));
-    let flags = ["--demo", "--data-dir", data.to_str().unwrap(), "--config", config.to_str().unwrap()];
-    let client = Client::spawn(home.command(&flags));
-    client.initialize("2025-11-25", json!({})).await;
-    client.run("shop-web-1", &format!("cd {}", home.path("").display())).await.ok();
-    for command in [
-        format!("cat {}", config.display()),
-        format!("ls -l {}", env!("CARGO_BIN_EXE_castellan")),
-        format!("cat /proc/{}/cmdline", client.pid()),
-        "cat kept/audit.jsonl".to_owned(),
-        "ls k*/control".to_owned(),
-        "castellan approve".to_owned(),
-    ] {
-        assert_holds(&client.exec(&command).await.fails("COMMAND_BLOCKED").text, &["Castellan's own"]);
-    }
-    assert_holds(client.exec("ls").await.ok().output(), &["kept"]);
+async fn approve_says_where_a_demos_requests_are() {
+    assert_holds(&cli_ok(&Home::empty(), &["--demo", "approve"]).await, &["a data directory of its own"]);
 }

@@ -48,8 +48,7 @@ async fn the_demo_runs_from_the_archive_and_from_the_npm_package() {
 async fn from_the_archive(dist: &Path) {
     let home = Home::empty();
     let script = r#"tar -xzf "$DIST"/castellan-*.tar.gz; cd castellan-*; ls . completions; ./castellan demo"#;
-    let expected =
-        ["LICENSE", "config.schema.json", "castellan.bash", "_castellan", "castellan.fish", "COMMAND_BLOCKED"];
+    let expected = ["LICENSE", "config.schema.json", "castellan.bash", "_castellan", "castellan.fish", "rolled_back"];
     run(shell(&home, script).env("DIST", dist)).await.ok().says(&expected);
 }
 
@@ -61,7 +60,7 @@ async fn from_npm(tarball: &Path) {
         command.arg("castellan").args(arguments);
         command
     };
-    run(&mut npx(&["demo"])).await.ok().says(&["COMMAND_BLOCKED"]);
+    run(&mut npx(&["demo"])).await.ok().says(&["rolled_back"]);
     run(&mut npx(&["setup", "cursor", "--demo", "--write"])).await.ok().says(&["was copied to"]);
     assert!(serving(npx(&["--demo"])).await.finish().await.0.success());
 

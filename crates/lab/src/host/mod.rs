@@ -6,7 +6,7 @@ mod profile;
 mod shell;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
@@ -16,6 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::disk::{Disk, LONGEST_PACKET};
 use self::profile::Profile;
+pub use self::shell::Simulation;
 pub(crate) use self::shell::{Pty, Shell};
 use crate::Asset;
 use crate::koko::terminal::Size;
@@ -42,9 +43,10 @@ pub(crate) struct Hosts {
 }
 
 impl Hosts {
-    pub fn new() -> io::Result<Self> {
+    pub fn new(scratch_folder: Option<&Path>) -> io::Result<Self> {
         stop_passing_on_ignored_signals();
-        let directory = tempfile::Builder::new().prefix("castellan-lab-").tempdir()?;
+        let parent = scratch_folder.map_or_else(std::env::temp_dir, Path::to_owned);
+        let directory = tempfile::Builder::new().prefix("castellan-lab-").tempdir_in(parent)?;
         Ok(Self { root: directory.path().canonicalize()?, _directory: directory, inventory: Mutex::default() })
     }
 
@@ -59,6 +61,9 @@ impl Hosts {
 
     /// Starts the asset's shell. Blocks.
     pub fn log_in(&self, index: usize, asset: &Asset, user: &str, term: &str, size: Size) -> io::Result<Shell> {
+        if let Some(simulation) = &asset.simulation {
+            return Shell::simulate(simulation.clone(), user.to_owned());
+        }
         let profile = Profile::new(&self.root, index, asset);
         let _fork = lock(&FORK);
         let mut inventory = lock(&self.inventory);
@@ -70,6 +75,9 @@ impl Hosts {
 
     /// Opens the asset's files as `user`. Blocks.
     pub fn open_disk(&self, index: usize, asset: &Asset, user: &str) -> io::Result<Disk> {
+        if asset.simulation.is_some() {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
         let profile = Profile::new(&self.root, index, asset);
         let _fork = lock(&FORK);
         lock(&self.inventory).install(index, &profile)?;

@@ -1,8 +1,10 @@
-//! A process on a PTY.
+//! A process on a PTY, or a simulation in its place.
 
-use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use bytes::Bytes;
 use rustix::io::Errno;
@@ -21,9 +23,16 @@ const LAST_OUTPUT: usize = 256 * 1024;
 /// How long a shell may ignore its hang-up before it is killed.
 const HANG_UP_GRACE: Duration = Duration::from_secs(2);
 
+/// An asset's terminal and shell, with no process behind them.
+pub trait Simulation: fmt::Debug + Send + Sync {
+    /// Serves one login on a thread of its own, until `terminal` is closed or the simulated shell ends.
+    fn serve(&self, user: &str, terminal: UnixStream) -> io::Result<()>;
+}
+
 pub(crate) struct Shell {
     pty: Pty,
-    child: Child,
+    /// A simulation has none. Its end shows as the end of the terminal's output.
+    child: Option<Child>,
 }
 
 /// The master side.
@@ -32,28 +41,41 @@ pub(crate) struct Pty(AsyncFd<OwnedFd>);
 impl Shell {
     pub fn spawn(command: pty_process::Command, size: Size) -> io::Result<Self> {
         let (master, slave) = pty_process::open().map_err(io::Error::other)?;
-        #[expect(deprecated, reason = "the replacement is unsafe, and an OwnedFd already meets its condition")]
-        let pty = Pty(AsyncFd::new(master.as_fd().try_clone_to_owned()?)?);
+        let pty = Pty::new(master.as_fd().try_clone_to_owned()?)?;
         pty.resize(size);
-        Ok(Self { pty, child: command.kill_on_drop(true).spawn(slave).map_err(io::Error::other)? })
+        Ok(Self { pty, child: Some(command.kill_on_drop(true).spawn(slave).map_err(io::Error::other)?) })
+    }
+
+    pub fn simulate(simulation: Arc<dyn Simulation>, user: String) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        std::thread::Builder::new().spawn(move || simulation.serve(&user, theirs))?;
+        Ok(Self { pty: Pty::new(ours.into())?, child: None })
     }
 
     /// `None` once the process has been reaped.
     pub fn pid(&self) -> Option<Pid> {
-        Pid::from_raw(self.child.id()?.try_into().ok()?)
+        Pid::from_raw(self.child.as_ref()?.id()?.try_into().ok()?)
     }
 
     /// The PTY, and a future that ends when the process does.
     pub fn watch(&mut self) -> (&Pty, impl Future) {
-        (&self.pty, self.child.wait())
+        let child = self.child.as_mut();
+        let ended = async move {
+            match child {
+                Some(child) => drop(child.wait().await),
+                None => std::future::pending().await,
+            }
+        };
+        (&self.pty, ended)
     }
 
     /// Hangs the terminal up, as sshd does when its client leaves, and reaps the shell.
     pub async fn hang_up(self) {
         let group = self.pid();
-        let Self { pty, mut child } = self;
+        let Self { pty, child } = self;
         drop(pty);
-        let Some(group) = group else { return };
+        let Some((group, mut child)) = group.zip(child) else { return };
         let _ = kill_process_group(group, Signal::HUP);
         if tokio::time::timeout(HANG_UP_GRACE, child.wait()).await.is_err() {
             let _ = kill_process_group(group, Signal::KILL);
@@ -63,6 +85,11 @@ impl Shell {
 }
 
 impl Pty {
+    fn new(master: OwnedFd) -> io::Result<Self> {
+        #[expect(deprecated, reason = "the replacement is unsafe, and an OwnedFd already meets its condition")]
+        AsyncFd::new(master).map(Self)
+    }
+
     pub fn resize(&self, size: Size) {
         let _ = tcsetwinsize(&self.0, Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 });
     }
