@@ -86,11 +86,13 @@ impl Reader {
     }
 
     async fn type_in(&self, command: &str, approvals: usize) -> String {
+        let (command, lines) = command.split_once(" | head -n ").unwrap_or((command, ""));
         let arguments = self.arguments(command).await;
         let arguments = Vec::from_iter(arguments.iter().map(String::as_str));
         let (_, screen) = at_terminal(&self.home, &arguments, "Approve?", &vec!["y"; approvals]).await;
+        let lines = screen.lines().take(lines.parse().unwrap_or(usize::MAX));
         // A progress bar is overwritten by what follows it.
-        Vec::from_iter(screen.lines().map(|line| line.rsplit('\r').next().unwrap())).join("\n")
+        Vec::from_iter(lines.map(|line| line.rsplit('\r').next().unwrap())).join("\n")
     }
 
     async fn ask_agent(&mut self, request: &str) -> String {
