@@ -7,6 +7,7 @@ use castellan_audit::{AuditOperation, AuditResult};
 use castellan_policy::redact::{Redactor, Weakness};
 use castellan_transport::api::Api;
 use castellan_transport::asking::{AnswerError, AnswerOutcome, PendingQuestions};
+use castellan_transport::keychain::Keychain;
 use castellan_transport::{CodeSource, Credentials};
 use futures::future::OptionFuture;
 use secrecy::{ExposeSecret, SecretString};
@@ -82,7 +83,7 @@ fn use_api_of_account(config: &mut Config, configured: ApiConfig, api: AccountAp
     }
     // An organisation that was chosen for one JumpServer means nothing on another.
     let org = configured.org.filter(|_| configured.url.is_none() || configured.url == url);
-    config.set_account_api(ApiConfig { url, credential: api.credential, org, ..configured }, api.key_id);
+    config.set_account_api(ApiConfig { url, credential: api.credential, key_id: api.key_id, org, ..configured });
 }
 
 /// Masks the secrets of an account that need not be in use. A weak one would garble output and give itself away, so
@@ -142,8 +143,11 @@ pub fn credentials(config: &Config, questions: Option<PendingQuestions>) -> Cred
         command.environment = machine::environment(config);
     }
     let username = config.username.as_deref().unwrap_or_default();
-    let api = config.api.settings().map(|settings| Arc::new(Api::new(settings, username, config.connect_timeout)));
-    Credentials { key, codes, mfa_method, questions, api }
+    let redactor = questions.as_ref().map(|questions| questions.redactor().clone()).unwrap_or_default();
+    let keychain = config.keychain.then(|| Keychain::new(redactor));
+    let api = config.api.settings();
+    let api = api.map(|settings| Arc::new(Api::new(settings, username, keychain.clone(), config.connect_timeout)));
+    Credentials { key, keychain, codes, mfa_method, questions, api }
 }
 
 /// A person's answer to a login's question, or with `None` their refusal. The audit learns that it came, and no more.

@@ -110,6 +110,10 @@ impl Server {
 
     /// For a server that outlives one call: it follows its configuration, and tells people of waiting approvals.
     pub fn start_following(&self, flags: &Flags) {
+        let config = self.login().config;
+        if config.has_no_hosts() && config.needs_hosts() {
+            tracing::warn!("{}", no_hosts_message(&config));
+        }
         self.rules().follow(self.config(), flags, self.core().clone());
         let notifier = self.0.notifier.clone();
         notifier.start(self.config());
@@ -320,16 +324,26 @@ pub fn missing_connection_keys(config: &Config) -> Vec<&'static str> {
     keys.into_iter().filter(|(_, value)| value.is_none()).map(|(key, _)| key).collect()
 }
 
+fn no_hosts_message(config: &Config) -> String {
+    format!(
+        "no hosts are configured. {} Then restart the server. To try Castellan without any hosts, start it with --demo",
+        config.ways_to_add_hosts().join(" ")
+    )
+}
+
 pub fn bastion_login(config: &Config, questions: Option<PendingQuestions>) -> Result<BastionLogin, Failure> {
     let (Some(host), Some(username)) = (config.host.clone(), config.username.clone()) else {
         let missing = missing_connection_keys(config);
-        let how = format!(
-            "set JUMPSERVER_HOST, JUMPSERVER_PORT, JUMPSERVER_USERNAME and JUMPSERVER_PASSWORD in the MCP client's entry \
-             (or its connector form), or put host, port and username in {}, then restart the server. \
-             To try Castellan without a bastion, start it with --demo",
-            config.file_hint.display()
-        );
-        let message = format!("the bastion is not configured: missing {}. To fix it, {how}", missing.join(", "));
+        let message = match config.has_no_hosts() {
+            true => no_hosts_message(config),
+            false => format!(
+                "the bastion is not configured: missing {}. To fix it, run `castellan init`, or put host, port and \
+                 username in {}, or set JUMPSERVER_HOST, JUMPSERVER_PORT, JUMPSERVER_USERNAME and JUMPSERVER_PASSWORD \
+                 in the MCP client's entry (or its connector form). Then restart the server",
+                missing.join(", "),
+                config.file_hint.display()
+            ),
+        };
         return Err(Failure::new(Code::ConfigIncomplete, message).fact("missing", missing));
     };
     if !config.enabled {

@@ -8,10 +8,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use castellan_policy::Target;
+use castellan_policy::wildcard::Syntax;
 use castellan_system::clock::{self, Moment};
 use castellan_system::lock;
 use castellan_terminal::shell::Method;
 use castellan_transport::asking::{Ask, Asker, Audience, Kind, OpenQuestion};
+use castellan_transport::keychain::{Keychain, Slot};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::{OwnedMutexGuard, watch};
 
@@ -71,8 +73,7 @@ pub(crate) struct Attempt {
 
 impl Password {
     fn is_for(&self, place: &Place) -> bool {
-        let names = [Target::parse(&place.target).to_string(), place.host.name.clone()];
-        self.hosts.as_ref().is_some_and(|hosts| names.iter().any(|name| hosts.contains(name)))
+        self.hosts.as_ref().is_some_and(|hosts| names_of(place).iter().any(|name| hosts.contains(name)))
     }
 
     fn is_usable(&self) -> bool {
@@ -157,7 +158,16 @@ impl Passwords {
         let is_login_account = place.run_as.is_none();
         let is_allowed =
             is_login_account && other_user.method == method && (place.is_direct() || other_user.through_bastion);
-        other_user.source.as_ref().filter(|_| is_allowed && !is_recent(known.source_failed))
+        let serves_place = |source: &PasswordSource| match source {
+            PasswordSource::Keychain { hosts } => {
+                names_of(place).iter().any(|name| hosts.iter().any(|pattern| Syntax::OpenSsh.matches(pattern, name)))
+            }
+            PasswordSource::Variable(_) | PasswordSource::Command(_) => true,
+        };
+        other_user
+            .source
+            .as_ref()
+            .filter(|source| is_allowed && serves_place(source) && !is_recent(known.source_failed))
     }
 
     fn find_or_ask(&self, prompt: &Prompt<'_>, call: Option<&Call>) -> Arc<Password> {
@@ -188,6 +198,10 @@ impl Passwords {
                 Some(PasswordSource::Variable(secret)) => Ok(secret),
                 Some(PasswordSource::Command(command)) => {
                     command.password().await.map_err(|why| format!("`become.passwordCommand` {why}"))
+                }
+                Some(PasswordSource::Keychain { .. }) => {
+                    let slot = Slot::Sudo { account: fetched.whose.clone() };
+                    Keychain::default().read(&slot).await.map_err(|why| format!("there is no password: {why}"))
                 }
                 None => fetched.asker.ask(ask).await.map_err(|why| format!("there is no password: {why}")),
             };
@@ -224,6 +238,10 @@ impl Attempt {
         failure(format!("{message}; it is tried nowhere else"))
             .next("tell the user. The next call that needs it asks a person")
     }
+}
+
+fn names_of(place: &Place) -> [String; 2] {
+    [Target::parse(&place.target).to_string(), place.host.name.clone()]
 }
 
 fn is_recent(moment: Option<Moment>) -> bool {

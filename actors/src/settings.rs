@@ -81,6 +81,10 @@ pub struct OtherUser {
 pub enum PasswordSource {
     Variable(SecretString),
     Command(CodeCommand),
+    /// The item of the account that is asked for, and only on the hosts that fit these patterns.
+    Keychain {
+        hosts: Vec<String>,
+    },
 }
 
 impl Settings {

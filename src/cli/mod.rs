@@ -5,6 +5,7 @@ mod approve;
 mod audit;
 mod call;
 mod classify;
+mod config_file;
 #[cfg(unix)]
 mod console;
 #[cfg(unix)]
@@ -17,6 +18,8 @@ mod history;
 #[cfg(unix)]
 mod hook;
 mod import;
+mod init;
+mod keychain;
 mod logging;
 mod login_question;
 mod offline;
@@ -66,8 +69,13 @@ struct Cli {
 enum Command {
     /// Watch an incident being found and repaired on a simulated shop
     Demo,
+    /// Set Castellan up by answering a few questions: your hosts, the mode and your MCP client
+    Init(init::Arguments),
     /// Print the entry for an MCP client, or add it to the client's file; flags given here go into it
     Setup(setup::Arguments),
+    /// Store a password in the system's keychain, or remove it
+    #[command(subcommand)]
+    Keychain(keychain::Command),
     /// Bring over a jumpserver-mcp install, leaving it unchanged
     Import(import::Arguments),
     /// Check the configuration and files
@@ -173,6 +181,11 @@ async fn run(matches: &ArgMatches) -> Outcome {
         Some(Command::History(arguments)) => history::history(&load_config(&flags)?, arguments),
         Some(Command::Report(question)) => history::report(&load_config(&flags)?, question),
         Some(Command::Audit(command)) => audit::audit(&load_config(&flags)?, command),
+        Some(Command::Init(_) | Command::Keychain(_)) if demo => {
+            Err("the demo needs no settings; `castellan setup CLIENT --demo --write` connects a client to it".into())
+        }
+        Some(Command::Init(arguments)) => init::init(&flags, arguments, &Cli::command(), matches).await,
+        Some(Command::Keychain(command)) => keychain::keychain(&flags, command).await,
         Some(Command::Setup(arguments)) => setup::setup(&flags, demo, arguments, &Cli::command(), matches),
         Some(Command::Import(_)) if demo => Err("the demo keeps no data, so there is nothing to import into".into()),
         Some(Command::Import(arguments)) => import::import(&flags, arguments),

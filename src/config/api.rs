@@ -28,10 +28,10 @@ pub(super) struct ApiKeys {
     key_id: Option<String>,
     /// The variable that holds that key's secret.
     #[schemars(extend("text" = "variable", "default" = "JUMPSERVER_API_SECRET", "mistakenFor" = ["secret"]))]
-    secret_env: String,
+    pub secret_env: String,
     /// The variable that holds a private or bearer token, used when there is no access key.
     #[schemars(extend("text" = "variable", "default" = "JUMPSERVER_API_TOKEN", "mistakenFor" = ["token"]))]
-    token_env: String,
+    pub token_env: String,
     /// The one organisation whose assets count, by name or id.
     #[schemars(extend("derived" = "all of the user's", "restricts" = true, "mistakenFor" = ["organization", "organisation", "orgId"]))]
     org: Option<String>,
@@ -45,14 +45,15 @@ pub(super) struct ApiKeys {
 pub struct ApiConfig {
     pub url: Option<Url>,
     pub credential: Option<ApiCredential>,
+    pub key_id: Option<String>,
     pub org: Option<String>,
     pub authorities: Vec<Certificate>,
 }
 
 impl ApiConfig {
     pub fn settings(&self) -> Option<ApiSettings> {
-        let Self { url, credential, org, authorities } = self.clone();
-        Some(ApiSettings { url: url?, credential, org, authorities })
+        let Self { url, credential, key_id, org, authorities } = self.clone();
+        Some(ApiSettings { url: url?, credential, key_id, org, authorities })
     }
 
     /// Gives up an address and a credential that are meant for another login, and says whether there was an address.
@@ -65,26 +66,27 @@ impl ApiConfig {
 }
 
 impl ApiKeys {
-    pub fn resolve(&self, loader: &mut Loader<'_>) -> Result<ApiConfig, ConfigError> {
+    pub fn resolve(&self, loader: &mut Loader<'_>, has_keychain: bool) -> Result<ApiConfig, ConfigError> {
         let url = self.url.as_deref().map(api_url).transpose().map_err(|problem| loader.error(URL_KEY, problem))?;
-        let credential = self.credential(loader)?;
+        let credential = self.credential(loader, has_keychain)?;
         match (&url, &credential) {
             (Some(url), _) => loader.warn_if_unprotected(URL_KEY, url),
             (None, Some(_)) => loader.warn(URL_KEY, "is not set, so the API's credential is not used"),
             (None, None) => {}
         }
         let authorities = self.ca_file.as_deref().map(|file| authorities(loader, file)).transpose()?;
-        Ok(ApiConfig { url, credential, org: self.org.clone(), authorities: authorities.unwrap_or_default() })
+        let (key_id, org) = (self.key_id.clone(), self.org.clone());
+        Ok(ApiConfig { url, credential, key_id, org, authorities: authorities.unwrap_or_default() })
     }
 
-    fn credential(&self, loader: &mut Loader<'_>) -> Result<Option<ApiCredential>, ConfigError> {
+    fn credential(&self, loader: &mut Loader<'_>, has_keychain: bool) -> Result<Option<ApiCredential>, ConfigError> {
         let (secret, token) =
             (loader.api_key(SECRET_KEY, &self.secret_env), loader.api_key(TOKEN_KEY, &self.token_env));
         let (key, credential) = match (&self.key_id, secret, token) {
             (Some(id), Some(secret), _) => (ID_KEY, ApiCredential::access_key(id, secret.expose_secret())),
             (.., Some(token)) => (TOKEN_KEY, ApiCredential::token(token.expose_secret())),
             (id, secret, None) => {
-                if id.is_some() || secret.is_some() {
+                if (id.is_some() && !has_keychain) || secret.is_some() {
                     loader
                         .warn(ID_KEY, format!("and the variable of `{SECRET_KEY}` must both be set for an access key"));
                 }

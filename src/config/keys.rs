@@ -54,6 +54,9 @@ pub struct Keys {
     /// The variable that holds the password.
     #[schemars(extend("text" = "variable", "default" = PASSWORD_VARIABLE))]
     pub(super) password_env: String,
+    /// Reads the bastion's password or the API's secret from the system's keychain, when nothing else gives one.
+    #[schemars(extend("default" = false, "mistakenFor" = ["keyring", "passwordKeychain"]))]
+    pub keychain: bool,
     /// The only host key to accept, as `SHA256:…` or `MD5:…`. Unset trusts the first key seen.
     #[serde(default, deserialize_with = "parsed::<_, Fingerprint, _>")]
     #[schemars(with = "String", extend("restricts" = true, "mistakenFor" = ["fingerprint", "hostKeyFingerprint"]))]

@@ -14,27 +14,16 @@ use sha2::{Digest, Sha256};
 
 use super::check::{self, join, printable};
 use super::directories::{Directories, Platform};
-use super::loader::{Loader, may_be_a_secret, non_blank};
+use super::loader::{Loader, non_blank};
 use super::schema::Key;
 use super::settings::Settings;
 use super::{
     AssetGroup, Config, ConfigError, Env, Flags, IMPORT_MARKER, Keys, Origin, PASSWORD_VARIABLE, PREDECESSOR_FOLDER,
-    Source, Toolset, diag, document, policies,
+    Source, Toolset, document, policies,
 };
 
-const FILE_VARIABLE: &str = "JUMPSERVER_MCP_CONFIG";
-const SESSION_VARIABLE: &str = "JUMPSERVER_MCP_SESSION";
-/// Those that no key declares.
-const OTHER_VARIABLES: [&str; 8] = [
-    PASSWORD_VARIABLE,
-    FILE_VARIABLE,
-    SESSION_VARIABLE,
-    diag::DIRECTORIES_VARIABLE,
-    "CASTELLAN_LOG",
-    "SSH_AUTH_SOCK",
-    "XDG_CONFIG_HOME",
-    "XDG_STATE_HOME",
-];
+pub(super) const FILE_VARIABLE: &str = "JUMPSERVER_MCP_CONFIG";
+pub(super) const SESSION_VARIABLE: &str = "JUMPSERVER_MCP_SESSION";
 /// Under the working directory, for a process that was given no home.
 const HOMELESS_DATA_DIR: &str = ".castellan";
 
@@ -83,21 +72,6 @@ impl Config {
     pub(crate) fn locate(flags: &Flags, env: Env<'_>) -> Result<Option<PathBuf>, ConfigError> {
         Ok(locate(flags, env)?.0)
     }
-
-    /// The names of the environment variables that a server with this configuration reads.
-    pub(crate) fn variables(&self, env: Env<'_>) -> Vec<String> {
-        let mut names =
-            Vec::from_iter(overriding_variables(Key::root()).into_iter().chain(OTHER_VARIABLES).map(str::to_owned));
-        let named = self.secret_variables.iter().filter(|name| !may_be_a_secret(env, name));
-        names.extend(named.cloned());
-        names.sort();
-        names.dedup();
-        names
-    }
-}
-
-fn overriding_variables(key: &Key) -> Vec<&str> {
-    key.properties.iter().flat_map(|(_, key)| overriding_variables(key)).chain(key.variable.as_deref()).collect()
 }
 
 /// The file, and what named it if it is not the default.
@@ -151,7 +125,7 @@ fn build(flags: &Flags, env: Env<'_>, found: Option<(&Path, &str)>) -> Result<Co
     if keys.require_audit && !keys.enable_audit {
         return Err(loader.error("requireAudit", "cannot be true while enableAudit is false"));
     }
-    let api = keys.api.resolve(&mut loader)?;
+    let api = keys.api.resolve(&mut loader, keys.keychain)?;
     if let (None, Some(host)) = (&keys.host, api.url.as_ref().and_then(|url| url.host_str())) {
         loader.settings.record("host", host, loader.settings.origin("api.url"));
         keys.host = Some(host.to_owned());

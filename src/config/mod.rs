@@ -36,6 +36,7 @@ pub mod ssh;
 #[cfg(test)]
 mod tests;
 pub mod tools;
+mod variables;
 
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
@@ -45,6 +46,7 @@ use castellan_facts::runbook::Runbook;
 use castellan_policy::Classifier;
 use castellan_policy::policies::Modes;
 use castellan_policy::scope::Scope;
+use castellan_transport::keychain::Slot;
 use jiff::tz::TimeZone;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -58,6 +60,7 @@ pub use self::load::{FileDigest, is_bare_host};
 pub use self::schema::JSON_SCHEMA;
 pub use self::settings::{Origin, Setting, Source};
 pub use self::tools::Toolset;
+pub(crate) use self::variables::Variables;
 
 /// Looks up an environment variable.
 pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -66,7 +69,7 @@ pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 pub const IMPORT_MARKER: &str = "imported.json";
 /// Under the home directory: where jumpserver-mcp keeps its accounts.
 pub(crate) const PREDECESSOR_FOLDER: &str = ".workbuddy/jumpserver-mcp";
-const PASSWORD_VARIABLE: &str = "JUMPSERVER_PASSWORD";
+pub(crate) const PASSWORD_VARIABLE: &str = "JUMPSERVER_PASSWORD";
 
 /// Validated settings. It dereferences to the declared [`Keys`], and its own fields are what loading makes of the keys
 /// that cannot be used as written: paths are absolute, patterns compiled and secrets looked up.
@@ -133,6 +136,60 @@ impl Config {
         self.toolsets.contains(&toolset)
     }
 
+    /// Whether any part of a bastion's login is given.
+    pub fn names_a_bastion(&self) -> bool {
+        self.host.is_some() || self.username.is_some()
+    }
+
+    /// Whether neither a bastion nor any other route is set up.
+    pub fn has_no_hosts(&self) -> bool {
+        !self.names_a_bastion() && !self.has_direct_routes()
+    }
+
+    pub fn has_direct_routes(&self) -> bool {
+        self.routes.local || !self.routes.spawn.is_empty() || !self.ssh.hosts.is_empty()
+    }
+
+    /// The other toolsets are of use on this machine alone.
+    pub fn needs_hosts(&self) -> bool {
+        [Toolset::Fleet, Toolset::Jumpserver, Toolset::Sessions].into_iter().any(|toolset| self.has(toolset))
+    }
+
+    /// What a newcomer without hosts can do, as whole sentences.
+    pub fn ways_to_add_hosts(&self) -> [String; 3] {
+        [
+            "Run `castellan init`, which asks a few questions and sets up SSH hosts or a bastion.".to_owned(),
+            format!(
+                r#"For the hosts of ~/.ssh/config, pass --ssh '*', or put "ssh": {{"hosts": ["*"]}} in {}."#,
+                self.file_hint.display()
+            ),
+            "For a JumpServer bastion, put host, port and username in that file, or set JUMPSERVER_HOST, \
+             JUMPSERVER_PORT, JUMPSERVER_USERNAME and JUMPSERVER_PASSWORD."
+                .to_owned(),
+        ]
+    }
+
+    /// Where the keychain would hold this login's secret: the API's if there is one, else the bastion's password.
+    pub fn keychain_slot(&self) -> Option<Slot> {
+        match self.api.settings() {
+            Some(api) => Some(api.keychain_slot(self.username.as_deref()?)),
+            None => self.bastion_slot(),
+        }
+    }
+
+    pub fn bastion_slot(&self) -> Option<Slot> {
+        Some(Slot::Bastion { username: self.username.clone()?, host: self.host.clone()?, port: self.port })
+    }
+
+    /// Whether the login depends on the keychain, since nothing else gives its secret.
+    pub fn logs_in_by_keychain(&self) -> bool {
+        self.keychain
+            && match self.api.url {
+                Some(_) => self.api.credential.is_none(),
+                None => self.password.is_none() && self.credentials.key.is_none(),
+            }
+    }
+
     /// A problem with the value at a path such as `tools[2].name`, which names the place where it was given.
     pub fn error(&self, path: &str, problem: impl Display) -> ConfigError {
         self.settings.origin(path).error(path, problem)
@@ -178,9 +235,9 @@ impl Config {
         self.password = Some(password);
     }
 
-    pub(crate) fn set_account_api(&mut self, api: api::ApiConfig, key_id: Option<String>) {
+    pub(crate) fn set_account_api(&mut self, api: api::ApiConfig) {
         self.settings.show("api.url", api.url.as_ref().map_or("(not a URL)", |url| url.as_str()), Source::Profile);
-        self.settings.show("api.keyId", key_id.as_deref().unwrap_or("(unset)"), Source::Profile);
+        self.settings.show("api.keyId", api.key_id.as_deref().unwrap_or("(unset)"), Source::Profile);
         self.secrets.extend(api.credential.iter().map(|credential| credential.secret().clone()));
         self.api = api;
     }

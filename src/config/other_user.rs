@@ -21,6 +21,9 @@ pub(super) struct BecomeKeys {
     /// A program that prints the password on its first line, and its arguments.
     #[schemars(extend("text" = "verbatim"))]
     password_command: Option<Vec<String>>,
+    /// Hosts on which the password comes from the system's keychain, such as `ssh:web-*`. `*` and `?` are wildcards.
+    #[serde(default)]
+    keychain: Vec<String>,
     /// Lets that password be typed through the bastion, where KoKo v3 records it.
     #[serde(default)]
     through_bastion: bool,
@@ -38,8 +41,18 @@ impl BecomeKeys {
     pub fn resolve(&self, loader: &mut Loader<'_>) -> Result<OtherUser, ConfigError> {
         const VARIABLE: &str = "become.passwordEnv";
         const COMMAND: &str = "become.passwordCommand";
+        const KEYCHAIN: &str = "become.keychain";
+        if self.keychain.iter().any(|pattern| pattern.starts_with('!')) {
+            return Err(loader.error(KEYCHAIN, "takes no exclusions; name only the hosts that may get the password"));
+        }
         let source = match (program(loader, COMMAND, self.password_command.as_deref())?, &self.password_env) {
             (Some(_), Some(_)) => return Err(loader.error(COMMAND, format!("cannot be set with `{VARIABLE}`"))),
+            (Some(_), _) | (_, Some(_)) if !self.keychain.is_empty() => {
+                return Err(loader.error(KEYCHAIN, format!("cannot be set with `{VARIABLE}` or `{COMMAND}`")));
+            }
+            (None, None) if !self.keychain.is_empty() => {
+                Some(PasswordSource::Keychain { hosts: self.keychain.clone() })
+            }
             (Some(command), None) => Some(PasswordSource::Command(command)),
             (None, variable) => {
                 variable.as_ref().and_then(|name| secret(loader, VARIABLE, name)).map(PasswordSource::Variable)

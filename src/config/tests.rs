@@ -105,7 +105,7 @@ fn every_key_reaches_its_field() {
     let home = Home::new(&[("JUDGE_KEY", " k3y "), ("OTEL_KEY", "x-key=a%20b")]);
     let text = r#"{
         "enabled": false, "host": "127.0.0.1", "port": 22, "username": "ops", "password": " pw ", "passwordEnv": "PW",
-        "hostFingerprint": "FINGERPRINT", "dataDir": "~/d", "auditPath": "a.jsonl", "knownHostsPath": "~/k.json",
+        "keychain": true, "hostFingerprint": "FINGERPRINT", "dataDir": "~/d", "auditPath": "a.jsonl", "knownHostsPath": "~/k.json",
         "connectTimeout": 1, "loginTimeout": 7, "commandTimeout": 2.5, "enterTimeout": 3, "idleTimeout": 4, "replyWithin": 0,
         "assetCacheTtlSeconds": 11, "autoReconnect": false, "privilegedReadInReadOnly": true, "requireArm": true,
         "enableAudit": true, "requireAudit": true, "permissionMode": "AUTO", "approval": "human",
@@ -144,7 +144,7 @@ fn every_key_reaches_its_field() {
     assert_eq!(c.audit_path, std::env::current_dir().unwrap().join("a.jsonl"));
     let times = [c.connect_timeout, c.command_timeout, c.enter_timeout, c.idle_timeout, c.asset_cache_ttl];
     assert_eq!((times.map(|time| time.as_millis()), c.reply_within), ([1000, 2500, 3000, 240_000, 11_000], None));
-    assert_eq!(c.login_timeout.as_secs(), 7);
+    assert_eq!((c.login_timeout.as_secs(), c.keychain), (7, true));
     assert!(!c.enabled && !c.auto_reconnect && c.privileged_read_in_read_only && c.require_arm && c.require_audit);
     assert_eq!((c.modes.general.mode, c.approval), (PermissionMode::Auto, ApprovalMode::Human));
     assert_eq!(["web-1", "web-9", "db"].map(|name| c.scope.check_asset(name, "").is_ok()), [true, false, false]);

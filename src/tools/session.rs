@@ -22,7 +22,7 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
     let (status, missing) = (conversation.status(), missing_connection_keys(config));
     let mut notes = config.warnings.clone();
     // Somebody who has other routes and has set nothing for a bastion does not want one.
-    let without_bastion = settings.has_direct_routes() && config.host.is_none() && config.username.is_none();
+    let without_bastion = settings.has_direct_routes() && !config.names_a_bastion();
     let direct = settings.direct_routes();
     notes.extend(settings.bastion.login().err().filter(|_| !without_bastion).map(|failure| failure.message));
     notes.extend(context.server.is_demo().then(|| DEMO_NOTICE.to_owned()));
@@ -44,10 +44,11 @@ pub async fn status(context: Context, _: NoArguments) -> Result<Reply, Failure> 
     };
     let source = |key| config.source(key).as_str();
     let credential = match config.password_label() {
+        _ if config.logs_in_by_keychain() => "from the system's keychain".to_owned(),
         _ if let Some(api) = config.api.settings() => api.describe_credential(),
         _ if config.credentials.key.is_some() => "a key, from config".to_owned(),
         Some(label) => format!("from {}（{label}）", source("password")),
-        None if without_bastion => "none".to_owned(),
+        None if !config.names_a_bastion() => "none".to_owned(),
         None => "none; set JUMPSERVER_PASSWORD".to_owned(),
     };
     let scope = match (conversation.token_name(), &config.session_id) {

@@ -155,7 +155,9 @@ pub(crate) fn api_failure(error: ApiError) -> Failure {
     let failure = |code| Failure::new(code, error.to_string());
     let settled = "tell the user; repeating the call will not change the answer";
     match &error {
+        ApiError::Keychain(_) => failure(Code::NotConfigured).next("tell the user"),
         ApiError::NoCredential
+        | ApiError::UnfitCredential(_)
         | ApiError::Redirected { .. }
         | ApiError::UnknownOrganisation { .. }
         | ApiError::Unreadable { .. } => failure(Code::NotConfigured).next(settled),

@@ -54,6 +54,7 @@ pub(super) fn connect_failure(error: ConnectError) -> Failure {
     match &error {
         ConnectError::OutOfDescriptors => Failure::out_of_descriptors(),
         ConnectError::NoPassword => failure(Code::NotConfigured),
+        ConnectError::Keychain(_) => failure(Code::NotConfigured).next("tell the user"),
         ConnectError::AuthFailed { reason } => failure(Code::AuthFailed)
             .detail(reason.clone())
             .next("do not retry: failed logins lock the account. Tell the user"),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 
 use super::{Credentials, Fingerprint};
+use crate::keychain::Slot;
 
 #[derive(Clone, Debug)]
 pub struct BastionLogin {
@@ -27,6 +28,10 @@ pub struct BastionLogin {
 
 impl BastionLogin {
     pub const DEFAULT_KEEPALIVE: Duration = Duration::from_secs(10);
+
+    pub(super) fn keychain_slot(&self) -> Slot {
+        Slot::Bastion { username: self.username.clone(), host: self.host.clone(), port: self.port }
+    }
 
     pub(super) fn address(&self) -> String {
         format!("{}:{}", self.host, self.port)

@@ -10,6 +10,7 @@ use super::identity::{Identity, KeyError, KeyFile, Keyring, read_key_text};
 use super::{CodeCommand, Totp};
 use crate::api::Api;
 use crate::asking::{Asker, PendingQuestions};
+use crate::keychain::Keychain;
 
 /// The topic of the questions of the bastion's login.
 pub const BASTION_TOPIC: &str = "bastion";
@@ -19,6 +20,8 @@ const MAX_KEYS_NAMED: usize = 10;
 pub struct Credentials {
     /// Used instead of the password, which is then sent only to a bastion that demands both.
     pub key: Option<KeySource>,
+    /// Asked for the password at each login that was given none.
+    pub keychain: Option<Keychain>,
     /// Without one, a person is asked for each code.
     pub codes: Option<CodeSource>,
     /// The bastion's name for the MFA method to choose, such as `OTP` or `SMS`.

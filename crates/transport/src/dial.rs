@@ -114,16 +114,22 @@ impl Dialer {
 
     /// Before connecting, so that no connection waits for a passphrase.
     async fn first_factor(&self, cause: Cause) -> Result<FirstFactor, ConnectError> {
-        let password = self.login.password.clone().filter(|password| !password.expose_secret().is_empty());
-        let Some(source) = &self.login.credentials.key else {
-            return password.map(FirstFactor::Password).ok_or(ConnectError::NoPassword);
-        };
+        let password = self.password().await;
+        let Some(source) = &self.login.credentials.key else { return password.map(FirstFactor::Password) };
         let key = match (self.in_time(source.identity(&self.keyring, None)).await?, cause) {
             (Err(KeyError::Locked(_)), Cause::Call) => source.identity(&self.keyring, self.asker.as_ref()).await?,
             (Err(KeyError::Locked(_)), Cause::Reconnect) => return Err(ConnectError::NeedsPerson),
             (key, _) => key?,
         };
-        Ok(FirstFactor::Key(Box::new(key), password))
+        Ok(FirstFactor::Key(Box::new(key), password.ok()))
+    }
+
+    async fn password(&self) -> Result<SecretString, ConnectError> {
+        match (&self.login.password, &self.login.credentials.keychain) {
+            (Some(password), _) if !password.expose_secret().is_empty() => Ok(password.clone()),
+            (_, Some(keychain)) => Ok(keychain.read(&self.login.keychain_slot()).await?),
+            (_, None) => Err(ConnectError::NoPassword),
+        }
     }
 
     /// A connection whose host key has been checked, and that key's fingerprint.

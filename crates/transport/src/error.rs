@@ -7,14 +7,17 @@ use castellan_system::descriptors::Shortage;
 
 use super::identity::KeyError;
 use crate::asking::{Unanswered, Unconfirmed, Words};
+use crate::keychain::KeychainError;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ConnectError {
     #[error(
-        "no bastion password is set; set JUMPSERVER_PASSWORD, or `passwordEnv`, `identityFile` or `agentKey` \
-         in the configuration. A saved account for another host, port or user needs a password of its own"
+        "no bastion password is set; run `castellan keychain set`, or set JUMPSERVER_PASSWORD, or `passwordEnv`, \
+         `identityFile` or `agentKey` in the configuration. A saved account for another host, port or user needs a password of its own"
     )]
     NoPassword,
+    #[error("the bastion's password could not be read, so no login was tried: {0}")]
+    Keychain(#[from] KeychainError),
     #[error(
         "the bastion rejected the login ({reason}); check the user name and the password or key, \
          and that the account is not locked or expired"

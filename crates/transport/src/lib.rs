@@ -16,6 +16,7 @@ mod guard_file;
 mod handler;
 mod hang_up;
 mod identity;
+pub mod keychain;
 mod known_hosts;
 mod link;
 pub mod local;

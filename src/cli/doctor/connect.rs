@@ -1,5 +1,6 @@
 //! `castellan doctor --connect`: the way to each kind of host, one step at a time. No command is run.
 
+use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use castellan_actors::{
     Asker, CallOptions, Code, Conversation, Core, Destination, Failure, Place, Plan, ShellChoice, StartIn,
 };
 use castellan_policy::Target;
+use castellan_policy::redact::Redactor;
 use castellan_system::blocking;
 use castellan_terminal::koko::{Listing, Opening};
 use castellan_transport::api::Api;
@@ -18,24 +20,21 @@ use tokio::time::timeout;
 use super::{Check, Checklist, Verdict, allowances, scope};
 use crate::cli::{login_question, serve};
 use crate::config::{Config, Flags};
+use crate::server::Server;
+use crate::tools::ConfiguredTools;
 
 /// A wildcard can enable hundreds of SSH hosts.
 const MAX_TARGETS_TRIED: usize = 16;
+pub(super) const LOGIN_STEP: &str = "login";
 
-pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Result<(), Box<dyn std::error::Error>> {
+pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Result<(), Box<dyn Error>> {
     let terminated = serve::termination()?;
-    let waiting_for_all = |config: &mut Config| {
-        config.reply_within = None;
-        // The report has them already.
-        config.warnings.clear();
-    };
-    let running = serve::start(flags, false, waiting_for_all).await?;
-    let (server, conversation) = (&running.server, running.server.conversation().await?);
-    let attendant = login_question::attend(server);
-    let steps = async {
+    let running = serve::start(flags, false, wait_for_every_step).await?;
+    let server = &running.server;
+    attended(server, terminated, async |conversation| {
         let (mut listed, mut unlisted) = (None, None);
         if let Ok(login) = conversation.settings().bastion.login() {
-            bastion(server.core(), &login, &conversation, named, report).await?;
+            bastion(server.core(), &login, conversation, named, Pause::Lift, report).await?;
             // It is there only if the last step was reached.
             listed = server.core().events().listing().borrow().clone().map(|listed| listed.listing);
             let is_complete = listed.as_ref().is_some_and(|listing| listing.complete);
@@ -48,15 +47,55 @@ pub async fn walk(flags: &Flags, named: &[String], report: &mut Checklist) -> Re
         scope::checks(&conversation.settings().gate(), &assets, unlisted)
             .into_iter()
             .try_for_each(|check| report.add(check))?;
-        targets(server.core(), &conversation, named, report).await
+        targets(server.core(), conversation, named, report).await
+    })
+    .await
+}
+
+/// Tries a configuration that is in no file yet: a shell on each of `named`, or without any the way to the bastion.
+pub async fn try_draft(mut config: Config, named: &[String]) -> Result<Checklist, Box<dyn Error>> {
+    let terminated = serve::termination()?;
+    wait_for_every_step(&mut config);
+    let (tools, redactor) = (ConfiguredTools::new(&mut config)?, Redactor::new(config.secrets()));
+    let server = Server::start(config, tools, redactor, false).await?;
+    let mut report = Checklist::default();
+    let steps = async |conversation: &Conversation| match conversation.settings().bastion.login() {
+        _ if !named.is_empty() => targets(server.core(), conversation, named, &mut report).await,
+        Ok(login) => bastion(server.core(), &login, conversation, &[], Pause::Keep, &mut report).await,
+        Err(failure) => report.add(failed("connection", failure)),
     };
+    attended(&server, terminated, steps).await?;
+    Ok(report)
+}
+
+fn wait_for_every_step(config: &mut Config) {
+    config.reply_within = None;
+    // The report has them already.
+    config.warnings.clear();
+}
+
+/// Takes `steps` while the person at the terminal answers the logins' questions, and then stops the server.
+async fn attended(
+    server: &Server,
+    terminated: impl Future<Output = ()>,
+    steps: impl AsyncFnOnce(&Conversation) -> io::Result<()>,
+) -> Result<(), Box<dyn Error>> {
+    let conversation = server.conversation().await?;
+    let attendant = login_question::attend(server);
     let walked = tokio::select! {
-        walked = steps => walked,
+        walked = steps(&conversation) => walked,
         () = terminated => Err(io::Error::other("interrupted")),
     };
     drop(attendant);
     server.shutdown().await;
     Ok(walked?)
+}
+
+/// What becomes of the pause after failed logins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pause {
+    Lift,
+    Keep,
 }
 
 /// Stops at the first step that fails.
@@ -65,6 +104,7 @@ async fn bastion(
     login: &BastionLogin,
     conversation: &Conversation,
     named: &[String],
+    pause: Pause,
     report: &mut Checklist,
 ) -> io::Result<()> {
     let will_enter = named.iter().any(|target| !Target::parse(target).is_direct());
@@ -87,7 +127,7 @@ async fn bastion(
         && passes(host_key(login).await)?
         && match api {
             Some(api) => passes(api_login(api, &login.username).await)?,
-            None => passes(log_in(login, conversation).await)? && passes(menu(core, conversation).await)?,
+            None => passes(log_in(login, conversation, pause).await)? && passes(menu(core, conversation).await)?,
         };
     if !is_in {
         return Ok(());
@@ -107,7 +147,7 @@ async fn api_login(api: &Api, username: &str) -> Check {
     if let Err(error) = api.confirm_user().await {
         return Verdict::Fail.of("api", error);
     }
-    let (origin, credential) = (api.settings().origin(), api.settings().credential.as_ref());
+    let (origin, credential) = (api.settings().origin(), api.credential().await);
     let accepted = format!("{origin} accepts the {} of {username}", credential.map_or("credential", |one| one.noun()));
     match api.clock_correction() {
         None => Verdict::Ok.of("api", accepted),
@@ -143,17 +183,19 @@ async fn host_key(login: &BastionLogin) -> Check {
     }
 }
 
-async fn log_in(login: &BastionLogin, conversation: &Conversation) -> Check {
+async fn log_in(login: &BastionLogin, conversation: &Conversation, pause: Pause) -> Check {
     let resetting = login.clone();
-    if let Err(error) = blocking::run(move |_| LoginGuard::reset(&resetting)).await {
-        return Verdict::Fail.of("login", format!("the count of failed logins cannot be cleared: {error}"));
+    if pause == Pause::Lift
+        && let Err(error) = blocking::run(move |_| LoginGuard::reset(&resetting)).await
+    {
+        return Verdict::Fail.of(LOGIN_STEP, format!("the count of failed logins cannot be cleared: {error}"));
     }
     match conversation.log_in(&conversation.begin_call(CallOptions::default())).await {
-        Ok(()) => Verdict::Ok.of("login", format!("accepted as {}", login.username)),
+        Ok(()) => Verdict::Ok.of(LOGIN_STEP, format!("accepted as {}", login.username)),
         Err(failure) if failure.code == Code::AuthFailed => Verdict::Fail
-            .of("login", failure.message)
+            .of(LOGIN_STEP, failure.message)
             .fix("correct that before trying again: seven failures lock the user out for 30 minutes"),
-        Err(failure) => failed("login", failure),
+        Err(failure) => failed(LOGIN_STEP, failure),
     }
 }
 

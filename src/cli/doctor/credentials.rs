@@ -1,6 +1,7 @@
 //! Whether a login could be tried: the key or password, the second factor, and the pause after failures.
 
 use castellan_transport::api::ApiError;
+use castellan_transport::keychain::Keychain;
 use castellan_transport::{CodeSource, KeyError, KeySource};
 
 use super::{Check, Verdict};
@@ -10,6 +11,12 @@ use crate::server::bastion_login;
 
 pub async fn first_factor(config: &Config) -> Check {
     match &config.credentials.key {
+        _ if let Some(slot) = config.keychain_slot().filter(|_| config.logs_in_by_keychain()) => {
+            match Keychain::default().read(&slot).await {
+                Ok(_) => Verdict::Ok.of("credential", format!("from the system's keychain ({})", slot.name())),
+                Err(error) => Verdict::Fail.of("credential", error),
+            }
+        }
         _ if let Some(api) = config.api.settings() => match &api.credential {
             Some(_) => Verdict::Ok.of("credential", api.describe_credential()),
             None => Verdict::Fail.of("credential", ApiError::NoCredential),
@@ -28,7 +35,7 @@ fn password(config: &Config) -> Check {
         Some(label) => Verdict::Ok.of("credential", format!("from {} ({label})", config.source("password").as_str())),
         None => Verdict::Warn
             .of("credential", "no password or key")
-            .fix("set JUMPSERVER_PASSWORD, `identityFile` or `agentKey`, or save an account in the console"),
+            .fix("run `castellan keychain set`, or set JUMPSERVER_PASSWORD, `identityFile` or `agentKey`"),
     }
 }
 

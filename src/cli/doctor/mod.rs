@@ -15,6 +15,7 @@ use std::time::Duration;
 use castellan_system::private_file::{load_json, open_for_append};
 use serde::de::IgnoredAny;
 
+pub use self::connect::try_draft;
 use super::{Outcome, exit_code, load_config, print};
 use crate::config::{AutoAllow, Config, ConfigError, Flags, Origin, is_bare_host};
 use crate::console;
@@ -24,7 +25,6 @@ use crate::server::missing_connection_keys;
 use crate::store::accounts::Accounts;
 use crate::store::grants::GrantStore;
 use crate::store::preferences::Preferences;
-use crate::tools::Toolset;
 
 const PORT_PROBE: Duration = Duration::from_millis(800);
 
@@ -62,18 +62,28 @@ impl Display for Check {
             Verdict::Fail => "FAIL",
         };
         write!(f, "[{tag}] {}: {}", self.name, self.detail)?;
-        self.fix.iter().try_for_each(|fix| write!(f, "\n       {fix}"))
+        self.fix.iter().flat_map(|fix| fix.lines()).try_for_each(|fix| write!(f, "\n       {fix}"))
     }
 }
 
 /// Prints each check as it is made, since the next may take a while or ask a question.
 #[derive(Default)]
-struct Checklist(Vec<Verdict>);
+pub struct Checklist(Vec<Check>);
 
 impl Checklist {
     fn add(&mut self, check: Check) -> io::Result<()> {
-        self.0.push(check.verdict);
-        print(check)
+        print(&check)?;
+        self.0.push(check);
+        Ok(())
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.0.iter().all(|check| check.verdict != Verdict::Fail)
+    }
+
+    /// Whether the bastion may have counted a failed login.
+    pub fn has_failed_login(&self) -> bool {
+        self.0.iter().any(|check| check.verdict == Verdict::Fail && check.name == connect::LOGIN_STEP)
     }
 }
 
@@ -109,7 +119,7 @@ pub async fn doctor(flags: &Flags, Arguments { connect, notify, targets }: Argum
         }
         Err(error) => without_config(&error).into_iter().try_for_each(|check| report.add(check))?,
     }
-    let count = |verdict| report.0.iter().filter(|given| **given == verdict).count();
+    let count = |verdict| report.0.iter().filter(|check| check.verdict == verdict).count();
     print(match (count(Verdict::Fail), count(Verdict::Warn)) {
         (0, 0) => "Result: usable".to_owned(),
         (0, 1) => "Result: usable (1 warning)".to_owned(),
@@ -136,7 +146,9 @@ async fn checks(config: &Config) -> Vec<Check> {
         None => Verdict::Ok.of("config file", format!("none at {}, which is fine", config.file_hint.display())),
     }];
     checks.extend(config.warnings.iter().map(|warning| Verdict::Warn.of("configuration", warning)));
-    if does_without_bastion(config) {
+    if config.has_no_hosts() && config.needs_hosts() {
+        checks.push(no_hosts(config));
+    } else if !config.names_a_bastion() {
         checks.push(Verdict::Ok.of("connection", "no bastion is configured, and this set-up needs none"));
     } else {
         checks.push(connection(config));
@@ -154,18 +166,16 @@ async fn checks(config: &Config) -> Vec<Check> {
     checks
 }
 
-/// Whether no bastion is wanted at all. A partly configured one is always a mistake.
-fn does_without_bastion(config: &Config) -> bool {
-    let has_other_targets = config.routes.local || !config.routes.spawn.is_empty() || !config.ssh.hosts.is_empty();
-    let needs_targets = [Toolset::Jumpserver, Toolset::Sessions].into_iter().any(|set| config.has(set));
-    config.host.is_none() && config.username.is_none() && (has_other_targets || !needs_targets)
+fn no_hosts(config: &Config) -> Check {
+    let fix = config.ways_to_add_hosts().join("\n");
+    Verdict::Fail.of("connection", "missing host, username for a bastion, and no SSH host is enabled either").fix(fix)
 }
 
 fn connection(config: &Config) -> Check {
     let (Some(host), Some(username)) = (&config.host, &config.username) else {
         let missing = missing_connection_keys(config).join(", ");
         return Verdict::Fail.of("connection", format!("missing {missing}")).fix(format!(
-            "set JUMPSERVER_HOST and JUMPSERVER_USERNAME, or put host and username in {}",
+            "run `castellan init`, or set JUMPSERVER_HOST and JUMPSERVER_USERNAME, or put host and username in {}",
             config.file_hint.display()
         ));
     };

@@ -28,6 +28,7 @@ pub trait Document {
 }
 
 /// A text file as it was when it was read. One that does not exist is empty.
+#[derive(Clone)]
 pub struct TextFile {
     path: PathBuf,
     original: Option<String>,

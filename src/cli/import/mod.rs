@@ -77,7 +77,8 @@ pub fn import(flags: &Flags, arguments: Arguments) -> Outcome {
     } else {
         mark(&config.data_dir, &install.root)?;
         print(
-            "Result: imported. The original was not changed. Next: `castellan doctor`, then `castellan setup CLIENT`.",
+            "Result: imported. The original was not changed. Next: `castellan doctor`, then \
+             `castellan setup CLIENT --toolsets jumpserver`, which keeps the tools' names.",
         )?;
     }
     Ok(exit_code(report.failures == 0))

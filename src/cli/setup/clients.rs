@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::ValueEnum;
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
@@ -18,19 +19,24 @@ const DIALECT: ParseOptions = ParseOptions {
     ..config::DIALECT
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Client {
     #[value(alias = "claude")]
     ClaudeCode,
     ClaudeDesktop,
     Codex,
+    #[value(alias = "copilot-cli")]
+    Copilot,
     Cursor,
+    #[value(alias = "gemini-cli")]
+    Gemini,
     #[value(name = "vscode", aliases = ["vs-code", "code"])]
     VsCode,
     #[value(name = "opencode")]
     OpenCode,
     #[value(name = "workbuddy")]
     WorkBuddy,
+    Zed,
 }
 
 impl Client {
@@ -39,24 +45,51 @@ impl Client {
             Self::ClaudeCode => "Claude Code",
             Self::ClaudeDesktop => "Claude Desktop",
             Self::Codex => "Codex",
+            Self::Copilot => "Copilot CLI",
             Self::Cursor => "Cursor",
+            Self::Gemini => "Gemini CLI",
             Self::VsCode => "VS Code",
             Self::OpenCode => "OpenCode",
             Self::WorkBuddy => "WorkBuddy",
+            Self::Zed => "Zed",
         }
+    }
+
+    /// As it is typed after `setup`.
+    pub fn word(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    /// Whether it has left its settings on this machine, or its program is on the `PATH`. Nothing is run.
+    pub fn is_installed(self, env: Env<'_>, platform: Platform) -> bool {
+        let home = Directories::new(env, platform).home;
+        let has_settings = self.file(env, platform).is_some_and(|file| {
+            file.exists() || file.parent().is_some_and(|folder| Some(folder) != home.as_deref() && folder.is_dir())
+        });
+        let program = match self {
+            Self::ClaudeCode => "claude".to_owned(),
+            Self::VsCode => "code".to_owned(),
+            _ => self.word(),
+        };
+        let endings: &[&str] = if platform == Platform::Windows { &[".exe", ".cmd"] } else { &[""] };
+        let holds_program =
+            |folder: PathBuf| endings.iter().any(|end| folder.join(format!("{program}{end}")).is_file());
+        // On Linux, `zed` is also the name of ZFS's event daemon.
+        has_settings
+            || (self != Self::Zed && std::env::split_paths(&env("PATH").unwrap_or_default()).any(holds_program))
     }
 
     /// Whether it is started from a shell, and so has that shell's variables.
     pub fn runs_in_a_terminal(self) -> bool {
-        matches!(self, Self::ClaudeCode | Self::Codex | Self::OpenCode)
+        matches!(self, Self::ClaudeCode | Self::Codex | Self::Copilot | Self::Gemini | Self::OpenCode)
     }
 
     /// An entry's `type`, where the client wants one.
     pub fn transport(self) -> Option<&'static str> {
         match self {
-            Self::ClaudeCode | Self::Cursor | Self::VsCode | Self::WorkBuddy => Some("stdio"),
+            Self::ClaudeCode | Self::Copilot | Self::Cursor | Self::VsCode | Self::WorkBuddy => Some("stdio"),
             Self::OpenCode => Some("local"),
-            Self::ClaudeDesktop | Self::Codex => None,
+            Self::ClaudeDesktop | Self::Codex | Self::Gemini | Self::Zed => None,
         }
     }
 
@@ -70,7 +103,10 @@ impl Client {
                 &["mcp", "servers"]
             }
             Self::OpenCode => &["mcp"],
-            Self::ClaudeCode | Self::ClaudeDesktop | Self::Cursor | Self::WorkBuddy => &["mcpServers"],
+            Self::Zed => &["context_servers"],
+            Self::ClaudeCode | Self::ClaudeDesktop | Self::Copilot | Self::Cursor | Self::Gemini | Self::WorkBuddy => {
+                &["mcpServers"]
+            }
         }
     }
 
@@ -100,13 +136,20 @@ impl Client {
                 packaged.flatten().unwrap_or_else(|| applications.join("Claude")).join("claude_desktop_config.json")
             }
             Self::Codex => folder("CODEX_HOME", ".codex").join("config.toml"),
+            Self::Copilot => folder("COPILOT_HOME", ".copilot").join("mcp-config.json"),
             Self::Cursor => home.join(".cursor/mcp.json"),
+            Self::Gemini => folder("GEMINI_CLI_HOME", "").join(".gemini/settings.json"),
             Self::VsCode => applications.join("Code/User/mcp.json"),
             Self::OpenCode => {
                 let plain = folder("XDG_CONFIG_HOME", ".config").join("opencode/opencode.json");
                 Some(plain.with_extension("jsonc")).filter(|commented| commented.exists()).unwrap_or(plain)
             }
             Self::WorkBuddy => home.join(".workbuddy/mcp.json"),
+            Self::Zed => match platform {
+                Platform::Xdg => applications.join("zed/settings.json"),
+                Platform::MacOs => home.join(".config/zed/settings.json"),
+                Platform::Windows => applications.join("Zed/settings.json"),
+            },
         })
     }
 }
@@ -131,6 +174,8 @@ mod tests {
         };
         check(Client::VsCode, Platform::MacOs, "Library/Application Support/Code/User/mcp.json");
         check(Client::VsCode, Platform::Windows, "AppData/Roaming/Code/User/mcp.json");
+        check(Client::Zed, Platform::MacOs, ".config/zed/settings.json");
+        check(Client::Zed, Platform::Windows, "AppData/Roaming/Zed/settings.json");
         check(Client::OpenCode, Platform::MacOs, ".config/opencode/opencode.json");
         check(Client::ClaudeDesktop, Platform::Windows, "AppData/Roaming/Claude/claude_desktop_config.json");
         let packaged = "AppData/Local/Packages/Claude_abc/LocalCache/Roaming/Claude";

@@ -5,58 +5,118 @@ use serde_json::Value;
 use super::clients::Client;
 use super::launch::Flag;
 use crate::cli::edit::Document;
+use crate::config::Variables;
 
 pub const NAME: &str = "castellan";
+const TOOLSETS: &str = "--toolsets";
+/// Gemini CLI keeps a variable from its servers if its name holds one of these, unless the entry's `env` asks for it.
+const WITHHELD_BY_GEMINI: [&str; 10] =
+    ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "KEY", "AUTH", "CREDENTIAL", "CREDS", "PRIVATE", "CERT"];
 
 pub struct Entry {
     pub client: Client,
     pub program: String,
     pub flags: Vec<Flag>,
-    /// The variables that the server reads. Codex passes on only those that its entry lists.
-    pub variables: Vec<String>,
     /// Forgets the command line of an entry that is already there.
     pub reset: bool,
 }
 
-impl Entry {
-    /// Gives the words that were kept from an earlier entry.
-    pub fn merge_into(&self, document: &mut dyn Document) -> Result<Vec<String>, String> {
-        let file = document.value();
-        let servers = self.client.servers(&file);
-        let old = &servers.iter().fold(&file, |object, name| &object[*name])[NAME];
-        if old.get("url").is_some() {
-            return Err(format!("its entry {NAME:?} reaches a server by URL; rename or remove that entry"));
-        }
-        let (words, kept) = self.command_line(&if self.reset { Vec::new() } else { command_line(old)? })?;
+/// What an entry starts.
+pub struct CommandLine {
+    pub words: Vec<String>,
+    /// Those of the words that come from an earlier entry.
+    pub kept: Vec<String>,
+}
 
-        let mut set = |key: &str, value: Value| document.set(&[servers, &[NAME, key]].concat(), &value);
-        if let Some(transport) = self.client.transport() {
-            set("type", transport.into())?;
+impl CommandLine {
+    /// From Castellan's own program on, without a wrapper.
+    pub fn own_words(&self) -> &[String] {
+        &self.words[self.words.iter().position(|word| names_castellan(word)).unwrap_or(0)..]
+    }
+}
+
+/// Castellan's entry in a client's file, or null.
+pub fn find(client: Client, file: &Value) -> &Value {
+    &client.servers(file).iter().fold(file, |object, name| &object[*name])[NAME]
+}
+
+/// The variables that an entry sets.
+pub fn environment(client: Client, entry: &Value) -> &Value {
+    &entry[if client == Client::OpenCode { "environment" } else { "env" }]
+}
+
+impl Entry {
+    /// Gives a new entry `fleet`, and keeps the toolsets of `old`, since prompts and permissions name their tools.
+    /// No flag is added where it would hide the configuration's `toolsets`, or where a shared server decides.
+    pub fn choose_toolsets(&mut self, old: &Value, are_configured: bool) {
+        let has = |flags: &[Flag], name| flags.iter().any(|flag| name_of(flag) == Some(name));
+        if has(&self.flags, TOOLSETS) || has(&self.flags, "--attach") || (self.reset && are_configured) {
+            return;
         }
-        if self.client == Client::OpenCode {
-            set("command", words.into())?;
-        } else if let Some((program, arguments)) = words.split_first() {
-            set("command", program.as_str().into())?;
-            set("args", arguments.into())?;
-        }
-        if self.client == Client::Codex {
-            let mut listed = old["env_vars"].as_array().cloned().unwrap_or_default();
-            let is_new = |name: &&String| !listed.iter().any(|item| item == *name || item["name"] == **name);
-            let new: Vec<Value> = self.variables.iter().filter(is_new).map(|name| name.as_str().into()).collect();
-            listed.extend(new);
-            set("env_vars", listed.into())?;
-        }
-        Ok(kept)
+        let words = command_line(old).unwrap_or_default();
+        let old_flags =
+            words.iter().position(|word| names_castellan(word)).map(|program| flags_of(&words[program + 1..]));
+        let old_flags = old_flags.filter(|flags| !(self.reset && has(flags, "--attach")));
+        let chosen = match old_flags {
+            Some(flags) => flags.into_iter().filter(|flag| name_of(flag) == Some(TOOLSETS)).collect(),
+            None if are_configured => Vec::new(),
+            None => vec![vec![TOOLSETS.to_owned(), "fleet".to_owned()]],
+        };
+        self.flags.splice(..0, chosen);
     }
 
-    pub fn is_switched_off(&self, file: &Value) -> bool {
-        let entry = &self.client.servers(file).iter().fold(file, |object, name| &object[*name])[NAME];
-        entry["enabled"] == false || entry["disabled"] == true
+    /// What the entry starts once it has been merged with `old`.
+    pub fn command_line(&self, old: &Value) -> Result<CommandLine, String> {
+        if old.get("url").or(old.get("httpUrl")).is_some() {
+            return Err(format!("its entry {NAME:?} reaches a server by URL; rename or remove that entry"));
+        }
+        self.merge_flags(&if self.reset { Vec::new() } else { command_line(old)? })
+    }
+
+    pub fn write(&self, document: &mut dyn Document, line: &CommandLine, variables: &Variables) -> Result<(), String> {
+        let file = document.value();
+        let (servers, old) = (self.client.servers(&file), find(self.client, &file));
+        let mut set = |keys: &[&str], value: Value| document.set(&[servers, &[NAME], keys].concat(), &value);
+        if let Some(transport) = self.client.transport() {
+            set(&["type"], transport.into())?;
+        }
+        if self.client == Client::OpenCode {
+            set(&["command"], line.words.clone().into())?;
+        } else if let Some((program, arguments)) = line.words.split_first() {
+            set(&["command"], program.as_str().into())?;
+            set(&["args"], arguments.into())?;
+        }
+        let mut unset = variables.all().filter(|name| old["env"].get(name).is_none());
+        match self.client {
+            // Codex passes on only the variables that the entry lists.
+            Client::Codex => {
+                let mut listed = old["env_vars"].as_array().cloned().unwrap_or_default();
+                let is_new = |name: &&str| !listed.iter().any(|item| item == name || item["name"] == *name);
+                let new: Vec<Value> = unset.filter(is_new).map(Value::from).collect();
+                if new.is_empty() {
+                    return Ok(());
+                }
+                listed.extend(new);
+                set(&["env_vars"], listed.into())
+            }
+            // It also withholds values that look like secrets, whatever their names.
+            Client::Gemini => unset.try_for_each(|name| {
+                let is_withheld = WITHHELD_BY_GEMINI.iter().any(|part| name.to_uppercase().contains(part));
+                if is_withheld || variables.secrets.contains(name) {
+                    set(&["env", name], format!("${name}").into())
+                } else {
+                    Ok(())
+                }
+            }),
+            // Copilot CLI passes every variable on. It would pass `$NAME` for an unset one as it stands, as a password.
+            Client::Copilot if old.get("tools").is_none() => set(&["tools"], ["*"].into()),
+            _ => Ok(()),
+        }
     }
 
     /// A flag that was given replaces the old one of that name. Other flags stay, as does a wrapper such as `op run
     /// --`. `--demo` is removed, because it would hide the hosts that are now being set up.
-    fn command_line(&self, old: &[String]) -> Result<(Vec<String>, Vec<String>), String> {
+    fn merge_flags(&self, old: &[String]) -> Result<CommandLine, String> {
         let (mut words, old_flags) = match old.iter().position(|word| names_castellan(word)) {
             None if !old.is_empty() => {
                 return Err(format!("its entry {NAME:?} starts some other program; --reset replaces that command"));
@@ -66,7 +126,7 @@ impl Entry {
         };
         let mut kept = if words.len() > 1 { words.clone() } else { Vec::new() };
         let mut unplaced: Vec<&Flag> = self.flags.iter().collect();
-        for flag in old_flags.chunk_by(|_, next| !next.starts_with("--")) {
+        for flag in &flags_of(old_flags) {
             if self.flags.iter().any(|given| name_of(given) == name_of(flag)) {
                 words.extend(unplaced.extract_if(.., |given| name_of(given) == name_of(flag)).flatten().cloned());
             } else if name_of(flag) != Some("--demo") {
@@ -75,11 +135,15 @@ impl Entry {
             }
         }
         words.extend(unplaced.into_iter().flatten().cloned());
-        Ok((words, kept))
+        Ok(CommandLine { words, kept })
     }
 }
 
-fn name_of(flag: &[String]) -> Option<&str> {
+fn flags_of(words: &[String]) -> Vec<Flag> {
+    words.chunk_by(|_, next| !next.starts_with("--")).map(<[String]>::to_vec).collect()
+}
+
+pub fn name_of(flag: &[String]) -> Option<&str> {
     flag.first()?.split('=').next()
 }
 

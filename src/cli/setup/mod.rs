@@ -1,5 +1,6 @@
 //! `castellan setup`: Castellan's entry in an MCP client's configuration. It never holds a secret.
 
+mod advice;
 mod clients;
 mod entry;
 mod launch;
@@ -9,16 +10,19 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use castellan_policy::redact::Redactor;
-use clap::{ArgMatches, Command};
+use clap::{ArgMatches, Command, Parser};
 use serde_json::Value;
 
-use self::clients::Client;
-use self::entry::Entry;
+pub use self::clients::Client;
+pub use self::entry::name_of;
+use self::entry::{CommandLine, Entry};
+pub use self::launch::{Flag, flags as given_flags};
 use super::edit::TextFile;
-use super::{Outcome, load_config, note, print, variable};
+use super::{Cli, Outcome, note, print, variable};
 use crate::config::directories::{Directories, Platform};
 use crate::config::http::TokenError;
-use crate::config::{Config, Flags};
+use crate::config::{Config, ConfigError, Env, Flags, Source, Variables};
+use crate::login::Login;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,28 +34,32 @@ pub struct Arguments {
     /// The client's file, such as a project's own [default: the one for all your projects]
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
-    /// Drop the flags that the entry has now. Its variables and other settings stay
+    /// Drop the flags that the entry has now. Its toolsets, variables and other settings stay
     #[arg(long, requires = "write")]
     reset: bool,
 }
 
+impl Arguments {
+    pub fn writing(client: Client) -> Self {
+        Self { client, write: true, file: None, reset: false }
+    }
+}
+
 pub fn setup(flags: &Flags, demo: bool, arguments: Arguments, command: &Command, matches: &ArgMatches) -> Outcome {
+    let given = launch::flags(command, matches, &Directories::new(&variable, Platform::CURRENT))?;
+    add_entry(flags, demo, given, arguments).map(|()| ExitCode::SUCCESS)
+}
+
+/// `given` is `flags` and `demo` as the entry is to spell them.
+pub fn add_entry(flags: &Flags, demo: bool, given: Vec<Flag>, arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let Arguments { client, write, file, reset } = arguments;
     let directories = Directories::new(&variable, Platform::CURRENT);
-    let given = launch::flags(command, matches, &directories)?;
     // A client shows little of why a server did not start, so a mistake is better found now.
-    let config = match demo && flags.config.is_none() {
-        true => super::with_tools_checked(Config::load_without_file(flags, &variable)?)?,
-        false => load_config(flags)?,
-    };
-    let mut variables = config.variables(&variable);
-    if flags.http.attach.is_some() {
-        if let Err(pasted @ TokenError::NotAName(_)) = flags.http.attach_token(&variable) {
-            return Err(pasted.into());
-        }
-        variables.push(flags.http.attach_variable().to_owned());
+    let checked = Server::load(flags, demo, &variable)?;
+    if let (Some(_), Err(pasted @ TokenError::NotAName(_))) = (&flags.http.attach, flags.http.attach_token(&variable)) {
+        return Err(pasted.into());
     }
-    let redactor = Redactor::new(config.secrets());
+    let redactor = Redactor::new(checked.config.secrets());
     if given.iter().flatten().any(|word| word.contains("://") && redactor.redact(word) != *word) {
         return Err("a URL among the flags holds a secret, which an entry must not; pass it in a variable".into());
     }
@@ -65,81 +73,85 @@ pub fn setup(flags: &Flags, demo: bool, arguments: Arguments, command: &Command,
     if copied {
         note(format_args!("A package runner's cache does not last, so this program was copied to {program}."));
     }
-    let entry = Entry { client, program, flags: given, variables, reset };
-    let content = match write {
-        true => merge(&entry, &file).map_err(|cause| format!("{} was left as it is: {cause}", file.display()))?,
-        false => show(&entry, &file)?,
-    };
+    let left_alone = |cause: &dyn std::fmt::Display| format!("{} was left as it is: {cause}", file.display());
+    // Whatever is wrong with the file is reported when it is written.
+    let existing = TextFile::read(&file).ok().and_then(|file| client.parse(file.text()).ok());
+    let existing = existing.map(|document| document.value()).unwrap_or_default();
+    let old = entry::find(client, &existing);
 
-    for name in entry::predecessors(client, &content) {
-        note(format_args!(
-            "The entry {name} still starts jumpserver-mcp, whose tools have the same names. Move its variables to \
-             the entry {:?} and remove it; `castellan import` brings over its data.",
-            entry::NAME
-        ));
+    let mut entry = Entry { client, program, flags: given, reset };
+    entry.choose_toolsets(old, checked.config.source("toolsets") == Source::Config);
+    let line = entry.command_line(if write { old } else { &Value::Null }).map_err(|cause| left_alone(&cause))?;
+    let server = Server::started_by(&line, entry::environment(client, old)).unwrap_or(checked);
+    match write {
+        true => merge(&entry, &line, &server.variables, &file).map_err(|cause| left_alone(&cause))?,
+        false => show(&entry, &line, &server.variables, &file)?,
     }
-    if !demo {
-        advise(&entry, &config);
-    }
-    Ok(ExitCode::SUCCESS)
+    advice::give(client, &line, &existing, &server);
+    Ok(())
 }
 
-/// Prints the entry alone, and gives what the client's file holds, if it can be read.
-fn show(entry: &Entry, file: &Path) -> Result<Value, Box<dyn Error>> {
+/// The server that an entry starts, as far as it can be told from here.
+struct Server {
+    /// With the active saved account laid over it.
+    config: Config,
+    variables: Variables,
+    /// The demo and a relay have no hosts of the user's to set up.
+    has_own_hosts: bool,
+}
+
+impl Server {
+    fn load(flags: &Flags, demo: bool, env: Env<'_>) -> Result<Self, ConfigError> {
+        let config = match demo && flags.config.is_none() {
+            true => Config::load_without_file(flags, env)?,
+            false => Config::load(flags, env)?,
+        };
+        let config = super::with_tools_checked(config)?;
+        let config = Config::clone(&Login::stored(&config).config);
+        let variables = match (&flags.http.attach, demo) {
+            (Some(_), _) => {
+                Variables { secrets: [flags.http.attach_variable().to_owned()].into(), ..Variables::default() }
+            }
+            (None, true) => Variables::default(),
+            (None, false) => config.variables(env, Platform::CURRENT),
+        };
+        Ok(Self { config, variables, has_own_hosts: !demo && flags.http.attach.is_none() })
+    }
+
+    /// With the flags and variables that were kept from an earlier entry. `None` if only its client can make sense of
+    /// them, as with a path under `${workspaceFolder}`.
+    fn started_by(line: &CommandLine, environment: &Value) -> Option<Self> {
+        let Cli { flags, demo, .. } = Cli::try_parse_from(line.own_words()).ok()?;
+        let in_entry = |name: &str| environment[name].as_str().filter(|value| !value.starts_with('$'));
+        Self::load(&flags, demo, &|name| in_entry(name).map(str::to_owned).or_else(|| variable(name))).ok()
+    }
+}
+
+/// Prints the entry alone.
+fn show(entry: &Entry, line: &CommandLine, variables: &Variables, file: &Path) -> Result<(), Box<dyn Error>> {
     let mut document = entry.client.parse("")?;
-    entry.merge_into(document.as_mut())?;
+    entry.write(document.as_mut(), line, variables)?;
     print(document.text().trim())?;
     note(format_args!("Add this to {}, or run the same command with --write.", file.display()));
-    let existing = TextFile::read(file).ok().and_then(|file| entry.client.parse(file.text()).ok());
-    Ok(existing.map(|document| document.value()).unwrap_or_default())
+    Ok(())
 }
 
-/// Gives what the file holds afterwards.
-fn merge(entry: &Entry, path: &Path) -> Result<Value, Box<dyn Error>> {
+fn merge(entry: &Entry, line: &CommandLine, variables: &Variables, path: &Path) -> Result<(), Box<dyn Error>> {
     let file = TextFile::read(path)?;
     let mut document = entry.client.parse(file.text())?;
     let before = document.value();
-    let kept = entry.merge_into(document.as_mut())?;
+    entry.write(document.as_mut(), line, variables)?;
     let after = document.value();
     if after == before {
         note(format_args!("{} has this entry already.", path.display()));
-    } else {
-        let text = document.text();
-        if entry.client.parse(&text).map(|written| written.value()).as_ref() != Ok(&after) {
-            return Err("the entry does not fit its layout; run this without --write and add it by hand".into());
-        }
-        let backup = file.replace(&text)?;
-        note(format_args!("Wrote the entry to {}. Restart {} to use it.", path.display(), entry.client.name()));
-        backup.iter().for_each(|backup| note(format_args!("The file as it was is in {}.", backup.display())));
+        return Ok(());
     }
-    if entry.is_switched_off(&after) {
-        note("The entry is switched off in that file, and was left so.");
+    let text = document.text();
+    if entry.client.parse(&text).map(|written| written.value()).as_ref() != Ok(&after) {
+        return Err("the entry does not fit its layout; run this without --write and add it by hand".into());
     }
-    if !kept.is_empty() {
-        let kept = Redactor::default().redact(&kept.join(" ")).to_string();
-        note(format_args!("Kept from the entry, unless you add --reset: {kept}"));
-    }
-    Ok(after)
-}
-
-fn advise(entry: &Entry, config: &Config) {
-    // A desktop session usually has these itself.
-    let is_ours = |name: &&str| !name.starts_with("XDG_") && *name != "SSH_AUTH_SOCK";
-    let names = entry.variables.iter().map(String::as_str).filter(is_ours);
-    let set_here: Vec<&str> = names.filter(|name| variable(name).is_some()).collect();
-    if !entry.client.runs_in_a_terminal() && !set_here.is_empty() {
-        note(format_args!(
-            "{} may not see this shell's variables. Add those it needs to the entry's \"env\": {}.",
-            entry.client.name(),
-            set_here.join(", ")
-        ));
-    }
-    if config.host.is_some() || entry.flags.is_empty() {
-        note(
-            "The bastion's password is never written to the entry: set JUMPSERVER_PASSWORD, or once the client is \
-             running, save an account in `castellan console`.",
-        );
-    }
-    let flags = if entry.flags.is_empty() { "" } else { ", given the same flags," };
-    note(format_args!("Settings go in {}. `castellan doctor`{flags} checks them.", config.file_hint.display()));
+    let backup = file.replace(&text)?;
+    note(format_args!("Wrote the entry to {}. Restart {} to use it.", path.display(), entry.client.name()));
+    backup.iter().for_each(|backup| note(format_args!("The file as it was is in {}.", backup.display())));
+    Ok(())
 }

@@ -196,13 +196,7 @@ impl Known {
 /// If no route at all is set up, how to get one.
 pub fn nothing_configured(context: &Context) -> Option<Failure> {
     let settings = context.conversation.settings();
-    let missing = settings.bastion.login().err().filter(|_| !settings.has_direct_routes())?;
-    let message = format!(
-        "no hosts are configured. For those of the user's SSH configuration, start Castellan with --ssh '*'; for this \
-         machine, with --local. For a bastion: {}",
-        missing.message
-    );
-    Some(Failure { message, ..missing })
+    settings.bastion.login().err().filter(|_| !settings.has_direct_routes())
 }
 
 impl HostArguments {

@@ -29,6 +29,17 @@ async fn by_the_api_it_names_the_release_and_the_permissions_and_enters_nothing_
 }
 
 #[tokio::test]
+async fn a_user_who_is_offered_no_ssh_client_is_warned() {
+    for web_only in [true, false] {
+        let (scene, _api) =
+            Scene::with_api(two_hosts(), ApiOptions { web_only, ..of(CoreVersion::V4) }, json!({})).await;
+        let (passed, printed) = connect(&scene.home, &[]).await;
+        let warning = "[WARN] way in: connection tokens, but the bastion offers this user no SSH client";
+        assert!(passed && printed.contains(warning) == web_only, "{printed}");
+    }
+}
+
+#[tokio::test]
 async fn a_wrong_clock_is_a_warning() {
     let (scene, _api) =
         Scene::with_api(two_hosts(), ApiOptions { clock_offset: 4000, ..of(CoreVersion::Newest) }, json!({})).await;

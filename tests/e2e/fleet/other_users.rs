@@ -4,6 +4,7 @@ use castellan_lab::{Lab, RuleAction};
 use serde_json::{Value, json};
 
 use super::{assert_holds, config, piped};
+use crate::support::keyring::Keyring;
 use crate::support::test_host::{APP_PASSWORD, Access, OPS_PASSWORD, ROOT_PASSWORD, Route, TestHost};
 use crate::support::{Answer, Client, Home, eventually, merged};
 
@@ -201,6 +202,33 @@ async fn su_takes_the_other_users_password_from_a_command() {
         assert_no_trace(&host, &access, client, ROOT_PASSWORD).await;
     }
     assert_eq!(wrong_passwords(&host).await, 2);
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn the_keychain_gives_a_password_only_for_its_account_and_its_hosts() {
+    let (host, keyring) = (TestHost::builder().start().await, Keyring::start().await);
+    let mut access = host.access(Route::Ssh, config("FULL_ACCESS", json!({}))).await;
+    keyring.serve(&mut access.home);
+    let store = async |user: &str, hosts: &str| {
+        let (stored, printed) =
+            piped(&access.home, &["keychain", "set", "sudo", "--user", user, "--hosts", hosts], OPS_PASSWORD).await;
+        assert!(stored, "{printed}");
+    };
+    store("ops", "ssh:elsewhere-*").await;
+    let client = access.serve().await;
+    assert!(run_as(&client, &access.target, "root", "id -un").await["questionId"].is_string());
+    client.finish().await;
+
+    assert!(piped(&access.home, &["keychain", "remove", "sudo", "--user", "ops"], "").await.0);
+    store("app", "ssh:*").await;
+    let client = access.serve().await;
+    let refused = run_as(&client, &access.target, "root", "id -un").await.fails("PASSWORD_PROMPT");
+    assert_holds(&refused.text, &["castellan keychain set sudo --user ops"]);
+
+    store("ops", "ssh:*").await;
+    assert_eq!(run_as(&client, &access.target, "root", "id -un").await.ok().printed(), "root\n");
+    assert_no_trace(&host, &access, client, OPS_PASSWORD).await;
 }
 
 fn rot13(text: &str) -> String {

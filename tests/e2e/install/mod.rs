@@ -2,6 +2,9 @@
 
 mod completions;
 mod import;
+mod init;
+#[cfg(target_os = "linux")]
+mod keychain;
 mod packages;
 mod real_clients;
 mod saved_config;
@@ -78,4 +81,17 @@ fn read(home: &Home, file: &str) -> String {
 
 fn read_json(home: &Home, file: &str) -> Value {
     read(home, file).parse().unwrap()
+}
+
+fn files_in(home: &Home, folder: &str) -> Vec<String> {
+    let names = fs::read_dir(home.path(folder)).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = names.collect();
+    names.sort();
+    names
+}
+
+#[track_caller]
+fn assert_nowhere(home: &Home, secret: &str) {
+    let found = std::process::Command::new("grep").args(["-rlF", "--", secret]).arg(home.path("")).output().unwrap();
+    assert_eq!((String::from_utf8_lossy(&found.stdout).as_ref(), found.status.code()), ("", Some(1)));
 }

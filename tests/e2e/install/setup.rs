@@ -5,27 +5,25 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 
-use super::{cli, program, read, read_json, run, write};
+use super::{cli, files_in, program, read, read_json, run, write};
 use crate::support::{Client, Home};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_castellan");
 
-fn files_in(home: &Home, folder: &str) -> Vec<String> {
-    let names = fs::read_dir(home.path(folder)).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
-    let mut names: Vec<_> = names.collect();
-    names.sort();
-    names
-}
-
 #[tokio::test]
 async fn each_client_gets_what_was_printed_in_its_own_file_and_form() {
     let applications = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
-    let plain = json!({"castellan": {"command": PROGRAM, "args": ["--demo"]}});
-    let typed = json!({"castellan": {"type": "stdio", "command": PROGRAM, "args": ["--demo"]}});
-    let local = json!({"castellan": {"type": "local", "command": [PROGRAM, "--demo"]}});
+    let flags = ["--toolsets", "fleet", "--demo"];
+    let plain = json!({"castellan": {"command": PROGRAM, "args": flags}});
+    let with_tools = json!({"castellan": {"type": "stdio", "command": PROGRAM, "args": flags, "tools": ["*"]}});
+    let typed = json!({"castellan": {"type": "stdio", "command": PROGRAM, "args": flags}});
+    let local = json!({"castellan": {"type": "local", "command": [PROGRAM, "--toolsets", "fleet", "--demo"]}});
     for (client, file, expected) in [
         ("claude-code", ".claude.json".to_owned(), json!({"mcpServers": typed})),
         ("claude-desktop", format!("{applications}/Claude/claude_desktop_config.json"), json!({"mcpServers": plain})),
+        ("copilot", ".copilot/mcp-config.json".to_owned(), json!({"mcpServers": with_tools})),
+        ("gemini", ".gemini/settings.json".to_owned(), json!({"mcpServers": plain})),
+        ("zed", ".config/zed/settings.json".to_owned(), json!({"context_servers": plain})),
         ("cursor", ".cursor/mcp.json".to_owned(), json!({"mcpServers": typed})),
         ("VSCode", format!("{applications}/Code/User/mcp.json"), json!({"servers": typed})),
         ("opencode", ".config/opencode/opencode.json".to_owned(), json!({"mcp": local})),
@@ -43,7 +41,7 @@ async fn each_client_gets_what_was_printed_in_its_own_file_and_form() {
 async fn the_entry_starts_a_server_with_the_given_flags_from_any_directory() {
     let mut home = Home::empty();
     home.env.push(("JUMPSERVER_PASSWORD".into(), "hunter2-secret".into()));
-    write(&home, "my config.json", r#"{"username": "ops", "password": "hunter2-filed"}"#);
+    write(&home, "my config.json", r#"{"toolsets": ["jumpserver"], "username": "ops", "password": "hunter2-filed"}"#);
     let given = ["--mode", "AUTO", "setup", "cursor", "--config", "my config.json", "--data-dir=~/d", "--write"];
     let printed =
         cli(&home, &given).await.ok().says(&["Cursor may not see this shell's variables", "JUMPSERVER_PASSWORD"]);
@@ -93,8 +91,7 @@ async fn merging_json_keeps_everything_else_byte_for_byte() {
     symlink("../dotfiles/mcp.json", home.path(".cursor/mcp.json")).unwrap();
 
     let setup = ["setup", "cursor", "--write", "--mode", "READ_ONLY"];
-    let printed =
-        cli(&home, &setup).await.ok().says(&["\"old\" still starts jumpserver-mcp", "--reset: --toolsets diag"]);
+    let printed = cli(&home, &setup).await.ok().says(&["\"old\" still starts jumpserver-mcp", "--toolsets jumpserver"]);
     assert!(!printed.all.contains("hunter2"));
     let after = before.replace("\"castellan\",", &format!("{PROGRAM:?},")).replace("AUTO", "READ_ONLY");
     assert_eq!(read(&home, "dotfiles/mcp.json"), after);
@@ -107,7 +104,7 @@ async fn merging_json_keeps_everything_else_byte_for_byte() {
 
     cli(&home, &["setup", "cursor", "--write", "--reset"]).await.ok();
     let reset = read(&home, ".cursor/mcp.json");
-    assert!(!reset.contains("--") && reset.contains("hunter2"), "{reset}");
+    assert!(!reset.contains("--mode") && reset.contains("diag") && reset.contains("hunter2"), "{reset}");
 }
 
 #[tokio::test]
@@ -139,11 +136,88 @@ async fn codex_keeps_its_toml_and_is_told_which_variables_to_pass() {
     cli(&home, &["setup", "codex", "--write", "--demo"]).await.ok();
     let after = read(&home, "codex/config.toml");
     assert!(
-        after.contains(r#"command = "op", args = ["run", "--", "castellan", "--demo"], env_vars = ["MINE", "#),
+        after.contains(r#"command = "op", args = ["run", "--", "castellan", "--demo"], env_vars = ["MINE"]"#),
         "{after}"
     );
     cli(&home, &["setup", "codex", "--write", "--local"]).await.ok();
     assert!(read(&home, "codex/config.toml").contains(r#""castellan", "--local"]"#));
+}
+
+#[tokio::test]
+async fn a_new_entry_gets_fleet_and_an_existing_one_keeps_its_toolsets() {
+    const RELAY: &str = "--attach http://127.0.0.1:9/mcp";
+    for (old, configured, before, after, expected) in [
+        (None, false, "", "", "--toolsets fleet"),
+        (None, false, "", "--toolsets diag", "--toolsets diag"),
+        (None, true, "", "", ""),
+        (None, false, RELAY, "", RELAY),
+        (Some(""), false, "", "--mode AUTO", "--mode AUTO"),
+        (Some("--local"), false, "", "--reset", ""),
+        (Some("--toolsets=diag --local"), false, "", "", "--toolsets=diag --local"),
+        (Some("--toolsets diag --local"), false, "", "--reset", "--toolsets diag"),
+        (Some("--toolsets diag"), false, "", "--toolsets fleet", "--toolsets fleet"),
+        (Some("--toolsets fleet --demo"), false, "", "", "--toolsets fleet"),
+        (Some("--toolsets fleet"), true, "", "--reset", ""),
+        (Some(RELAY), false, "", "--reset", "--toolsets fleet"),
+    ] {
+        let (home, words) = (Home::empty(), |text: &'static str| Vec::from_iter(text.split_whitespace()));
+        home.write_config(if configured { r#"{"toolsets": ["sessions"]}"# } else { "{}" });
+        let entry =
+            old.map(|flags| json!({"mcpServers": {"castellan": {"command": "castellan", "args": words(flags)}}}));
+        write(&home, ".cursor/mcp.json", entry.unwrap_or(json!({})).to_string());
+        cli(&home, &[words(before), words("setup cursor --write"), words(after)].concat()).await.ok();
+        let written = &read_json(&home, ".cursor/mcp.json")["mcpServers"]["castellan"]["args"];
+        assert_eq!(*written, json!(words(expected)), "{old:?} {before} {after}");
+
+        // What is printed for pasting has the same toolsets.
+        let printed = cli(&home, &["setup", "cursor"]).await.ok().out;
+        assert_eq!(printed.contains("--toolsets"), expected.contains("--toolsets"), "{printed}");
+    }
+}
+
+#[tokio::test]
+async fn with_only_ssh_hosts_the_agents_socket_is_passed_on_and_nothing_of_a_bastion() {
+    for (client, file, passing) in [
+        ("codex", ".codex/config.toml", r#""SSH_AUTH_SOCK""#),
+        ("gemini", ".gemini/settings.json", r#""SSH_AUTH_SOCK": "$SSH_AUTH_SOCK""#),
+    ] {
+        let mut home = Home::empty();
+        home.env.push(("JUMPSERVER_MCP_SESSION".into(), String::new()));
+        // The second run knows of the hosts only from the entry.
+        for flags in [&["--ssh", "*"][..], &[]] {
+            let printed =
+                cli(&home, &[&["setup", client, "--write"], flags].concat()).await.ok().all + &read(&home, file);
+            assert!(printed.contains(passing), "{printed}");
+            assert!(!printed.contains("JUMPSERVER") && !printed.contains("bastion"), "{printed}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn gemini_is_asked_for_the_secrets_that_it_would_withhold() {
+    let mut home = Home::empty();
+    home.write_config(r#"{"host": "127.0.0.1", "username": "ops", "become": {"passwordEnv": "ROOT_WORD"}}"#);
+    home.env.extend([("ROOT_WORD".into(), "hunter2$x".into()), ("JUMPSERVER_PORT".into(), "9".into())]);
+    write(
+        &home,
+        ".gemini/settings.json",
+        r#"{"mcpServers": {"castellan": {"command": "castellan", "env": {"A": "b"}}}}"#,
+    );
+    let printed = cli(&home, &["setup", "gemini", "--write"]).await.ok().says(&["the $ in the value of ROOT_WORD"]);
+    let expected = json!({"A": "b", "JUMPSERVER_PASSWORD": "$JUMPSERVER_PASSWORD", "ROOT_WORD": "$ROOT_WORD"});
+    assert_eq!(read_json(&home, ".gemini/settings.json")["mcpServers"]["castellan"]["env"], expected);
+    assert!(!printed.all.contains("hunter2"));
+}
+
+#[tokio::test]
+async fn zed_keeps_its_comments_and_trailing_commas() {
+    let home = Home::empty();
+    let head = "// Zed settings\n{\n  \"theme\": {\n    \"mode\": \"dark\", // at night\n  },\n";
+    write(&home, ".config/zed/settings.json", format!("{head}}}\n"));
+    cli(&home, &["setup", "zed", "--write"]).await.ok();
+    let after = read(&home, ".config/zed/settings.json");
+    assert!(after.starts_with(&format!("{head}  \"context_servers\": {{")), "{after}");
+    cli(&home, &["setup", "zed", "--write"]).await.ok().says(&["has this entry already"]);
 }
 
 #[tokio::test]
@@ -152,7 +226,10 @@ async fn opencode_keeps_the_file_and_form_that_it_has() {
     write(&home, ".config/opencode/opencode.jsonc", r#"{"mcp": {"servers": {}}}"#);
     cli(&home, &["setup", "opencode", "--write"]).await.ok();
     let file = read_json(&home, ".config/opencode/opencode.jsonc");
-    assert_eq!(file, json!({"mcp": {"servers": {"castellan": {"type": "local", "command": [PROGRAM]}}}}));
+    assert_eq!(
+        file,
+        json!({"mcp": {"servers": {"castellan": {"type": "local", "command": [PROGRAM, "--toolsets", "fleet"]}}}})
+    );
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod client;
 pub mod harnesses;
 pub mod held_login;
 pub mod holding;
+pub mod keyring;
 pub mod model;
 pub mod relay;
 pub mod shared;
@@ -23,7 +24,7 @@ use castellan_lab::{Asset, Lab, LabBuilder};
 pub use client::{Answer, Client, Pending};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-pub use terminal::{at_terminal, at_terminal_until, at_terminal_while};
+pub use terminal::{Person, at_terminal, at_terminal_until, at_terminal_while};
 
 /// Only a hang takes this long. No test measures time.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -5,8 +5,11 @@ use std::io::{Read, Write};
 
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{LocalModes, tcgetattr};
+use tokio::process::Child;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::{Home, patiently};
+use super::{Home, PATIENCE, patiently};
 
 /// Runs the command line on a terminal, typing one answer at each `prompt`. Gives its success and the screen.
 pub async fn at_terminal(
@@ -69,7 +72,8 @@ pub async fn at_terminal_until(
     (patiently("the command line", child.wait()).await.unwrap().success(), person.await.unwrap())
 }
 
-fn start(home: &Home, arguments: &[&str]) -> (File, tokio::process::Child) {
+/// Gives the terminal's other end.
+fn start(home: &Home, arguments: &[&str]) -> (File, Child) {
     let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
     grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
@@ -78,4 +82,63 @@ fn start(home: &Home, arguments: &[&str]) -> (File, tokio::process::Child) {
     let end = || slave.try_clone().unwrap();
     let child = home.command(arguments).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
     (File::from(master), child)
+}
+
+/// For a dialogue whose questions differ.
+pub struct Person {
+    child: Child,
+    keyboard: File,
+    shown: UnboundedReceiver<Vec<u8>>,
+    screen: Vec<u8>,
+    /// How much of the screen has been waited for.
+    read: usize,
+}
+
+impl Person {
+    pub fn runs(home: &Home, arguments: &[&str]) -> Self {
+        let ((keyboard, child), (show, shown)) = (start(home, arguments), unbounded_channel());
+        let (mut display, mut buffer) = (keyboard.try_clone().unwrap(), [0; 4096]);
+        std::thread::spawn(move || {
+            while let Ok(length @ 1..) = display.read(&mut buffer) {
+                let _ = show.send(buffer[..length].to_vec());
+            }
+        });
+        Self { child, keyboard, shown, screen: Vec::new(), read: 0 }
+    }
+
+    pub async fn wait_for(&mut self, words: &str) {
+        loop {
+            if let Some(start) = self.screen[self.read..].windows(words.len()).position(|part| part == words.as_bytes())
+            {
+                self.read += start + words.len();
+                return;
+            }
+            match tokio::time::timeout(PATIENCE, self.shown.recv()).await {
+                Ok(Some(more)) => self.screen.extend(more),
+                _ => panic!("{words:?} did not follow:\n{}", String::from_utf8_lossy(&self.screen)),
+            }
+        }
+    }
+
+    pub async fn answer(&mut self, prompt: &str, answer: &str) {
+        self.wait_for(prompt).await;
+        writeln!(self.keyboard, "{answer}").unwrap();
+    }
+
+    /// The signal of Ctrl+C, since the terminal controls no process.
+    pub fn interrupt(&self) {
+        kill_process(Pid::from_raw(self.child.id().unwrap().cast_signed()).unwrap(), Signal::INT).unwrap();
+    }
+
+    pub fn sees_own_typing(&self) -> bool {
+        tcgetattr(&self.keyboard).unwrap().local_modes.contains(LocalModes::ECHO)
+    }
+
+    /// Gives the command's success and the screen.
+    pub async fn finish(mut self) -> (bool, String) {
+        while let Some(more) = patiently("the command line", self.shown.recv()).await {
+            self.screen.extend(more);
+        }
+        (self.child.wait().await.unwrap().success(), String::from_utf8_lossy(&self.screen).into_owned())
+    }
 }

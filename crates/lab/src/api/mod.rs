@@ -44,6 +44,8 @@ pub struct ApiOptions {
     pub token_lifetime: Option<Duration>,
     /// A page starts one row early, as when rows of one name are in no fixed order.
     pub unsteady_pages: bool,
+    /// The user may connect only in the browser.
+    pub web_only: bool,
 }
 
 #[derive(Clone, Debug)]

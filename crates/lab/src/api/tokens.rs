@@ -24,8 +24,11 @@ pub(super) struct ReviewTicket {
     waiting: Option<AbortOnDropHandle<()>>,
 }
 
-pub(super) async fn connect_methods() -> Json<Value> {
-    let methods = |web: &str, native: &str| json!([{"type": "web", "value": web}, {"type": "native", "value": native}]);
+pub(super) async fn connect_methods(State(core): State<Arc<Core>>) -> Json<Value> {
+    let methods = |web: &str, native: &str| match core.options.web_only {
+        true => json!([{"type": "web", "value": web}]),
+        false => json!([{"type": "web", "value": web}, {"type": "native", "value": native}]),
+    };
     Json(json!({"ssh": methods("web_cli", "ssh_client"), "sftp": methods("web_sftp", "sftp_client")}))
 }
 

@@ -38,6 +38,12 @@ impl ApiCredential {
         Self::new(Scheme::AccessKey { id }, secret)
     }
 
+    /// The secret of the access key `key_id`, or without one a token.
+    pub fn of(key_id: Option<&str>, secret: &SecretString) -> Result<Self, InvalidCredential> {
+        let secret = secret.expose_secret();
+        key_id.map_or_else(|| Self::token(secret), |id| Self::access_key(id, secret))
+    }
+
     /// `text` may start with `Token` or `Bearer`. Without either, the form that core gives private tokens decides.
     pub fn token(text: &str) -> Result<Self, InvalidCredential> {
         let text = text.trim();

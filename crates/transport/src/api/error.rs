@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::keychain::KeychainError;
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ApiError {
     #[error(
@@ -9,6 +11,10 @@ pub enum ApiError {
          key, or JUMPSERVER_API_TOKEN, or save one with the account in the console"
     )]
     NoCredential,
+    #[error("the API's secret could not be read, so no request was sent: {0}")]
+    Keychain(#[from] KeychainError),
+    #[error("the API's secret in the keychain cannot be used: {0}")]
+    UnfitCredential(#[from] super::InvalidCredential),
     #[error("no connection to the API at {origin}: {reason}; check `api.url` and the network")]
     Unreachable { origin: String, reason: String },
     #[error(

@@ -20,11 +20,15 @@ pub use credential::{ApiCredential, InvalidCredential};
 pub use error::{ApiError, Refusal};
 pub use tokens::{ConnectionToken, PendingToken, Protocol, TokenRequest};
 
+use crate::keychain::{Keychain, Slot};
+
 #[derive(Clone, Debug)]
 pub struct ApiSettings {
     /// Only its scheme, host and port count.
     pub url: Url,
     pub credential: Option<ApiCredential>,
+    /// The access key that a secret in the keychain belongs to. Without one, that secret is a token.
+    pub key_id: Option<String>,
     /// The id or name of the one organisation whose assets count. Without it, those of all do.
     pub org: Option<String>,
     /// Trusted beside the system's own.
@@ -34,6 +38,10 @@ pub struct ApiSettings {
 impl ApiSettings {
     pub fn origin(&self) -> String {
         self.url.origin().ascii_serialization()
+    }
+
+    pub fn keychain_slot(&self, username: &str) -> Slot {
+        Slot::Api { username: username.to_owned(), origin: self.origin() }
     }
 
     /// The kind of credential and where it goes, fit to show.
@@ -48,6 +56,9 @@ pub struct Api {
     settings: ApiSettings,
     /// Whose credential it must be.
     username: String,
+    /// Asked until it gives a credential, if the settings have none.
+    keychain: Option<Keychain>,
+    stored: OnceCell<ApiCredential>,
     /// For an answer that needs little work.
     timeout: Duration,
     http: OnceCell<reqwest::Client>,
@@ -59,10 +70,12 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(settings: ApiSettings, username: &str, timeout: Duration) -> Self {
+    pub fn new(settings: ApiSettings, username: &str, keychain: Option<Keychain>, timeout: Duration) -> Self {
         Self {
             settings,
             username: username.to_owned(),
+            keychain,
+            stored: OnceCell::new(),
             timeout,
             http: OnceCell::new(),
             confirmed_user: OnceCell::new(),
@@ -73,5 +86,16 @@ impl Api {
 
     pub fn settings(&self) -> &ApiSettings {
         &self.settings
+    }
+
+    pub async fn credential(&self) -> Result<&ApiCredential, ApiError> {
+        let (None, Some(keychain)) = (&self.settings.credential, &self.keychain) else {
+            return self.settings.credential.as_ref().ok_or(ApiError::NoCredential);
+        };
+        let read = async || {
+            let secret = keychain.read(&self.settings.keychain_slot(&self.username)).await?;
+            Ok(ApiCredential::of(self.settings.key_id.as_deref(), &secret)?)
+        };
+        self.stored.get_or_try_init(read).await
     }
 }

@@ -61,7 +61,7 @@ impl Api {
 
     /// A request is sent again only after an answer which shows that it was not carried out.
     pub(super) async fn perform(&self, request: Request<'_>) -> Result<Vec<u8>, ApiError> {
-        let credential = self.settings.credential.as_ref().ok_or(ApiError::NoCredential)?;
+        let credential = self.credential().await?;
         let (gives_up_at, mut may_correct_date) = (Instant::now() + RATE_LIMIT_PATIENCE, credential.signs_the_date());
         loop {
             self.wait_out_rate_limit(gives_up_at).await?;

@@ -92,6 +92,10 @@ struct Inner {
 }
 
 impl PendingQuestions {
+    pub fn redactor(&self) -> &Redactor {
+        &self.0.redactor
+    }
+
     /// `redactor` learns each password and passphrase. `approve_command` is how a person answers from a terminal.
     pub fn new(redactor: Redactor, approve_command: String) -> Self {
         Self(Arc::new(Inner { redactor, approve_command, ..Inner::default() }))
