@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use castellan_policy::first_answer::FirstAnswer;
 use castellan_system::clock::{self, Moment};
 use castellan_terminal::shell::{InputError, Note, StopCause};
 use tokio::sync::watch;
@@ -59,6 +60,8 @@ pub(crate) struct JobStatus {
     pub login_failure: Option<Box<Failure>>,
     /// While a command that takes input runs.
     pub keyboard: Option<Address<InputLine>>,
+    /// Until its first line of input, if its approval covers one.
+    pub first_answer: Option<FirstAnswer>,
     /// It has been given a line whose effect is not known.
     pub input_is_in_doubt: bool,
     /// Until the job ends. A finished job is kept for long, and would keep its actor's mailbox.

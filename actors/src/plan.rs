@@ -142,8 +142,9 @@ pub struct Command {
 pub enum Manner {
     #[default]
     Plain,
-    /// It can be given lines while it runs. Its shell ends with it.
-    TakesInput,
+    /// It can be given lines while it runs. Its shell ends with it. With `has_first_answer`, its approval covers a
+    /// first line of yes or no.
+    TakesInput { has_first_answer: bool },
     /// It is only started, and goes on by itself on the host.
     Detached(DetachedJob),
 }

@@ -104,7 +104,10 @@ impl Settings {
 
     /// The rule that a person's "this only reads" would keep. It is stored and shown, so it may hold no secret.
     pub fn read_rule(&self, subject: &Subject) -> Option<ReadRule> {
-        let [Subject::Command { command, risk: Risk::Unknown, .. }, ..] = subject.parts() else { return None };
+        let [Subject::Command { command, risk: Risk::Unknown, has_first_answer: false, .. }, ..] = subject.parts()
+        else {
+            return None;
+        };
         self.gate().classifier.read_rule(command).filter(|_| self.redactor.redact(command) == *command)
     }
 

@@ -4,6 +4,7 @@ use castellan_audit::{AuditOperation, AuditResult};
 use castellan_policy::Risk;
 use castellan_policy::consent::Action;
 use castellan_policy::gate::other_users_read;
+use castellan_system::clock;
 use castellan_terminal::shell::{Delivery, InputError, check_input};
 
 use super::handle::Conversation;
@@ -75,6 +76,11 @@ impl Conversation {
             text: text.to_owned(),
             verdict,
         };
+        let mut first_answer = None;
+        job.update(|status| first_answer = status.first_answer.take());
+        if let Some(approval) = first_answer.and_then(|leave| leave.approve(&action, clock::now())) {
+            call.keep_approval(approval);
+        }
         let permitted = self.permit(call, AuditOperation::JobSend, action, Asker::Model).await?;
         let typed = if job.ending().is_some() {
             Err(InputError::NotRunning)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use castellan_audit::{ApprovalResult, AuditOperation, AuditResult, Durability};
-
+use castellan_system::clock;
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 
@@ -37,6 +37,7 @@ impl State {
                 output.job.update(|status| {
                     status.stage = Stage::Typing;
                     status.keyboard = limits.takes_input.then(|| turn.keyboard());
+                    status.first_answer = cleared.first_answer(clock::now());
                 });
                 let (started, finished) = turn.run(cleared, limits, output.capture(&turn.shell_name));
                 let step = step.clone();

@@ -9,13 +9,15 @@ use crate::change::Mandate;
 use crate::consent::{Action, Approval, Decision, Subject};
 use crate::detached::{DetachedJob, Query};
 use crate::files::path_word;
+use crate::first_answer::FirstAnswer;
+use crate::input::unknown_input;
 use crate::own_files::OwnFiles;
 use crate::own_line::{Leave, OwnLine};
 use crate::policies::{ModeInForce, Modes};
 use crate::redact::{MASK, holds_mask};
 use crate::risk::verdict;
 use crate::scope::{Denial, Scope};
-use crate::{ApprovalMode, Classifier, Findings, PermissionMode, Risk, Target, Verdict, quote};
+use crate::{ApprovalMode, Classifier, Findings, Moment, PermissionMode, Risk, Target, Verdict, quote};
 
 /// A shell's verified identity: the asset as its route names it, and what the shell said of itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -79,6 +81,8 @@ pub struct Judged {
     is_prelude: bool,
     /// The job as which it is to be started.
     detached: Option<DetachedJob>,
+    /// Its approval is to cover a [`FirstAnswer`] too.
+    has_first_answer: bool,
     /// The line that `command` describes.
     own: Option<Arc<OwnLine>>,
     mandate: Option<Arc<Mandate>>,
@@ -92,7 +96,16 @@ pub enum Ruling {
 
 impl Judged {
     fn new(command: String, findings: Findings, refusal: Option<Refusal>) -> Self {
-        Self { command, findings, refusal, is_prelude: false, detached: None, own: None, mandate: None }
+        Self {
+            command,
+            findings,
+            refusal,
+            is_prelude: false,
+            detached: None,
+            has_first_answer: false,
+            own: None,
+            mandate: None,
+        }
     }
 
     pub fn own_line(&self) -> Option<&OwnLine> {
@@ -113,6 +126,10 @@ impl Judged {
         self.detached.is_some()
     }
 
+    pub fn has_first_answer(&self) -> bool {
+        self.has_first_answer
+    }
+
     pub(crate) fn refusal(&self) -> Result<(), Refusal> {
         self.refusal.clone().map_or(Ok(()), Err)
     }
@@ -129,6 +146,11 @@ impl Judged {
     pub fn detached(self, job: DetachedJob) -> Self {
         let reason = "runs detached, with no time limit, and keeps its output on the host";
         Self { detached: Some(job), ..self.with_part(verdict(Risk::Modify, "detached.start", reason)) }
+    }
+
+    /// For a command whose first question is to be answered under the same approval. It is judged with that line.
+    pub fn with_first_answer(self) -> Self {
+        Self { has_first_answer: true, ..self.with_part(unknown_input()) }
     }
 
     fn with_part(mut self, part: Verdict) -> Self {
@@ -164,6 +186,7 @@ pub struct Cleared {
     host: Host,
     cwd: String,
     decision: Option<Decision>,
+    has_first_answer: bool,
     own: Option<Arc<OwnLine>>,
 }
 
@@ -184,6 +207,12 @@ impl Cleared {
 
     pub fn decision(&self) -> Option<&Decision> {
         self.decision.as_ref()
+    }
+
+    /// For the command's start, if its approval covers one.
+    pub fn first_answer(&self, now: Moment) -> Option<FirstAnswer> {
+        let decision = self.decision.clone().filter(|_| self.has_first_answer)?;
+        Some(FirstAnswer::new(self.host.clone(), decision, now))
     }
 }
 
@@ -350,7 +379,8 @@ impl Gate {
             _ => return Err(Refusal::NotApproved),
         };
         let command = judged.detached.as_ref().map_or_else(|| judged.command.clone(), |job| job.start(&judged.command));
-        Ok(Cleared { command, host: host.clone(), cwd: cwd.to_owned(), decision, own: judged.own.clone() })
+        let (has_first_answer, own) = (judged.has_first_answer, judged.own.clone());
+        Ok(Cleared { command, host: host.clone(), cwd: cwd.to_owned(), decision, has_first_answer, own })
     }
 }
 

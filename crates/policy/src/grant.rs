@@ -93,6 +93,7 @@ impl Subject {
     pub fn grantable(&self) -> Result<(&str, bool), NotGrantable> {
         match self.parts() {
             _ if self.risk() == Some(Risk::Dangerous) => Err(NotGrantable::Dangerous),
+            [Self::Command { has_first_answer: true, .. }, ..] => Err(NotGrantable::NoCommand),
             [Self::Command { command, .. }, ..] if uses_variable(command) => Err(NotGrantable::UsesVariable),
             [Self::Command { command, is_detached, .. }, ..] => Ok((command, *is_detached)),
             _ => Err(NotGrantable::NoCommand),

@@ -15,7 +15,6 @@ impl Gate {
     ///
     /// After an UNKNOWN line nobody knows what the program makes of the next, so with `is_in_doubt` none is less.
     pub fn judge_input(&self, program: &str, line: &str, is_in_doubt: bool) -> Result<Verdict, Refusal> {
-        let unknown = |reason: &str| verdict(Risk::Unknown, "input.unknown", reason);
         if crate::redact::holds_mask(line) {
             return Err(Refusal::WritesMask);
         }
@@ -24,7 +23,7 @@ impl Gate {
         let is_one_command = !program.trim().contains([';', '&', '|', '\n', '#', '<', '(', '`']);
         let line = line.trim();
         if !is_one_command || !(is_sql || runs(REDIS_CLIENT)) || line == DOCUMENT_END {
-            return Ok(unknown("what this program does with its input is not known"));
+            return Ok(unknown_input());
         }
         if !is_in_doubt && (line.is_empty() || LEAVING.contains(&line.trim_end_matches(';').to_lowercase().as_str())) {
             return Ok(verdict(Risk::Read, "input.leave", "runs nothing"));
@@ -42,6 +41,14 @@ impl Gate {
             false => findings.verdict,
         })
     }
+}
+
+fn unknown(reason: &str) -> Verdict {
+    verdict(Risk::Unknown, "input.unknown", reason)
+}
+
+pub(crate) fn unknown_input() -> Verdict {
+    unknown("what this program does with its input is not known")
 }
 
 /// Such as `\dt` or `.tables`. Those that send the previous statement again do not count.

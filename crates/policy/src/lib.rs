@@ -6,6 +6,7 @@ mod classify;
 pub mod consent;
 pub mod detached;
 pub mod files;
+pub mod first_answer;
 pub mod gate;
 pub mod grant;
 mod input;

@@ -32,11 +32,11 @@ const READ_CHARS: usize = 64 << 10;
 pub struct Arguments {
     #[serde(flatten)]
     hosts: HostArguments,
-    /// Files or globs. Without paths or units, the system log
+    /// Files or globs; by default the system log
     paths: Option<Vec<String>>,
     #[schemars(extend("format" = COMMA_SEPARATED))]
     units: Option<Vec<String>>,
-    /// Regular expression
+    /// Regex
     #[schemars(length(max = ANY_LENGTH))]
     grep: Option<String>,
     /// 15m, 09:14 or ISO 8601

@@ -36,7 +36,7 @@ const CHANGE: Tool = Tool { needs: Needs::Arming("change"), permissions: EXECUTE
 pub(super) static TOOLS: &[Tool] = &[
     Tool {
         name: "hosts",
-        about: "List hosts with their route and groups, the mode in force, and the console's link.",
+        about: "List hosts with their route, groups and mode, and the console's link.",
         effect: Effect::Reads,
         needs: Needs::Arming("list-assets"),
         permissions: &[Permission::Read],
@@ -63,14 +63,14 @@ pub(super) static TOOLS: &[Tool] = &[
     Tool { name: "topology", about: "Show which hosts talk to which.", handler: &Handler(surveys::topology), ..SURVEY },
     Tool {
         name: "baseline",
-        about: "Save hosts' packages, users, services and configuration under a name, or report drift from that.",
+        about: "Save hosts' packages, users, services and configuration by name, or report drift.",
         effect: Effect::Writes,
         handler: &Handler(surveys::baseline),
         ..SURVEY
     },
     Tool {
         name: "logs",
-        about: "Lines of log files or systemd units from hosts, merged by time, rotated files included.",
+        about: "Search hosts' log files or systemd units, merged by time, rotations included.",
         handler: &Handler(logs::logs),
         ..SURVEY
     },
@@ -84,7 +84,7 @@ pub(super) static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "file_edit",
-        about: "Replace text in a file; old must occur once, unless all. Can be undone.",
+        about: "Replace text in a file; old must occur once unless all. Can be undone.",
         handler: &Handler(change::edit),
         ..CHANGE
     },
@@ -119,14 +119,14 @@ pub(super) static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "job_read",
-        about: "A job's new output, or its result. Without jobId, lists jobs. sinceSeq or budget reads all that was cut.",
+        about: "A job's new output or result. Without jobId, lists jobs. sinceSeq or budget reads what was cut.",
         effect: Effect::Reads,
         handler: &Handler(jobs::read),
         ..JOBS
     },
     Tool {
         name: "job_send",
-        about: "Type one line into a background job, and get what it prints. Never a password.",
+        about: "Type a line into a background job and get its output. Never a password.",
         needs: Needs::Arming("job-send"),
         permissions: EXECUTE,
         handler: &Handler(jobs::send),

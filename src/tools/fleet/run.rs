@@ -37,6 +37,7 @@ const OPTIONS_STAY: &str =
     "`set -e` and `set -u` hold for later commands too; put a script in ( ) to keep them to itself";
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Arguments {
     #[serde(flatten)]
     hosts: HostArguments,
@@ -50,6 +51,8 @@ pub struct Arguments {
     timeout: Option<u64>,
     /// As a job in a new shell, taking input (job_send)
     background: Option<bool>,
+    /// As background; its approval also covers one y or n
+    yes_no: Option<bool>,
     /// As a job that outlives the link and this server
     detach: Option<bool>,
     /// Shown to the person who approves
@@ -59,8 +62,10 @@ pub struct Arguments {
 }
 
 pub async fn run(context: Context, arguments: Arguments) -> Result<Reply, Failure> {
-    let Arguments { hosts, command: text, cwd, timeout, background, detach, reason, budget } = arguments;
-    let (manner, default_timeout) = match (background == Some(true), detach == Some(true)) {
+    let Arguments { hosts, command: text, cwd, timeout, background, yes_no, detach, reason, budget } = arguments;
+    let has_first_answer = yes_no == Some(true);
+    let (manner, default_timeout) = match (background == Some(true) || has_first_answer, detach == Some(true)) {
+        (_, true) if has_first_answer => return Err(invalid_arguments("a detached job takes no input, so no `yesNo`")),
         (true, true) => return Err(invalid_arguments("give `background` or `detach`, not both")),
         (_, true) if timeout.is_some() => return Err(invalid_arguments("a detached job has no `timeout`")),
         (_, true) if hosts.user.run_as.is_none() && may_ask_sudo(&text) => {
@@ -68,7 +73,7 @@ pub async fn run(context: Context, arguments: Arguments) -> Result<Reply, Failur
                 "a detached job has no terminal for sudo's password; use `as`, or `sudo -n` where none is needed",
             ));
         }
-        (true, _) => (Manner::TakesInput, BACKGROUND_TIMEOUT),
+        (true, _) => (Manner::TakesInput { has_first_answer }, BACKGROUND_TIMEOUT),
         (_, true) => (Manner::Detached(DetachedJob::new(rand::random())), context.config().command_timeout),
         _ => (Manner::Plain, context.config().command_timeout),
     };
@@ -80,7 +85,8 @@ pub async fn run(context: Context, arguments: Arguments) -> Result<Reply, Failur
     work::start(context, about, move |Worker { context, output }| async move {
         let Chosen { hosts, notes } = hosts.resolve(&context).await?;
         if hosts.len() > 1 && command.manner != Manner::Plain {
-            let problem = format!("`background` and `detach` take one host, and `hosts` takes in {}", hosts.len());
+            let problem =
+                format!("`background`, `yesNo` and `detach` take one host, and `hosts` takes in {}", hosts.len());
             return Err(invalid_arguments(&problem));
         }
         let cwd = cwd.filter(|cwd| !cwd.is_empty());
@@ -120,6 +126,10 @@ impl Rollout {
     async fn carry_out(mut self, heading: &str) -> Result<Reply, Failure> {
         let (conversation, text) = (self.context.conversation.clone(), self.command.text.clone());
         let judged = blocking::run_if_large(text.len(), move |_| conversation.settings().gate().judge(&text)).await;
+        let judged = match self.command.manner {
+            Manner::TakesInput { has_first_answer: true } => judged.with_first_answer(),
+            _ => judged,
+        };
         let gate = self.context.conversation.settings().gate();
         // With policies, only a verified host tells its mode.
         let may_ask =
@@ -231,7 +241,7 @@ impl Rollout {
 
     /// Says whether it succeeded on all of them.
     async fn run_on(&self, hosts: &[usize]) -> bool {
-        let in_background = self.command.manner == Manner::TakesInput;
+        let in_background = matches!(self.command.manner, Manner::TakesInput { .. });
         let task = |index: &usize| {
             let visit = self.visits[*index].clone();
             let shell = if in_background { ShellChoice::BesideKept(visit) } else { ShellChoice::Kept(visit) };

@@ -58,6 +58,43 @@ async fn a_question_is_shown_and_answered_with_an_approval() {
     takes_input(&client, &home, "web-1").await;
 }
 
+const TWO_QUESTIONS: &str = "printf 'First? '; read -r one; printf 'Second? '; read -r two; echo \"got $one $two\"";
+
+#[tokio::test]
+async fn with_yes_no_the_commands_approval_covers_its_first_answer_and_no_more() {
+    let (home, client) = local("FULL_ACCESS", json!({})).await;
+    let waiting = client.fleet("run", json!({"hosts": "local", "command": TWO_QUESTIONS, "yesNo": true})).await;
+    let shown = String::from_utf8(home.cli(&["approve"]).await.stdout).unwrap();
+    assert_holds(&shown, &["approving also lets the agent answer its first question with yes or no, once"]);
+    assert!(!home.cli(&["approve", waiting.string("approvalId"), "--for", "30m"]).await.status.success());
+    let job = client.approved(&home, waiting).await;
+    let send_yes = async || client.fleet("job_send", json!({"jobId": job.string("jobId"), "text": "y"})).await;
+    client.read_until(&job, |read| read["prompt"] == "First?").await;
+    assert_eq!(send_yes().await["state"], "RUNNING");
+    client.read_until(&job, |read| read["prompt"] == "Second?").await;
+    assert_eq!(send_yes().await["state"], "WAITING");
+
+    let sent =
+        home.audit().into_iter().filter(|record| record["operation"] == "job-send" && record["delivery"] == "ran");
+    assert_eq!(Vec::from_iter(sent.map(|record| record["approvedBy"].clone())), ["cli"]);
+}
+
+#[tokio::test]
+async fn yes_no_covers_no_other_line_and_lifts_no_block() {
+    let (home, client) = local("AUTO", json!({})).await;
+    let job =
+        started(&client, &home, json!({"hosts": "local", "command": TWO_QUESTIONS, "yesNo": true}), "First?").await;
+    for text in ["all", "y"] {
+        let sent = client.fleet("job_send", json!({"jobId": job.string("jobId"), "text": text})).await;
+        assert_eq!(sent["state"], "WAITING", "{text}");
+    }
+    let detached = json!({"hosts": "local", "command": "true", "yesNo": true, "detach": true});
+    client.fleet("run", detached).await.fails("INVALID_ARGUMENT");
+
+    let (_home, client) = local("READ_ONLY", json!({})).await;
+    client.fleet("run", json!({"hosts": "local", "command": "cat", "yesNo": true})).await.fails("COMMAND_BLOCKED");
+}
+
 #[tokio::test]
 async fn a_prompt_that_hides_its_answer_gets_no_line() {
     let (home, client) = local("FULL_ACCESS", json!({})).await;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use castellan_policy::consent::{Approval, Approver, Decision, Subject};
 use castellan_policy::gate::{Cleared, Judged, Refusal, Ruling};
 use castellan_policy::syntax::check_complete;
-use castellan_policy::{ApprovalMode, OwnLine, Risk};
+use castellan_policy::{ApprovalMode, OwnLine, Risk, first_answer};
 use castellan_terminal::shell::{BastionQuestion, End, RunLimits, check_typeable};
 use tokio::time::Instant;
 
@@ -154,7 +154,8 @@ impl CommandRun {
 
     pub fn consult_judge(&self, cx: &Context) -> Option<StepEffect> {
         let is_confirmed = cx.settings.gate().approval == ApprovalMode::Confirm && cx.confirm;
-        let is_for_a_person = self.requested != Requested::No || self.bastion_question.is_some();
+        let is_for_a_person =
+            self.requested != Requested::No || self.bastion_question.is_some() || self.judged.has_first_answer();
         let may_decide = self.risk() == Risk::Unknown && !is_confirmed && !is_for_a_person;
         let advisor = cx.settings.advisor.clone().filter(|_| may_decide)?;
         Some(StepEffect::ConsultJudge(
@@ -192,7 +193,10 @@ impl CommandRun {
     fn reason(&self, entry: &AuditEntry) -> String {
         let mut reason = self.judged.findings().reason();
         let question = self.bastion_question.map(bastion_reason);
-        for addition in [question, entry.record.risk_judge.as_deref(), self.warning.as_deref()].into_iter().flatten() {
+        let answer = self.judged.has_first_answer().then_some(first_answer::SHOWN);
+        for addition in
+            [answer, question, entry.record.risk_judge.as_deref(), self.warning.as_deref()].into_iter().flatten()
+        {
             let _ = write!(reason, "; {addition}");
         }
         reason.extend(self.prelude.iter().map(|prelude| format!("; Castellan will first {prelude}")));
@@ -222,7 +226,7 @@ impl CommandRun {
         self.tries += 1;
         self.first_typed.get_or_insert(cx.now.time);
         let submit_by = cx.submit_by.map(Instant::into_std);
-        let (approved, takes_input) = (self.is_approved_by_user(), self.manner == Manner::TakesInput);
+        let (approved, takes_input) = (self.is_approved_by_user(), matches!(self.manner, Manner::TakesInput { .. }));
         let limits = RunLimits { timeout: self.timeout, submit_by, approved, takes_input, sudo: None };
         StepEffect::Type(cleared, limits, entry.clone())
     }

@@ -93,6 +93,7 @@ impl StepRun {
             | Step::Rehearse(Command { text, timeout, manner, .. }) => {
                 let judged = match (as_user(gate.judge(&text)), &manner) {
                     (judged, Manner::Detached(job)) => judged.detached(job.clone()),
+                    (judged, Manner::TakesInput { has_first_answer: true }) => judged.with_first_answer(),
                     (judged, _) => judged,
                 };
                 command(judged, timeout, manner, is_rehearsal, entry)

@@ -26,6 +26,7 @@ pub enum Subject {
         command: String,
         risk: Risk,
         is_detached: bool,
+        has_first_answer: bool,
     },
     /// The same command on several hosts, each a [`Self::Command`].
     Rollout(Vec<Subject>),
@@ -81,6 +82,7 @@ impl Subject {
             command,
             risk,
             is_detached: judged.is_detached(),
+            has_first_answer: judged.has_first_answer(),
         }
     }
 }
@@ -142,9 +144,9 @@ impl Approval {
         Self { subject, decision }
     }
 
-    /// The risk judge may vouch for UNKNOWN commands only.
+    /// The risk judge may vouch for UNKNOWN commands only, and not for their input.
     pub fn by_judge(judged: &Judged, host: &Host, cwd: &str) -> Option<Self> {
-        (judged.verdict().risk == Risk::Unknown)
+        (judged.verdict().risk == Risk::Unknown && !judged.has_first_answer())
             .then(|| Self::new(Subject::command(judged, host, cwd), Approver::Judge.into()))
     }
 

@@ -8,7 +8,14 @@ struct Scene {
 }
 
 fn subject(command: &str, risk: Risk) -> Subject {
-    Subject::Command { host: Box::new(host()), cwd: "/srv".into(), command: command.into(), risk, is_detached: false }
+    Subject::Command {
+        host: Box::new(host()),
+        cwd: "/srv".into(),
+        command: command.into(),
+        risk,
+        is_detached: false,
+        has_first_answer: false,
+    }
 }
 
 fn restart() -> Subject {
