@@ -1,10 +1,11 @@
 //! A topology within a limit. Hosts that talk to the same peers share a line.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
 use super::Topology;
+use super::edges::Kind;
 use super::report::{ports, roles};
 use crate::summary::{Entry, HostData, Page, Summary};
 use crate::text::{group, hosts};
@@ -14,18 +15,28 @@ impl Summary for Topology {
         let mut page = Page::new(format!("topology, {}: {} links", hosts(self.nodes.len()), self.edges.len()));
         page.missed(self.nodes.iter().filter_map(|node| Some((node.target.as_str(), node.error.as_ref()?))));
         page.facts("notes", self.warnings.iter().map(|warning| Entry::note(warning)));
+        let aliased =
+            BTreeSet::from_iter(self.edges.iter().filter(|edge| edge.kind == Kind::HostsAlias).map(|edge| edge.to));
         let bundles = (0..self.nodes.len()).flat_map(|from| {
             let kinds = group(self.edges_from(from).iter().map(|edge| ((edge.kind, edge.port, edge.confidence), edge)));
-            kinds
-                .into_iter()
-                .map(|(kind, edges)| ((kind, BTreeSet::from_iter(edges.iter().map(|edge| edge.to))), edges[0]))
+            let is_aliased = aliased.contains(&from);
+            kinds.into_iter().map(move |(kind, edges)| {
+                // Hosts with the same /etc/hosts differ only in having no edge to themselves.
+                let itself = (kind.0 == Kind::HostsAlias && is_aliased).then_some(from);
+                ((kind, BTreeSet::from_iter(edges.iter().map(|edge| edge.to).chain(itself))), edges)
+            })
         });
-        let links = group(bundles).into_iter().map(|(((kind, port, confidence), peers), firsts)| {
+        let links = group(bundles).into_iter().map(|(((kind, port, confidence), _), bundles)| {
             let port = port.map(|port| format!(" :{port}")).unwrap_or_default();
-            let evidence = firsts[0].evidence.first().map(|evidence| format!(" ({evidence})")).unwrap_or_default();
-            let sources = firsts.iter().map(|edge| &self.nodes[edge.from].target);
-            let peers = peers.iter().map(|&peer| format!("-> {}", self.nodes[peer].target));
-            Entry::new(format!("{kind}{port} [{confidence}]{evidence} from"), sources).with_lines(peers)
+            let sources = bundles.iter().map(|edges| &self.nodes[edges[0].from].target);
+            // Evidence names an address, so each peer has its own.
+            let evidence =
+                BTreeMap::from_iter(bundles.iter().rev().flatten().map(|edge| (edge.to, edge.evidence.first())));
+            let peers = evidence.into_iter().map(|(peer, evidence)| {
+                let evidence = evidence.map(|evidence| format!(" ({evidence})")).unwrap_or_default();
+                format!("-> {}{evidence}", self.nodes[peer].target)
+            });
+            Entry::new(format!("{kind}{port} [{confidence}] from"), sources).with_lines(peers)
         });
         page.trouble("kinds of link", links);
         let reached = self.nodes.iter().filter(|node| node.reachable);

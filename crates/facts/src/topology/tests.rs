@@ -117,6 +117,24 @@ fn a_backend_named_through_a_variable_is_an_edge() {
 }
 
 #[test]
+fn a_summary_gives_each_peer_its_own_address_and_one_hosts_file_once() {
+    let names = "10.0.0.1 web\n10.0.0.2 app1\n10.0.0.3 app2\n";
+    let fleet = [
+        proxy(host("web", "10.0.0.1", 80, &[]), "upstream shop { server 10.0.0.2:8080; server 10.0.0.3:8080; }"),
+        host("app1", "10.0.0.2", 8080, &[]),
+        host("app2", "10.0.0.3", 8080, &[]),
+    ];
+    let text = survey(&fleet.map(|host| host.says("cat /etc/hosts", names)), 1).summary(8_000).text;
+    for line in [
+        "-> app1 (nginx upstream \"shop\" -> 10.0.0.2:8080)",
+        "-> app2 (nginx upstream \"shop\" -> 10.0.0.3:8080)",
+        "hosts_alias [MEDIUM] from, 3 hosts: web, app1, app2",
+    ] {
+        assert!(text.contains(line), "no {line} in {text}");
+    }
+}
+
+#[test]
 fn a_summary_folds_hosts_that_talk_to_the_same_peer() {
     let client = |n: usize| {
         host(
