@@ -67,6 +67,12 @@ async fn logs_are_merged_by_time_and_followed_until_stopped() {
     let places =
         ["accepted", "failed", "at Pool.take", "answered 502"].map(|text| found.text.find(text).expect(&found.text));
     assert!(places.is_sorted() && !found.text.contains("req-8") && !found.text.contains("hunter22"), "{}", found.text);
+    std::fs::write(folder.path().join("b/db.log"), "req-7 refused\n").unwrap();
+    let of_both = async |paths: &[&str]| client.fleet("logs", json!({"hosts": ["a", "b"], "paths": paths})).await;
+    assert_holds(&of_both(&["app.log", "db.log"]).await.ok().text, &["note: a: ", "db.log: no such file"]);
+    // A host with none of the logs, and a log that no host has, are still failures.
+    assert_eq!(of_both(&["db.log"]).await.each("ok"), json!([false, true]));
+    assert_eq!(of_both(&["app.log", "typo.log"]).await.each("ok"), json!([false, false]));
     client.fleet("logs", json!({"hosts": "a", "since": "whenever"})).await.fails("INVALID_ARGUMENT");
 
     let job = client.fleet("logs", crate::support::merged(query, json!({"follow": true}))).await.ok();

@@ -1,11 +1,13 @@
 //! Merges the hosts' entries by time, and gives them as text or as data.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use super::follow::Follower;
 use super::layout::{Layout, Row, Run};
 use super::query::{Query, full_time};
-use super::{HostLogs, Log, Problem};
+use super::{HostLogs, Log, Problem, ProblemKind};
 use crate::Host;
 use crate::text::{NAMES, cut, group, hosts, line, list, put};
 
@@ -48,6 +50,7 @@ pub struct EntryData<'a> {
 impl Query {
     /// Entries of the same time stay in the order of their hosts, logs and lines.
     pub fn merge(&self, mut hosts: Vec<Host<HostLogs>>) -> Merged {
+        excuse_other_tiers_logs(&mut hosts);
         let layout = Layout::new(&self.zone, &hosts);
         let mut rows: Vec<Row> = Vec::new();
         for (host, found) in hosts.iter_mut().enumerate() {
@@ -254,6 +257,28 @@ impl Merged {
         data.iter_mut().for_each(|host| host.entries.reverse());
         data
     }
+}
+
+/// A request is traced by naming each tier's log for all hosts. That must not count as a failure.
+fn excuse_other_tiers_logs(hosts: &mut [Host<HostLogs>]) {
+    let mut reached = Vec::from_iter(hosts.iter_mut().filter_map(|host| host.result.as_mut().ok()));
+    let (host_count, mut lacking) = (reached.len(), HashMap::<String, usize>::new());
+    for problem in reached.iter().flat_map(|host| &host.problems).filter(|one| one.kind == ProblemKind::Missing) {
+        *lacking.entry(problem.message.clone()).or_default() += 1;
+    }
+    for host in reached.iter_mut().filter(|host| has_a_log(host)) {
+        for problem in host.problems.iter_mut().filter(|one| one.kind == ProblemKind::Missing) {
+            if lacking.get(&problem.message).is_some_and(|count| *count < host_count) {
+                problem.kind = ProblemKind::Elsewhere;
+            }
+        }
+    }
+}
+
+/// A missing file is among a host's logs too, since it may yet appear and be followed.
+fn has_a_log(host: &HostLogs) -> bool {
+    let missing = || host.problems.iter().filter(|problem| problem.kind == ProblemKind::Missing);
+    host.logs.iter().any(|log| !missing().any(|problem| problem.message.starts_with(&format!("{}: ", log.name))))
 }
 
 fn logs(host: &Host<HostLogs>) -> &[Log] {

@@ -72,6 +72,9 @@ pub enum ProblemKind {
     Missing,
     /// Times or counts may be off.
     Doubt,
+    /// Missing here, on a host that has others of the logs, and not on every host. So it is another tier's.
+    #[serde(rename = "missing")]
+    Elsewhere,
     /// A limit was reached.
     Cut,
 }
