@@ -142,7 +142,8 @@ impl HostRun<'_> {
                 Err(halt) if self.original.is_some() && halt.failure.code == Code::CheckFailed => {
                     self.remark("the change's check does not pass now".to_owned());
                 }
-                checked => checked?,
+                Err(halt) => return Err(halt),
+                Ok(()) => lock(self.remarks).passed_check_as = Some(Outcome::Applied),
             }
         }
         if let Some(timer) = timer {

@@ -44,6 +44,8 @@ pub struct Remarks {
     /// The commands whose output is shown.
     pub jobs: Vec<Job>,
     pub notes: Vec<String>,
+    /// The state that the host was in when it last passed the change's check.
+    pub passed_check_as: Option<Outcome>,
     pub(super) timer_fires_at: Option<Instant>,
 }
 

@@ -52,15 +52,14 @@ impl HostRun<'_> {
             };
             self.remark(format!("{what}: {failure}{way_on}"));
             lock(self.remarks).jobs.extend(job);
-        } else if outcome == Outcome::RolledBack
-            && let Err(halt) = self.check(u64::MAX).await
-        {
-            let is_failing = halt.failure.code == Code::CheckFailed;
-            self.remark(if is_failing {
-                "the check does not pass after the rollback".to_owned()
-            } else {
-                format!("no check after the rollback: {}", halt.failure)
-            });
+        } else if outcome == Outcome::RolledBack && self.journal.record.settings.check.is_some() {
+            match self.check(u64::MAX).await {
+                Ok(()) => lock(self.remarks).passed_check_as = Some(outcome),
+                Err(halt) if halt.failure.code == Code::CheckFailed => {
+                    self.remark("the check does not pass after the rollback".to_owned());
+                }
+                Err(halt) => self.remark(format!("no check after the rollback: {}", halt.failure)),
+            }
         }
         self.conclude(outcome).await;
     }

@@ -178,7 +178,23 @@ pub fn write_whole(
     writeln!(out, "{time} {} {} in {took}", entry.id, verdict(entry.status, entry.exit_code))?;
     writeln!(out, "{}: {}", entry.kind, visible(&title(&entry)))?;
     facts(&entry).iter().try_for_each(|(label, value)| writeln!(out, "{label}: {}", visible(value)))?;
+    let (mut last_try, mut repeats) = (None, 0);
     for step in entry.steps.iter().filter(|step| is_worth_showing(step) && !step.command.is_empty()) {
+        let is_read = max_bytes > 0 && step.output_lines.is_some();
+        let output = is_read.then(|| reader.output(found, index, step.step)).transpose()?;
+        // A change's check is tried again and again, mostly with the same result.
+        let printed = match &output {
+            Some(Ok(transcript)) => Some(transcript.text.clone()),
+            _ => step.output_lines.is_none().then(String::new),
+        };
+        let may_repeat = entry.kind == EntryKind::Change && step.status == EntryStatus::Failed;
+        let this_try = printed.filter(|_| may_repeat).map(|text| (prompt(step), step.exit_code, &step.message, text));
+        if this_try.is_some() && this_try == last_try {
+            repeats += 1;
+            continue;
+        }
+        last_try = this_try;
+        write_repeats(out, std::mem::take(&mut repeats))?;
         let took = step.duration_ms.map(|millis| format!(", {}", duration(millis))).unwrap_or_default();
         let is_other = |name: &&String| {
             entry
@@ -196,7 +212,7 @@ pub fn write_whole(
         let message = step.message.as_ref().map(|message| format!(": {}", visible(message))).unwrap_or_default();
         writeln!(out, "--- {} [{}{took}]{message}", visible(&prompt(step)), verdict(step.status, step.exit_code))?;
         let Some(lines) = step.output_lines else { continue };
-        match (max_bytes > 0).then(|| reader.output(found, index, step.step)).transpose()? {
+        match output {
             Some(Ok(transcript)) => {
                 let (shown, rest) = transcript.text.split_at(transcript.text.floor_char_boundary(max_bytes));
                 max_bytes = if rest.is_empty() { max_bytes - shown.len() } else { 0 };
@@ -209,5 +225,9 @@ pub fn write_whole(
             None => writeln!(out, "[{lines} line(s) not shown]")?,
         }
     }
-    Ok(())
+    write_repeats(out, repeats)
+}
+
+fn write_repeats(out: &mut impl Write, repeats: usize) -> io::Result<()> {
+    if repeats > 0 { writeln!(out, "[tried {repeats} more time(s), with the same result]") } else { Ok(()) }
 }

@@ -108,7 +108,12 @@ fn sections<'a>(context: &Context, report: &'a Report) -> Vec<Section<'a>> {
         let failure = host.remarks.failure.as_ref().map(|failure| error(context, failure));
         let lines =
             failure.into_iter().chain(Some(printed(&host.remarks.jobs)).filter(|text| !text.is_empty())).chain(notes);
-        let body = lines.collect::<Vec<_>>().join("\n");
+        // Saying so spares the model a call to see for itself.
+        let checked = host.remarks.passed_check_as.filter(|then| *then == host.outcome).map(|then| match then {
+            Outcome::RolledBack => "the check passes after the rollback".to_owned(),
+            _ => "the check passed".to_owned(),
+        });
+        let body = lines.chain(checked).collect::<Vec<_>>().join("\n");
         let is_shown = report.would.is_some() || !matches!(host.outcome, Outcome::Untouched);
         if is_shown && !host.diff.is_empty() {
             diffs.entry(&host.diff).or_default().push(&host.name);

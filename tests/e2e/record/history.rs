@@ -70,6 +70,11 @@ async fn a_change_that_fails_says_what_it_left_on_each_host() {
         "{rolled_back}"
     );
 
+    let whole = home.prints(&["history", id_of(&rolled_back)]).await;
+    let steps = rolled_back["steps"].as_array().unwrap();
+    let tries = steps.iter().filter(|step| step["host"] == "web-2" && step["status"] == "failed").count();
+    assert_eq!(whole.contains("more time(s), with the same result"), tries > 1, "{whole}");
+
     let (stopped, entry) = run("change", change(json!({"onFailure": "stop"}))).await;
     assert_eq!(fields(&entry, "status hosts/0/status hosts/1/status"), json!(["failed", "ok", "failed"]));
     let user = client.run_on("web-1", "id -un").await;

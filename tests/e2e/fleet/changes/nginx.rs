@@ -53,7 +53,7 @@ async fn fails_on_the_second_host_then_applies_and_is_undone(through_bastion: bo
     let failed = client.finished(&home, "change", change("/srv/v2")).await.fails("CHECK_FAILED");
     assert_eq!(failed.each("outcome"), json!(["rolled_back", "rolled_back", "untouched"]), "{}", failed.text);
     assert_eq!(failed.each("code"), json!([null, "CHECK_FAILED", null]));
-    assert_holds(&failed.text, &["403"]);
+    assert_holds(&failed.text, &["403", "the check passes after the rollback"]);
     assert_eq!((on_each(&hosts, served).await, approvals_given(&home)), (vec!["old".to_owned(); 3], 1));
     assert_eq!((on_each(&hosts, &files).await, hosts[2].run(&identity).await), (before.clone(), third_before));
 
