@@ -109,6 +109,20 @@ impl AuditEntry {
         self.by_person()
     }
 
+    /// For the end of a detached job, which belongs to the request that started it.
+    pub fn ending_job(
+        mut self,
+        request_id: String,
+        job_id: &str,
+        run_as: Option<&str>,
+        exit_code: Option<i32>,
+    ) -> Self {
+        let record = &mut self.record;
+        (record.request_id, record.task_id) = (Some(request_id), Some(job_id.to_owned()));
+        (record.run_as, record.exit_code) = (run_as.map(str::to_owned), exit_code);
+        self
+    }
+
     pub fn in_batch(mut self, id: &str, index: usize) -> Self {
         self.record.batch_id = Some(id.to_owned());
         self.record.batch_index = u32::try_from(index).ok();

@@ -26,6 +26,9 @@ pub struct Record {
     pub started_at: i64,
     pub token_name: Option<String>,
     pub lines_read: u64,
+    /// The request that started it, until the audit has been told of its end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open_request: Option<String>,
 }
 
 impl Record {
@@ -64,6 +67,13 @@ impl DetachedJobs {
 
     pub fn note_read(&self, id: &str, lines: u64) -> Result<(), StoreError> {
         self.change(|jobs| jobs.iter_mut().filter(|job| job.id == id).for_each(|job| job.lines_read = lines))
+    }
+
+    /// Only one caller gets it, however many servers see the job's end.
+    pub fn take_open_request(&self, id: &str) -> Result<Option<String>, StoreError> {
+        let mut request = None;
+        self.change(|jobs| request = jobs.iter_mut().find(|job| job.id == id).and_then(|job| job.open_request.take()))?;
+        Ok(request)
     }
 
     fn change(&self, change: impl FnOnce(&mut Vec<Record>)) -> Result<(), StoreError> {

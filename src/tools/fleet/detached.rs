@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use castellan_actors::{Code, Failure, Job, JobState, Plan, ShellChoice, Step, Visit};
+use castellan_actors::{Code, Ending, Failure, Job, JobState, Plan, ShellChoice, Step, Visit};
+use castellan_audit::AuditOperation;
 use castellan_policy::detached::{DetachedJob, MAX_READ_BYTES, Query, Status};
 use castellan_system::blocking;
 use castellan_terminal::output::CompiledBudget;
@@ -49,6 +50,7 @@ pub async fn remember(
         started_at: Timestamp::now().as_second(),
         token_name: context.conversation.token_name().map(str::to_owned),
         lines_read: 0,
+        open_request: Some(context.call.request().id.clone()),
     };
     with_store(context, |store| store.add(record)).await
 }
@@ -139,6 +141,16 @@ where
     work::start(context, about, |Worker { context, .. }| work(Remote { context, job, record })).await
 }
 
+/// A model that takes a lost link for a lost job would start it a second time.
+fn not_the_jobs_end(failure: Failure) -> Failure {
+    match failure.code {
+        Code::ConnectionLost | Code::ConnectionTimeout | Code::AssetUnreachable | Code::AssetEnterTimeout => {
+            failure.next("the job does not need this link, so do not start it again; repeat this call later")
+        }
+        _ => failure,
+    }
+}
+
 impl Remote {
     async fn ask(&self, query: Query, budget: Option<CompiledBudget>) -> Result<Job, Failure> {
         let Record { target, account, run_as, .. } = self.record.clone();
@@ -150,15 +162,43 @@ impl Remote {
 
     async fn status(&self, query: Query) -> Result<Status, Failure> {
         let (id, host) = (self.job.id(), &self.record.host);
-        match Status::read(&self.ask(query, None).await?.log().excerpt().text) {
+        let answer = self.ask(query, None).await.map_err(not_the_jobs_end)?;
+        match Status::read(&answer.log().excerpt().text) {
             Some(Status::Missing) => {
                 let message =
                     format!("job {id} has no folder on {host}: it never started, or {} was removed", self.job.folder());
                 Err(Failure::new(Code::UnknownJob, message))
             }
-            Some(status) => Ok(status),
+            Some(status) => {
+                self.record_end(&status, matches!(query, Query::Stop)).await;
+                Ok(status)
+            }
             None => Err(Failure::new(Code::UnknownState, format!("{host} did not say how job {id} stands"))),
         }
+    }
+
+    /// The first look that finds the job ended completes its entry in the record.
+    async fn record_end(&self, status: &Status, was_stopped: bool) {
+        let Record { id, target, run_as, command, open_request, .. } = &self.record;
+        let (state, exit_code) = match status {
+            Status::Running(_) => return,
+            Status::Exited(code) => (JobState::Exited, Some(*code)),
+            _ => (JobState::Lost, None),
+        };
+        if open_request.is_none() {
+            return;
+        }
+        let job_id = id.clone();
+        let Ok(Some(request)) = with_store(&self.context, move |store| store.take_open_request(&job_id)).await else {
+            return;
+        };
+        let conversation = &self.context.conversation;
+        // A command that was cut would pass for a second one.
+        let command = Some(command.as_str()).filter(|command| command.chars().count() < MAX_RECORDED_COMMAND_CHARS);
+        let entry = conversation.audit_entry(None, AuditOperation::JobStop).target(Some(target)).command(command);
+        let state = if was_stopped { JobState::Stopped } else { state };
+        let entry = entry.ending_job(request, id, run_as.as_deref(), exit_code);
+        conversation.record(entry, Ending::Done(state.as_str().into())).written_or_late().await;
     }
 
     /// A running job gives the lines since the last read, and one that has ended all of its output.

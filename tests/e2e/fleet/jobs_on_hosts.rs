@@ -89,6 +89,15 @@ async fn a_detached_job_is_read_after_the_server_was_killed() {
             (ended.printed(), &ended["hosts"][0]["exitCode"]),
             (format!("{first}migrated\n").as_str(), &json!(4))
         );
+        client.fleet("job_read", json!({"jobId": job.string("jobId")})).await;
+        let entry = client.fleet("history", json!({"id": job.string("jobId")})).await["entries"][0].clone();
+        assert_eq!(
+            json!([entry["status"], entry["exitCode"], entry["what"]]),
+            json!(["failed", 4, command]),
+            "{entry}"
+        );
+        assert_eq!(entry["hosts"].as_array().unwrap().len(), 1, "{entry}");
+        assert_eq!(access.home.audit().iter().filter(|record| record["operation"] == "job-stop").count(), 1);
         assert_eq!(host.run(&format!("stat -c %a /var/tmp/castellan-{}", job.string("jobId"))).await, "700\n");
     }
 }
@@ -124,4 +133,9 @@ async fn a_detached_job_outlives_its_link_and_only_its_own_process_is_stopped() 
     host.run(&format!("p=$(pgrep -xf 'sleep 603'); echo $p $p >{folder}/pid")).await;
     assert_eq!(stop(&second).await["state"], "LOST");
     assert!(runs("sleep 603"));
+    let changes = client.fleet("history", json!({"changesOnly": true})).await;
+    assert_eq!(
+        json!([changes["entries"][0]["status"], changes["entries"][1]["status"]]),
+        json!(["interrupted", "unknown"])
+    );
 }
