@@ -16,6 +16,8 @@ mod console;
 mod contention;
 mod demo;
 mod diag;
+#[cfg(target_os = "linux")]
+mod drill;
 mod exact_entry;
 mod fleet;
 mod hosts;

@@ -18,7 +18,7 @@ use super::patterns::{Known, nothing_configured, route_of};
 use crate::tools::assets::api_columns;
 use crate::tools::groups::{belongs, fits_filter, show_accounts};
 use crate::tools::reply::{error_json, nested_error, present_fields};
-use crate::tools::{Context, Reply, console, echo};
+use crate::tools::{Context, Permission, Reply, console, echo};
 
 const MAX_COMMENT_CHARS: usize = 80;
 
@@ -68,6 +68,8 @@ pub async fn hosts(context: Context, Arguments { filter, refresh }: Arguments) -
         let _ = write!(heading, " Mode {mode}: {} (from {source})", meaning(&gate, *mode));
     }
     heading.extend(link.iter().map(|url| format!("\nconsole, for the user to watch and stop: {url}")));
+    let folders = context.config().files.transfer_dirs.iter().filter(|_| context.grants.holds(Permission::Execute));
+    heading.extend(folders.map(|folder| format!("\nfolder for localPath: {}", visible(&folder.to_string_lossy()))));
     heading.extend(notes.iter().map(|note| format!("\nnote: {note}")));
     let lines: Vec<String> = rows.iter().map(|row| line(row, has_policies)).collect();
     let limit = Limit::of(&context);

@@ -11,7 +11,7 @@ mod control_group;
 mod hosts;
 mod joined;
 #[cfg(target_os = "linux")]
-mod real_host;
+pub mod real_host;
 mod stopping;
 #[cfg(target_os = "linux")]
 mod three_tiers;

@@ -6,6 +6,7 @@
 #![allow(dead_code, reason = "each test uses a few of the options")]
 
 mod builder;
+mod network;
 mod routes;
 
 use std::fs;
