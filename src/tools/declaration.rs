@@ -124,6 +124,11 @@ impl Tool {
         self.output.is_some()
     }
 
+    /// Whether a call could do harm by running a second time.
+    pub fn must_not_repeat(&self) -> bool {
+        self.takes_confirm || (self.effect == Effect::Executes && !self.only_stops)
+    }
+
     pub(super) fn only_reads(&self) -> bool {
         matches!(self.effect, Effect::Reads | Effect::Observes)
     }

@@ -88,8 +88,7 @@ impl ServerHandler for SharedHandler {
         };
         let resumed = handler.parked.resume(&request, is_own)?;
         let sender = named.as_ref().map_or(&caller.name, |named| &named.id);
-        // The tools that may need approval are those that can change a host.
-        let is_watched = resumed.is_none() && tool.takes_confirm;
+        let is_watched = resumed.is_none() && tool.must_not_repeat();
         let fingerprint = is_watched.then(|| Fingerprint::of(sender, &context.id, &request));
         let is_new = named.is_none();
         let exchange = match resumed {

@@ -75,7 +75,8 @@ pub async fn refuse(conversation: &Conversation, arguments: Option<&Map<String, 
         Failure::new(Code::RepeatedRequest, "this request arrived before under the same id, and may have run")
             .next("check its effect first; a request with a new id runs it again");
     let argument = |name| arguments?.get(name)?.as_str();
-    let entry = conversation.audit_entry(None, "repeat".into()).target(argument("target")).command(argument("command"));
+    let host = argument("target").or_else(|| argument("hosts"));
+    let entry = conversation.audit_entry(None, "repeat".into()).target(host).command(argument("command"));
     conversation.record(entry, Ending::Refused(failure.clone())).written().await;
     failure
 }

@@ -62,3 +62,22 @@ async fn an_id_is_free_again_where_the_protocol_says_so_or_nothing_was_sent() {
     assert!(site.home.cli(&["approve", asked.string("approvalId")]).await.status.success());
     old.answer(&write).await.ok();
 }
+
+#[tokio::test]
+async fn no_fleet_call_that_changes_a_host_runs_again() {
+    let site = Site::start(json!({"permissionMode": "FULL_ACCESS", "toolsets": ["fleet"]})).await;
+    let alice = site.connect(ALICE, WITH_SESSIONS).await;
+    for (tool, arguments) in [
+        ("run", json!({"command": "echo >> tally"})),
+        ("change", json!({"reason": "count", "steps": [{"run": "echo >> tally"}]})),
+        ("file_write", json!({"path": "grows", "content": "a"})),
+        ("file_edit", json!({"path": "grows", "old": "a", "new": "ab"})),
+    ] {
+        let params = json!({"name": tool, "arguments": merged(json!({"hosts": "web-1", "format": "json"}), arguments)});
+        let call = merged(alice.calling(tool, json!({})), json!({"params": params}));
+        alice.answer(&call).await.ok();
+        alice.answer(&call).await.fails("REPEATED_REQUEST");
+    }
+    assert_eq!(runs(&site.lab), 2);
+    assert_eq!(std::fs::read_to_string(site.lab.home("web-1").join("grows")).unwrap(), "ab");
+}
