@@ -15,6 +15,7 @@ const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);
     println!("cargo::rerun-if-changed=build.rs");
+    reserve_stack();
     let (files, missing) = match build_page(&out.join(SOURCE)) {
         Ok(files) => (files, None),
         Err(error) => {
@@ -28,6 +29,15 @@ fn main() -> io::Result<()> {
         let _ = writeln!(code, "    ({name:?}, include_bytes!({path:?})),");
     }
     fs::write(out.join("page.rs"), code + "];\n")
+}
+
+/// The runtime runs on the main thread, which gets 8 MiB elsewhere and as little as 1 MiB on Windows.
+fn reserve_stack() {
+    let target = env::var("TARGET").unwrap_or_default();
+    if target.contains("-windows-") {
+        let option = if target.ends_with("-msvc") { "/STACK:" } else { "-Wl,--stack," };
+        println!("cargo::rustc-link-arg-bins={option}{}", 8 << 20);
+    }
 }
 
 fn build_page(copy: &Path) -> io::Result<Vec<(String, PathBuf)>> {

@@ -4,7 +4,6 @@ mod changes;
 pub mod cli;
 pub mod config;
 mod console;
-#[cfg(unix)]
 mod control;
 mod coordination;
 mod history;

@@ -1,9 +1,9 @@
 //! What keeps Castellan's own secrets and authority from the shells that it opens on this machine.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use castellan_policy::OwnFiles;
+use castellan_policy::{Case, OwnFiles};
 
 use crate::config::Config;
 
@@ -46,7 +46,18 @@ pub fn own_files(config: &Config) -> OwnFiles {
         variable("XDG_STATE_HOME").map(|base| base.join("castellan")),
     ]);
     let spellings = paths.flatten().flat_map(|path| [std::path::absolute(&path), path.canonicalize()]).flatten();
-    OwnFiles::new(std::env::var("HOME").ok(), spellings.map(|path| path.display().to_string()))
+    let case = if cfg!(any(windows, target_os = "macos")) { Case::Ignored } else { Case::Matters };
+    OwnFiles::new(std::env::var("HOME").ok(), spellings.map(|path| with_slashes(&path)), case)
+}
+
+/// For an absolute path with no link in it.
+pub fn is_own_file(config: &Config, path: &Path) -> bool {
+    own_files(config).include(&with_slashes(path))
+}
+
+/// On Windows a path may have the prefix that lifts the limit on its length.
+fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().trim_start_matches(r"\\?\").replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// Of the folder that this process was started in. Clients start a server in their project's.
@@ -57,8 +68,8 @@ pub fn folder_name() -> Option<String> {
 pub fn hostname() -> Option<String> {
     #[cfg(unix)]
     return Some(rustix::system::uname().nodename().to_string_lossy().into_owned());
-    #[cfg(not(unix))]
-    None
+    #[cfg(windows)]
+    std::env::var("COMPUTERNAME").ok()
 }
 
 /// Hides this process's environment and memory from its user's other processes, and keeps whatever its shells start

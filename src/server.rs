@@ -130,7 +130,6 @@ impl Server {
 
     /// Whether a person is at an operator's page or at `castellan approve --watch`.
     pub(crate) async fn is_watched(&self) -> bool {
-        #[cfg(unix)]
         if crate::control::watchers::wake(&self.config().data_dir).await {
             return true;
         }
@@ -154,7 +153,6 @@ impl Server {
     /// Lets every console of this data directory show that grants or kept rules have changed.
     pub(crate) async fn announce_grants(&self) {
         self.rules().note_change();
-        #[cfg(unix)]
         crate::control::tell_all(&self.config().data_dir, &crate::control::ControlRequest::GrantsChanged).await;
     }
 

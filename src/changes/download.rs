@@ -83,8 +83,9 @@ impl Download {
         // The caller's name for the file, since a host could make a link lead to any name.
         let name = path.rsplit('/').next().unwrap_or_default().to_owned();
         let to = blocking::run(move |_| {
-            let is_folder =
-                folder.is_some() || local.ends_with('/') || local_files::resolve(server.config(), &local)?.is_dir();
+            let is_folder = folder.is_some()
+                || local.ends_with(std::path::is_separator)
+                || local_files::resolve(server.config(), &local)?.is_dir();
             let whole =
                 Path::new(&local).iter().chain(folder.iter().chain(is_folder.then_some(&name)).map(AsRef::as_ref));
             let to = local_files::resolve(server.config(), &PathBuf::from_iter(whole).to_string_lossy())?;

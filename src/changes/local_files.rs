@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 
 use castellan_actors::{Code, Failure};
 use castellan_policy::files::{Content, Digest, MAX_FILE_BYTES};
@@ -21,17 +21,30 @@ pub fn resolve(config: &Config, given: &str) -> Result<PathBuf, Failure> {
         return Err(refuse("no folder of this machine is open to copies".to_owned())
             .next(format!("tell the user, who can list some as `transferDirs` in {}", config.file_hint.display())));
     };
-    let home = given.strip_prefix("~/").zip(std::env::home_dir()).map(|(below, home)| home.join(below));
-    let path =
-        with_links_followed(&home.unwrap_or_else(|| first.join(given))).map_err(|error| unusable(given, &error))?;
-    if !folders.iter().filter_map(|folder| with_links_followed(folder).ok()).any(|folder| path.starts_with(folder)) {
+    let outside = || {
         let listed = folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", ");
-        return Err(refuse(format!("{given} leads outside `transferDirs`, which are: {listed}")));
+        refuse(format!("{given} leads outside `transferDirs`, which are: {listed}"))
+    };
+    let home = Path::new(given).strip_prefix("~").ok().zip(std::env::home_dir()).map(|(below, home)| home.join(below));
+    let path = home.unwrap_or_else(|| first.join(given));
+    // Windows logs in to the machine that `\\host\share` names as soon as the path is looked at.
+    if is_off_the_drives(&path) && !folders.iter().any(|folder| path.starts_with(folder)) {
+        return Err(outside());
     }
-    if machine::own_files(config).include(&path.to_string_lossy()) {
+    let path = with_links_followed(&path).map_err(|error| unusable(given, &error))?;
+    if !folders.iter().filter_map(|folder| with_links_followed(folder).ok()).any(|folder| path.starts_with(folder)) {
+        return Err(outside());
+    }
+    if machine::is_own_file(config, &path) {
         return Err(refuse(format!("{given} is among Castellan's own files")));
     }
-    Ok(path)
+    Ok(dunce::simplified(&path).to_owned())
+}
+
+/// A Windows path to a network share or a device.
+fn is_off_the_drives(path: &Path) -> bool {
+    let is_drive = |prefix| matches!(prefix, Prefix::Disk(_) | Prefix::VerbatimDisk(_));
+    matches!(path.components().next(), Some(Component::Prefix(prefix)) if !is_drive(prefix.kind()))
 }
 
 /// The end of the path need not exist.

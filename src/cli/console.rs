@@ -10,6 +10,7 @@ use castellan_system::draft::Draft;
 
 use super::{Outcome, load_config, note, print};
 use crate::config::Flags;
+use crate::config::directories::Platform;
 use crate::control::{self, ControlRequest, ControlResponse};
 
 const MAX_NAME_CHARS: usize = 64;
@@ -110,14 +111,19 @@ fn address(link: &str) -> &str {
 
 /// By way of a private file, since every user of the machine can read a browser's arguments.
 fn open_browser(data_dir: &Path, link: &str) -> io::Result<()> {
-    let is_mac = cfg!(target_os = "macos");
-    if !is_mac && ["DISPLAY", "WAYLAND_DISPLAY"].iter().all(|name| std::env::var_os(name).is_none()) {
+    let (program, arguments): (&str, &[&str]) = match Platform::CURRENT {
+        Platform::Xdg => ("xdg-open", &[]),
+        Platform::MacOs => ("open", &[]),
+        Platform::Windows => ("rundll32", &["url.dll,FileProtocolHandler"]),
+    };
+    let has_no_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().all(|name| std::env::var_os(name).is_none());
+    if Platform::CURRENT == Platform::Xdg && has_no_display {
         return Err(io::Error::other("there is no display"));
     }
     let path = data_dir.join("open-console.html");
     let page =
         format!("<!doctype html><meta http-equiv=refresh content=\"0;url={link}\"><a href=\"{link}\">Castellan</a>");
     Draft::new(&path, page)?.replace()?;
-    let mut opener = Command::new(if is_mac { "open" } else { "xdg-open" });
-    opener.arg(path).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+    let mut opener = Command::new(program);
+    opener.args(arguments).arg(path).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
 }

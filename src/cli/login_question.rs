@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
-use castellan_system::blocking;
 use castellan_system::text::decode_lossy;
+use castellan_system::{blocking, keyboard};
 use castellan_transport::asking::{AnswerError, Ask, Audience, Kind, OpenQuestion};
 use secrecy::SecretString;
 use tokio_util::task::AbortOnDropHandle;
@@ -31,7 +31,8 @@ pub fn describe(ask: &Ask) -> String {
 /// One line of standard input, which is not echoed if it is a secret. `None` for no answer, or no to a review.
 pub async fn read_answer(ask: &Ask) -> io::Result<Option<SecretString>> {
     let at_terminal = io::stdin().is_terminal();
-    let _silence = (at_terminal && ask.kind.is_secret()).then(EchoOff::begin).transpose()?;
+    // The reading thread cannot be stopped, so it must not hold this.
+    let _silence = (at_terminal && ask.kind.is_secret()).then(keyboard::echo_off).transpose()?;
     if at_terminal {
         let how = match ask.kind {
             Kind::LoginReview => "Ask the bastion's reviewers? [y/N]: ",
@@ -59,7 +60,7 @@ pub async fn read_answer(ask: &Ask) -> io::Result<Option<SecretString>> {
 /// Answers this process's own logins from its terminal, until dropped. Without a terminal, they fail at once.
 pub fn attend(server: &Server) -> Option<AbortOnDropHandle<()>> {
     let questions = server.questions().clone();
-    let is_present = cfg!(unix) && has_person();
+    let is_present = has_person();
     questions.set_audience(if is_present { Audience::Present } else { Audience::Nobody });
     let (server, mut changes) = (server.clone(), questions.changes());
     let attending = async move {
@@ -84,39 +85,4 @@ pub fn attend(server: &Server) -> Option<AbortOnDropHandle<()>> {
         }
     };
     is_present.then(|| AbortOnDropHandle::new(tokio::spawn(attending)))
-}
-
-/// Keeps the terminal from echoing until dropped. The reading thread cannot be stopped, so it must not hold this.
-#[cfg(unix)]
-struct EchoOff(rustix::termios::Termios);
-
-#[cfg(unix)]
-impl EchoOff {
-    fn begin() -> io::Result<Self> {
-        use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
-        let before = tcgetattr(io::stdin())?;
-        let mut silent = before.clone();
-        silent.local_modes = (silent.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
-        // Keys pressed before the question was on the screen are no answer to it.
-        tcsetattr(io::stdin(), OptionalActions::Flush, &silent)?;
-        Ok(Self(before))
-    }
-}
-
-#[cfg(unix)]
-impl Drop for EchoOff {
-    fn drop(&mut self) {
-        // Flushed, or half a secret would be left for the shell to show.
-        let _ = rustix::termios::tcsetattr(io::stdin(), rustix::termios::OptionalActions::Flush, &self.0);
-    }
-}
-
-#[cfg(not(unix))]
-struct EchoOff;
-
-#[cfg(not(unix))]
-impl EchoOff {
-    fn begin() -> io::Result<Self> {
-        Err(io::Error::other("this system's terminal cannot hide what is typed"))
-    }
 }

@@ -1,12 +1,10 @@
 //! The command line. With no command, the MCP server.
 
-#[cfg(unix)]
 mod approve;
 mod audit;
 mod call;
 mod classify;
 mod config_file;
-#[cfg(unix)]
 mod console;
 #[cfg(unix)]
 mod demo;
@@ -15,7 +13,6 @@ mod doctor;
 mod edit;
 mod grants;
 mod history;
-#[cfg(unix)]
 mod hook;
 mod import;
 mod init;
@@ -81,17 +78,14 @@ enum Command {
     /// Check the configuration and files
     Doctor(doctor::Arguments),
     /// Open the console with the operator link, which can approve commands
-    #[cfg(unix)]
     Console(console::Arguments),
     /// Call one tool; exits with 0 only for success
     Call(call::Arguments),
     /// Explain how a command would be classified, without running it
     Classify(classify::Arguments),
     /// Approve commands or answer a login that is waiting, or list those that are
-    #[cfg(unix)]
     Approve(approve::Arguments),
     /// Refuse a command that is waiting, or take back an approval that has not been used
-    #[cfg(unix)]
     Deny {
         /// The approvalIds or questionIds that the agent was given
         #[arg(value_name = "ID", required = true)]
@@ -105,7 +99,6 @@ enum Command {
     /// Take a change back, after showing how and asking; or list the latest changes
     Undo(undo::Arguments),
     /// Report a coding agent's hook to the coordination board
-    #[cfg(unix)]
     Hook(hook::Arguments),
     /// Show what was asked, how it ended and who allowed it; with an id, also what it printed
     History(history::Arguments),
@@ -124,7 +117,6 @@ pub fn main() -> ExitCode {
     let words = std::env::args_os().map(|word| if word == "-doctor" { "--doctor".into() } else { word });
     let matches = match Cli::command().try_get_matches_from(words) {
         Ok(matches) => matches,
-        #[cfg(unix)]
         Err(error) if hook::is_run_by_a_harness(&error) => return hook::answer(Err(error.into())),
         Err(error) => error.exit(),
     };
@@ -163,16 +155,12 @@ async fn run(matches: &ArgMatches) -> Outcome {
         #[cfg(not(unix))]
         Some(Command::Demo) => Err(serve::NO_DEMO.into()),
         Some(Command::Doctor(arguments)) => doctor::doctor(&flags, arguments).await,
-        #[cfg(unix)]
         Some(Command::Console(arguments)) => console::console(&flags, demo, arguments).await,
         Some(Command::Call(arguments)) => call::call(&flags, demo, arguments).await,
         Some(Command::Classify(arguments)) => classify::classify(&load_config(&flags)?, &arguments).await,
         Some(Command::Grants(arguments)) => grants::grants(&flags, arguments).await,
-        #[cfg(unix)]
         Some(Command::Approve(arguments)) => approve::approve(&flags, demo, arguments).await,
-        #[cfg(unix)]
         Some(Command::Deny { ids, reason }) => approve::deny(&flags, demo, &ids, reason.as_deref()).await,
-        #[cfg(unix)]
         Some(Command::Hook(arguments)) => hook::hook(&flags, arguments).await,
         Some(Command::Undo(_) | Command::History(_) | Command::Report(_)) if demo && !demo_folder::is_in(&flags) => {
             Err(demo_folder::NO_RECORD.into())

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use castellan_actors::{Line, Style};
+use terminal_size::{Height, Width, terminal_size_of};
 use unicode_width::UnicodeWidthChar;
 
 /// Starts the rest of a broken line. Left to the terminal, that could start with a host's imitation of a heading.
@@ -11,25 +12,20 @@ const TAB_STOP: usize = 8;
 const MIN_COLUMNS: usize = 20;
 
 pub fn has_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    // An older Windows console prints escape sequences as text until it is told not to.
+    stream.is_terminal() && !anstyle_query::no_color() && anstyle_query::windows::enable_ansi_colors().unwrap_or(true)
 }
 
 pub fn for_stdout(lines: &[Line]) -> String {
-    paint(lines, has_colour(&std::io::stdout()), columns(std::io::stdout()))
+    paint(lines, has_colour(&std::io::stdout()), columns(terminal_size_of(std::io::stdout())))
 }
 
 pub fn for_stderr(lines: &[Line]) -> String {
-    paint(lines, has_colour(&std::io::stderr()), columns(std::io::stderr()))
+    paint(lines, has_colour(&std::io::stderr()), columns(terminal_size_of(std::io::stderr())))
 }
 
-#[cfg(unix)]
-fn columns(stream: impl std::os::fd::AsFd) -> Option<usize> {
-    rustix::termios::tcgetwinsize(stream).ok().map(|size| size.ws_col.into())
-}
-
-#[cfg(not(unix))]
-fn columns<T>(_: T) -> Option<usize> {
-    None
+fn columns(size: Option<(Width, Height)>) -> Option<usize> {
+    size.map(|(Width(columns), _)| columns.into())
 }
 
 fn paint(lines: &[Line], has_colour: bool, columns: Option<usize>) -> String {

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use castellan_actors::{Dialog, Question};
-use castellan_system::blocking;
+use castellan_system::{blocking, keyboard};
 use tokio::sync::mpsc;
 
 use super::paint;
@@ -31,9 +31,7 @@ pub fn yes_or_no(word: &str) -> Option<bool> {
 /// Trimmed. `None` at the end of the input.
 pub async fn read_line(prompt: String) -> io::Result<Option<String>> {
     let asking = move || {
-        // Keys pressed before the question was on the screen are no answer to it.
-        #[cfg(unix)]
-        let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        keyboard::discard_typed();
         write!(io::stderr(), "{prompt}")?;
         let mut line = Vec::new();
         io::stdin().lock().take(MAX_ANSWER_BYTES).read_until(b'\n', &mut line)?;

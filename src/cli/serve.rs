@@ -75,7 +75,6 @@ async fn serve_observed(flags: &Flags, demo: bool, observe: impl FnOnce(&Core)) 
     };
     running.server.changes().unfinished().await.iter().for_each(|change| tracing::warn!("{change}"));
     let console = running.server.start_console().await;
-    #[cfg(unix)]
     let _control = (crate::control::listen(&running.server), crate::control::watchers::keep_informed(&running.server));
     let serving = async {
         match listening {
@@ -99,6 +98,11 @@ async fn serve_observed(flags: &Flags, demo: bool, observe: impl FnOnce(&Core)) 
 async fn attach(flags: &Flags, url: &str) -> Outcome {
     let token = flags.http.attach_token(&variable)?;
     logging::start(Redactor::new([token.expose_secret().to_owned()]));
+    if flags.mode.is_some() || flags.config.is_some() || flags.toolsets.is_some() {
+        tracing::warn!(
+            "--mode, --config and --toolsets have no effect with --attach: the shared server's settings apply"
+        );
+    }
     crate::mcp::attach::relay(url, &token, termination()?).await?;
     Ok(ExitCode::SUCCESS)
 }
@@ -123,9 +127,15 @@ fn signalled(ends_on_hangup: bool) -> std::io::Result<impl Future<Output = ()>> 
     })
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 fn signalled(_: bool) -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async {
-        let _ = tokio::signal::ctrl_c().await;
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
+    let (mut interrupt, mut stop, mut window_closed) = (ctrl_c()?, ctrl_break()?, ctrl_close()?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = stop.recv() => {}
+            _ = window_closed.recv() => {}
+        }
     })
 }

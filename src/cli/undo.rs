@@ -69,11 +69,7 @@ async fn require_person(config: &Config) -> Result<(), Box<dyn Error>> {
             "`castellan undo` asks before it changes anything, so it needs a terminal; --dry-run does not".into()
         );
     }
-    #[cfg(unix)]
-    crate::control::require_outsider_to_all(&config.data_dir).await?;
-    #[cfg(not(unix))]
-    let _ = config;
-    Ok(())
+    Ok(crate::control::require_outsider_to_all(&config.data_dir).await?)
 }
 
 /// Keeps tabs, and what is spelled out already.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use castellan_transport::openssh::DEFAULT_AGENT;
 use castellan_transport::{AgentKey, CodeCommand, CodeSource, KeySource, Totp};
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
@@ -74,7 +75,8 @@ impl CredentialKeys {
             }
             (None, Some(name)) => {
                 let as_path = loader.directories.resolve(Path::new(&name)).ok();
-                let socket = non_blank(loader.env, "SSH_AUTH_SOCK").map(PathBuf::from);
+                let socket =
+                    non_blank(loader.env, "SSH_AUTH_SOCK").or(DEFAULT_AGENT.map(str::to_owned)).map(PathBuf::from);
                 Ok(Some(KeySource::Agent { socket, key: AgentKey { name, as_path } }))
             }
             (None, None) => Ok(None),

@@ -13,9 +13,9 @@ use castellan_agents::hooks::{Event, HookReport, Output};
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::net::UnixStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::system::Stream;
 use super::{folder, peer, wire};
 use crate::coordination::{autopilot, hooks};
 use crate::server::Server;
@@ -38,7 +38,7 @@ enum HookRequest {
     Changed,
 }
 
-pub(super) async fn serve(mut stream: UnixStream, server: Server) -> io::Result<()> {
+pub(super) async fn serve(mut stream: Stream, server: Server) -> io::Result<()> {
     peer::require_same_user(&stream)?;
     match wire::within_patience(wire::receive(&mut stream, MAX_REQUEST_BYTES)).await? {
         HookRequest::Observe { event, author } => {
@@ -88,7 +88,7 @@ pub async fn announce_change(directory: &Path) {
     join_all(sockets.iter().map(|socket| timeout(ANNOUNCING, tell(socket, &HookRequest::Changed)))).await;
 }
 
-async fn tell(socket: &Path, request: &HookRequest) -> io::Result<UnixStream> {
+async fn tell(socket: &Path, request: &HookRequest) -> io::Result<Stream> {
     let mut stream = folder::connect(socket).await?.ok_or(io::ErrorKind::NotFound)?;
     peer::require_same_user(&stream)?;
     wire::send(&mut stream, request).await?;

@@ -4,10 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio::net::UnixStream;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::system::Stream;
 use super::{ControlRequest, ControlResponse, folder, hooks, peer, respond, wire};
 use crate::coordination;
 use crate::server::Server;
@@ -50,10 +50,10 @@ pub fn listen(server: &Server) -> Vec<Listening> {
 
 pub(super) fn listen_in<Serving: Future<Output = io::Result<()>> + Send + 'static>(
     directory: &Path,
-    serve: impl Fn(UnixStream) -> Serving + Send + 'static,
+    serve: impl Fn(Stream) -> Serving + Send + 'static,
 ) -> io::Result<Listening> {
     let others = folder::list_sockets(directory).unwrap_or_default();
-    let (listener, socket) = folder::bind(directory)?;
+    let (mut listener, socket) = folder::bind(directory)?;
     let accepting = tokio::spawn(async move {
         // Connecting removes the sockets of servers that were killed.
         for other in others {
@@ -64,7 +64,7 @@ pub(super) fn listen_in<Serving: Future<Output = io::Result<()>> + Send + 'stati
             tokio::select! {
                 Some(_) = connections.join_next() => {}
                 accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                    Ok((stream, _)) => {connections.spawn(serve(stream));}
+                    Ok(stream) => {connections.spawn(serve(stream));}
                     Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
                 },
             }
@@ -73,7 +73,7 @@ pub(super) fn listen_in<Serving: Future<Output = io::Result<()>> + Send + 'stati
     Ok(Listening { socket, _accepting: AbortOnDropHandle::new(accepting) })
 }
 
-async fn serve(mut stream: UnixStream, server: Server) -> io::Result<()> {
+async fn serve(mut stream: Stream, server: Server) -> io::Result<()> {
     peer::require_same_user(&stream)?;
     let response = match admit(&mut stream).await {
         Ok(request) => respond(&server, request).await.map_err(|failure| failure.message),
@@ -82,7 +82,7 @@ async fn serve(mut stream: UnixStream, server: Server) -> io::Result<()> {
     wire::send(&mut stream, &response.unwrap_or_else(|reason| ControlResponse::Refused { reason })).await
 }
 
-async fn admit(stream: &mut UnixStream) -> io::Result<ControlRequest> {
+async fn admit(stream: &mut Stream) -> io::Result<ControlRequest> {
     let request: ControlRequest = wire::receive(stream, wire::MAX_REQUEST_BYTES).await?;
     if !request.is_open_to_descendants()
         && let Err(why) = peer::require_outsider(stream).await

@@ -1,4 +1,4 @@
-//! The private socket through which a person's terminal reaches a running server.
+//! The private socket through which a person's terminal reaches a running server. On Windows it is a named pipe.
 //!
 //! Each server has one in `control/` under the data directory. A connection carries one [`ControlRequest`] and one
 //! [`ControlResponse`], each a line of JSON. To add a request, add a variant to both and an arm to `respond`.
@@ -8,7 +8,11 @@ mod folder;
 pub mod hooks;
 mod listener;
 mod peer;
+#[cfg(unix)]
+mod unix;
 pub mod watchers;
+#[cfg(windows)]
+mod windows;
 mod wire;
 
 use std::time::Duration;
@@ -22,6 +26,10 @@ pub use listener::listen;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
+#[cfg(unix)]
+use self::unix as system;
+#[cfg(windows)]
+use self::windows as system;
 use crate::console::Role;
 use crate::login;
 use crate::rules::answering::{self, Choice, Keep};

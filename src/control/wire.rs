@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::UnixStream;
+
+use super::system::Stream;
 
 const VERSION: u64 = 1;
 pub const MAX_REQUEST_BYTES: u64 = 16 << 10;
@@ -22,12 +23,12 @@ pub async fn within_patience<T>(exchange: impl Future<Output = io::Result<T>>) -
     tokio::time::timeout(PATIENCE, exchange).await.unwrap_or_else(late)
 }
 
-pub async fn send(stream: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
+pub async fn send(stream: &mut Stream, message: &impl Serialize) -> io::Result<()> {
     let line = format!("{}\n", json!({"version": VERSION, "message": serde_json::to_value(message)?}));
     stream.write_all(line.as_bytes()).await
 }
 
-pub async fn receive<T: DeserializeOwned>(stream: &mut UnixStream, max_bytes: u64) -> io::Result<T> {
+pub async fn receive<T: DeserializeOwned>(stream: &mut Stream, max_bytes: u64) -> io::Result<T> {
     let invalid = |why: String| io::Error::new(ErrorKind::InvalidData, why);
     let mut line = Vec::new();
     let length = BufReader::new(stream.take(max_bytes)).read_until(b'\n', &mut line).await?;

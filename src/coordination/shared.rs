@@ -82,7 +82,6 @@ impl<T: Default + Clone + Serialize + DeserializeOwned + 'static> Shared<T> {
 
     async fn announce(&self) {
         self.changes.send_replace(());
-        #[cfg(unix)]
         if let Some(directory) = self.file.path().parent() {
             crate::control::hooks::announce_change(directory).await;
         }

@@ -1,4 +1,4 @@
-//! A notification on this machine's desktop, by the system's own program for that.
+//! A notification on a Linux or macOS desktop, by the system's own program for that.
 
 use std::ffi::OsString;
 use std::io;
@@ -33,7 +33,6 @@ impl Desktop {
             command.args(APPLESCRIPT.iter().flat_map(|line| ["-e", line])).args([message.title, &body]);
         } else {
             // Many MCP clients pass on few variables, and the session's bus is found by this one.
-            #[cfg(unix)]
             command.env("XDG_RUNTIME_DIR", format!("/run/user/{}", rustix::process::geteuid().as_raw()));
             // notify-send decodes backslash escapes in the body.
             command.args(["--app-name=Castellan", "--", message.title, &escaped(&body).replace('\\', r"\\")]);

@@ -2,8 +2,11 @@
 //!
 //! Each channel has a queue and a task of its own, so none can delay a call or another channel.
 
+#[cfg(unix)]
 mod desktop;
 mod message;
+#[cfg(windows)]
+mod toast;
 mod webhook;
 
 use std::sync::{Arc, OnceLock};
@@ -11,8 +14,11 @@ use std::sync::{Arc, OnceLock};
 use castellan_actors::PendingApproval;
 use tokio::sync::{mpsc, watch};
 
+#[cfg(unix)]
 use self::desktop::Desktop;
 use self::message::Message;
+#[cfg(windows)]
+use self::toast::Desktop;
 use self::webhook::Webhook;
 use crate::config::Config;
 use crate::server::terminal_command;

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use castellan_policy::files::Content;
 use castellan_system::draft::Draft;
 use castellan_system::folder;
-use castellan_system::private_file::{FileLock, open_for_append};
+use castellan_system::private_file::{FileLock, open_for_append, truncate};
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -194,7 +194,7 @@ impl JournalFile {
     pub fn add(&mut self, entry: &impl Serialize, is_durable: bool) -> io::Result<()> {
         let line = serde_json::to_string(entry)?;
         self.write(&line, is_durable).or_else(|error| {
-            File::options().write(true).open(&self.reserve).and_then(|reserve| reserve.set_len(0)).or(Err(error))?;
+            truncate(&self.reserve, 0).or(Err(error))?;
             self.write(&line, is_durable)
         })
     }

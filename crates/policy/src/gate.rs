@@ -407,7 +407,10 @@ pub(crate) mod tests {
     }
 
     fn machine() -> Machine {
-        Machine { own_files: OwnFiles::new(None, ["/srv/data".to_owned()]), hostname: Some("desk".into()) }
+        Machine {
+            own_files: OwnFiles::new(None, ["/srv/data".to_owned()], crate::Case::Matters),
+            hostname: Some("desk".into()),
+        }
     }
 
     #[test]

@@ -34,7 +34,7 @@ mod words;
 pub use classify::{CLASSIFIER_VERSION, Classifier, Findings, INSTEAD_OF_SHELL, OperatorRule, ReadRule, RuleError};
 pub use mode::{ApprovalMode, PermissionMode, UnknownMode};
 pub use moment::Moment;
-pub use own_files::OwnFiles;
+pub use own_files::{Case, OwnFiles};
 pub use own_line::OwnLine;
 pub use risk::{Risk, Verdict};
 pub use target::Target;

@@ -1,12 +1,12 @@
 //! Writes a file in one step, so that a reader sees all of it or none. Everything here blocks.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::folder;
+use crate::{folder, private_file};
 
 /// A file's new content, in a private temporary file beside it. Dropping it leaves nothing behind.
 pub struct Draft {
@@ -19,7 +19,7 @@ impl Draft {
     /// Creates missing folders privately.
     pub fn new(path: &Path, content: impl AsRef<[u8]>) -> io::Result<Self> {
         folder::create_private(folder::of(path))?;
-        let mut file = NamedTempFile::new_in(folder::of(path))?;
+        let mut file = tempfile::Builder::new().make_in(folder::of(path), private_file::create_new)?;
         file.write_all(content.as_ref())?;
         Ok(Self { file, path: path.to_owned(), is_durable: false })
     }
@@ -44,8 +44,14 @@ impl Draft {
         self.publish(false)
     }
 
-    fn publish(self, overwrite: bool) -> io::Result<()> {
-        if overwrite { self.file.persist(&self.path) } else { self.file.persist_noclobber(&self.path) }?;
+    fn publish(mut self, overwrite: bool) -> io::Result<()> {
+        if overwrite {
+            // Not `persist`, which fails on Windows while another process reads the old file.
+            fs::rename(&self.file, &self.path)?;
+            self.file.disable_cleanup(true);
+        } else {
+            self.file.persist_noclobber(&self.path)?;
+        }
         if self.is_durable {
             folder::sync(folder::of(&self.path));
         }

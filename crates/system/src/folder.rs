@@ -1,6 +1,6 @@
 //! The folders that files lie in. Everything here blocks.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -11,10 +11,12 @@ pub fn of(path: &Path) -> &Path {
 
 /// Creates what is missing of it, for its owner alone.
 pub fn create_private(folder: &Path) -> io::Result<()> {
-    let mut folders = DirBuilder::new();
     #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-    folders.recursive(true).create(folder)
+    return std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700)
+        .recursive(true)
+        .create(folder);
+    #[cfg(windows)]
+    crate::windows::files::create_folders(folder)
 }
 
 /// Makes a creation or a rename durable. Not every file system can, so a failure is ignored.

@@ -5,10 +5,14 @@ pub mod clock;
 pub mod descriptors;
 pub mod draft;
 pub mod folder;
+pub mod keyboard;
 pub mod pacer;
 pub mod private_file;
+pub mod program;
 pub mod text;
 pub mod user;
+#[cfg(windows)]
+pub mod windows;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

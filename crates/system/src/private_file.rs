@@ -14,19 +14,40 @@ use crate::text::read_text;
 
 const MAX_STORE_BYTES: u64 = 16 * 1024 * 1024;
 
+/// Opens it for reading and writing. Fails with `AlreadyExists` if there is such a file.
+pub fn create_new(path: &Path) -> io::Result<File> {
+    #[cfg(unix)]
+    return private().read(true).write(true).create_new(true).open(path);
+    #[cfg(windows)]
+    crate::windows::files::create_new(path)
+}
+
 /// Opens `path` for reading and appending, creating it and its directories privately.
 pub fn open_for_append(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    options.read(true).append(true).create(true);
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    match options.open(path) {
+    let open = || private().read(true).append(true).create(cfg!(unix)).open(path);
+    match open() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             folder::create_private(folder::of(path))?;
-            options.open(path)
+            match create_new(path) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+                _ => open(),
+            }
         }
         opened => opened,
     }
+}
+
+/// On Windows these options cannot make a file private, so there only [`create_new`] may create one.
+fn private() -> OpenOptions {
+    #[cfg(unix)]
+    return std::os::unix::fs::OpenOptionsExt::mode(&mut OpenOptions::new(), 0o600).clone();
+    #[cfg(windows)]
+    OpenOptions::new()
+}
+
+/// Cuts a file short. It is opened anew, because Windows does not let one that is open for appending be cut.
+pub fn truncate(path: &Path, length: u64) -> io::Result<()> {
+    File::options().write(true).open(path)?.set_len(length)
 }
 
 /// The right to change a file, held on `<file>.lock` because the file itself gets replaced.

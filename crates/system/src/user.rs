@@ -15,7 +15,7 @@ fn look_up() -> String {
     name.unwrap_or_else(|| format!("uid {}", uzers::get_current_uid()))
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 fn look_up() -> String {
-    std::env::var("USERNAME").unwrap_or_default()
+    crate::windows::security::user_name().unwrap_or_default()
 }

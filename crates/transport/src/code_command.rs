@@ -5,12 +5,12 @@ use std::fmt;
 use std::process::Stdio;
 use std::time::Duration;
 
-use castellan_system::descriptors;
 use castellan_system::text::decode_lossy;
+use castellan_system::{descriptors, program};
 use secrecy::SecretString;
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 
 use super::process_group::KillOnDrop;
 
@@ -42,11 +42,9 @@ impl CodeCommand {
     /// The error holds nothing that the program printed, since the model will read it.
     async fn printed(&self, limit: Duration) -> Result<String, String> {
         let (program, arguments) = self.argv.split_first().ok_or("is empty")?;
-        let mut command = Command::new(program);
+        let mut command = program::in_background(program);
         command.args(arguments).env_clear().envs(self.environment.iter().cloned()).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-        #[cfg(unix)]
-        command.process_group(0);
         let mut running =
             KillOnDrop(descriptors::spawn(&mut command).map_err(|error| format!("could not be started ({error})"))?);
         let printed = tokio::time::timeout(limit, output(&mut running.0)).await;

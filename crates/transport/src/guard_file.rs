@@ -141,7 +141,7 @@ fn own_temporary_folder(create: bool) -> Option<PathBuf> {
 fn own_temporary_folder(create: bool) -> Option<PathBuf> {
     let folder = std::env::temp_dir().join("castellan-logins");
     if create {
-        let _ = std::fs::create_dir(&folder);
+        let _ = folder::create_private(&folder);
     }
     Some(folder)
 }

@@ -66,7 +66,7 @@ pub(super) async fn list_agents(context: Context, filters: Filters) -> Result<Re
         _ => folder,
     });
     let folders: Vec<PathBuf> = blocking::run(move |_| {
-        folder.iter().flat_map(|folder| [Ok(folder.clone()), folder.canonicalize()]).flatten().collect()
+        folder.iter().flat_map(|folder| [Ok(folder.clone()), dunce::canonicalize(folder)]).flatten().collect()
     })
     .await;
     let mut listing = read(&context, agents.list(harness)).await?;

@@ -37,7 +37,10 @@ pub async fn audit(context: Context, Arguments { repo_path, include_clean }: Arg
     let attention = worktrees.iter().filter(|worktree| worktree.needs_attention()).count();
     let mut lines = vec!["ok".to_owned(), format!("{attention} of {total} worktree(s) dirty, locked or occupied")];
     lines.extend((omitted > 0).then(|| format!("note: {omitted} more were not looked at")));
-    lines.extend((!processes_checked).then(|| "note: this system has no /proc, so no agent was looked for".to_owned()));
+    lines.extend(
+        (!processes_checked)
+            .then(|| "note: this system does not list its processes, so no agent was looked for".to_owned()),
+    );
     let coordination = context.server.coordination()?;
     lines.extend(worktrees.iter().flat_map(describe).map(|line| visible(&coordination.redact(&line))));
     let structured = json!({

@@ -147,3 +147,10 @@ async fn what_keeps_it_from_attaching_is_named() {
         fault(attached.client.request("initialize", greeting["params"].clone()), "not_sent", cause).await;
     }
 }
+
+#[tokio::test]
+async fn a_mode_that_would_have_no_effect_is_pointed_out() {
+    let site = Site::start(json!({})).await;
+    let attach = site.home.command(&["--mode", "READ_ONLY", "--attach", &site.url, "--token-env", "BOB_TOKEN"]);
+    assert!(Client::spawn(attach).finish().await.1.contains("no effect with --attach"));
+}

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::process::Stdio;
 use std::time::Duration;
 
-use castellan_system::descriptors;
+use castellan_system::{descriptors, program};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdout, Command};
 use tokio::sync::mpsc;
@@ -42,7 +42,7 @@ impl Input {
 }
 
 pub(super) fn command(argv: &[String], context: &AdapterContext) -> Command {
-    let mut command = Command::new(argv.first().map_or("", String::as_str));
+    let mut command = program::in_background(argv.first().map_or("", String::as_str));
     command.args(argv.iter().skip(1)).env_clear().envs(context.environment.0.iter().cloned());
     command
 }
@@ -54,8 +54,6 @@ impl Process {
         if let Some(directory) = command.as_std().get_current_dir().filter(|directory| !directory.is_dir()) {
             return Err(failed(format!("there is no directory {}", directory.display())));
         }
-        #[cfg(unix)]
-        command.process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let mut child = descriptors::spawn(&mut command).map_err(|error| failed(error.to_string()))?;
         let (Some(mut stdin), Some(stdout), Some(stderr)) =

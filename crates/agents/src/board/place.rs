@@ -68,7 +68,7 @@ impl Place {
 /// Resolves links as far as the path exists, and `..` in the rest.
 fn real(path: &Path) -> PathBuf {
     let existing =
-        path.ancestors().find_map(|start| Some((start.canonicalize().ok()?, path.strip_prefix(start).ok()?)));
+        path.ancestors().find_map(|start| Some((dunce::canonicalize(start).ok()?, path.strip_prefix(start).ok()?)));
     let (mut real, rest) = existing.unwrap_or((PathBuf::new(), path));
     for component in rest.components() {
         match component {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use castellan_system::blocking;
 use castellan_system::draft::Draft;
-use castellan_system::folder;
+use castellan_system::private_file;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
@@ -120,8 +120,7 @@ impl StoredText {
     pub async fn lock(&self) -> Result<File> {
         let path = self.0.with_extension("lock");
         blocking::run(move |_| {
-            folder::create_private(folder::of(&path))?;
-            let file = File::options().append(true).create(true).open(path)?;
+            let file = private_file::open_for_append(&path)?;
             file.lock()?;
             Ok(file)
         })

@@ -26,14 +26,14 @@ impl Name {
             return Err(invalid("is not an absolute path"));
         }
         let path = Path::new(cwd).to_owned();
-        let real = blocking::run(move |_| path.canonicalize().map(|real| (real.is_dir(), real))).await;
+        let real = blocking::run(move |_| dunce::canonicalize(path).map(|real| (real.is_dir(), real))).await;
         let (is_directory, real) = real.map_err(|error| invalid(&format!("cannot be used: {error}")))?;
         let real = real.to_str().filter(|_| is_directory).ok_or_else(|| invalid("is not a directory"))?;
         Ok(Self { harness: harness.to_owned(), cwd: real.to_owned(), name: name.trim().to_owned() })
     }
 
     fn fits(&self, record: &SessionRecord) -> bool {
-        record.title == self.name && std::fs::canonicalize(&record.cwd).is_ok_and(|cwd| cwd == Path::new(&self.cwd))
+        record.title == self.name && dunce::canonicalize(&record.cwd).is_ok_and(|cwd| cwd == Path::new(&self.cwd))
     }
 }
 

@@ -5,9 +5,8 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use castellan_system::descriptors;
+use castellan_system::{descriptors, program};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::Command;
 
 use crate::board::shortened;
 
@@ -52,7 +51,7 @@ pub(super) async fn status(worktree: &Path) -> Result<String, GitError> {
 }
 
 async fn run(directory: &Path, overrides: &[String], arguments: &[&str]) -> Result<String, GitError> {
-    let mut git = Command::new("git");
+    let mut git = program::in_background("git");
     git.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     // A partial clone would fetch what it lacks, through a transport that the repository chooses.
     git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none"), ("LC_ALL", "C")]);

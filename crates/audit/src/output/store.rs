@@ -69,7 +69,7 @@ impl OutputStore {
         self.current = Some(segment);
         if let Err(error) = file.write_all(&packed.bytes) {
             // On a full disk the log needs that space more.
-            let _ = file.set_len(offset);
+            let _ = private_file::truncate(&self.folder.join(segment.name()), offset);
             return Err(error);
         }
         let sha256 = hex::encode(Sha256::digest(&packed.bytes));

@@ -70,7 +70,7 @@ fn a_long_list_is_counted_and_shows_its_dangerous_files_first() {
 
 #[test]
 fn no_workspace_on_this_machine_may_hold_or_lie_in_castellans_files() {
-    let own_files = OwnFiles::new(None, ["/srv/desk/data".to_owned()]);
+    let own_files = OwnFiles::new(None, ["/srv/desk/data".to_owned()], crate::Case::Matters);
     let gate = Gate { machine: Some(Machine { own_files, hostname: None }), ..Gate::default() };
     let local = Host { name: "local".into(), ..host() };
     for (root, paths, is_allowed) in [

@@ -11,15 +11,29 @@ use crate::path::components;
 
 const PROGRAM: &str = "castellan";
 /// Where the program and its directories are by default. `Support` ends macOS's `Application Support`.
-const USUAL_PARENTS: [&str; 4] = ["bin", ".config", "state", "Support"];
+const USUAL_PARENTS: [&str; 5] = ["bin", ".config", "state", "Support", "support"];
 const VARIABLES: [&str; 2] = ["CASTELLAN_DATA_DIR", "JUMPSERVER_MCP_CONFIG"];
 /// Relative names are tried against this many of the directories that a line has entered.
 const MAX_DIRECTORIES: usize = 16;
 /// No system opens a longer path.
 const MAX_PATH_BYTES: usize = 4096;
 
+/// Whether the file system tells `a` from `A`. Those of macOS and Windows usually do not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Case {
+    Matters,
+    Ignored,
+}
+
+impl Case {
+    fn fold(self, text: &str) -> String {
+        if self == Self::Ignored { text.to_lowercase() } else { text.to_owned() }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct OwnFiles {
+    case: Case,
     home: Option<String>,
     paths: Vec<String>,
     /// Of each of `paths`.
@@ -28,15 +42,17 @@ pub struct OwnFiles {
 
 impl OwnFiles {
     /// `paths` are absolute. Everything under them is covered.
-    pub fn new(home: Option<String>, paths: impl IntoIterator<Item = String>) -> Self {
-        let paths: Vec<String> = paths.into_iter().filter(|path| !components(path).is_empty()).collect();
+    pub fn new(home: Option<String>, paths: impl IntoIterator<Item = String>, case: Case) -> Self {
+        let paths = paths.into_iter().filter(|path| !components(path).is_empty());
+        let paths: Vec<String> = paths.map(|path| case.fold(&path)).collect();
         let components = paths.iter().map(|path| components(path).into_iter().map(str::to_owned).collect()).collect();
-        Self { home, paths, components }
+        Self { case, home: home.map(|home| case.fold(&home)), paths, components }
     }
 
     /// For an absolute path with no link in it.
     pub fn include(&self, path: &str) -> bool {
-        is_usual_place(path) || self.cover(path, false)
+        let path = self.case.fold(path);
+        is_usual_place(&path) || self.cover(&path, false)
     }
 
     /// Without `cwd`, names relative to it are not judged.
@@ -45,15 +61,19 @@ impl OwnFiles {
         if let Some(home) = &self.home {
             text = text.replace("${HOME}", "$HOME").replace("$HOME/", "~/").replace("$HOME", home);
         }
+        if VARIABLES.iter().any(|name| text.contains(name)) {
+            return true;
+        }
+        let (text, cwd) = (self.case.fold(&text), cwd.map(|cwd| self.case.fold(cwd)));
         // A path that holds a space or a colon is not one word below.
         let mut short_enough = self.paths.iter().filter(|path| path.len() <= text.len());
-        if VARIABLES.iter().any(|name| text.contains(name)) || short_enough.any(|path| holds_path(&text, path)) {
+        if short_enough.any(|path| holds_path(&text, path)) {
             return true;
         }
         let is_own = |path: &str| is_usual_place(path) || self.cover(path, reach.matches_names);
         // Inside one of the directories every word would count, even in a line that opens nothing.
         let cwd = cwd.filter(|cwd| reach.opens_files || !is_own(cwd));
-        let mut directories: Vec<String> = cwd.map(str::to_owned).into_iter().collect();
+        let mut directories: Vec<String> = cwd.into_iter().collect();
         let mut previous = "";
         let words = text.split(|c: char| c.is_whitespace() || ";&|<>()`=:@".contains(c));
         for word in words.filter(|word| !word.is_empty() && word.len() <= MAX_PATH_BYTES) {
@@ -76,7 +96,8 @@ impl OwnFiles {
 
     /// Whether the absolute `folder` holds one of them.
     pub(crate) fn lie_under(&self, folder: &str) -> bool {
-        let folder = components(folder);
+        let folder = self.case.fold(folder);
+        let folder = components(&folder);
         self.paths.iter().any(|own| components(own).starts_with(&folder))
     }
 
@@ -116,7 +137,22 @@ mod tests {
     fn named_in(cwd: &str, command: &str) -> bool {
         let paths = ["/home/me/.keep/data", "/opt/tools/cs", "/srv/my files/gate.json", "/proc/42"].map(String::from);
         let reach = crate::Classifier::default().examine(command).reach;
-        OwnFiles::new(Some("/home/me".into()), paths).are_named_by(command, reach, Some(cwd))
+        OwnFiles::new(Some("/home/me".into()), paths, Case::Matters).are_named_by(command, reach, Some(cwd))
+    }
+
+    #[test]
+    fn another_case_names_the_same_file_only_where_the_system_ignores_case() {
+        for (case, is_named) in [(Case::Ignored, true), (Case::Matters, false)] {
+            let own = OwnFiles::new(Some("/Users/Me".into()), ["/Users/Me/Keep".into(), "C:/Me/Keep".into()], case);
+            for command in
+                ["cat ~/KEEP/key", "cat $HOME/keep/key", "cat ../kEEp/key", "ls 'Application SUPPORT/Castellan'"]
+            {
+                let reach = crate::Classifier::default().examine(command).reach;
+                assert_eq!(own.are_named_by(command, reach, Some("/Users/Me/Work")), is_named, "{command}");
+            }
+            assert_eq!(own.include("c:/me/KEEP/key"), is_named);
+            assert_eq!(own.lie_under("/users/ME"), is_named);
+        }
     }
 
     #[test]

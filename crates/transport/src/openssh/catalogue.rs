@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use castellan_system::text::without_mark;
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
@@ -103,8 +104,10 @@ impl Catalogue {
             return Err(unusable(file, "its Include lines go in a circle, over 16 deep or to over 4096 files"));
         }
         let bytes = text_file::read_bytes(file).map_err(|reason| unusable(file, &reason))?;
-        let text =
-            text_file::text_of(bytes.as_deref().unwrap_or_default()).map_err(|reason| unusable(file, &reason))?;
+        let saved = bytes.as_deref().unwrap_or_default();
+        // Only Windows' `ssh` skips a byte order mark.
+        let text = text_file::text_of(if cfg!(windows) { without_mark(saved) } else { saved });
+        let text = text.map_err(|reason| unusable(file, &reason))?;
         self.files.push((file.to_owned(), bytes));
         if let Some((number, stray)) = (1..).zip(text.lines()).find_map(|(n, line)| Some((n, stray_character(line)?))) {
             let reason = format!("line {number} has {stray}, which OpenSSH takes for part of a word; retype the line");
@@ -176,7 +179,7 @@ fn unusable(file: &Path, reason: &str) -> Problem {
 }
 
 fn files_matching(pattern: &str, base: &Path, home: &Path) -> Vec<PathBuf> {
-    let (start, rest) = pattern.strip_prefix("~/").map_or((base, pattern), |rest| (home, rest));
+    let (start, rest) = Path::new(pattern).strip_prefix("~").map_or((base, Path::new(pattern)), |rest| (home, rest));
     let pattern = Path::new(&glob::Pattern::escape(&start.to_string_lossy())).join(rest);
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let found = glob::glob_with(&pattern.to_string_lossy(), options);

@@ -99,9 +99,13 @@ fn hash(name: &str, salt: &[u8]) -> Option<String> {
     Some(format!("{HASHED}{}|{}", STANDARD.encode(salt), STANDARD.encode(digest)))
 }
 
-pub(super) fn add(file: &Path, name: &str, hashed: bool, key: &Key) -> io::Result<()> {
+pub(super) fn add(path: &Path, name: &str, hashed: bool, key: &Key) -> io::Result<()> {
+    // Windows' `ssh` takes either name for the null device, which is not a file there.
+    if cfg!(windows) && ["/dev/null", "NUL"].iter().any(|null| path.as_os_str().eq_ignore_ascii_case(null)) {
+        return Ok(());
+    }
     let hosts = hashed.then(|| hash(name, &rand::random::<[u8; 20]>())).flatten().unwrap_or_else(|| name.to_owned());
-    let mut file = private_file::open_for_append(file)?;
+    let mut file = private_file::open_for_append(path)?;
     let mut last = [b'\n'];
     // An empty file has no last byte.
     let _ = file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last));
@@ -113,7 +117,7 @@ pub(super) fn add(file: &Path, name: &str, hashed: bool, key: &Key) -> io::Resul
     }
     // Half a line, as a full disk leaves it, would read as a damaged entry ever after.
     if written.is_err() {
-        let _ = file.set_len(before.len());
+        let _ = private_file::truncate(path, before.len());
         return written;
     }
     file.sync_data()

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use super::error::Problem;
 use super::local::Local;
+use super::platform::PROGRAM_DATA;
 
 pub(super) struct Options(HashMap<String, Vec<String>>);
 
@@ -51,12 +52,13 @@ impl Options {
 
     /// Paths are printed unquoted, so a space separates two only where the next starts like a path.
     pub fn paths(&self, keyword: &str) -> Vec<String> {
+        let starts_path = |word: &str| {
+            word.starts_with(['/', '\\', '~', '.']) || word.starts_with(PROGRAM_DATA) || word.get(1..2) == Some(":")
+        };
         let mut paths: Vec<String> = Vec::new();
         for word in self.text(keyword).into_iter().flat_map(|text| text.split(' ')) {
             match paths.last_mut() {
-                Some(path) if !word.starts_with(['/', '~', '.']) && word.get(1..2) != Some(":") => {
-                    path.extend([" ", word]);
-                }
+                Some(path) if !starts_path(word) => path.extend([" ", word]),
                 _ => paths.push(word.to_owned()),
             }
         }
@@ -171,6 +173,8 @@ mod tests {
         let options = Options::parse("userknownhostsfile /my home/a ~/b\nglobalknownhostsfile none\n");
         assert_eq!(options.paths("userknownhostsfile"), ["/my home/a", "~/b"]);
         assert!(options.paths("globalknownhostsfile").is_empty());
+        let on_windows = Options::parse("files C:\\Users\\Li Na/.ssh/a __PROGRAMDATA__\\ssh/b \\\\share\\c\r\n");
+        assert_eq!(on_windows.paths("files"), [r"C:\Users\Li Na/.ssh/a", r"__PROGRAMDATA__\ssh/b", r"\\share\c"]);
     }
 
     #[test]

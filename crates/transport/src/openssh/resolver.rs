@@ -18,6 +18,7 @@ use super::catalogue::{Catalogue, Source};
 use super::error::{Problem, SshError};
 use super::options::{Hop, Options};
 use super::patterns::{fits, selects};
+use super::platform;
 use super::route::{Route, Way};
 use super::text_file::quotable;
 use crate::lock;
@@ -27,8 +28,6 @@ const MAX_JUMPS: usize = 8;
 /// Edits to the files are noticed at once. This limit is for answers that depend on `Match exec` or DNS.
 const ANSWER_KEPT: Duration = Duration::from_secs(60);
 const DEFAULT_PORT: u16 = 22;
-const SYSTEM_DIRECTORY: &str = "/etc/ssh";
-const SYSTEM_FILE: &str = "/etc/ssh/ssh_config";
 
 /// What `ssh -G` has printed since the files last changed.
 #[derive(Default)]
@@ -129,12 +128,12 @@ impl OpenSsh {
             return Ok(Arc::clone(&checked.catalogue));
         }
         let home = self.local().await.home.clone();
-        let base = home.join(".ssh");
+        let (base, system) = (home.join(".ssh"), platform::system_folder(self.local().await));
         let sources = match self.named_file().await {
             Some(file) => vec![Source { file, base, required: self.settings.config_file.is_some() }],
             None => vec![
                 Source { file: base.join("config"), base, required: false },
-                Source { file: SYSTEM_FILE.into(), base: SYSTEM_DIRECTORY.into(), required: false },
+                Source { file: system.join("ssh_config"), base: system, required: false },
             ],
         };
         let began = Instant::now();
@@ -163,7 +162,7 @@ impl OpenSsh {
 
     async fn ask_ssh(&self, hop: &Hop) -> Result<Arc<Options>, Problem> {
         let _turn = self.running.acquire().await;
-        let mut ssh = self.local().await.command("ssh");
+        let mut ssh = self.local().await.command(platform::program("ssh"));
         ssh.args(["-G", "-T"]).stdin(std::process::Stdio::null());
         if let Some(file) = self.named_file().await {
             let owned = file.clone();

@@ -10,6 +10,7 @@ use super::error::Problem;
 use super::local::Local;
 use super::options::{Options, Tokens};
 use super::patterns::selects;
+use super::platform::DEFAULT_AGENT;
 use crate::BastionLogin;
 use crate::link::KEEPALIVE_MISSES;
 
@@ -168,7 +169,7 @@ impl Route {
 
     /// Whether its ProxyCommand runs `ssh`, and so logs in to a gateway once for each connection.
     pub(super) fn proxy_logs_in(&self) -> bool {
-        let is_ssh = |word: &str| word.rsplit('/').next() == Some("ssh");
+        let is_ssh = |word: &str| matches!(word.rsplit(['/', '\\']).next(), Some("ssh" | "ssh.exe"));
         matches!(&self.way, Way::Command(command) if command.split([' ', '\t', '\'', '"']).any(is_ssh))
     }
 }
@@ -204,7 +205,7 @@ impl Login {
         let from_variable = |name| tokens.local.variable(name).filter(|path| !path.is_empty()).map(PathBuf::from);
         let agent = match options.literal("identityagent") {
             Some("none") => None,
-            None | Some("SSH_AUTH_SOCK") => from_variable("SSH_AUTH_SOCK"),
+            None | Some("SSH_AUTH_SOCK") => from_variable("SSH_AUTH_SOCK").or(DEFAULT_AGENT.map(PathBuf::from)),
             Some(path) => match path.strip_prefix('$').filter(|name| !name.starts_with('{')) {
                 Some(name) => from_variable(name),
                 None => Some(tokens.path(path)?),

@@ -10,6 +10,7 @@ use tokio::process::ChildStderr;
 use tokio::time::timeout;
 
 use super::local::Local;
+use super::platform;
 use super::text_file::quotable;
 use crate::process_group::KillOnDrop;
 use crate::{Terminal, TerminalEvent};
@@ -75,8 +76,7 @@ pub(super) fn proxy_command(
     command: &str,
     local: &Local,
 ) -> io::Result<(DuplexStream, impl Future<Output = ProxyEnd>)> {
-    let shell = local.variable("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh");
-    let mut proxy = KillOnDrop(descriptors::spawn(local.command(shell).arg("-c").arg(format!("exec {command}")))?);
+    let mut proxy = KillOnDrop(descriptors::spawn(&mut platform::proxy_command(command, local))?);
     let (Some(mut input), Some(mut output), Some(errors)) =
         (proxy.0.stdin.take(), proxy.0.stdout.take(), proxy.0.stderr.take())
     else {

@@ -9,12 +9,12 @@ use castellan_system::text::decode_lossy;
 use jiff::Timestamp;
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
-use tokio::io::AsyncWriteExt;
 
 use super::error::Problem;
 use super::known_hosts::{self, Entry, Key, Role};
 use super::local::Local;
 use super::patterns::fits;
+use super::platform;
 use super::route::Trust;
 use super::text_file::{self, quotable};
 
@@ -165,12 +165,15 @@ pub(super) async fn check_revocations(
     }
     let line = presented.certificate().map_or_else(|| presented.public_key().to_openssh(), Certificate::to_openssh);
     let query = async {
-        let mut keygen =
-            descriptors::spawn(local.command("ssh-keygen").args(["-Q", "-f"]).arg(file).arg("/dev/stdin"))?;
-        if let Some(mut input) = keygen.stdin.take() {
-            input.write_all(line.map_err(std::io::Error::other)?.as_bytes()).await?;
-        }
-        keygen.wait_with_output().await
+        // In a file, because Windows has no `/dev/stdin`.
+        let line = line.map_err(std::io::Error::other)?;
+        let key_file = blocking::run(move |_| {
+            let key_file = tempfile::NamedTempFile::new()?.into_temp_path();
+            std::fs::write(&key_file, line).map(|()| key_file)
+        })
+        .await?;
+        let mut keygen = local.command(platform::program("ssh-keygen"));
+        descriptors::spawn(keygen.args(["-Q", "-f"]).arg(file).arg(&key_file))?.wait_with_output().await
     };
     let output = query
         .await

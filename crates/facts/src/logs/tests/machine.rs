@@ -139,7 +139,8 @@ impl Machine {
 
     /// Checks that the command is a READ that can be typed, and prepares it to run without privileges.
     pub fn command(&self, command: &str) -> Command {
-        let own_files = OwnFiles::new(None, ["/srv/config.json", "/srv/data"].map(String::from));
+        let own_files =
+            OwnFiles::new(None, ["/srv/config.json", "/srv/data"].map(String::from), castellan_policy::Case::Matters);
         let gate = Gate { machine: Some(gate::Machine { own_files, hostname: None }), ..Gate::default() };
         let [name, address, account, hostname, user, way] = ["local", "", "", "", "", ""].map(String::from);
         let judged = gate.judge(command);
