@@ -42,3 +42,5 @@ mod support;
 mod surveys;
 #[cfg(target_os = "linux")]
 mod test_hosts;
+#[cfg(target_os = "linux")]
+mod windows;

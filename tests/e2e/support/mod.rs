@@ -24,7 +24,7 @@ use castellan_lab::{Asset, Lab, LabBuilder};
 pub use client::{Answer, Client, Pending};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-pub use terminal::{Person, at_terminal, at_terminal_until, at_terminal_while};
+pub use terminal::{Person, at_terminal, at_terminal_of, at_terminal_until, at_terminal_while};
 
 /// Only a hang takes this long. No test measures time.
 pub const PATIENCE: Duration = Duration::from_secs(120);

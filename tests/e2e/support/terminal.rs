@@ -6,7 +6,7 @@ use std::io::{Read, Write};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, tcgetattr};
-use tokio::process::Child;
+use tokio::process::{Child, Command};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::{Home, PATIENCE, patiently};
@@ -29,7 +29,17 @@ pub async fn at_terminal_while(
     answers: &[impl ToString],
     meanwhile: impl AsyncFnOnce(Pid),
 ) -> (bool, String) {
-    let (master, mut child) = start(home, arguments);
+    at_terminal_of(home.command(arguments), prompt, answers, meanwhile).await
+}
+
+/// The same for any program.
+pub async fn at_terminal_of(
+    command: Command,
+    prompt: &'static str,
+    answers: &[impl ToString],
+    meanwhile: impl AsyncFnOnce(Pid),
+) -> (bool, String) {
+    let (master, mut child) = start(command);
     let answers: Vec<String> = answers.iter().map(ToString::to_string).collect();
     let person = tokio::task::spawn_blocking(move || {
         let (mut master, mut screen, mut given, mut buffer) = (master, String::new(), 0, [0; 4096]);
@@ -54,7 +64,7 @@ pub async fn at_terminal_until(
     mut reply: impl FnMut(&str) -> Option<&'static str> + Send + 'static,
     last: &'static str,
 ) -> (bool, String) {
-    let (mut master, mut child) = start(home, arguments);
+    let (mut master, mut child) = start(home.command(arguments));
     let mut uninterrupted = Pid::from_raw(child.id().unwrap().cast_signed());
     let person = tokio::task::spawn_blocking(move || {
         let (mut bytes, mut buffer) = (Vec::new(), [0; 4096]);
@@ -73,14 +83,14 @@ pub async fn at_terminal_until(
 }
 
 /// Gives the terminal's other end.
-fn start(home: &Home, arguments: &[&str]) -> (File, Child) {
+fn start(mut command: Command) -> (File, Child) {
     let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
     grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
     let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
     let slave = rustix::fs::open(ptsname(&master, Vec::new()).unwrap(), flags, rustix::fs::Mode::empty()).unwrap();
     let end = || slave.try_clone().unwrap();
-    let child = home.command(arguments).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+    let child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
     (File::from(master), child)
 }
 
@@ -96,7 +106,7 @@ pub struct Person {
 
 impl Person {
     pub fn runs(home: &Home, arguments: &[&str]) -> Self {
-        let ((keyboard, child), (show, shown)) = (start(home, arguments), unbounded_channel());
+        let ((keyboard, child), (show, shown)) = (start(home.command(arguments)), unbounded_channel());
         let (mut display, mut buffer) = (keyboard.try_clone().unwrap(), [0; 4096]);
         std::thread::spawn(move || {
             while let Ok(length @ 1..) = display.read(&mut buffer) {
