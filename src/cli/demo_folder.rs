@@ -13,7 +13,8 @@ use crate::config::Flags;
 const FOLDER: &str = "demo";
 /// It marks the folder, and keeps commands such as `history` from reading the user's own configuration.
 const CONFIG: &str = "demo-config.json";
-pub const NO_RECORD: &str = "the demo keeps a record only when it is started with --toolsets fleet and --data-dir; name the same directory here";
+pub const NO_RECORD: &str =
+    "the demo keeps a record only when it is started with --practice and --data-dir; name the same directory here";
 
 /// Makes the folder in a data directory.
 #[cfg_attr(not(unix), allow(dead_code))]

@@ -48,7 +48,7 @@ type Outcome = Result<ExitCode, Box<dyn Error>>;
 struct Cli {
     #[command(flatten)]
     flags: Flags,
-    /// Serve against the built-in bastion, whose hosts are simulated; with the fleet tools, they can be repaired
+    /// Serve against the built-in bastion, whose hosts are simulated; always READ_ONLY
     #[arg(long, global = true)]
     demo: bool,
     /// Print the tool definitions as JSON and exit
@@ -140,6 +140,7 @@ pub fn main() -> ExitCode {
 
 async fn run(matches: &ArgMatches) -> Outcome {
     let Cli { flags, demo, list_tools, doctor, command } = Cli::from_arg_matches(matches)?;
+    let demo = demo || flags.practice;
     let flags = if demo && !matches!(command, Some(Command::Setup(_))) { demo_folder::enter(flags) } else { flags };
     match command {
         None if doctor => doctor::doctor(&flags, doctor::Arguments::default()).await,

@@ -23,6 +23,9 @@ pub struct Flags {
     /// Which tools to offer: fleet, jumpserver, sessions, diag, agents [default: jumpserver]
     #[arg(long, global = true, value_name = "A,B", value_delimiter = ',')]
     pub toolsets: Option<Vec<String>>,
+    /// Like --demo, but the shop can be repaired: it has the fleet tools, and the mode AUTO unless --mode gives another
+    #[arg(long, global = true)]
+    pub practice: bool,
     /// Enable the target `local`, a shell on this machine
     #[arg(long, global = true)]
     pub local: bool,
@@ -51,12 +54,13 @@ impl Flags {
             ("dataDir", "--data-dir", shown(&self.data_dir)),
             ("permissionMode", "--mode", self.mode.map(|mode| mode.as_str().into())),
             ("toolsets", "--toolsets", self.toolsets.clone().map(Value::from)),
+            ("toolsets", "--practice", self.practice.then(|| ["fleet"].into())),
             ("local", "--local", self.local.then_some(true.into())),
             ("ssh.hosts", "--ssh", (!self.ssh_hosts.is_empty()).then(|| self.ssh_hosts.clone().into())),
             ("ssh.configFile", "--ssh-config", shown(&self.ssh_config)),
             ("diagAuditPath", "--audit", shown(&self.diag_audit)),
         ];
-        let (_, flag, value) = overrides.into_iter().find(|(overridden, ..)| *overridden == key)?;
-        Some((value?, Origin::Flag(flag)))
+        let mut of_key = overrides.into_iter().filter(|(overridden, ..)| *overridden == key);
+        of_key.find_map(|(_, flag, value)| Some((value?, Origin::Flag(flag))))
     }
 }

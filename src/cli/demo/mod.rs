@@ -29,7 +29,7 @@ impl Bastion {
         let scratch = tempfile::Builder::new().prefix("castellan-demo-").tempdir()?;
         let first_look = load(flags, scratch.path(), None)?;
         // The mode also rules over messages to coding agents, and those are real.
-        let repairs = first_look.has(Toolset::Fleet) && !first_look.has(Toolset::Agents);
+        let repairs = flags.practice && !first_look.has(Toolset::Agents);
         if repairs && flags.data_dir.is_some() && !demo_folder::is_in(flags) {
             let named = &first_look.data_dir;
             demo_folder::create(named).map_err(|error| format!("cannot write in {}: {error}", named.display()))?;

@@ -22,7 +22,7 @@ const HEALTH: &str = "curl -sS localhost:8080/health";
 
 pub async fn tour() -> Outcome {
     let terminated = serve::termination()?.shared();
-    let flags = Flags { toolsets: Some(vec!["fleet".to_owned()]), ..Flags::default() };
+    let flags = Flags { practice: true, ..Flags::default() };
     let running = serve::start(&flags, true, |config| config.reply_within = None).await?;
     let server = &running.server;
     let console = server.start_console().await;
@@ -64,7 +64,7 @@ async fn tell(server: &Server, console_link: Option<&str>) -> Shown<Ending> {
 
     print("")?;
     show(Style::Heading, "Next")?;
-    print("Let your own agent repair this shop:  castellan setup claude-code --demo --write")?;
+    print("Let your own agent repair this shop:  castellan setup claude-code --practice --write")?;
     print("Follow the same incident by hand:     docs/incident.md")?;
     let Some(link) = console_link else { return Ok(Ending::Done) };
     print(format_args!("\nThe console draws the shop and shows all of this until you press Ctrl+C:\n{link}"))?;

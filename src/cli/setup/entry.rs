@@ -115,7 +115,7 @@ impl Entry {
     }
 
     /// A flag that was given replaces the old one of that name. Other flags stay, as does a wrapper such as `op run
-    /// --`. `--demo` is removed, because it would hide the hosts that are now being set up.
+    /// --`. `--demo` and `--practice` are removed, because they would hide the hosts that are now being set up.
     fn merge_flags(&self, old: &[String]) -> Result<CommandLine, String> {
         let (mut words, old_flags) = match old.iter().position(|word| names_castellan(word)) {
             None if !old.is_empty() => {
@@ -129,7 +129,7 @@ impl Entry {
         for flag in &flags_of(old_flags) {
             if self.flags.iter().any(|given| name_of(given) == name_of(flag)) {
                 words.extend(unplaced.extract_if(.., |given| name_of(given) == name_of(flag)).flatten().cloned());
-            } else if name_of(flag) != Some("--demo") {
+            } else if !matches!(name_of(flag), Some("--demo" | "--practice")) {
                 words.extend_from_slice(flag);
                 kept.extend_from_slice(flag);
             }

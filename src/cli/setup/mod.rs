@@ -123,7 +123,8 @@ impl Server {
     fn started_by(line: &CommandLine, environment: &Value) -> Option<Self> {
         let Cli { flags, demo, .. } = Cli::try_parse_from(line.own_words()).ok()?;
         let in_entry = |name: &str| environment[name].as_str().filter(|value| !value.starts_with('$'));
-        Self::load(&flags, demo, &|name| in_entry(name).map(str::to_owned).or_else(|| variable(name))).ok()
+        Self::load(&flags, demo || flags.practice, &|name| in_entry(name).map(str::to_owned).or_else(|| variable(name)))
+            .ok()
     }
 }
 

@@ -1,11 +1,11 @@
-//! The simulated hosts of `--demo`, as an agent meets them.
+//! The simulated hosts of `--demo` and `--practice`, as an agent meets them.
 
 use serde_json::{Value, json};
 
 use super::{assert_nothing_of_this_machine, call, serve};
 use crate::support::{Answer, Client, Home};
 
-const FLEET: [&str; 3] = ["--demo", "--toolsets", "fleet"];
+const PRACTICE: [&str; 1] = ["--practice"];
 
 /// A demo in its most permissive mode, and a person who approves whatever it still asks.
 struct Scene {
@@ -18,7 +18,7 @@ impl Scene {
         let home = Home::empty();
         std::fs::write(home.path("demo.json"), config.to_string()).unwrap();
         let flags = ["--mode", "FULL_ACCESS", "--data-dir", "data", "--config", "demo.json"];
-        Self { client: serve(&home, &[&FLEET[..], &flags].concat()).await, home }
+        Self { client: serve(&home, &[&PRACTICE[..], &flags].concat()).await, home }
     }
 
     async fn call(&self, tool: &str, mut arguments: Value) -> Answer {
@@ -44,7 +44,7 @@ impl Scene {
 #[tokio::test]
 async fn every_survey_answers_in_full_and_shows_nothing_of_this_machine() {
     let home = Home::empty();
-    let client = serve(&home, &FLEET).await;
+    let client = serve(&home, &PRACTICE).await;
     let everything =
         "cat /etc/* /proc/meminfo /proc/self/mountinfo; ls -la ~ /home /tmp; uname -a; id; ps -ef; df; free -m";
     for (tool, mut arguments, expected) in [
@@ -137,23 +137,25 @@ async fn the_shell_runs_common_commands_and_says_what_it_does_not_simulate() {
 }
 
 #[tokio::test]
-async fn the_demo_only_reads_unless_it_has_the_fleet_tools_and_no_real_agents() {
+async fn the_demo_only_reads_and_so_does_practice_beside_real_agents() {
     let home = Home::empty();
-    for toolsets in ["jumpserver", "jumpserver,fleet,agents"] {
-        let client = serve(&home, &["--demo", "--mode", "FULL_ACCESS", "--toolsets", toolsets]).await;
+    for (flag, toolsets) in
+        [("--demo", "jumpserver"), ("--demo", "jumpserver,fleet"), ("--practice", "jumpserver,fleet,agents")]
+    {
+        let client = serve(&home, &[flag, "--mode", "FULL_ACCESS", "--toolsets", toolsets]).await;
         assert!(client.call("status", json!({})).await.text.contains("its hosts are simulated"));
         client.run("shop-web-1", "touch f").await.fails("COMMAND_BLOCKED");
     }
     let touch = json!({"hosts": ["shop-web-1"], "command": "touch f", "format": "json"});
-    assert_eq!(call(&serve(&home, &FLEET).await, "run", touch.clone()).await["state"], "WAITING");
-    let read_only = serve(&home, &[&FLEET[..], &["--mode", "READ_ONLY"]].concat()).await;
+    assert_eq!(call(&serve(&home, &PRACTICE).await, "run", touch.clone()).await["state"], "WAITING");
+    let read_only = serve(&home, &[&PRACTICE[..], &["--mode", "READ_ONLY"]].concat()).await;
     assert!(call(&read_only, "run", touch).await.text.contains("COMMAND_BLOCKED"));
 }
 
 #[tokio::test]
 async fn a_grant_in_the_demo_stays_out_of_the_named_data_directory() {
     let home = Home::empty();
-    let demo = [&FLEET[..], &["--data-dir", "data"]].concat();
+    let demo = [&PRACTICE[..], &["--data-dir", "data"]].concat();
     let client = serve(&home, &demo).await;
     let waiting = call(&client, "run", json!({"hosts": ["shop-web-1"], "command": "touch f", "format": "json"})).await;
     let grant = ["approve", waiting.string("approvalId"), "--for", "30m", "--hosts", "*"];
@@ -169,7 +171,7 @@ async fn a_grant_in_the_demo_stays_out_of_the_named_data_directory() {
 #[tokio::test]
 async fn a_damaged_shop_is_reported_and_left_as_it_is() {
     let home = Home::empty();
-    let hosts = [&FLEET[..], &["--data-dir", "data", "call", "hosts"]].concat();
+    let hosts = [&PRACTICE[..], &["--data-dir", "data", "call", "hosts"]].concat();
     assert!(home.cli(&hosts).await.status.success());
     std::fs::write(home.path("data/demo/shop.json"), "{").unwrap();
     let refused = home.cli(&hosts).await;

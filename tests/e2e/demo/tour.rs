@@ -40,7 +40,7 @@ async fn the_demo_repairs_the_shop_with_no_environment_and_leaves_nothing_behind
     assert!(output.status.success() && output.stderr.is_empty(), "{shown}{}", String::from_utf8_lossy(&output.stderr));
     let approved = "the demo approves for you";
     let (first, second) = (["+pool_size = 200", approved, "rolled_back"], ["+pool_size = 20\n", approved, "applied"]);
-    let last = ["undo {", "+pool_size = 2\n", approved, "pool exhausted", "approved by `demo`", "--demo --write"];
+    let last = ["undo {", "+pool_size = 2\n", approved, "pool exhausted", "approved by `demo`", "--practice --write"];
     assert_in_order(&shown, &[&["shop-lb", "pool exhausted"][..], &first, &second, &last].concat());
     assert!(!shown.contains("s3cr3t"), "{shown}");
     assert_nothing_of_this_machine(&shown, &home);
