@@ -26,6 +26,7 @@ mod install;
 mod jobs;
 mod load;
 mod logins;
+mod manual;
 mod menus;
 mod protocol;
 mod record;

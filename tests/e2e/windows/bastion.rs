@@ -152,3 +152,31 @@ async fn on_windows_a_code_is_typed_unseen() {
     let (succeeded, screen) = at_terminal_of(hosts, "shown):", &[format!("{code}\r")], async |_| {}).await;
     assert!(succeeded && screen.contains("web-2") && !screen.contains(&code), "{screen}");
 }
+
+#[tokio::test]
+#[ignore = "needs scripts/cross"]
+async fn on_windows_the_password_can_live_in_the_credential_manager() {
+    let lab = lab().await;
+    let wine = Wine::with(pointing_at(&lab, json!({})), &[]).await;
+    wine.write(r"C:\password.txt", format!("{}\r\n", lab.password()));
+    wine.run("cmd", &["/c", r"castellan keychain set < C:\password.txt"]).await;
+    assert_holds(&wine.cli(&["call", "hosts"]).await, &["web-2"]);
+    wine.cli(&["keychain", "remove"]).await;
+    assert!(wine.serve().await.run_on("web-1", "true").await.is_error);
+    assert_eq!(lab.login_attempts(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/cross"]
+async fn on_windows_setup_writes_an_entry_that_starts() {
+    let lab = lab().await;
+    let wine = laptop(&lab, json!({})).await;
+    let file = format!(r"{PROFILE}\AppData\Roaming\Code\User\mcp.json");
+    wine.write(&file, "{\r\n  // mine\r\n  \"servers\": {}\r\n}\r\n");
+    wine.cli(&["setup", "vscode", "--write"]).await;
+    let written = fs::read_to_string(wine.path(&file)).unwrap();
+    let settings: Value = serde_json::from_str(&written.replace("// mine\r\n", "")).unwrap();
+    let program = settings["servers"]["castellan"]["command"].as_str().unwrap();
+    assert_eq!(program, r"C:\My Programs\castellan.exe");
+    assert_holds(&wine.run(program, &["call", "hosts"]).await, &["web-2"]);
+}
