@@ -248,7 +248,11 @@ impl AuditEntry {
             // The exit status of a line of our own is an answer.
             let is_answer = record.internal && record.exit_code.is_some();
             let has_failed = record.result.is_setback() || record.error_code.is_some();
-            request.note_record(record.target.is_some(), has_failed && !is_answer);
+            // History does not judge a change by its steps, since a check may fail and then pass. So a change that
+            // stops before it has a verdict still needs its failure recorded.
+            let is_step_of_change = record.batch_id.as_deref().is_some_and(|id| id.starts_with("chg_"))
+                && record.operation != AuditOperation::Change;
+            request.note_record(record.target.is_some(), has_failed && !is_answer && !is_step_of_change);
         }
         self.record
     }

@@ -8,7 +8,7 @@ use castellan_policy::{ApprovalMode, PermissionMode};
 use castellan_terminal::output::first_chars;
 use jiff::Timestamp;
 
-use super::{Outcome, call, exit_code, load_config, login_question, paint, print, question, serve};
+use super::{Outcome, call, exit_code, load_config, login_question, note, paint, print, question, serve};
 use crate::changes::Changes;
 use crate::changes::summary::{ChangeState, Summary};
 use crate::config::{Config, Flags};
@@ -17,6 +17,8 @@ use crate::tools::by_person::Undo;
 const LISTED_CHANGES: usize = 20;
 const LISTED_STEPS: usize = 3;
 const LISTED_CHARS: usize = 200;
+const LACKS_SETTINGS: &str = "`castellan undo` connects to the hosts itself. Give it the flags and variables that your client's \
+    entry has, such as --ssh, or press Undo in `castellan console`.";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -56,9 +58,15 @@ pub async fn undo(flags: &Flags, demo: bool, Arguments { id, hosts, dry_run }: A
     if reply.structured["code"] == Code::ApprovalRequired.as_str() && reply.structured["changeId"].is_null() {
         return Err("not approved, so nothing was taken back".into());
     }
+    let unreachable = [Code::TargetDenied, Code::ConfigIncomplete, Code::NotConfigured].map(Code::as_str);
+    let mut hosts = reply.structured["hosts"].as_array().into_iter().flatten();
+    let lacks_settings = hosts.any(|host| unreachable.iter().any(|code| host["code"] == *code));
     // Only a dry run's text is sure to hold no output of a command, which must not be coloured like a diff.
     let line = |text: &str| if dry_run { Style::of_diff_line(text) } else { Style::Plain }.line(printable(text));
     print(paint::for_stdout(&Vec::from_iter(reply.text.lines().map(line))))?;
+    if lacks_settings {
+        note(LACKS_SETTINGS);
+    }
     Ok(exit_code(reply.succeeded()))
 }
 

@@ -35,8 +35,9 @@ pub fn write(
         let entry = reader.entry(found, index)?;
         let approver =
             entry.approval.as_ref().map_or("no approval was needed".to_owned(), |one| text::answered(one, span));
-        let title = text::title(&entry);
-        let title = span(first_chars(&title.replace('\n', "; "), MAX_TITLE_CHARS));
+        let title = text::title(&entry).replace('\n', "; ");
+        let start = first_chars(&title, MAX_TITLE_CHARS);
+        let title = span(start) + if start.len() < title.len() { "…" } else { "" };
         writeln!(out, "- {}: {title}, {approver}", heading(&entry, zone))?;
     }
     if !entries.is_empty() {

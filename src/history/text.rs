@@ -43,6 +43,8 @@ pub fn title(entry: &Entry) -> Cow<'_, str> {
     match entry.kind {
         EntryKind::Survey if entry.what.is_empty() => entry.tool.as_deref().unwrap_or("survey").into(),
         _ if entry.what.is_empty() => name.into(),
+        EntryKind::Control if entry.operation == "undo" => format!("a person asked to undo {}", entry.what).into(),
+        EntryKind::Change => entry.what.replace('\n', "; ").into(),
         EntryKind::Control => format!("{} {}", entry.operation, entry.what).into(),
         EntryKind::Session | EntryKind::Agent => format!("{name} {}", entry.what).into(),
         _ => entry.what.as_str().into(),

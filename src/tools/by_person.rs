@@ -18,7 +18,7 @@ use crate::server::Server;
 const MAX_CHARS: usize = 200_000;
 
 static UNDO: LazyLock<Option<Tool>> =
-    LazyLock::new(|| Registry::built_in("undo").map(|tool| Tool { needs: Needs::Nothing, ..*tool }));
+    LazyLock::new(|| Registry::built_in("undo").map(|tool| Tool { needs: Needs::Person("undo"), ..*tool }));
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -94,6 +94,8 @@ pub(super) enum Needs {
     Arming(&'static str),
     /// The same, and before that a configured bastion.
     Bastion(&'static str),
+    /// Nothing, because a person makes the call. A failure is audited as this operation.
+    Person(&'static str),
 }
 
 impl Tool {

@@ -274,9 +274,9 @@ impl Tool {
         code: Option<&str>,
         message: &str,
     ) {
-        let is_harmless =
-            [Code::InvalidArgument, Code::ConfigIncomplete].iter().any(|harmless| Some(harmless.as_str()) == code);
-        if let (Needs::Arming(operation) | Needs::Bastion(operation), false) = (self.needs, is_harmless) {
+        if let Needs::Arming(operation) | Needs::Bastion(operation) | Needs::Person(operation) = self.needs
+            && code != Some(Code::InvalidArgument.as_str())
+        {
             conversation.record_failure(call, operation.into(), about, code, message).await;
         }
     }

@@ -20,7 +20,7 @@ use crate::auditor::Recording;
 use crate::call::{Call, CallOptions};
 use crate::connections::{ConnectionStatus, Connector};
 use crate::events::Event;
-use crate::failure::Failure;
+use crate::failure::{Code, Failure};
 use crate::ids::Identity;
 use crate::job_registry::JobRegistry;
 use crate::mirror::{MAIN_SHELL, Mirror, ShellState};
@@ -169,7 +169,9 @@ impl Conversation {
         message: &str,
     ) {
         let (request, [target, command]) = (call.request(), about);
-        if request.has_setback_on_record() {
+        // Without hosts to reach, nothing was asked of any.
+        let had_no_hosts = code == Some(Code::ConfigIncomplete.as_str()) && !request.has_host_on_record();
+        if request.has_setback_on_record() || had_no_hosts {
             return;
         }
         let target = target.filter(|_| !request.has_host_on_record());
