@@ -213,7 +213,7 @@ impl Server {
     pub fn console(&self) -> Result<Arc<Console>, Failure> {
         let console = self.0.console.get().cloned().transpose()?.and_then(|console| console.upgrade());
         console.ok_or_else(|| {
-            Failure::new(Code::Disabled, "the console is off: it runs only in an MCP server, with auditViewer.enabled")
+            Failure::new(Code::Disabled, "the console is off: it runs only in an MCP server, with auditViewer.enabled, and CASTELLAN_CONSOLE not false")
         })
     }
 

@@ -37,6 +37,8 @@ pub struct Dialog {
     pub questions: mpsc::Sender<Question>,
     /// The question goes out as the call's answer, and its answer comes back as a new request.
     pub ends_request: bool,
+    /// Castellan's own terminal. A no there is surely a person's, whereas some clients decline without asking.
+    pub is_terminal: bool,
 }
 
 #[derive(Debug)]

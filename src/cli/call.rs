@@ -44,7 +44,7 @@ pub async fn call(flags: &Flags, demo: bool, arguments: Arguments) -> Outcome {
     let (call, reply) = tool.call(server, &conversation, request);
     let reply = until_answered(server, &call, reply, terminated.clone()).await;
     drop(attendant);
-    if conversation.pending_approvals().await.is_ok_and(|waiting| !waiting.is_empty()) {
+    if !question::has_person() && conversation.pending_approvals().await.is_ok_and(|waiting| !waiting.is_empty()) {
         tracing::warn!(
             "an approvalId ends with this process: to approve, run `castellan call` on a terminal, which asks"
         );

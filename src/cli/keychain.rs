@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use castellan_terminal::shell::is_user_name;
 use castellan_transport::api::ApiCredential;
 use castellan_transport::asking::{Ask, Kind};
-use castellan_transport::keychain::{Keychain, Slot};
+use castellan_transport::keychain::{Keychain, KeychainError, Slot};
 
 use super::config_file::ConfigFile;
+use super::question::has_person;
 use super::{Outcome, login_question, note, serve};
 use crate::config::{Config, Flags};
 use crate::login::Login;
@@ -109,6 +110,14 @@ async fn set(mut file: ConfigFile, config: &Config, slot: Slot, hosts: &[String]
         _ => file.set(&["keychain"], true)?,
     }
     file.load()?;
+    // So that nobody types a password in vain.
+    if has_person()
+        && let Err(absent @ KeychainError::Unavailable(_)) = Keychain::default().read(&slot).await
+    {
+        return Err(
+            format!("{absent}. Keep the secret in a variable instead, as docs/configuration.md describes").into()
+        );
+    }
 
     let secret = login_question::read_answer(&Ask::new(Kind::Password, &slot.name())).await?;
     let secret = secret.ok_or("no secret was given, so nothing was stored")?;

@@ -8,6 +8,7 @@ use castellan_transport::asking::{AnswerError, Ask, Audience, Kind, OpenQuestion
 use secrecy::SecretString;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::progress;
 use super::question::has_person;
 use crate::login;
 use crate::server::Server;
@@ -39,6 +40,7 @@ pub async fn read_answer(ask: &Ask) -> io::Result<Option<SecretString>> {
             kind if kind.is_secret() => "Answer (not shown): ",
             _ => "Answer: ",
         };
+        progress::erase();
         write!(io::stderr(), "{}\n{how}", describe(ask))?;
     }
     let read = || {

@@ -6,7 +6,7 @@ use castellan_actors::{Dialog, Question};
 use castellan_system::{blocking, keyboard};
 use tokio::sync::mpsc;
 
-use super::paint;
+use super::{paint, progress};
 
 const MAX_ANSWER_BYTES: u64 = 4096;
 
@@ -14,10 +14,10 @@ pub fn has_person() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// Yes, no, or `None` for any other answer.
-async fn ask(question: String) -> io::Result<Option<bool>> {
-    let line = read_line(format!("{question}\nApprove? [y]es, [n]o, or Enter to leave it: ")).await?;
-    Ok(line.and_then(|line| yes_or_no(&line)))
+/// Nobody else can answer this process, so anything but a yes is a no.
+async fn ask(question: String) -> io::Result<bool> {
+    let line = read_line(format!("{question}\nApprove? [y]es or [n]o: ")).await?;
+    Ok(line.and_then(|line| yes_or_no(&line)) == Some(true))
 }
 
 pub fn yes_or_no(word: &str) -> Option<bool> {
@@ -32,6 +32,7 @@ pub fn yes_or_no(word: &str) -> Option<bool> {
 pub async fn read_line(prompt: String) -> io::Result<Option<String>> {
     let asking = move || {
         keyboard::discard_typed();
+        progress::erase();
         write!(io::stderr(), "{prompt}")?;
         let mut line = Vec::new();
         io::stdin().lock().take(MAX_ANSWER_BYTES).read_until(b'\n', &mut line)?;
@@ -48,10 +49,10 @@ pub fn terminal_dialog() -> Option<Dialog> {
     let (questions, mut asked) = mpsc::channel(1);
     tokio::spawn(async move {
         while let Some(Question { whole, answer, .. }) = asked.recv().await {
-            if let Ok(Some(approved)) = ask(paint::for_stderr(&whole)).await {
+            if let Ok(approved) = ask(paint::for_stderr(&whole)).await {
                 let _ = answer.send(approved);
             }
         }
     });
-    Some(Dialog { questions, ends_request: false })
+    Some(Dialog { questions, ends_request: false, is_terminal: true })
 }

@@ -66,7 +66,7 @@ impl Exchange {
         let elicitation = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
         let has_forms = elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
         let (ask, questions) = mpsc::channel(1);
-        let dialog = has_forms.then(|| Dialog { questions: ask, ends_request });
+        let dialog = has_forms.then(|| Dialog { questions: ask, ends_request, is_terminal: false });
         let can_be_parked = has_forms && ends_request;
         let may_want_progress = can_be_parked || context.meta.get_progress_token().is_some();
         // Copying takes time that grows with the arguments, and only a call that can be parked needs the copy.

@@ -58,7 +58,9 @@ fn the_readmes_give_the_same_commands_and_lead_to_every_page() {
     let [english, chinese] = ["README.md", "README.zh.md"].map(|file| fs::read_to_string(in_checkout(file)).unwrap());
     let commands = |page: &str| -> Vec<String> {
         let lines = page.split("```").skip(1).step_by(2).flat_map(str::lines);
-        lines.map(|line| line.split('#').next().unwrap().trim().to_owned()).collect()
+        lines
+            .map(|line| line.split(" # ").flat_map(|code| code.split(" // ")).next().unwrap().trim().to_owned())
+            .collect()
     };
     assert!(commands(&english).contains(&"castellan init".to_owned()));
     assert_eq!(commands(&english), commands(&chinese));

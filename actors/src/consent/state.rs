@@ -45,6 +45,7 @@ pub(crate) struct Consents {
 struct OpenDialog {
     question: Box<ApprovalQuestion>,
     waiter: Reply<Vec<String>>,
+    is_terminal: bool,
     /// Only for a patient call.
     _waits: Option<Waits>,
     _waiting: Waiting,
@@ -222,6 +223,7 @@ impl Consents {
             true => (Some(call.wait(wait)), question.request.expires.since(clock::now())),
             false => (None, APPROVAL_LIFETIME),
         };
+        let is_terminal = call.dialog().is_some_and(|dialog| dialog.is_terminal);
         self.dialogs_opened += 1;
         let (number, myself, call) = (self.dialogs_opened, self.myself.clone(), call.clone());
         let answered = async move {
@@ -236,17 +238,20 @@ impl Consents {
                 () = call.stopped(), if call.is_patient() => ConsentMessage::Withdraw(number),
             });
         });
-        self.dialogs
-            .insert(number, OpenDialog { question, waiter, _waits: waits, _waiting: AbortOnDropHandle::new(waiting) });
+        self.dialogs.insert(
+            number,
+            OpenDialog { question, waiter, is_terminal, _waits: waits, _waiting: AbortOnDropHandle::new(waiting) },
+        );
         self.withdraw_settled_dialogs();
     }
 
     fn dialog_closed(&mut self, number: u64, approved: Option<bool>) {
-        let Some(OpenDialog { question, waiter, .. }) = self.dialogs.remove(&number) else { return };
+        let Some(OpenDialog { question, waiter, is_terminal, .. }) = self.dialogs.remove(&number) else { return };
         if let Some(approved) = approved {
             // On a shared server, the person at the client is known only by their token.
             let person = self.identity.token_name.as_deref().unwrap_or_else(|| user::name());
-            let decision = Decision { person: Some(person.to_owned()), ..Approver::Dialog.into() };
+            let approver = if is_terminal && !approved { Approver::Terminal } else { Approver::Dialog };
+            let decision = Decision { person: Some(person.to_owned()), ..approver.into() };
             let answer = if approved { Answer::Approved(decision) } else { Answer::Denied(decision) };
             for request in question.companions.iter().chain([&question.request]) {
                 // If the call still waits, its own record will show the answer.

@@ -19,8 +19,10 @@ async fn asking() -> (Conversation, Call, mpsc::Receiver<Question>) {
     };
     let conversation = Core::start(settings).await.unwrap().conversation("test", None).await.unwrap();
     let (questions, asked) = mpsc::channel(1);
-    let call = conversation
-        .begin_call(CallOptions { dialog: Some(Dialog { questions, ends_request: false }), ..Default::default() });
+    let call = conversation.begin_call(CallOptions {
+        dialog: Some(Dialog { questions, ends_request: false, is_terminal: false }),
+        ..Default::default()
+    });
     (conversation, call, asked)
 }
 

@@ -84,7 +84,7 @@ impl<'a> Guide<'a> {
         let request = CallRequest {
             id: None,
             arguments: serde_json::from_value(arguments)?,
-            dialog: Some(Dialog { questions, ends_request: false }),
+            dialog: Some(Dialog { questions, ends_request: false, is_terminal: true }),
             grants: tools.grants.clone(),
             meta: Map::new(),
             client: ClientTraits::default(),

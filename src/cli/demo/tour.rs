@@ -65,7 +65,8 @@ async fn tell(server: &Server, console_link: Option<&str>) -> Shown<Ending> {
     print("")?;
     show(Style::Heading, "Next")?;
     print("Let your own agent repair this shop:  castellan setup claude-code --practice --write")?;
-    print("Follow the same incident by hand:     docs/incident.md")?;
+    print("Follow the same incident by hand:     docs/incident.md, in the checkout or the archive")?;
+    print("Connect your own hosts:               castellan init")?;
     let Some(link) = console_link else { return Ok(Ending::Done) };
     print(format_args!("\nThe console draws the shop and shows all of this until you press Ctrl+C:\n{link}"))?;
     Ok(Ending::ConsoleStays)
@@ -107,7 +108,8 @@ async fn repair(guide: &mut Guide<'_>) -> Shown<()> {
     match guide.call("undo", json!({"changeId": fix.structured["changeId"]})).await? {
         Answer::Given(reply) => {
             guide.require(reply.succeeded())?;
-            check_health(guide, "pool exhausted (2 of 2").await
+            check_health(guide, "pool exhausted (2 of 2").await?;
+            Ok(print("   The file is exactly as it was, and so the fault is back.")?)
         }
         Answer::Refused => after_refusal(guide, "ok").await,
     }

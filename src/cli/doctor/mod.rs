@@ -156,7 +156,10 @@ async fn checks(config: &Config) -> Vec<Check> {
         checks.extend(config.credentials.codes.as_ref().map(credentials::second_factor));
     }
     checks.extend([risk_judge(config), audit_sink(config)]);
-    checks.extend([writable("baseline store", &config.baselines_dir), host_keys(config), ops_console(config)]);
+    checks.push(writable("baseline store", &config.baselines_dir));
+    // These are the bastion's. The keys of SSH hosts are in OpenSSH's own files, and are not trusted at first sight.
+    checks.extend(Some(host_keys(config)).filter(|check| config.names_a_bastion() || check.verdict != Verdict::Ok));
+    checks.push(ops_console(config));
     checks.extend(config.console.enabled.then(|| console_page(config)));
     checks.extend(unreadable_stores(config));
     checks.extend(notifications::configured(config));

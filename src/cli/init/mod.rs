@@ -41,6 +41,8 @@ enum Way {
 struct Plan {
     password: Option<NewPassword>,
     clients: Vec<Client>,
+    /// Those of [`ANSWERING_FLAGS`] whose question was asked.
+    answered: &'static [&'static str],
 }
 
 pub async fn init(given: &Flags, arguments: Arguments, command: &Command, matches: &ArgMatches) -> Outcome {
@@ -56,7 +58,7 @@ pub async fn init(given: &Flags, arguments: Arguments, command: &Command, matche
     note(format_args!("This sets up {}, and keeps what else that file holds.", file.path().display()));
     note("Enter takes the answer in [brackets]. Nothing is written before the last question, and Ctrl+C stops.");
     let plan = interview(&mut file, &so_far, !arguments.no_check).await;
-    let Plan { password, clients } = plan.map_err(|cause| format!("nothing was written: {cause}"))?;
+    let Plan { password, clients, answered } = plan.map_err(|cause| format!("nothing was written: {cause}"))?;
 
     note("");
     file.save()?;
@@ -71,7 +73,9 @@ pub async fn init(given: &Flags, arguments: Arguments, command: &Command, matche
         }
     }
     for client in &clients {
-        if let Err(error) = setup::add_entry(&flags, false, entry_flags.clone(), setup::Arguments::writing(*client)) {
+        if let Err(error) =
+            setup::add_entry(&flags, false, entry_flags.clone(), setup::Arguments::writing(*client, answered))
+        {
             is_complete = false;
             warn(error);
         }
@@ -92,7 +96,8 @@ async fn interview(file: &mut ConfigFile, so_far: &Config, checks: bool) -> Aske
     }
     let password = if way == Way::Ssh { None } else { bastion::set_up(file, checks).await? };
     file.set(&["permissionMode"], mode(so_far).await?.as_str())?;
-    Ok(Plan { password, clients: clients().await? })
+    let answered: &[&str] = if way == Way::Bastion { &["--mode"] } else { &ANSWERING_FLAGS };
+    Ok(Plan { password, clients: clients().await?, answered })
 }
 
 async fn way(so_far: &Config) -> Asked<Way> {
@@ -132,7 +137,7 @@ async fn clients() -> Asked<Vec<Client>> {
         note(format_args!("  Found here: {}", words(&installed)));
     }
     if !others.is_empty() {
-        note(format_args!("  Not found here: {}", words(&others)));
+        note(format_args!("  Also known: {}", words(&others)));
     }
     let usual = match installed[..] {
         [] => "none".to_owned(),

@@ -5,13 +5,13 @@ use serde_json::Value;
 
 use super::Server;
 use super::clients::Client;
-use super::entry::{self, CommandLine, NAME};
+use super::entry::{self, CommandLine, Entry, NAME};
 use crate::cli::{note, variable};
 use crate::config::Toolset;
 
 /// `file` is what the client's file held before.
-pub fn give(client: Client, line: &CommandLine, file: &Value, server: &Server) {
-    let old = entry::find(client, file);
+pub fn give(entry: &Entry, line: &CommandLine, file: &Value, server: &Server) {
+    let (client, old) = (entry.client, entry.find(file));
     if old["enabled"] == false || old["disabled"] == true {
         note("The entry is switched off in that file, and was left so.");
     }

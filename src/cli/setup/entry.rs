@@ -8,6 +8,8 @@ use crate::cli::edit::Document;
 use crate::config::Variables;
 
 pub const NAME: &str = "castellan";
+/// An entry of its own, so that trying the demo's shop leaves the one for real hosts as it is.
+pub const PRACTICE_NAME: &str = "castellan-practice";
 const TOOLSETS: &str = "--toolsets";
 /// Gemini CLI keeps a variable from its servers if its name holds one of these, unless the entry's `env` asks for it.
 const WITHHELD_BY_GEMINI: [&str; 10] =
@@ -15,10 +17,13 @@ const WITHHELD_BY_GEMINI: [&str; 10] =
 
 pub struct Entry {
     pub client: Client,
+    pub name: &'static str,
     pub program: String,
     pub flags: Vec<Flag>,
     /// Forgets the command line of an entry that is already there.
     pub reset: bool,
+    /// Flags of that entry which would override what has just been written to the configuration.
+    pub outdated: &'static [&'static str],
 }
 
 /// What an entry starts.
@@ -35,17 +40,17 @@ impl CommandLine {
     }
 }
 
-/// Castellan's entry in a client's file, or null.
-pub fn find(client: Client, file: &Value) -> &Value {
-    &client.servers(file).iter().fold(file, |object, name| &object[*name])[NAME]
-}
-
 /// The variables that an entry sets.
 pub fn environment(client: Client, entry: &Value) -> &Value {
     &entry[if client == Client::OpenCode { "environment" } else { "env" }]
 }
 
 impl Entry {
+    /// As a client's file has it now, or null.
+    pub fn find<'a>(&self, file: &'a Value) -> &'a Value {
+        &self.client.servers(file).iter().fold(file, |object, name| &object[*name])[self.name]
+    }
+
     /// Gives a new entry `fleet`, and keeps the toolsets of `old`, since prompts and permissions name their tools.
     /// No flag is added where it would hide the configuration's `toolsets`, or where a shared server decides.
     pub fn choose_toolsets(&mut self, old: &Value, are_configured: bool) {
@@ -68,15 +73,15 @@ impl Entry {
     /// What the entry starts once it has been merged with `old`.
     pub fn command_line(&self, old: &Value) -> Result<CommandLine, String> {
         if old.get("url").or(old.get("httpUrl")).is_some() {
-            return Err(format!("its entry {NAME:?} reaches a server by URL; rename or remove that entry"));
+            return Err(format!("its entry {:?} reaches a server by URL; rename or remove that entry", self.name));
         }
         self.merge_flags(&if self.reset { Vec::new() } else { command_line(old)? })
     }
 
     pub fn write(&self, document: &mut dyn Document, line: &CommandLine, variables: &Variables) -> Result<(), String> {
         let file = document.value();
-        let (servers, old) = (self.client.servers(&file), find(self.client, &file));
-        let mut set = |keys: &[&str], value: Value| document.set(&[servers, &[NAME], keys].concat(), &value);
+        let (servers, old) = (self.client.servers(&file), self.find(&file));
+        let mut set = |keys: &[&str], value: Value| document.set(&[servers, &[self.name], keys].concat(), &value);
         if let Some(transport) = self.client.transport() {
             set(&["type"], transport.into())?;
         }
@@ -115,11 +120,14 @@ impl Entry {
     }
 
     /// A flag that was given replaces the old one of that name. Other flags stay, as does a wrapper such as `op run
-    /// --`. `--demo` and `--practice` are removed, because they would hide the hosts that are now being set up.
+    /// --`. `--demo` is removed, because it would hide the hosts that are now being set up.
     fn merge_flags(&self, old: &[String]) -> Result<CommandLine, String> {
         let (mut words, old_flags) = match old.iter().position(|word| names_castellan(word)) {
             None if !old.is_empty() => {
-                return Err(format!("its entry {NAME:?} starts some other program; --reset replaces that command"));
+                return Err(format!(
+                    "its entry {:?} starts some other program; --reset replaces that command",
+                    self.name
+                ));
             }
             None | Some(0) => (vec![self.program.clone()], old.get(1..).unwrap_or_default()),
             Some(program) => (old[..=program].to_vec(), &old[program + 1..]),
@@ -129,7 +137,7 @@ impl Entry {
         for flag in &flags_of(old_flags) {
             if self.flags.iter().any(|given| name_of(given) == name_of(flag)) {
                 words.extend(unplaced.extract_if(.., |given| name_of(given) == name_of(flag)).flatten().cloned());
-            } else if !matches!(name_of(flag), Some("--demo" | "--practice")) {
+            } else if !name_of(flag).is_some_and(|name| name == "--demo" || self.outdated.contains(&name)) {
                 words.extend_from_slice(flag);
                 kept.extend_from_slice(flag);
             }
@@ -158,7 +166,7 @@ fn command_line(entry: &Value) -> Result<Vec<String>, String> {
     let parts = ["command", "args"].into_iter().filter_map(|key| entry.get(key));
     let words = parts.flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), Vec::as_slice));
     let words: Option<Vec<String>> = words.map(|word| word.as_str().map(str::to_owned)).collect();
-    words.ok_or_else(|| format!("the command of its entry {NAME:?} is not all strings; --reset replaces it"))
+    words.ok_or_else(|| "the command of Castellan's entry is not all strings; --reset replaces it".to_owned())
 }
 
 /// The names of the entries that start jumpserver-mcp, among `servers` and those of Claude Code's projects.

@@ -37,11 +37,14 @@ pub struct Arguments {
     /// Drop the flags that the entry has now. Its toolsets, variables and other settings stay
     #[arg(long, requires = "write")]
     reset: bool,
+    #[arg(skip)]
+    outdated: &'static [&'static str],
 }
 
 impl Arguments {
-    pub fn writing(client: Client) -> Self {
-        Self { client, write: true, file: None, reset: false }
+    /// The flags that `outdated` names are taken out of an existing entry.
+    pub fn writing(client: Client, outdated: &'static [&'static str]) -> Self {
+        Self { client, write: true, file: None, reset: false, outdated }
     }
 }
 
@@ -52,7 +55,7 @@ pub fn setup(flags: &Flags, demo: bool, arguments: Arguments, command: &Command,
 
 /// `given` is `flags` and `demo` as the entry is to spell them.
 pub fn add_entry(flags: &Flags, demo: bool, given: Vec<Flag>, arguments: Arguments) -> Result<(), Box<dyn Error>> {
-    let Arguments { client, write, file, reset } = arguments;
+    let Arguments { client, write, file, reset, outdated } = arguments;
     let directories = Directories::new(&variable, Platform::CURRENT);
     // A client shows little of why a server did not start, so a mistake is better found now.
     let checked = Server::load(flags, demo, &variable)?;
@@ -77,17 +80,21 @@ pub fn add_entry(flags: &Flags, demo: bool, given: Vec<Flag>, arguments: Argumen
     // Whatever is wrong with the file is reported when it is written.
     let existing = TextFile::read(&file).ok().and_then(|file| client.parse(file.text()).ok());
     let existing = existing.map(|document| document.value()).unwrap_or_default();
-    let old = entry::find(client, &existing);
 
-    let mut entry = Entry { client, program, flags: given, reset };
+    let name = if flags.practice { entry::PRACTICE_NAME } else { entry::NAME };
+    let mut entry = Entry { client, name, program, flags: given, reset, outdated };
+    let old = entry.find(&existing);
     entry.choose_toolsets(old, checked.config.source("toolsets") == Source::Config);
     let line = entry.command_line(if write { old } else { &Value::Null }).map_err(|cause| left_alone(&cause))?;
+    if !write && !old.is_null() {
+        note("The file has such an entry already. --write would keep its other flags, which are not shown here.");
+    }
     let server = Server::started_by(&line, entry::environment(client, old)).unwrap_or(checked);
     match write {
         true => merge(&entry, &line, &server.variables, &file).map_err(|cause| left_alone(&cause))?,
         false => show(&entry, &line, &server.variables, &file)?,
     }
-    advice::give(client, &line, &existing, &server);
+    advice::give(&entry, &line, &existing, &server);
     Ok(())
 }
 
@@ -152,7 +159,8 @@ fn merge(entry: &Entry, line: &CommandLine, variables: &Variables, path: &Path) 
         return Err("the entry does not fit its layout; run this without --write and add it by hand".into());
     }
     let backup = file.replace(&text)?;
-    note(format_args!("Wrote the entry to {}. Restart {} to use it.", path.display(), entry.client.name()));
+    let which = if entry.name == entry::NAME { String::new() } else { format!(" {:?}", entry.name) };
+    note(format_args!("Wrote the entry{which} to {}. Restart {} to use it.", path.display(), entry.client.name()));
     backup.iter().for_each(|backup| note(format_args!("The file as it was is in {}.", backup.display())));
     Ok(())
 }

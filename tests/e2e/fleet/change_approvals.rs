@@ -164,3 +164,39 @@ async fn ctrl_c_stops_an_undo_and_leaves_nothing_unfinished() {
     assert!(!home.path("work/last").exists());
     assert_eq!(printed(&home, &["undo"]).await.matches("  ended  ").count(), 2);
 }
+
+#[tokio::test]
+async fn an_undo_that_cannot_reach_its_host_says_why_and_is_on_record_as_not_done() {
+    let (home, client) = local("FULL_ACCESS", json!({})).await;
+    let id = applied(&client, json!([edit(&home)])).await;
+    home.write_config("{}");
+    let (succeeded, screen) = at_terminal(&home, &["undo", &id], PROMPT, &[""; 0]).await;
+    assert!(!succeeded && screen.contains("Give it the flags and variables"), "{screen}");
+    let history = printed(&home, &["history"]).await;
+    let about_it = Vec::from_iter(history.lines().filter(|line| line.contains("undo")));
+    assert_eq!(about_it.len(), 2, "{history}");
+    assert!(about_it.iter().all(|line| line.contains("a person asked to undo") == line.contains(" ok")), "{history}");
+}
+
+#[tokio::test]
+async fn a_no_at_the_terminal_of_call_is_final_and_points_to_no_other_way() {
+    let (home, _) = local("AUTO", json!({})).await;
+    let arguments = json!({"hosts": "local", "path": home.path("work/new"), "content": "a"}).to_string();
+    for answer in ["n", ""] {
+        let (succeeded, screen) = at_terminal(&home, &["call", "file_write", &arguments], PROMPT, &[answer]).await;
+        let after = screen.split(PROMPT).last().unwrap();
+        assert!(!succeeded && after.contains("a person denied this"), "{screen}");
+        assert!(!after.contains("dialog") && !after.contains("approve apr_") && !after.contains("WARN"), "{screen}");
+    }
+    assert!(!home.path("work/new").exists());
+}
+
+#[tokio::test]
+async fn a_change_whose_host_cannot_be_entered_is_on_record_as_failed() {
+    let lab = super::web_hosts(2).start().await.unwrap();
+    assert!(lab.set_fault("web-2", Some(castellan_lab::Fault::Refused)));
+    let home = Home::with_lab(&lab, super::config("FULL_ACCESS", json!({})));
+    let write = json!({"hosts": ["web-1", "web-2"], "path": "new", "content": "a"});
+    assert!(home.serve().await.fleet("file_write", write).await.is_error);
+    assert_holds(&printed(&home, &["history"]).await, &[" failed ", "[ASSET_UNREACHABLE]"]);
+}

@@ -236,3 +236,22 @@ async fn every_first_message_offers_both_ways_and_init() {
     assert_holds(&client.call("status", json!({})).await.text, WAYS);
     assert_holds(&client.run("web-1", "uptime").await.text, WAYS);
 }
+
+#[tokio::test]
+async fn neither_an_older_entrys_flags_nor_the_demos_shop_override_the_answers() {
+    let home = newcomer();
+    write(&home, ".ssh/config", "Host web-1\nHostName 127.0.0.1\n");
+    let servers = || read_json(&home, ".cursor/mcp.json")["mcpServers"].clone();
+    let earlier = ["setup", "cursor", "--write", "--mode", "FULL_ACCESS", "--ssh", "*", "--local"];
+    assert!(home.cli(&earlier).await.status.success());
+    let real = servers()["castellan"].clone();
+    assert!(home.cli(&["setup", "cursor", "--write", "--practice", "--data-dir", "shop"]).await.status.success());
+    assert_eq!(servers()["castellan"], real);
+    let practice = servers()["castellan-practice"].clone();
+    assert!(practice["args"].as_array().unwrap().contains(&json!("--practice")), "{practice}");
+
+    let (succeeded, printed) = piped(&home, &["init", "--no-check"], "ssh\nweb-1\nREAD_ONLY\ncursor\n").await;
+    assert!(succeeded, "{printed}");
+    assert_eq!(servers()["castellan"]["args"], json!(["--toolsets", "fleet", "--local"]));
+    assert_eq!(servers()["castellan-practice"], practice);
+}
