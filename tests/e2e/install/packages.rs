@@ -61,7 +61,10 @@ async fn from_npm(tarball: &Path) {
         command
     };
     run(&mut npx(&["demo"])).await.ok().says(&["rolled_back"]);
-    run(&mut npx(&["setup", "cursor", "--demo", "--write"])).await.ok().says(&["was copied to"]);
+    run(&mut npx(&["setup", "cursor", "--demo", "--toolsets", "jumpserver", "--write"]))
+        .await
+        .ok()
+        .says(&["was copied to"]);
     assert!(serving(npx(&["--demo"])).await.finish().await.0.success());
 
     let unpacked = fs::read_dir(home.path(".npm/_npx")).unwrap().next().unwrap().unwrap().path();
@@ -81,7 +84,7 @@ async fn from_npm(tarball: &Path) {
     fs::remove_dir_all(home.path(".npm")).unwrap();
     let entry = &read_json(&home, ".cursor/mcp.json")["mcpServers"]["castellan"];
     let mut server = program(&home, entry["command"].as_str().unwrap());
-    server.arg(entry["args"][0].as_str().unwrap());
+    server.args(entry["args"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()));
     serving(server).await.finish().await;
 }
 
