@@ -47,17 +47,17 @@ pub fn own_files(config: &Config) -> OwnFiles {
     ]);
     let spellings = paths.flatten().flat_map(|path| [std::path::absolute(&path), path.canonicalize()]).flatten();
     let case = if cfg!(any(windows, target_os = "macos")) { Case::Ignored } else { Case::Matters };
-    OwnFiles::new(std::env::var("HOME").ok(), spellings.map(|path| with_slashes(&path)), case)
+    OwnFiles::new(std::env::var("HOME").ok(), spellings.map(|path| with_slashes(&path.to_string_lossy())), case)
 }
 
 /// For an absolute path with no link in it.
 pub fn is_own_file(config: &Config, path: &Path) -> bool {
-    own_files(config).include(&with_slashes(path))
+    own_files(config).include(&with_slashes(&path.to_string_lossy()))
 }
 
-/// On Windows a path may have the prefix that lifts the limit on its length.
-fn with_slashes(path: &Path) -> String {
-    path.to_string_lossy().trim_start_matches(r"\\?\").replace(std::path::MAIN_SEPARATOR, "/")
+/// A Windows path gets forward slashes, and loses the prefix that lifts the limit on its length.
+pub fn with_slashes(path: &str) -> String {
+    path.trim_start_matches(r"\\?\").replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// Of the folder that this process was started in. Clients start a server in their project's.

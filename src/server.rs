@@ -62,7 +62,7 @@ impl Server {
         login.config.secrets().iter().for_each(|secret| redactor.add_secret(secret));
         crate::login::mask_saved_passwords(&config, &redactor);
         login.config.warnings.iter().skip(config.warnings.len()).for_each(|warning| tracing::warn!("{warning}"));
-        let machine = (!is_demo && routes(&config).has_direct(&config.ssh))
+        let machine = (!is_demo && config.has_direct_routes())
             .then(|| Machine { own_files: machine::own_files(&config), hostname: machine::hostname() });
         let rules = Rules::new(login.config.clone(), machine);
         let mut settings = settings(&login.config, redactor, rules.clone());
@@ -266,10 +266,6 @@ fn agents_off() -> Failure {
     Failure::new(Code::Disabled, "the agents toolset is off; add `agents` to --toolsets")
 }
 
-fn routes(config: &Config) -> Routes {
-    Routes { local: config.routes.local, spawn: config.routes.spawn.clone(), environment: machine::environment(config) }
-}
-
 pub(crate) fn settings(config: &Config, redactor: Redactor, rules: Arc<Rules>) -> Settings {
     let judge = Judge::new(&config.risk_judge, redactor.clone());
     let questions = PendingQuestions::new(redactor.clone(), terminal_command(config, "approve"));
@@ -281,7 +277,7 @@ pub(crate) fn settings(config: &Config, redactor: Redactor, rules: Arc<Rules>) -
     Settings {
         other_user,
         bastion: bastion_login(config, Some(questions.clone())).into(),
-        routes: routes(config),
+        routes: Routes { environment: machine::environment(config), ..config.program_routes() },
         rules,
         approve_command: terminal_command(config, "approve"),
         questions,

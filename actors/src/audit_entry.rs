@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use castellan_audit::{
-    ApprovalResult, AuditActor, AuditOperation, AuditRecord, AuditResult, Output, Packer, RecordedHost,
+    ApprovalResult, AuditActor, AuditOperation, AuditRecord, AuditResult, CHANGE_ID_PREFIX, Output, Packer,
+    RecordedHost,
 };
 use castellan_policy::change::{Proposal, Purpose};
 use castellan_policy::consent::{Action, Approver, Decision, Subject};
@@ -250,7 +251,7 @@ impl AuditEntry {
             let has_failed = record.result.is_setback() || record.error_code.is_some();
             // History does not judge a change by its steps, since a check may fail and then pass. So a change that
             // stops before it has a verdict still needs its failure recorded.
-            let is_step_of_change = record.batch_id.as_deref().is_some_and(|id| id.starts_with("chg_"))
+            let is_step_of_change = record.batch_id.as_deref().is_some_and(|id| id.starts_with(CHANGE_ID_PREFIX))
                 && record.operation != AuditOperation::Change;
             request.note_record(record.target.is_some(), has_failed && !is_answer && !is_step_of_change);
         }

@@ -5,7 +5,7 @@ use std::error::Error;
 use castellan_actors::{Code, Line, Style};
 use castellan_policy::consent::visible;
 use castellan_policy::{ApprovalMode, PermissionMode};
-use castellan_terminal::output::first_chars;
+use castellan_terminal::output::with_ellipsis;
 use jiff::Timestamp;
 
 use super::{Outcome, call, exit_code, load_config, login_question, note, paint, print, question, serve};
@@ -103,9 +103,7 @@ fn describe(change: &Summary, config: &Config) -> Vec<Line> {
     let heading = format!("{}  {}  {}  {}", change.id, began.strftime("%F %T"), change.state, change.brief());
     let mut lines = vec![style.line(visible(&heading))];
     let mut add = |label: &str, text: &str| {
-        let start = first_chars(text, LISTED_CHARS);
-        let mark = if start.len() < text.len() { "…" } else { "" };
-        lines.push(Style::Plain.line(format!("  {label}{}{mark}", visible(start))));
+        lines.push(Style::Plain.line(format!("  {label}{}", visible(&with_ellipsis(text, LISTED_CHARS)))));
     };
     change.reason.iter().for_each(|reason| add("reason: ", reason));
     change.description.lines().take(LISTED_STEPS).for_each(|step| add("| ", step));

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use castellan_terminal::output::with_ellipsis;
 use jsonc_parser::ast::{ObjectProp, Value as Json};
 use jsonc_parser::common::Ranged;
 use serde_json::{Map, Value, json};
@@ -229,8 +230,5 @@ pub(super) fn join(parent: &str, name: &str) -> String {
 
 /// Short and on one line, with invisible characters spelled out.
 pub(super) fn printable(text: &str) -> String {
-    match text.char_indices().nth(MAX_QUOTED_CHARS) {
-        Some((end, _)) => format!("{}…", text[..end].escape_debug()),
-        None => text.escape_debug().to_string(),
-    }
+    with_ellipsis(text, MAX_QUOTED_CHARS).escape_debug().to_string()
 }

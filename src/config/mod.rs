@@ -42,6 +42,7 @@ use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
+use castellan_actors::Routes;
 use castellan_facts::runbook::Runbook;
 use castellan_policy::Classifier;
 use castellan_policy::policies::Modes;
@@ -147,7 +148,12 @@ impl Config {
     }
 
     pub fn has_direct_routes(&self) -> bool {
-        self.routes.local || !self.routes.spawn.is_empty() || !self.ssh.hosts.is_empty()
+        self.program_routes().has_direct(&self.ssh)
+    }
+
+    /// Their programs would inherit no variables.
+    pub fn program_routes(&self) -> Routes {
+        Routes { local: self.routes.local, spawn: self.routes.spawn.clone(), ..Routes::default() }
     }
 
     /// The other toolsets are of use on this machine alone.

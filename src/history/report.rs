@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use castellan_audit::history::{Entry, EntryStatus, Found, Query, Reader, StepRole};
-use castellan_terminal::output::first_chars;
+use castellan_terminal::output::with_ellipsis;
 use jiff::tz::TimeZone;
 
 use super::markdown::{block, span};
@@ -35,9 +35,7 @@ pub fn write(
         let entry = reader.entry(found, index)?;
         let approver =
             entry.approval.as_ref().map_or("no approval was needed".to_owned(), |one| text::answered(one, span));
-        let title = text::title(&entry).replace('\n', "; ");
-        let start = first_chars(&title, MAX_TITLE_CHARS);
-        let title = span(start) + if start.len() < title.len() { "…" } else { "" };
+        let title = span(&with_ellipsis(&text::title(&entry), MAX_TITLE_CHARS));
         writeln!(out, "- {}: {title}, {approver}", heading(&entry, zone))?;
     }
     if !entries.is_empty() {
@@ -113,10 +111,7 @@ fn write_entry(out: &mut impl Write, reader: &mut Reader<'_>, found: &Found<'_>,
         };
         let lines =
             transcript.text.lines().skip(if step.role == StepRole::Diff { 0 } else { total.saturating_sub(most) });
-        let shorten = |line: &str| match first_chars(line, MAX_LINE_CHARS) {
-            start if start.len() < line.len() => format!("{start}…\n"),
-            whole => format!("{whole}\n"),
-        };
+        let shorten = |line: &str| with_ellipsis(line, MAX_LINE_CHARS) + "\n";
         if total > most {
             writeln!(out, "\nThe {end} {most} of {total} lines:")?;
         }

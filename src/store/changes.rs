@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use castellan_audit::CHANGE_ID_PREFIX;
 use castellan_policy::files::Content;
 use castellan_system::draft::Draft;
 use castellan_system::folder;
@@ -18,7 +19,6 @@ use sha2::Sha256;
 use super::backups::Backup;
 use super::vault::{Cipher, Vault};
 
-const PREFIX: &str = "chg_";
 const ID_DIGITS: usize = 12;
 /// The plan's first line.
 const FORMAT: &[u8] = b"castellan change 1\n";
@@ -50,11 +50,11 @@ pub struct JournalFile {
 }
 
 pub fn new_change_id() -> String {
-    format!("{PREFIX}{:0ID_DIGITS$x}", rand::random::<u64>() >> (64 - 4 * ID_DIGITS))
+    format!("{CHANGE_ID_PREFIX}{:0ID_DIGITS$x}", rand::random::<u64>() >> (64 - 4 * ID_DIGITS))
 }
 
 fn is_change_id(id: &str) -> bool {
-    id.strip_prefix(PREFIX)
+    id.strip_prefix(CHANGE_ID_PREFIX)
         .is_some_and(|digits| digits.len() == ID_DIGITS && digits.bytes().all(|b| b.is_ascii_hexdigit()))
 }
 

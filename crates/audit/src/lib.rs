@@ -25,7 +25,7 @@ pub use losses::{Losses, Lost};
 pub use names::{AuditOperation, AuditResult};
 pub use output::{Keeping, MAX_KEPT_CHARS, Output, OutputRef, OutputState, Packed, Packer, Transcript, output_folder};
 pub use read::{Cursor, Page, SEARCH_LIMIT_BYTES, Tail, page, tail, tail_of};
-pub use record::{ApprovalResult, AuditActor, AuditRecord, RecordedHost};
+pub use record::{ApprovalResult, AuditActor, AuditRecord, CHANGE_ID_PREFIX, RecordedHost};
 pub use verification::{Damage, Finding, Location, OpenIntent, OutputCounts, Verification};
 pub use verify::{VerifyError, verify, verify_until};
 pub use writer::{AuditError, AuditSettings, Durability, LogWriter, WriterStopped};

@@ -13,6 +13,9 @@ const MAX_COMMAND_BYTES: usize = 256 * 1024;
 const MAX_TEXT_BYTES: usize = 8 * 1024;
 const MAX_HOSTS: usize = 1_000;
 
+/// Every change's id starts with this. A record belongs to a change if its `batchId` does.
+pub const CHANGE_ID_PREFIX: &str = "chg_";
+
 #[derive(Default, Clone, Debug)]
 pub struct AuditRecord {
     pub operation: AuditOperation,

@@ -18,8 +18,9 @@ const STOP_TIMEOUT_SECONDS: u64 = 60;
 pub fn text(flags: &Flags, harness: &str) -> Result<String, Box<dyn Error>> {
     let config = load_config(flags)?;
     // With forward slashes a Windows path needs no quotes, which the shells there read differently.
-    let slashed = |text: &str| text.replace(std::path::MAIN_SEPARATOR, "/");
-    let text = |path: &Path| path.to_str().map(slashed).ok_or_else(|| format!("{} is not UTF-8", path.display()));
+    let text = |path: &Path| {
+        path.to_str().map(crate::machine::with_slashes).ok_or_else(|| format!("{} is not UTF-8", path.display()))
+    };
     let mut command = vec![text(&std::env::current_exe()?)?];
     // The harness does not have this terminal's flags or environment.
     if config.source("dataDir") != Source::Default {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::row::Part;
 use super::{EntryKind, EntryStatus};
-use crate::{AuditOperation as Operation, AuditResult, OutputRef, RecordedHost};
+use crate::{AuditOperation as Operation, AuditResult, CHANGE_ID_PREFIX, OutputRef, RecordedHost};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -94,7 +94,7 @@ impl Fields {
     }
 
     pub fn change_id(&self) -> Option<&str> {
-        self.batch_id.as_deref().filter(|id| id.starts_with("chg_"))
+        self.batch_id.as_deref().filter(|id| id.starts_with(CHANGE_ID_PREFIX))
     }
 
     fn is_of_detached_job(&self) -> bool {
@@ -115,7 +115,8 @@ impl Fields {
     }
 
     fn is_in_survey(&self) -> bool {
-        let is_batch = |id: &str| ["bat_", "run_", "chg_", "get_"].iter().any(|prefix| id.starts_with(prefix));
+        let is_batch =
+            |id: &str| ["bat_", "run_", CHANGE_ID_PREFIX, "get_"].iter().any(|prefix| id.starts_with(prefix));
         self.batch_id.as_deref().is_some_and(|id| !is_batch(id))
     }
 

@@ -15,6 +15,12 @@ pub fn first_chars(text: &str, mut count: usize) -> &str {
     &text[..end]
 }
 
+/// The first `count` characters of `text`, followed by `…` if there were more.
+pub fn with_ellipsis(text: &str, count: usize) -> String {
+    let start = first_chars(text, count);
+    format!("{start}{}", if start.len() < text.len() { "…" } else { "" })
+}
+
 /// The last `count` characters of `text`, or all of it.
 pub(super) fn last_chars(text: &str, mut count: usize) -> &str {
     let mut start = text.len();

@@ -16,7 +16,7 @@ mod render;
 mod tests;
 
 pub use budget::{Budget, BudgetError, BudgetReport, CompiledBudget, Grep, Keep, KeepMode};
-pub use chars::{char_count, first_chars};
+pub use chars::{char_count, first_chars, with_ellipsis};
 pub use clean::{Cleaner, Flags};
 pub use excerpt::{Excerpt, Excerpter, clip};
 
