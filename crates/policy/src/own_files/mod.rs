@@ -5,13 +5,15 @@
 
 mod pattern;
 
+use std::borrow::Cow;
+
 use self::pattern::{alternatives, may_expand_to, without_classes};
 use crate::classify::Reach;
 use crate::path::components;
 
 const PROGRAM: &str = "castellan";
 /// Where the program and its directories are by default. `Support` ends macOS's `Application Support`.
-const USUAL_PARENTS: [&str; 5] = ["bin", ".config", "state", "Support", "support"];
+const USUAL_PARENTS: [&str; 4] = ["bin", ".config", "state", "Support"];
 const VARIABLES: [&str; 2] = ["CASTELLAN_DATA_DIR", "JUMPSERVER_MCP_CONFIG"];
 /// Relative names are tried against this many of the directories that a line has entered.
 const MAX_DIRECTORIES: usize = 16;
@@ -26,8 +28,8 @@ pub enum Case {
 }
 
 impl Case {
-    fn fold(self, text: &str) -> String {
-        if self == Self::Ignored { text.to_lowercase() } else { text.to_owned() }
+    fn fold(self, text: &str) -> Cow<'_, str> {
+        if self == Self::Ignored { text.to_lowercase().into() } else { text.into() }
     }
 }
 
@@ -44,15 +46,15 @@ impl OwnFiles {
     /// `paths` are absolute. Everything under them is covered.
     pub fn new(home: Option<String>, paths: impl IntoIterator<Item = String>, case: Case) -> Self {
         let paths = paths.into_iter().filter(|path| !components(path).is_empty());
-        let paths: Vec<String> = paths.map(|path| case.fold(&path)).collect();
+        let paths: Vec<String> = paths.map(|path| case.fold(&path).into_owned()).collect();
         let components = paths.iter().map(|path| components(path).into_iter().map(str::to_owned).collect()).collect();
-        Self { case, home: home.map(|home| case.fold(&home)), paths, components }
+        Self { case, home: home.map(|home| case.fold(&home).into_owned()), paths, components }
     }
 
     /// For an absolute path with no link in it.
     pub fn include(&self, path: &str) -> bool {
         let path = self.case.fold(path);
-        is_usual_place(&path) || self.cover(&path, false)
+        self.is_usual_place(&path) || self.cover(&path, false)
     }
 
     /// Without `cwd`, names relative to it are not judged.
@@ -70,10 +72,10 @@ impl OwnFiles {
         if short_enough.any(|path| holds_path(&text, path)) {
             return true;
         }
-        let is_own = |path: &str| is_usual_place(path) || self.cover(path, reach.matches_names);
+        let is_own = |path: &str| self.is_usual_place(path) || self.cover(path, reach.matches_names);
         // Inside one of the directories every word would count, even in a line that opens nothing.
         let cwd = cwd.filter(|cwd| reach.opens_files || !is_own(cwd));
-        let mut directories: Vec<String> = cwd.into_iter().collect();
+        let mut directories: Vec<String> = cwd.into_iter().map(Cow::into_owned).collect();
         let mut previous = "";
         let words = text.split(|c: char| c.is_whitespace() || ";&|<>()`=:@".contains(c));
         for word in words.filter(|word| !word.is_empty() && word.len() <= MAX_PATH_BYTES) {
@@ -82,7 +84,9 @@ impl OwnFiles {
             // A brace expression too large to list has become a wildcard, which the shell does expand.
             let braced =
                 |path: &String| word.contains('{') && !word.contains(['*', '?', '[']) && self.cover(path, true);
-            if words.iter().any(|word| is_usual_place(word)) || paths.iter().any(|path| is_own(path) || braced(path)) {
+            if words.iter().any(|word| self.is_usual_place(word))
+                || paths.iter().any(|path| is_own(path) || braced(path))
+            {
                 return true;
             }
             if matches!(previous, "cd" | "pushd") {
@@ -109,6 +113,12 @@ impl OwnFiles {
         }
     }
 
+    /// For a word that is folded already.
+    fn is_usual_place(&self, word: &str) -> bool {
+        let is_usual_parent = |name: &str| USUAL_PARENTS.iter().any(|parent| self.case.fold(parent) == name);
+        word == PROGRAM || components(word).windows(2).any(|pair| pair[1] == PROGRAM && is_usual_parent(pair[0]))
+    }
+
     fn cover(&self, path: &str, wildcards: bool) -> bool {
         let fits = |(word, name): (&&str, &String)| *word == name || (wildcards && may_expand_to(word, name));
         let named = components(path);
@@ -120,10 +130,6 @@ fn holds_path(text: &str, path: &str) -> bool {
     let in_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
     text.match_indices(path)
         .any(|(at, _)| !text[..at].ends_with(in_name) && !text[at + path.len()..].starts_with(in_name))
-}
-
-fn is_usual_place(word: &str) -> bool {
-    word == PROGRAM || components(word).windows(2).any(|pair| USUAL_PARENTS.contains(&pair[0]) && pair[1] == PROGRAM)
 }
 
 #[cfg(test)]
@@ -243,9 +249,14 @@ mod tests {
 
     #[test]
     fn neighbours_are_left_alone() {
-        for command in
-            ["ls ~ ~/.keep", "ls ~/*/data", "cat ~/.keep/data2", "ls /opt/tools/csv", "ls src/castellan/docs"]
-        {
+        for command in [
+            "ls ~ ~/.keep",
+            "ls ~/*/data",
+            "cat ~/.keep/data2",
+            "ls /opt/tools/csv",
+            "ls src/castellan/docs",
+            "ls /srv/support/castellan",
+        ] {
             assert!(!named(command), "{command}");
         }
     }
