@@ -102,6 +102,9 @@ codes! {
     Failed = "FAILED",
 }
 
+const TO_LIFT_MODE: &str =
+    "tell the user, who can give the host the mode AUTO in the configuration to be asked instead";
+
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{}: {message}", code.as_str())]
 pub struct Failure {
@@ -147,6 +150,9 @@ impl Failure {
             (Refusal::NamesCastellan, _) => "leave Castellan's own files to the user".to_owned(),
             (Refusal::OpensShell, _) => castellan_policy::INSTEAD_OF_SHELL.to_owned(),
             (_, Some(hint)) => format!("{hint}. confirm cannot lift a block"),
+            _ if refusal.is_by_mode() => {
+                format!("use a command that only reads, or {TO_LIFT_MODE}. confirm cannot lift a block")
+            }
             _ => "use a command that only reads, or tell the user. confirm cannot lift a block".to_owned(),
         };
         let failure = Self::new(code, format!("{refusal}: [{}] {reason}; nothing was sent", verdict.risk));
@@ -156,7 +162,10 @@ impl Failure {
     /// For a shell of another user on a host whose mode allows none.
     pub(crate) fn other_user_blocked(refusal: Refusal) -> Self {
         let message = format!("{refusal}: [{}] reads as another user; nothing was sent", Risk::PrivilegedRead);
-        Self { is_by_mode: true, ..Self::new(Code::CommandBlocked, message).next("leave `as` out, or tell the user") }
+        Self {
+            is_by_mode: true,
+            ..Self::new(Code::CommandBlocked, message).next(format!("leave `as` out, or {TO_LIFT_MODE}"))
+        }
     }
 
     pub fn detail(self, detail: impl Into<String>) -> Self {

@@ -112,7 +112,8 @@ fn details(file: &FileRecord) -> Vec<String> {
         new.mode.map(|new| format!("mode {}{}", from(old.mode.map(mode)), mode(new))),
         new.owner.map(|new| format!("owner {}{}", from(old.owner.map(owner)), owner(new))),
         (file.new_folders > 0 && file.after != State::Absent).then(|| format!("makes {} folder(s)", file.new_folders)),
-        (file.in_place && !file.changes_nothing()).then(|| "written in place".to_owned()),
+        (file.in_place && !file.changes_nothing())
+            .then(|| "written in place, so a reader could see it half written".to_owned()),
     ];
     details.into_iter().flatten().collect()
 }

@@ -133,7 +133,10 @@ pub fn main() -> ExitCode {
             outcome
         });
     outcome.unwrap_or_else(|error| {
-        warn(error);
+        let cause = error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref);
+        if !cause.is_some_and(|cause| cause.is::<ReaderGone>()) {
+            warn(error);
+        }
         ExitCode::FAILURE
     })
 }
@@ -183,7 +186,7 @@ async fn run(matches: &ArgMatches) -> Outcome {
             // Into memory first, because the generator panics when a write fails.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "castellan", &mut script);
-            std::io::stdout().write_all(&script)?;
+            print(String::from_utf8_lossy(&script).trim_end())?;
             Ok(ExitCode::SUCCESS)
         }
     }
@@ -203,9 +206,17 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
 
+/// It ends a command without a message, since a reader such as `head` stops on purpose.
+#[derive(Debug, thiserror::Error)]
+#[error("nothing reads the output any more")]
+struct ReaderGone;
+
 /// Unlike `println!`, does not panic when the reader has gone.
 fn print(line: impl Display) -> std::io::Result<()> {
-    writeln!(std::io::stdout(), "{line}")
+    writeln!(std::io::stdout(), "{line}").map_err(|error| match error.kind() {
+        std::io::ErrorKind::BrokenPipe => std::io::Error::new(error.kind(), ReaderGone),
+        _ => error,
+    })
 }
 
 /// On standard error, so that what is printed can be piped.

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use castellan_audit::AuditOperation;
 use castellan_audit::history::{
     Entry, EntryApproval, EntryConversation, EntryKind, EntryStatus, EntryStep, Found, Reader, StepRole, Tally,
 };
-use castellan_policy::consent::{visible, visible_lines};
-use castellan_terminal::output::first_chars;
+use castellan_policy::consent::{Approver, visible, visible_lines};
+use castellan_terminal::output::with_ellipsis;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -42,6 +43,9 @@ pub fn title(entry: &Entry) -> Cow<'_, str> {
     let name = entry.tool.as_deref().unwrap_or(&entry.operation);
     match entry.kind {
         EntryKind::Survey if entry.what.is_empty() => entry.tool.as_deref().unwrap_or("survey").into(),
+        // What is recorded of these is a key of the bastion's menu, or nothing.
+        EntryKind::Session if entry.operation == AuditOperation::ListAssets.as_str() => "listed the hosts".into(),
+        EntryKind::Session if name == AuditOperation::Enter.as_str() => "opened a shell".into(),
         _ if entry.what.is_empty() => name.into(),
         EntryKind::Control if entry.operation == "undo" => format!("a person asked to undo {}", entry.what).into(),
         EntryKind::Change => entry.what.replace('\n', "; ").into(),
@@ -59,6 +63,17 @@ pub fn answer(approval: &EntryApproval) -> &'static str {
 pub fn answered(approval: &EntryApproval, quote: impl Fn(&str) -> String) -> String {
     let by = approval.approver().map(|name| format!(" by {}", quote(name))).unwrap_or_default();
     format!("{}{by}{}", answer(approval), if approval.grant_id.is_some() { " under a grant" } else { "" })
+}
+
+/// `via` has the audit's names for the ways in which a person answered, with commas between them.
+fn ways_in_words(via: &str) -> String {
+    let words = via.split(", ").map(|way| match way.parse() {
+        Ok(Approver::Dialog) => "in the client's dialog",
+        Ok(Approver::Terminal) => "on the command line",
+        Ok(Approver::Console) => "in the console",
+        _ => way,
+    });
+    Vec::from_iter(words).join(", ")
 }
 
 /// Why an answer may have less in it than was expected.
@@ -80,8 +95,7 @@ pub fn conversation(EntryConversation { key, name, client, folder, token_name }:
 }
 
 fn short(text: &str) -> String {
-    let start = first_chars(text, MAX_LISTED_CHARS);
-    visible(start) + if start.len() < text.len() { "…" } else { "" }
+    visible(&with_ellipsis(text, MAX_LISTED_CHARS))
 }
 
 /// One line, and one more for each match in its output.
@@ -125,8 +139,8 @@ pub fn facts(entry: &Entry) -> Vec<(&'static str, String)> {
     });
     let approval = entry.approval.as_ref();
     let by = |approval: &EntryApproval| {
-        let how = [approval.via.as_ref().filter(|_| approval.person.is_some()), approval.grant_id.as_ref()];
-        let how = Vec::from_iter(how.into_iter().flatten().map(String::as_str)).join(" ");
+        let ways = approval.via.as_deref().filter(|_| approval.person.is_some()).map(ways_in_words);
+        let how = Vec::from_iter([ways, approval.grant_id.clone()].into_iter().flatten()).join(" ");
         approval.approver().unwrap_or("(not recorded)").to_owned()
             + &if how.is_empty() { how } else { format!(" ({how})") }
     };

@@ -208,9 +208,13 @@ fn command(label: &str, text: &str) -> Vec<Line> {
 }
 
 fn safety_nets(change: &ShownChange) -> Part {
+    let has_undo_commands = change.steps.iter().any(|step| matches!(step.deed, Deed::Run { undo: Some(_), .. }));
     let on_failure = match change.rolls_back {
         _ if change.is_download => None,
-        true => Some("no further host starts, and every host touched gets its files back and runs the undo commands"),
+        true if has_undo_commands => {
+            Some("no further host starts, and every host touched gets its files back and runs the undo commands")
+        }
+        true => Some("no further host starts, and every host touched gets its files back"),
         false => Some("no further host starts, and nothing is rolled back"),
     };
     let timer = change.revert_after_seconds.map(|seconds| {

@@ -1,5 +1,7 @@
 //! Whether a login could be tried: the key or password, the second factor, and the pause after failures.
 
+use castellan_actors::PasswordSource;
+use castellan_policy::consent::visible;
 use castellan_transport::api::ApiError;
 use castellan_transport::keychain::Keychain;
 use castellan_transport::{CodeSource, KeyError, KeySource};
@@ -34,7 +36,7 @@ fn password(config: &Config) -> Check {
             .fix("save the file that sets it with Unix line ends"),
         Some(label) => Verdict::Ok.of("credential", format!("from {} ({label})", config.source("password").as_str())),
         None => Verdict::Warn
-            .of("credential", "no password or key")
+            .of("credential", "no password or key, so no login will work unless your MCP client supplies one")
             .fix("run `castellan keychain set`, or set JUMPSERVER_PASSWORD, `identityFile` or `agentKey`"),
     }
 }
@@ -60,6 +62,19 @@ pub fn second_factor(source: &CodeSource) -> Check {
         CodeSource::Command(_) => "codes come from",
     };
     Verdict::Ok.of("second factor", format!("{detail} `{}`", source.key()))
+}
+
+/// Where the password for `as` and `sudo` would come from. It is not fetched, since that may run a command.
+pub fn sudo_password(config: &Config) -> Check {
+    let source = match &config.other_user.source {
+        None => return Verdict::Ok.of("sudo password", "a person is asked when a host wants one"),
+        Some(PasswordSource::Variable(_)) => "the variable that `become.passwordEnv` names".to_owned(),
+        Some(PasswordSource::Command(_)) => "`become.passwordCommand`".to_owned(),
+        Some(PasswordSource::Keychain { hosts }) => format!("the keychain, for {}", visible(&hosts.join(", "))),
+    };
+    let is_withheld = config.names_a_bastion() && !config.other_user.through_bastion;
+    let exception = if is_withheld { "; behind the bastion a person is asked" } else { "" };
+    Verdict::Ok.of("sudo password", format!("from {source}{exception}"))
 }
 
 pub async fn pause(config: &Config) -> Option<Check> {

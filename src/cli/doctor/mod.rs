@@ -155,6 +155,7 @@ async fn checks(config: &Config) -> Vec<Check> {
         checks.push(credentials::first_factor(config).await);
         checks.extend(config.credentials.codes.as_ref().map(credentials::second_factor));
     }
+    checks.extend((!config.has_no_hosts()).then(|| credentials::sudo_password(config)));
     checks.extend([risk_judge(config), audit_sink(config)]);
     checks.push(writable("baseline store", &config.baselines_dir));
     // These are the bastion's. The keys of SSH hosts are in OpenSSH's own files, and are not trusted at first sight.

@@ -72,14 +72,14 @@ pub fn complain(problem: &str) -> Asked<()> {
     Ok(())
 }
 
-/// Takes a choice's number or its word.
-pub async fn choose<T: Copy + PartialEq>(question: &str, choices: &[Choice<'_, T>], usual: T) -> Asked<T> {
+/// Takes a choice's number or its word. Without `usual`, Enter is no answer.
+pub async fn choose<T: Copy + PartialEq>(question: &str, choices: &[Choice<'_, T>], usual: Option<T>) -> Asked<T> {
     note(format_args!("\n{question}"));
     let width = choices.iter().map(|choice| choice.word.len()).max().unwrap_or(0);
     for (Choice { word, meaning, .. }, number) in choices.iter().zip(1..) {
         note(format_args!("  {number}. {word:width$}  {meaning}"));
     }
-    let usual = choices.iter().find(|choice| choice.value == usual).map_or("", |choice| choice.word);
+    let usual = choices.iter().find(|choice| Some(choice.value) == usual).map_or("", |choice| choice.word);
     ask("Choice", usual, async |answer| {
         let word = answer.replace(['-', ' '], "_");
         let mut numbered = choices.iter().zip(1_usize..);
@@ -113,7 +113,7 @@ pub async fn after_failed_check() -> Asked<Next> {
         Choice::new(Some(Next::KeepAnswers), "keep", "keep them, and check later with `castellan doctor --connect`"),
         Choice::new(None, "quit", "stop, and write nothing"),
     ];
-    Ok(choose("The check failed. What now?", &choices, Some(Next::AskAgain)).await?.ok_or("the check failed")?)
+    Ok(choose("The check failed. What now?", &choices, Some(Some(Next::AskAgain))).await?.ok_or("the check failed")?)
 }
 
 pub fn words(answer: &str) -> impl Iterator<Item = &str> {

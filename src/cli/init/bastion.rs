@@ -76,7 +76,7 @@ pub async fn set_up(file: &mut ConfigFile, checks: bool) -> Asked<Option<NewPass
         login.config.missing_secret_variable().is_none() || login.config.source("passwordEnv") != Source::Default;
     let is_complete = login.config.bastion_slot().is_some() && names_a_secret;
     let choices = [Choice::new(true, "keep", "keep it as it is"), Choice::new(false, "change", "give another login")];
-    let mut keeps = is_complete && choose(&format!("The bastion {address} is set up."), &choices, true).await?;
+    let mut keeps = is_complete && choose(&format!("The bastion {address} is set up."), &choices, Some(true)).await?;
     let (mut method, mut failed_logins) = (None, 0);
     loop {
         let mut password = None;
@@ -201,14 +201,17 @@ async fn ask_method(
         Choice::new(Method::Agent, "agent", "with one key of your SSH agent"),
     ];
     let has_variable = variable(PASSWORD_VARIABLE).is_some_and(|password| !password.is_empty());
-    let first = if has_variable { Method::Variable } else { Method::Keychain };
+    let read_keychain = || answers::unless_interrupted(async { Ok(Keychain::default().read(&address.slot()).await) });
+    if usual.is_none() {
+        let offers_keychain = !has_variable && !matches!(read_keychain().await?, Err(KeychainError::Unavailable(_)));
+        *usual = Some(if offers_keychain { Method::Keychain } else { Method::Variable });
+    }
     loop {
-        let method = choose("How do you log in?", &choices, usual.unwrap_or(first)).await?;
+        let method = choose("How do you log in?", &choices, *usual).await?;
         *usual = Some(method);
         match method {
             Method::Keychain => {
-                let stored = answers::unless_interrupted(async { Ok(Keychain::default().read(&address.slot()).await) });
-                let is_stored = match stored.await? {
+                let is_stored = match read_keychain().await? {
                     Ok(_) => true,
                     Err(KeychainError::Empty(_) | KeychainError::Locked | KeychainError::Unfit) => false,
                     Err(error) => {

@@ -103,9 +103,10 @@ async fn interview(file: &mut ConfigFile, so_far: &Config, checks: bool) -> Aske
 async fn way(so_far: &Config) -> Asked<Way> {
     let found = ssh_hosts::listed(so_far, &["*".to_owned()]).await.map_or(0, |hosts| hosts.len());
     let usual = match (so_far.names_a_bastion(), so_far.ssh.hosts.is_empty()) {
-        (true, true) => Way::Bastion,
-        (true, false) => Way::Both,
-        (false, _) => Way::Ssh,
+        (true, true) => Some(Way::Bastion),
+        (true, false) => Some(Way::Both),
+        (false, true) if found == 0 => None,
+        (false, _) => Some(Way::Ssh),
     };
     let ssh = format!("by SSH, as your SSH configuration says (it names {found})");
     let choices = [
@@ -125,7 +126,7 @@ async fn mode(so_far: &Config) -> Asked<PermissionMode> {
         };
         Choice::new(mode, mode.as_str(), meaning)
     });
-    choose("What may the agent do?", &choices, so_far.modes.general.mode).await
+    choose("What may the agent do?", &choices, Some(so_far.modes.general.mode)).await
 }
 
 async fn clients() -> Asked<Vec<Client>> {

@@ -189,7 +189,10 @@ impl Known {
         let failure = Failure::new(Code::AssetNotFound, format!("no host matches {entry}; nothing was sent"));
         let failure =
             if similar.is_empty() { failure } else { failure.detail(format!("similar: {}", similar.join(", "))) };
-        failure.next("list them with hosts")
+        failure.next(match &context.conversation.settings().ssh.hosts[..] {
+            [] => "list them with hosts",
+            _ => "list them with hosts. An SSH host is there only if the user has enabled it in `ssh.hosts` or --ssh",
+        })
     }
 }
 

@@ -61,3 +61,11 @@ async fn csv_keeps_host_text_as_text_over_any_length() {
     assert_eq!(rows[1], ",,,\"'=1+1\",\"' @SUM(A1)\",,,-1,,,,,,,\"echo \"\"a,b\"\"\n你好\",,,,");
     assert_eq!(rows.len(), 1202);
 }
+
+#[test]
+fn the_page_has_words_for_every_way_to_approve() {
+    let words = include_str!("../../../console-ui/src/tabs/audit/en.ts");
+    for way in <castellan_policy::consent::Approver as strum::VariantNames>::VARIANTS {
+        assert!(words.contains(&format!("\"via.{way}\":")), "{way}");
+    }
+}

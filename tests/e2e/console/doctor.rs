@@ -26,6 +26,35 @@ async fn a_good_setup_is_usable_under_every_spelling() {
 }
 
 #[tokio::test]
+async fn the_source_of_sudos_password_is_named_and_not_read() {
+    let mut home = Home::empty();
+    home.env.push(("SUDO_SECRET".into(), "hunter2".into()));
+    for (source, line) in [
+        (json!({}), "a person is asked"),
+        (json!({"passwordEnv": "SUDO_SECRET"}), "from the variable that `become.passwordEnv` names\n"),
+        (json!({"passwordCommand": ["touch", home.path("ran")]}), "from `become.passwordCommand`\n"),
+        (json!({"keychain": ["ssh:web-*"]}), "from the keychain, for ssh:web-*\n"),
+    ] {
+        home.write_config(&json!({"local": true, "become": source}).to_string());
+        let (_, report) = doctor(&home, "doctor").await;
+        assert!(report.contains(&format!("[OK  ] sudo password: {line}")), "{report}");
+        assert!(!report.contains("hunter2") && !home.path("ran").exists(), "{report}");
+    }
+}
+
+#[tokio::test]
+async fn a_reader_that_stops_early_gets_no_complaint() {
+    let home = Home::empty();
+    for arguments in [&["doctor"][..], &["--list-tools"], &["completions", "bash"]] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let running = home.command(arguments).stdout(writer).stderr(std::process::Stdio::piped()).spawn().unwrap();
+        let output = running.wait_with_output().await.unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{arguments:?}");
+    }
+}
+
+#[tokio::test]
 async fn each_problem_is_named() {
     let mut home = Home::empty();
     let names = async |home: &Home, line: &str| {

@@ -39,9 +39,9 @@ async fn give_address(person: &mut Person, port: u16, username: &str) {
 
 async fn at_the_password(home: &Home, lab: &Lab) -> Person {
     let mut person = Person::runs(home, &["init"]);
-    person.answer("Choice [ssh]", "bastion").await;
+    person.answer("Choice: ", "bastion").await;
     give_address(&mut person, lab.port(), lab.username()).await;
-    person.answer("Choice [keychain]", "variable").await;
+    person.answer("Choice [variable]", "").await;
     person
 }
 
@@ -73,6 +73,7 @@ async fn ssh_hosts_are_shown_chosen_checked_and_then_reached() {
     let client = cursors_server(&home).await;
     assert_eq!(client.fleet("hosts", json!({})).await.ok().each("host"), json!(["web-1"]));
     assert_eq!(client.run_on("web-1", "echo hi").await.ok().printed(), "hi\n");
+    assert_holds(&client.run_on("db", "echo hi").await.fails("ASSET_NOT_FOUND").text, &["enabled it in `ssh.hosts`"]);
 }
 
 #[tokio::test]
@@ -82,7 +83,7 @@ async fn a_wrong_port_and_password_are_corrected_and_the_right_one_goes_to_the_k
     let mut home = newcomer();
     keyring.serve(&mut home);
     let mut person = Person::runs(&home, &["init"]);
-    person.answer("Choice [ssh]", "2").await;
+    person.answer("Choice: ", "2").await;
     person.answer("Host name or address", "https://127.0.0.1/ui").await;
     for (port, password) in [(closed.number, lab.password()), (lab.port(), "mistyped"), (lab.port(), lab.password())] {
         give_address(&mut person, port, lab.username()).await;
@@ -137,9 +138,9 @@ async fn ctrl_c_at_the_password_gives_the_echo_back_and_writes_nothing() {
 async fn without_a_keychain_another_way_is_offered() {
     let (lab, home) = (two_hosts().start().await.unwrap(), newcomer());
     let mut person = Person::runs(&home, &["init"]);
-    person.answer("Choice [ssh]", "bastion").await;
+    person.answer("Choice: ", "bastion").await;
     give_address(&mut person, lab.port(), lab.username()).await;
-    person.answer("Choice [keychain]", "").await;
+    person.answer("Choice [variable]", "keychain").await;
     person.answer("Choice [variable]", "key").await;
     person.answer("The key's file", "absent.pem").await;
     person.answer("The key's file", "back").await;
@@ -192,6 +193,7 @@ async fn piped_answers_that_end_early_are_wrong_or_fail_the_check_write_nothing(
     let login = format!("bastion\n127.0.0.1\n{}\n{}\nvariable\n", lab.port(), lab.username());
     for (answers, cause) in [
         (String::new(), "the input ended"),
+        ("\n".to_owned(), "this needs an answer"),
         ("hunter2\n".to_owned(), "give a number from 1 to 3"),
         ("bastion\n127.0.0.1\n70000\n".to_owned(), "from 1 to 65535"),
         (format!("{login}hunter2\n{}\n", lab.password()), "the check failed"),

@@ -30,7 +30,7 @@ async fn a_change_is_found_by_name_after_a_restart_with_its_diff_and_approver() 
         json!(["change", "ok", "pool exhausted", "cli", "go on", "web-1", "applied", "test"])
     );
     let whole = client.fleet("history", json!({"id": change["changeId"]})).await.ok().text;
-    assert_holds(&whole, &["approved by: ", "+pool=20", "+db_password=******"]);
+    assert_holds(&whole, &["approved by: ", " (on the command line)", "+pool=20", "+db_password=******"]);
     assert_eq!(whole, home.prints(&["history", id_of(entry)]).await.trim_end());
     for arguments in [
         json!({"since": "the other day"}),

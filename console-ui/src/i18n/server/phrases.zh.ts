@@ -72,7 +72,8 @@ export const phrases: Record<string, string> = {
   "copies a file to this machine, unmasked": "把文件复制到本机，且不脱敏",
   "runs detached, with no time limit, and keeps its output on the host": "脱离会话运行，没有时间限制，输出保存在主机上",
   "what this program does with its input is not known": "无法确定该程序会如何处理输入",
-  "approving also lets the agent answer its first question with yes or no, once": "批准后，智能体还可以用“是”或“否”回答它的第一个问题，仅限一次",
+  "approving also lets the agent answer its first question with yes or no, once":
+    "批准后，智能体还可以用“是”或“否”回答它的第一个问题，仅限一次",
   "ends a job that Castellan started": "结束 Castellan 启动的任务",
   "copies the workspace's files to a folder on the host": "把工作区的文件复制到主机上的一个目录",
   "removes Castellan's own checkpoints": "移除 Castellan 自己的检查点",

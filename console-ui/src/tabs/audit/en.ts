@@ -77,7 +77,7 @@ export const auditEn = {
   "audit.inTerminal": "Show in the Terminal",
   "audit.nothingToUndo": "Nothing of this change is left to take back.",
 
-  "via.dialog": "in the client's dialog",
+  "via.elicitation": "in the client's dialog",
   "via.console": "in the console",
   "via.cli": "on the command line",
   "via.grant": "under a grant",

@@ -76,7 +76,7 @@ export const auditZh: Record<keyof typeof auditEn, string> = {
   "audit.inTerminal": "在终端中查看",
   "audit.nothingToUndo": "此变更已没有可撤销的内容。",
 
-  "via.dialog": "客户端对话框",
+  "via.elicitation": "客户端对话框",
   "via.console": "控制台",
   "via.cli": "命令行",
   "via.grant": "依据授权",

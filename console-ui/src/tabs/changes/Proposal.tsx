@@ -18,6 +18,12 @@ function hasNoUndo(deed: Deed): boolean {
   return deed.type === "file" ? deed.action === "download" : deed.undo === null && !deed.onlyReads;
 }
 
+function onFailure({ rollsBack, steps }: ShownChange): string {
+  if (!rollsBack) return t("proposal.stays");
+  const hasUndoCommands = steps.some(({ deed }) => deed.type === "run" && deed.undo !== null);
+  return t(hasUndoCommands ? "proposal.rollsBack" : "proposal.restores");
+}
+
 export function proposalTitle({ undoes, isDownload, hosts }: ShownChange): string {
   if (undoes !== null) return t("proposal.undo", { id: undoes, count: hosts.length });
   return t(isDownload ? "proposal.download" : "proposal.change", { count: hosts.length });
@@ -45,10 +51,7 @@ export function Proposal({ change }: { change: ShownChange }) {
       <Facts
         items={[
           [t("proposal.check"), check && <Command text={check} />],
-          [
-            t("proposal.onFailure"),
-            change.isDownload ? null : t(change.rollsBack ? "proposal.rollsBack" : "proposal.stays"),
-          ],
+          [t("proposal.onFailure"), change.isDownload ? null : onFailure(change)],
           [
             t("proposal.timer"),
             revertAfterSeconds && t("proposal.revertAfter", { time: duration(revertAfterSeconds * 1000) }),

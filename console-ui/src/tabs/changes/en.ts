@@ -30,6 +30,7 @@ export const changesEn = {
   "proposal.check": "Check",
   "proposal.onFailure": "On failure",
   "proposal.rollsBack": "No further host starts. Every host touched gets its files back and runs the undo commands.",
+  "proposal.restores": "No further host starts. Every host touched gets its files back.",
   "proposal.stays": "No further host starts, and nothing is rolled back.",
   "proposal.timer": "Timer",
   "proposal.revertAfter": "Each host reverts by itself after {time}, unless Castellan can still log in to it.",

@@ -32,6 +32,7 @@ export const changesZh: Record<keyof typeof changesEn, string> = {
   "proposal.check": "检查命令",
   "proposal.onFailure": "失败时",
   "proposal.rollsBack": "不再变更后续主机。已变更的主机将恢复文件并执行撤销命令。",
+  "proposal.restores": "不再变更后续主机。已变更的主机将恢复文件。",
   "proposal.stays": "不再变更后续主机，也不回滚。",
   "proposal.timer": "定时回滚",
   "proposal.revertAfter": "若 Castellan 无法再登录，主机将在 {time}后自行回滚。",

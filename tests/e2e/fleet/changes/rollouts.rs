@@ -34,6 +34,7 @@ async fn a_dry_run_shows_folded_diffs_in_any_mode_and_changes_nothing() {
     assert_holds(&planned.text, &["dry run", "MODIFY", "READ_ONLY", "Waves: 1, 1, 1", "+pool = 20", "run echo a"]);
     assert!(planned["changeId"].is_null() && !scene.home.path("data/changes").exists());
     let blocked = scene.fleet("change", change(json!([]), json!({}))).await.fails("COMMAND_BLOCKED");
+    assert_holds(&blocked.text, &["give the host the mode AUTO"]);
     assert_eq!(blocked.each("outcome"), json!(["untouched", "untouched", "untouched"]));
     assert_eq!(
         scene.home.audit().last().map(|record| json!([record["operation"], record["result"]])),
