@@ -104,9 +104,35 @@ impl Summary {
 
     pub(super) fn as_unfinished(&self) -> String {
         let (id, to_undo) = (&self.id, self.undoes.as_ref().unwrap_or(&self.id));
-        format!(
-            "the change {id} was cut off, and will not resume ({}). `undo` with changeId {to_undo} takes it back",
-            self.brief()
-        )
+        let advice = match self.hosts.iter().all(|host| host.outcome == Some(Outcome::Untouched)) {
+            true => format!("It changed nothing, and an `undo` of {to_undo} only ends this note"),
+            false => format!("An `undo` of {to_undo} takes it back"),
+        };
+        format!("the change {id} was cut off, and will not resume ({}). {advice}", self.brief())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_note_on_a_change_that_was_cut_off_says_whether_anything_is_left_to_take_back() {
+        let note = |outcomes: [Outcome; 2]| {
+            let host = |outcome| HostSummary {
+                host: "web".to_owned(),
+                wave: 1,
+                stage: Stage::Ended,
+                steps_done: 0,
+                steps: 1,
+                outcome: Some(outcome),
+                code: None,
+            };
+            let (id, hosts, state) = ("chg_1".to_owned(), outcomes.map(host).to_vec(), ChangeState::Unfinished);
+            Summary { id, began_at: 0, reason: None, description: String::new(), undoes: None, state, hosts }
+                .as_unfinished()
+        };
+        assert!(note([Outcome::Untouched; 2]).contains("It changed nothing"));
+        assert!(note([Outcome::Untouched, Outcome::Unknown]).ends_with("An `undo` of chg_1 takes it back"));
     }
 }

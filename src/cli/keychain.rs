@@ -11,7 +11,7 @@ use castellan_transport::keychain::{Keychain, KeychainError, Slot};
 use super::config_file::ConfigFile;
 use super::question::has_person;
 use super::{Outcome, login_question, note, serve};
-use crate::config::{Config, Flags};
+use crate::config::{Config, Flags, PASSWORD_VARIABLE};
 use crate::login::Login;
 
 #[derive(clap::Subcommand)]
@@ -93,6 +93,16 @@ pub async fn keychain(flags: &Flags, command: Command) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
+fn with_advice(error: &KeychainError, slot: &Slot) -> String {
+    let variable = match slot {
+        _ if !matches!(error, KeychainError::Unavailable(_)) => return error.to_string(),
+        Slot::Bastion { .. } => PASSWORD_VARIABLE,
+        Slot::Api { .. } => "the variable that `api.secretEnv` or `api.tokenEnv` names",
+        Slot::Sudo { .. } => "a variable, and name that in `become.passwordEnv`",
+    };
+    format!("{error}. Instead, export the secret as {variable}")
+}
+
 async fn set(mut file: ConfigFile, config: &Config, slot: Slot, hosts: &[String]) -> Result<(), Box<dyn Error>> {
     let before = file.value();
     match &slot {
@@ -114,9 +124,7 @@ async fn set(mut file: ConfigFile, config: &Config, slot: Slot, hosts: &[String]
     if has_person()
         && let Err(absent @ KeychainError::Unavailable(_)) = Keychain::default().read(&slot).await
     {
-        return Err(
-            format!("{absent}. Keep the secret in a variable instead, as docs/configuration.md describes").into()
-        );
+        return Err(with_advice(&absent, &slot).into());
     }
 
     let secret = login_question::read_answer(&Ask::new(Kind::Password, &slot.name())).await?;
@@ -124,7 +132,7 @@ async fn set(mut file: ConfigFile, config: &Config, slot: Slot, hosts: &[String]
     if let Slot::Api { .. } = slot {
         ApiCredential::of(config.api.key_id.as_deref(), &secret)?;
     }
-    Keychain::store(&slot, secret).await?;
+    Keychain::store(&slot, secret).await.map_err(|error| with_advice(&error, &slot))?;
     note(format_args!("Stored {} in the keychain.", slot.name()));
     if file.value() != before {
         file.save()?;

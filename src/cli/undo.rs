@@ -94,6 +94,9 @@ async fn list(config: &Config) -> Outcome {
     for change in &changes {
         print(paint::for_stdout(&describe(change, config)))?;
     }
+    if !changes.is_empty() {
+        note("This is only a list. `castellan undo ID` takes one of these back.");
+    }
     Ok(exit_code(true))
 }
 

@@ -246,7 +246,8 @@ async fn targets(core: &Core, conversation: &Conversation, named: &[String], rep
             let detail =
                 format!("no Host line of the SSH configuration spells out a name that fits {}", patterns.join(", "));
             report.add(Verdict::Fail.of("ssh hosts", detail).fix(
-                "give --ssh names from ~/.ssh/config, or name a host that a wildcard there covers: --connect ssh:NAME",
+                "put names from ~/.ssh/config in the configuration's `ssh.hosts`, or after --ssh\n\
+                 if only a wildcard there covers your host, try it with --connect ssh:NAME",
             ))?;
         }
         let enabled = enabled.into_iter();

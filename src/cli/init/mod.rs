@@ -16,7 +16,8 @@ use super::config_file::ConfigFile;
 use super::setup::{self, Client};
 use super::{Outcome, exit_code, note, variable, warn};
 use crate::config::directories::{Directories, Platform};
-use crate::config::{Config, Flags};
+use crate::config::{Config, Flags, PASSWORD_VARIABLE};
+use crate::login::Login;
 
 type Asked<T> = Result<T, Box<dyn Error>>;
 
@@ -80,9 +81,20 @@ pub async fn init(given: &Flags, arguments: Arguments, command: &Command, matche
             warn(error);
         }
     }
+    let config = Login::stored(&file.load()?).config;
+    if config.names_a_bastion() && config.missing_secret_variable().is_some() {
+        // Another name is not repeated, since it may be a pasted secret.
+        let name = config.missing_secret_variable().filter(|name| *name == PASSWORD_VARIABLE);
+        let name = name.unwrap_or("the variable that the configuration names");
+        note(format_args!(
+            "No login works until you export the secret as {name}, and start your client from that shell."
+        ));
+    }
     match clients.is_empty() {
         true => note("Next, connect a client with `castellan setup CLIENT --write`."),
-        false if is_complete => note("Next, ask your agent to list your hosts and inspect one."),
+        false if is_complete => {
+            note("Next, restart your client, and ask your agent to list your hosts and inspect one.")
+        }
         false => {}
     }
     Ok(exit_code(is_complete))
@@ -138,7 +150,7 @@ async fn clients() -> Asked<Vec<Client>> {
         note(format_args!("  Found here: {}", words(&installed)));
     }
     if !others.is_empty() {
-        note(format_args!("  Also known: {}", words(&others)));
+        note(format_args!("  Not found here, but known: {}", words(&others)));
     }
     let usual = match installed[..] {
         [] => "none".to_owned(),

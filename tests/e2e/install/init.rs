@@ -151,6 +151,7 @@ async fn without_a_keychain_another_way_is_offered() {
     let (succeeded, screen) = person.finish().await;
     assert!(succeeded, "{screen}");
     assert_holds(&screen, &["no keychain can be reached", "absent.pem", "[OK  ] login", "or set JUMPSERVER_PASSWORD"]);
+    assert_holds(&screen, &["No login works until you export the secret as JUMPSERVER_PASSWORD"]);
     assert_nowhere(&home, lab.password());
 }
 

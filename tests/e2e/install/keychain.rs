@@ -105,6 +105,7 @@ async fn what_cannot_be_stored_changes_nothing() {
     let before = read_json(&home, CONFIG);
     for (arguments, input, cause) in [
         (&[][..], "hunter2\n", "no keychain can be reached"),
+        (&[], "hunter2\n", "export the secret as JUMPSERVER_PASSWORD"),
         (&[], "", "no secret was given"),
         (&[], "hunter2\x1b[A\n", "without control characters"),
         (&["api"], "hunter2\n", "configure `api.url`"),
