@@ -104,7 +104,9 @@ impl Summary {
 
     pub(super) fn as_unfinished(&self) -> String {
         let (id, to_undo) = (&self.id, self.undoes.as_ref().unwrap_or(&self.id));
-        let advice = match self.hosts.iter().all(|host| host.outcome == Some(Outcome::Untouched)) {
+        let is_untouched = self.hosts.iter().all(|host| host.outcome == Some(Outcome::Untouched));
+        // An undo that touched nothing has left the whole of the original change in place.
+        let advice = match is_untouched && self.undoes.is_none() {
             true => format!("It changed nothing, and an `undo` of {to_undo} only ends this note"),
             false => format!("An `undo` of {to_undo} takes it back"),
         };
@@ -118,7 +120,7 @@ mod tests {
 
     #[test]
     fn the_note_on_a_change_that_was_cut_off_says_whether_anything_is_left_to_take_back() {
-        let note = |outcomes: [Outcome; 2]| {
+        let note = |undoes: Option<&str>, outcomes: [Outcome; 2]| {
             let host = |outcome| HostSummary {
                 host: "web".to_owned(),
                 wave: 1,
@@ -129,10 +131,11 @@ mod tests {
                 code: None,
             };
             let (id, hosts, state) = ("chg_1".to_owned(), outcomes.map(host).to_vec(), ChangeState::Unfinished);
-            Summary { id, began_at: 0, reason: None, description: String::new(), undoes: None, state, hosts }
-                .as_unfinished()
+            let undoes = undoes.map(str::to_owned);
+            Summary { id, began_at: 0, reason: None, description: String::new(), undoes, state, hosts }.as_unfinished()
         };
-        assert!(note([Outcome::Untouched; 2]).contains("It changed nothing"));
-        assert!(note([Outcome::Untouched, Outcome::Unknown]).ends_with("An `undo` of chg_1 takes it back"));
+        assert!(note(None, [Outcome::Untouched; 2]).contains("It changed nothing"));
+        assert!(note(None, [Outcome::Untouched, Outcome::Unknown]).ends_with("An `undo` of chg_1 takes it back"));
+        assert!(note(Some("chg_0"), [Outcome::Untouched; 2]).ends_with("An `undo` of chg_0 takes it back"));
     }
 }
