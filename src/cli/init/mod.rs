@@ -82,10 +82,9 @@ pub async fn init(given: &Flags, arguments: Arguments, command: &Command, matche
         }
     }
     let config = Login::stored(&file.load()?).config;
-    if config.names_a_bastion() && config.missing_secret_variable().is_some() {
+    if let Some(name) = config.missing_secret_variable().filter(|_| config.names_a_bastion()) {
         // Another name is not repeated, since it may be a pasted secret.
-        let name = config.missing_secret_variable().filter(|name| *name == PASSWORD_VARIABLE);
-        let name = name.unwrap_or("the variable that the configuration names");
+        let name = if name == PASSWORD_VARIABLE { name } else { "the variable that the configuration names" };
         note(format_args!(
             "No login works until you export the secret as {name}, and start your client from that shell."
         ));
